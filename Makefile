@@ -1,0 +1,41 @@
+# Every target makes the environment that it needs, in .venv. It takes Python 3.11 and a C++17 compiler.
+PYTHON ?= python3
+BIN := .venv/bin
+NATIVE := $(shell find . -path './.*' -prune -o -path ./build -prune -o -name '*.[ch]pp' -print)
+
+.PHONY: install demo test check format accuracy bench
+
+install: .venv/installed
+
+.venv/installed: setup.cfg setup.py $(NATIVE)
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[test]'
+	touch $@
+
+.venv/with-%: setup.cfg | .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check $$($(BIN)/python -c \
+	  "import configparser as c; p = c.ConfigParser(); p.read('setup.cfg'); print(p['options.extras_require']['$*'])")
+	touch $@
+
+demo: install
+	$(BIN)/waylab compare demo
+
+test: install
+	$(BIN)/pytest
+
+check: install .venv/with-check
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+	.ci/mypy
+
+format: install .venv/with-check
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+	$(BIN)/clang-format -i $(NATIVE)
+
+accuracy: install
+	$(BIN)/python benchmarks/accuracy.py
+
+bench: install .venv/with-bench
+	$(BIN)/python benchmarks/report.py

@@ -1,0 +1,45 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def shared_data():
+    """Other people's samples, which are not part of the product."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the shared sample data is not beside this checkout")
+    return folder
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes a file in the test's folder and returns its path."""
+
+    def write_file(name, content):
+        file = tmp_path / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return file
+
+    return write_file
+
+
+@pytest.fixture
+def waylab(tmp_path):
+    """Runs the command in the test's folder. With --json, the result has `.json`."""
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "waylab.cli", *map(str, arguments)]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        result.json = json.loads(result.stdout) if "--json" in arguments and result.stdout else None
+        return result
+
+    return run
