@@ -1,0 +1,36 @@
+"""The vocabulary that policies, backends and results share, and the native cache."""
+
+from .allocation import DEFAULT_GROUP, Allocation, Group, SocketAllocation, Stressor
+from .cache import Cache
+from .counters import DdioCounters, Latencies, SocketCounters, TenantCounters
+from .decision import Decision, Need, Sanitize
+from .errors import InputError, RunError
+from .limits import Limits
+from .mask import WayMask
+from .observation import Observation, SeenTenant
+from .tenant import Tenant
+from .units import Duration
+
+__all__ = [
+    "DEFAULT_GROUP",
+    "Allocation",
+    "Cache",
+    "DdioCounters",
+    "Decision",
+    "Duration",
+    "Group",
+    "InputError",
+    "Latencies",
+    "Limits",
+    "Need",
+    "Observation",
+    "RunError",
+    "Sanitize",
+    "SeenTenant",
+    "SocketAllocation",
+    "SocketCounters",
+    "Stressor",
+    "Tenant",
+    "TenantCounters",
+    "WayMask",
+]

@@ -1,0 +1,43 @@
+// How the kernel names a cache line, and what can be done to one.
+#pragma once
+
+#include <cstdint>
+
+namespace waylab {
+
+constexpr unsigned kLineShift = 6;
+constexpr unsigned kLineBytes = 1 << kLineShift;
+constexpr unsigned kPageShift = 12;
+constexpr unsigned kLinesPerPage = 1 << (kPageShift - kLineShift);
+
+using Tag = uint32_t;  // tells apart the lines of one set; 0 marks an empty way
+using Owner = uint16_t;
+
+// Set in the tag of a line that several cores or a device may touch. Other lines can have no
+// copy elsewhere, so they skip the directory.
+constexpr Tag kSharedTag = Tag{1} << 31;
+
+struct Line {
+  Tag tag;
+  uint32_t home;  // its LLC set: slice * sets per slice + set. The low bits are its L2 set.
+
+  bool shared() const { return tag & kSharedTag; }
+};
+
+enum class Operation : uint8_t {
+  load,
+  store,
+  prefetch,
+  non_temporal_store,
+  flush,
+  private_flush,  // of the core's whole L2; the line is ignored
+  dma_read,
+  dma_write,
+  none,  // time passes and nothing gets past L1
+};
+
+// Where an operation found its line.
+enum class Source : uint8_t { l2, llc, peer_l2, other_socket, memory, nowhere };
+constexpr unsigned kSources = 6;
+
+}  // namespace waylab

@@ -1,0 +1,33 @@
+"""Everything that a policy may know: what hardware can measure, and what tenants report."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .allocation import Allocation, only_socket
+from .counters import DdioCounters, SocketCounters, TenantCounters
+from .limits import Limits
+from .tenant import Tenant
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeenTenant(Tenant, TenantCounters):
+    """A tenant's declaration together with its counters."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observation:
+    """Counts cover the `elapsed_ns` since the policy's last step."""
+
+    time_ns: int
+    elapsed_ns: int
+    tenants: Mapping[str, SeenTenant]
+    sockets: tuple[SocketCounters, ...]
+    allocation: Allocation  # as read back, not as last requested
+    limits: Limits
+    devices: Mapping[str, DdioCounters] = field(default_factory=dict)
+    queue: tuple[Tenant, ...] = ()  # jobs that wait for admission, oldest first
+
+    @property
+    def ddio(self) -> DdioCounters:
+        """Shorthand for a machine with one socket."""
+        return only_socket(self.sockets).ddio

@@ -1,0 +1,136 @@
+"""A server's caches, memory and timing."""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
+from .limits import Limits
+from .mask import WayMask
+from .settings import BadKey, ExistingFile, Settings, any_case, within
+from .units import LINE_BYTES, Bytes, BytesPerSecond, Count, Duration, Hertz
+
+Replacement = Literal["lru", "random", "srrip", "bimodal", "duelling"]
+Cycles = Annotated[float, within(0, 10_000)]
+Ways = Annotated[Count, within(1, 20)]
+
+
+class L2(Settings):
+    size_bytes: Bytes = Field(alias="size")
+    ways: Ways
+    latency_cycles: Cycles = Field(14, alias="latency")
+
+    @property
+    def sets(self) -> int:
+        return self.size_bytes // (self.ways * LINE_BYTES)
+
+    @model_validator(mode="after")
+    def _has_whole_sets(self) -> Self:
+        whole = self.sets * self.ways * LINE_BYTES == self.size_bytes
+        if not whole or self.sets < 64 or self.sets.bit_count() != 1:
+            raise BadKey("size", "size / (ways x 64 B) must be a power of two, 64 or more")
+        return self
+
+
+class Llc(Settings):
+    slices: Annotated[Count, within(1, 128)]
+    sets: Annotated[Count, within(64, 16384)] = 2048
+    ways: Ways
+    inclusive: bool = False
+    replacement: Annotated[Replacement, any_case(*get_args(Replacement))] = "srrip"
+    latency_cycles: Cycles = Field(70, alias="latency")
+    peer_latency_cycles: Cycles = Field(110, alias="peer_latency")
+    hash_file: ExistingFile | None = Field(None, alias="hash")
+
+    @model_validator(mode="after")
+    def _has_whole_sets(self) -> Self:
+        if self.sets.bit_count() != 1:
+            raise BadKey("sets", "must be a power of two")
+        return self
+
+
+class Ddio(Settings):
+    mask: WayMask | None = None  # the top two ways if not given
+    bimodal: bool = True  # device fills are inserted as the next to go
+    consumed_mask: WayMask = WayMask(0)  # where a core's read moves a line that a device wrote
+
+
+class Memory(Settings):
+    loaded_latency: tuple[tuple[BytesPerSecond, Duration], ...] = (
+        (0, Duration("90ns")),
+        (100e9, Duration("170ns")),
+    )
+    other_socket_latency: Duration = Duration("140ns")
+    mba_delay: Duration = Duration("30ns")  # between a core's requests at 10 %
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        curve = self.loaded_latency
+        rises = all(low[0] < high[0] and low[1] <= high[1] for low, high in pairwise(curve))
+        if len(curve) < 2 or not rises or curve[0][0] < 0 or not curve[0][1]:
+            raise BadKey("loaded_latency", "needs two or more [traffic, latency] points that rise")
+        return self
+
+
+class Core(Settings):
+    cycles_per_instruction: Annotated[float, within(0.05, 100)] = 0.5
+    hidden_cycles: Cycles = 60  # of each latency, by out-of-order execution
+    reads_in_flight: Annotated[float, within(1, 256)] = 12
+    pause_every: Annotated[Duration, within(1000, 10**15, "1us or more")] = Duration("1ms")
+    pause: Duration = Duration("3us")
+
+
+class Basis(Settings):
+    """Which keys were measured, and which inferred from measurements. The rest are assumed."""
+
+    measured: tuple[str, ...] = ()
+    inferred: tuple[str, ...] = ()
+    assumed: tuple[str, ...] = ()
+
+
+class Platform(Settings):
+    format: Annotated[Count, within(1, 1, "1; a higher format needs a newer waylab")] = 1
+    name: str = "custom"
+    sockets: Annotated[Count, within(1, 8)] = 1
+    cores: Annotated[Count, within(1, 64)]
+    threads: Annotated[Count, within(1, 2)] = 2
+    clock_hz: Annotated[Hertz, within(1e8, 1e10, "100MHz to 10GHz")] = Field(alias="clock")
+    l2: L2
+    llc: Llc
+    classes: Annotated[Count, within(1, 256)] = 16
+    classes_with_mba: Annotated[Count, within(0, 256)] = 8
+    ddio: Ddio = Field(default_factory=Ddio)
+    memory: Memory = Field(default_factory=Memory)
+    core: Core = Field(default_factory=Core)
+    basis: Basis = Field(default_factory=Basis)
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.l2.sets > self.llc.sets:
+            raise BadKey("l2", f"has {self.l2.sets} sets; at most a slice's {self.llc.sets}")
+        for key, mask in ("mask", self.ddio.mask), ("consumed_mask", self.ddio.consumed_mask):
+            if mask and mask.last >= self.llc.ways:
+                raise BadKey("ddio", f"{key} {mask} is wider than the LLC's {self.llc.ways} ways")
+        return self
+
+    def limits(self) -> Limits:
+        """CPUs are numbered as Linux does: every core's first thread, then every second one."""
+        total = self.sockets * self.cores
+        ddio_ways = min(2, self.llc.ways)
+        ddio = self.ddio.mask or WayMask.span(self.llc.ways - ddio_ways, ddio_ways)
+        return Limits(
+            ways=self.llc.ways,
+            way_bytes=self.llc.slices * self.llc.sets * LINE_BYTES,
+            classes=self.classes,
+            classes_with_mba=min(self.classes_with_mba, self.classes),
+            default_ddio=ddio,
+            least_ddio_ways=min(2, ddio.ways),
+            sockets=self.sockets,
+            cores=tuple(
+                tuple(
+                    tuple(range(first + core, total * self.threads, total))
+                    for core in range(self.cores)
+                )
+                for first in range(0, total, self.cores)
+            ),
+        )

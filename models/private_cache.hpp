@@ -1,0 +1,90 @@
+// A core's own cache: LRU and no masks. It is each L2, and the L1 that traces pass through.
+#pragma once
+
+#include "models/way_cache.hpp"
+
+namespace waylab {
+
+class PrivateCache {
+ public:
+  struct Resident {
+    uint32_t home = 0;
+    Owner owner = 0;
+    bool dirty = false;
+  };
+
+  struct Leaver {
+    Tag tag;  // 0 if the way was empty
+    Resident resident;
+
+    Line line() const { return {tag, resident.home}; }
+  };
+
+  PrivateCache(uint32_t sets, unsigned ways)
+      : set_mask_(sets - 1),
+        ways_(ways),
+        stride_(ways <= 16 ? 16 : 32),
+        lines_(size_t{sets} * stride_ / 16),
+        residents_(size_t{sets} * stride_),
+        ranks_(sets, Ranks(ways)) {}
+
+  uint32_t sets() const { return set_mask_ + 1; }
+  unsigned ways() const { return ways_; }
+  uint32_t set_of(Line line) const { return line.home & set_mask_; }
+  Tag* tags(uint32_t set) { return reinterpret_cast<Tag*>(lines_.data()) + set * stride_; }
+  Resident& resident(uint32_t set, unsigned way) { return residents_[set * stride_ + way]; }
+
+  template <class Isa>
+  WayBits find(Line line) {
+    const Tag* set = tags(set_of(line));
+    WayBits found = Isa::match16(set, line.tag);
+    if (ways_ > 16) found |= Isa::match16(set + 16, line.tag) << 16;
+    return found;
+  }
+
+  template <class Isa>
+  Resident& touch(Line line, WayBits found) {
+    const uint32_t set = set_of(line);
+    const unsigned way = lowest_bit(found);
+    Isa::make_newest(ranks_[set], ranks_[set].of[way]);
+    return resident(set, way);
+  }
+
+  template <class Isa>
+  Leaver fill(Line line, Owner owner, bool dirty) {
+    const uint32_t set = set_of(line);
+    const unsigned way = Isa::way_ranked(ranks_[set], ways_ - 1);
+    Isa::make_newest(ranks_[set], ways_ - 1);
+    const Leaver leaver{tags(set)[way], resident(set, way)};
+    tags(set)[way] = line.tag;
+    resident(set, way) = {line.home, owner, dirty};
+    return leaver;
+  }
+
+  // The home of the line that a fill would push out now; only a hint for prefetching.
+  template <class Isa>
+  uint32_t next_leaver_home(Line line) {
+    const uint32_t set = set_of(line);
+    return resident(set, Isa::way_ranked(ranks_[set], ways_ - 1)).home;
+  }
+
+  // An emptied way becomes the oldest, so that `fill` need not look for one.
+  Leaver remove(uint32_t set, unsigned way) {
+    const Leaver leaver{tags(set)[way], resident(set, way)};
+    tags(set)[way] = 0;
+    const int8_t rank = ranks_[set].of[way], oldest = ways_ - 1;
+    for (int8_t& other : ranks_[set].of)
+      other = other == rank ? oldest : other - (other > rank && other <= oldest);
+    return leaver;
+  }
+
+ private:
+  uint32_t set_mask_;
+  unsigned ways_;
+  unsigned stride_;
+  std::vector<HostLine> lines_;
+  std::vector<Resident> residents_;
+  std::vector<Ranks> ranks_;
+};
+
+}  // namespace waylab

@@ -1,0 +1,96 @@
+// The few operations that look at every way of a set at once, in two equivalent forms.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#define WAYLAB_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#endif
+
+namespace waylab {
+
+using WayBits = uint32_t;  // bit i stands for way i
+
+inline unsigned lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+inline unsigned count_bits(uint64_t bits) { return __builtin_popcountll(bits); }
+
+// Recency of a set's ways: 0 is the newest. Lanes past the last way hold kUnranked.
+struct alignas(32) Ranks {
+  static constexpr unsigned kLanes = 32;
+  static constexpr int8_t kUnranked = 127;
+  int8_t of[kLanes];
+
+  explicit Ranks(unsigned ways) {
+    for (unsigned way = 0; way < kLanes; ++way) of[way] = way < ways ? ways - 1 - way : kUnranked;
+  }
+};
+
+struct Portable {
+  static WayBits match16(const uint32_t* tags, uint32_t tag) {
+    WayBits found = 0;
+    for (unsigned way = 0; way < 16; ++way) found |= WayBits{tags[way] == tag} << way;
+    return found;
+  }
+
+  static unsigned way_ranked(const Ranks& ranks, int8_t rank) {
+    unsigned way = 0;
+    while (ranks.of[way] != rank) ++way;
+    return way;
+  }
+
+  static void make_newest(Ranks& ranks, int8_t rank) {
+    for (int8_t& other : ranks.of) other = other == rank ? 0 : other + (other < rank);
+  }
+};
+
+#ifdef WAYLAB_AVX2
+struct Avx2 {
+  WAYLAB_AVX2 static WayBits match16(const uint32_t* tags, uint32_t tag) {
+    const __m256i wanted = _mm256_set1_epi32(tag);
+    const auto* lanes = reinterpret_cast<const __m256i*>(tags);
+    const WayBits low = _mm256_movemask_ps(__m256(_mm256_cmpeq_epi32(lanes[0], wanted)));
+    const WayBits high = _mm256_movemask_ps(__m256(_mm256_cmpeq_epi32(lanes[1], wanted)));
+    return low | high << 8;
+  }
+
+  WAYLAB_AVX2 static unsigned way_ranked(const Ranks& ranks, int8_t rank) {
+    const __m256i all = *reinterpret_cast<const __m256i*>(ranks.of);
+    return _tzcnt_u32(_mm256_movemask_epi8(_mm256_cmpeq_epi8(all, _mm256_set1_epi8(rank))));
+  }
+
+  WAYLAB_AVX2 static void make_newest(Ranks& ranks, int8_t rank) {
+    __m256i& all = *reinterpret_cast<__m256i*>(ranks.of);
+    const __m256i chosen = _mm256_set1_epi8(rank);
+    const __m256i aged = _mm256_sub_epi8(all, _mm256_cmpgt_epi8(chosen, all));
+    all = _mm256_andnot_si256(_mm256_cmpeq_epi8(chosen, all), aged);
+  }
+};
+
+// Inlining the whole body here is what lets ordinary templates use AVX2 instructions.
+template <class Body>
+WAYLAB_AVX2 __attribute__((flatten)) auto call_with_avx2(Body& body) {
+  return body(Avx2{});
+}
+
+inline bool cpu_has_avx2() {
+  __builtin_cpu_init();
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+}
+#else
+inline bool cpu_has_avx2() { return false; }
+#endif
+
+inline std::atomic<bool> avx2_enabled{cpu_has_avx2()};
+
+// Calls body(Avx2{}) or body(Portable{}). Wrap a whole loop where speed matters.
+template <class Body>
+auto with_best_isa(Body&& body) {
+#ifdef WAYLAB_AVX2
+  if (avx2_enabled.load(std::memory_order_relaxed)) return call_with_avx2(body);
+#endif
+  return body(Portable{});
+}
+
+}  // namespace waylab

@@ -1,0 +1,32 @@
+"""What a policy is told about a tenant. It never learns the workload."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .mask import WayMask
+
+Priority = Literal["critical", "best-effort", "switch"]
+PageSize = Literal["4K", "thp", "2M", "1G"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tenant:
+    """A tenant as its operator declared it. The allocation says what it holds now."""
+
+    name: str
+    socket: int = 0
+    cores: int = 1
+    cpus: tuple[int, ...] = ()  # empty for a job that is still queued
+    priority: Priority = "best-effort"
+    does_io: bool = False
+    secure: bool = False
+    group: str | None = None  # tenants that name the same group share a class
+    initial_mask: WayMask | None = None
+    initial_bandwidth_percent: int = 100
+    target_ipce: float | None = None
+    target_latency_seconds: float | None = None
+    target_percentile: float = 99
+
+    @property
+    def critical(self) -> bool:
+        return self.priority != "best-effort"

@@ -1,0 +1,143 @@
+// A set-associative cache whose fills obey a way mask: the LLC, and `waylab.models.Cache`.
+#pragma once
+
+#include <stdexcept>
+#include <vector>
+
+#include "models/line.hpp"
+#include "models/random.hpp"
+#include "models/replacement.hpp"
+
+namespace waylab {
+
+// Sixteen words that fill one cache line of the host.
+struct alignas(64) HostLine {
+  uint32_t words[16] = {};
+};
+
+struct Evicted {
+  Tag tag;  // 0 if the way was empty
+  Owner owner;
+  bool dirty;
+};
+
+class WayCache {
+ public:
+  struct State {
+    Ages ages;
+    WayBits dirty;
+    WayBits from_device;
+  };
+  // A set is its tags and then its State. Up to 12 ways, that is one line of the host's cache.
+  static constexpr unsigned kStateWords = sizeof(State) / sizeof(uint32_t);
+  static constexpr unsigned kMaxWays = 32 - kStateWords;
+
+  WayCache(uint32_t sets, unsigned ways, Replacement replacement, uint64_t seed)
+      : ways_(checked(ways)),
+        all_ways_((WayBits{1} << ways) - 1),
+        stride_(ways + kStateWords <= 16 ? 16 : 32),
+        replacement_(replacement),
+        lines_(size_t{sets} * stride_ / 16),
+        owners_(size_t{sets} * stride_),
+        ranks_(replacement == Replacement::lru ? sets : 0, Ranks(ways)),
+        random_(seed) {}
+
+  unsigned ways() const { return ways_; }
+  WayBits all_ways() const { return all_ways_; }
+  Tag* tags(uint32_t set) { return reinterpret_cast<Tag*>(lines_.data()) + size_t{set} * stride_; }
+  State& state(uint32_t set) {
+    return *reinterpret_cast<State*>(tags(set) + stride_ - kStateWords);
+  }
+  Owner* owners(uint32_t set) { return &owners_[size_t{set} * stride_]; }
+
+  // The way that holds the tag, as a bit, or 0. No mask applies: a mask never limits hits.
+  template <class Isa>
+  WayBits find(uint32_t set, Tag tag) {
+    WayBits found = Isa::match16(tags(set), tag);
+    if (ways_ > 16) found |= Isa::match16(tags(set) + 16, tag) << 16;
+    return found & all_ways_;
+  }
+
+  template <class Isa>
+  void touch(uint32_t set, WayBits way) {
+    state(set).ages.set_hit(way);
+    if (replacement_ == Replacement::lru) make_newest<Isa>(set, lowest_bit(way));
+  }
+
+  // Returns whether the line was dirty.
+  bool remove(uint32_t set, WayBits way) {
+    tags(set)[lowest_bit(way)] = 0;
+    return state(set).dirty & way;
+  }
+
+  struct Arrival {
+    Tag tag;
+    Owner owner;
+    bool dirty;
+    bool from_device = false;
+    bool bimodal = false;  // insert as `bimodal` does, whatever the cache's own rule
+  };
+
+  // Takes the lowest empty way of `allowed`, or else the one that replacement picks among them.
+  template <class Isa>
+  Evicted fill(uint32_t set, WayBits allowed, Arrival line) {
+    const WayBits empty = find<Isa>(set, 0) & allowed;
+    const unsigned way = empty ? lowest_bit(empty) : pick_victim(set, allowed);
+    const WayBits bit = WayBits{1} << way;
+    State& flags = state(set);
+    const Evicted evicted{tags(set)[way], owners(set)[way], !empty && flags.dirty & bit};
+    tags(set)[way] = line.tag;
+    owners(set)[way] = line.owner;
+    flags.dirty = (flags.dirty & ~bit) | WayBits{line.dirty} << way;
+    flags.from_device = (flags.from_device & ~bit) | WayBits{line.from_device} << way;
+    if (replacement_ == Replacement::lru)
+      make_newest<Isa>(set, way);
+    else if (replacement_ != Replacement::random)
+      flags.ages.set_new(bit, inserts_distant(set, line.bimodal));
+    return evicted;
+  }
+
+ private:
+  static constexpr uint32_t kBimodalOdds = 32;  // one such fill in 32 is inserted as SRRIP would
+
+  static unsigned checked(unsigned ways) {
+    if (ways < 1 || ways > kMaxWays) throw std::invalid_argument("ways out of range");
+    return ways;
+  }
+
+  template <class Isa>
+  void make_newest(uint32_t set, unsigned way) {
+    Isa::make_newest(ranks_[set], ranks_[set].of[way]);
+  }
+
+  unsigned pick_victim(uint32_t set, WayBits allowed) {
+    if (replacement_ >= Replacement::srrip) return lowest_bit(state(set).ages.oldest(allowed));
+    if (replacement_ == Replacement::random) {
+      for (uint32_t skip = random_.below(count_bits(allowed)); skip; --skip) allowed &= allowed - 1;
+      return lowest_bit(allowed);
+    }
+    const int8_t* rank = ranks_[set].of;
+    unsigned oldest = lowest_bit(allowed);
+    for (; allowed; allowed &= allowed - 1)
+      if (rank[lowest_bit(allowed)] > rank[oldest]) oldest = lowest_bit(allowed);
+    return oldest;
+  }
+
+  bool inserts_distant(uint32_t set, bool forced_bimodal) {
+    const bool bimodal = forced_bimodal || replacement_ == Replacement::bimodal ||
+                         (replacement_ == Replacement::duelling && duel_.bimodal_for_fill(set));
+    return bimodal && random_.below(kBimodalOdds) != 0;
+  }
+
+  unsigned ways_;
+  WayBits all_ways_;
+  unsigned stride_;
+  Replacement replacement_;
+  std::vector<HostLine> lines_;
+  std::vector<Owner> owners_;
+  std::vector<Ranks> ranks_;
+  Random random_;
+  Duel duel_;
+};
+
+}  // namespace waylab
