@@ -1,0 +1,1 @@
+"""What tenants do: generated workloads and trace files, both as access streams."""
