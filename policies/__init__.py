@@ -1,0 +1,18 @@
+"""Cache-allocation policies, and all that is needed to write one."""
+
+from ..models import Allocation, Decision, Duration, Need, Observation, WayMask
+from .policy import Policy
+from .probe import Probe, Procedure, hold
+
+__all__ = [
+    "Allocation",
+    "Decision",
+    "Duration",
+    "Need",
+    "Observation",
+    "Policy",
+    "Probe",
+    "Procedure",
+    "WayMask",
+    "hold",
+]

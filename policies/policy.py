@@ -1,0 +1,72 @@
+"""The contract between a policy and whatever runs it."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Annotated, Any, ClassVar, get_origin, get_type_hints
+
+from pydantic import Field, ValidationError, create_model
+
+from ..models import Allocation, Decision, Duration, InputError, Need, Observation
+from ..models.settings import Settings, first_problem, within
+
+Answer = Decision | Allocation | None
+Interval = Annotated[Duration, within(10_000, 10**16, "10us or more")]
+
+
+class Policy:
+    """Observation in, allocation out, with no I/O and no clock.
+
+    Annotated class attributes are its parameters, unless their names start with an underscore.
+    Each run builds a fresh object, so state can live in attributes.
+    """
+
+    needs: ClassVar[Iterable[Need]] = ()
+    """A backend that lacks one of these refuses the run before it starts."""
+
+    interval: Duration = Duration("1s")
+
+    def __init__(self, **parameters: Any) -> None:
+        try:
+            checked = _parameter_model(self.__class__)(**parameters)
+        except ValidationError as error:
+            path, value, problem = first_problem(error)
+            shown = "" if value is None else f" = {value}"
+            raise InputError(f"{path[0]}{shown}: {problem}") from None
+        vars(self).update(checked)
+
+    def arrange(self, seen: Observation) -> Answer:
+        """Called at the start, and whenever a tenant has come, gone or been declared anew.
+
+        Every counter is missing here, and no time passes before the answer is applied.
+        """
+        return None
+
+    def step(self, seen: Observation) -> Answer:
+        """Called after each interval. Returns the allocation to apply, or None to keep it."""
+        return None
+
+
+def parameters_of(policy: Policy) -> dict[str, Any]:
+    """As a scenario file would write them."""
+    model = _parameter_model(policy.__class__)
+    values = {name: getattr(policy, name) for name in model.model_fields}
+    return model.model_construct(**values).model_dump(mode="json")
+
+
+def as_decision(answer: Answer) -> Decision:
+    if isinstance(answer, Decision):
+        return answer
+    if answer is None or isinstance(answer, Allocation):
+        return Decision(answer)
+    raise TypeError(f"expected an Allocation, a Decision or None, not a {type(answer).__name__}")
+
+
+@cache
+def _parameter_model(policy_class: type) -> type[Settings]:
+    fields: dict[str, Any] = {
+        name: (hint, Field(getattr(policy_class, name, ...), validate_default=True))
+        for name, hint in get_type_hints(policy_class, include_extras=True).items()
+        if not name.startswith("_") and name != "needs" and get_origin(hint) is not ClassVar
+    }
+    fields["interval"] = (Interval, fields["interval"][1])
+    return create_model(policy_class.__name__, __base__=Settings, **fields)
