@@ -1,0 +1,1 @@
+"""The run folder and its summary: the same for every backend."""

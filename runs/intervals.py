@@ -1,0 +1,83 @@
+"""The rows of `intervals.parquet`: one for each interval and tenant."""
+
+from collections.abc import Iterator
+from math import nan
+from pathlib import Path
+from typing import Any
+
+from ..models import Allocation
+from ..models.sample import Sample, Work
+from ..models.units import NS_PER_SECOND
+
+_TENANT_COUNTS = (
+    "instructions",
+    "cycles",
+    "stall_cycles",
+    "miss_stall_cycles",
+    "llc_references",
+    "llc_misses",
+    "llc_occupancy_bytes",
+    "memory_bytes",
+    "offered",
+    "drops",
+    "ipc",
+    "ipce",
+)
+_WORK_COUNTS = "accesses", "operations"
+_DDIO_COUNTS = "write_hits", "write_misses", "read_hits", "read_misses"
+
+COLUMNS: dict[str, type] = {
+    "time_seconds": float,
+    "elapsed_seconds": float,
+    "warmup": bool,
+    "tenant": str,
+    "socket": int,
+    "mask": str,
+    "ways": int,
+    "bandwidth_percent": int,
+    **dict.fromkeys((*_TENANT_COUNTS, *_WORK_COUNTS), float),
+    "p99_latency_seconds": float,
+    "ddio_mask": str,
+    "ddio_ways": int,
+    **{f"ddio_{name}": float for name in _DDIO_COUNTS},
+    "socket_memory_bytes": float,
+    "simulated_share": float,
+}
+
+
+def rows_of(
+    time_ns: int, sample: Sample, allocation: Allocation, warming_up: bool
+) -> Iterator[dict[str, Any]]:
+    for name, counters in sample.tenants.items():
+        socket, group = allocation.socket_of(name), allocation.group_of(name)
+        counted, ddio = sample.sockets[socket], allocation.sockets[socket].ddio
+        work = sample.work.get(name, Work())
+        yield {
+            "time_seconds": time_ns / NS_PER_SECOND,
+            "elapsed_seconds": sample.elapsed_ns / NS_PER_SECOND,
+            "warmup": warming_up,
+            "tenant": name,
+            "socket": socket,
+            "mask": str(group.mask),
+            "ways": group.mask.ways,
+            "bandwidth_percent": group.bandwidth_percent,
+            **{count: getattr(counters, count) for count in _TENANT_COUNTS},
+            **{count: getattr(work, count) for count in _WORK_COUNTS},
+            "p99_latency_seconds": counters.latencies.percentile(99),
+            "ddio_mask": str(ddio),
+            "ddio_ways": ddio.ways,
+            **{f"ddio_{count}": getattr(counted.ddio, count) for count in _DDIO_COUNTS},
+            "socket_memory_bytes": counted.memory_bytes,
+            "simulated_share": sample.simulated_shares[socket] if sample.simulated_shares else nan,
+        }
+
+
+def convert_to_parquet(json_lines: Path, parquet: Path) -> None:
+    import polars as pl
+
+    schema = pl.Schema(COLUMNS)
+    if json_lines.stat().st_size:
+        with json_lines.open("rb") as source:  # as a path, its name would be taken for a glob
+            pl.scan_ndjson(source, schema=schema).sink_parquet(parquet)
+    else:
+        pl.DataFrame(schema=schema).write_parquet(parquet)

@@ -1,0 +1,93 @@
+"""What the control loop reports to: the summary, and the run folder if there is one."""
+
+from dataclasses import dataclass
+from functools import cache
+from time import monotonic
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from ..models import Allocation, Decision, Observation
+from ..models.sample import Sample
+from ..models.units import NS_PER_SECOND
+from .folder import RunFolder
+from .intervals import rows_of
+from .summary import FORMAT, Summarizer, Summary
+
+Call = Literal["arrange", "step"]
+
+_SUMMARY_REFRESH_SECONDS = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecisionRecord:
+    """A line of `decisions.jsonl`."""
+
+    time_seconds: float
+    call: Call
+    state: str | None
+    reason: str
+    changed: bool
+    decision: Decision
+    inputs: Observation
+
+
+@cache
+def _record_format() -> TypeAdapter[DecisionRecord]:
+    return TypeAdapter(DecisionRecord)
+
+
+class Recorder:
+    def __init__(self, header: Summary, totals: Summarizer, folder: RunFolder | None) -> None:
+        """`header` says what is being run, and opens the summary."""
+        self._header = header
+        self._totals = totals
+        self._folder = folder
+        self._warnings: dict[str, None] = {}
+        self._refresh_at = 0.0
+        self._refresh_summary()
+
+    def add_sample(
+        self, time_ns: int, sample: Sample, allocation: Allocation, warming_up: bool
+    ) -> None:
+        self._totals.add(sample, allocation, warming_up)
+        if self._folder:
+            self._folder.add_intervals(rows_of(time_ns, sample, allocation, warming_up))
+            self._refresh_summary()
+
+    def add_decision(self, call: Call, seen: Observation, decision: Decision) -> None:
+        if self._folder:
+            record = DecisionRecord(
+                time_seconds=seen.time_ns / NS_PER_SECOND,
+                call=call,
+                state=decision.state,
+                reason=decision.why or (decision.allocation.why if decision.allocation else ""),
+                changed=decision.allocation not in (None, seen.allocation),
+                decision=decision,
+                inputs=seen,
+            )
+            self._folder.add_decision(_record_format().dump_json(record, warnings=False))
+
+    def add_reallocation(self) -> None:
+        self._totals.reallocations += 1
+
+    def warn(self, *warnings: str) -> None:
+        self._warnings |= dict.fromkeys(warnings)
+
+    def close(self, complete: bool) -> Summary:
+        summary = self._summary(complete)
+        if self._folder:
+            self._folder.close(summary)
+        return summary
+
+    def _summary(self, complete: bool) -> Summary:
+        summary = {"format": FORMAT, **self._header, "complete": complete, **self._totals.summary()}
+        if "sampling" in summary:
+            shares = {"simulated_share": self._totals.simulated_shares()}
+            summary["sampling"] = summary["sampling"] | shares
+        return summary | {"warnings": list(self._warnings)}
+
+    def _refresh_summary(self) -> None:
+        if self._folder and monotonic() >= self._refresh_at:
+            self._folder.write_summary(self._summary(complete=False))
+            self._refresh_at = monotonic() + _SUMMARY_REFRESH_SECONDS

@@ -1,0 +1,146 @@
+"""Adding samples up to `summary.json`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from math import isfinite
+from typing import Any
+
+from ..models import Allocation, Latencies, WayMask
+from ..models.counters import ratio
+from ..models.sample import Sample, Work
+from ..models.units import NS_PER_SECOND
+
+FORMAT = 1
+Summary = dict[str, Any]
+
+_DDIO_COUNTS = "write_hits", "write_misses", "read_hits", "read_misses"
+_PERCENTILES = {"p50": 50, "p95": 95, "p99": 99, "p999": 99.9}
+
+
+def measured(value: float) -> float | None:
+    return value if isfinite(value) else None
+
+
+def _whole(value: float) -> int | None:
+    return round(value) if isfinite(value) else None
+
+
+class _Totals:
+    """Sums of counts. Where some samples were missing, the others stand in for their time."""
+
+    def __init__(self) -> None:
+        self.elapsed_ns = 0
+        self._sums: defaultdict[str, float] = defaultdict(float)
+        self._measured_ns: Counter[str] = Counter()
+
+    def add(self, elapsed_ns: int, *parts: object) -> None:
+        self.elapsed_ns += elapsed_ns
+        for part in parts:
+            for name, count in vars(part).items():
+                if isinstance(count, int | float) and isfinite(count):
+                    self._sums[name] += count
+                    self._measured_ns[name] += elapsed_ns
+
+    def __getitem__(self, name: str) -> float:
+        return self._sums[name] * ratio(self.elapsed_ns, self._measured_ns[name])
+
+    def per_second(self, name: str) -> float:
+        return ratio(self[name] * NS_PER_SECOND, self.elapsed_ns)
+
+
+class _TenantTotals(_Totals):
+    def __init__(self) -> None:
+        super().__init__()
+        self.latencies = Latencies()
+        self.evicted_by: defaultdict[str, float] = defaultdict(float)
+        self.final: Summary = dict.fromkeys(
+            ("socket", "mask", "ways", "bandwidth_percent", "llc_occupancy_bytes")
+        )
+
+    def summary(self) -> Summary:
+        counts = "accesses", "instructions", "cycles", "llc_references", "llc_misses"
+        rates = {
+            "ipc": ratio(self["instructions"], self["cycles"]),
+            "ipce": 1 - ratio(self["stall_cycles"], self["cycles"]),
+            "llc_miss_ratio": ratio(self["llc_misses"], self["llc_references"]),
+            "memory_bytes_per_second": self.per_second("memory_bytes"),
+            "active_seconds": self["active_seconds"],
+            "operations_per_second": ratio(self["operations"], self["active_seconds"]),
+            "mean_latency_seconds": ratio(self["operation_seconds"], self["operations"]),
+        }
+        if self.latencies.buckets:
+            for name, percent in _PERCENTILES.items():
+                rates[f"{name}_latency_seconds"] = self.latencies.percentile(percent)
+        queued = ("offered", "drops") if isfinite(self["drops"]) else ()
+        return {
+            **self.final,
+            **{name: _whole(self[name]) for name in (*counts, *queued)},
+            **{name: measured(rate) for name, rate in rates.items()},
+            "llc_lines_evicted_by": {name: round(n) for name, n in sorted(self.evicted_by.items())},
+        }
+
+
+class Summarizer:
+    """Counts cover the time after warm-up; masks and occupancy are the last ones seen."""
+
+    def __init__(self, tenants: Iterable[str], sockets: int) -> None:
+        self._tenants = {name: _TenantTotals() for name in tenants}
+        self._sockets = [_Totals() for _ in range(sockets)]
+        self._ddio_masks: list[WayMask | None] = [None] * sockets
+        self._simulated_ns = [0.0] * sockets
+        self._elapsed_ns = 0
+        self.reallocations = 0
+
+    def add(self, sample: Sample, allocation: Allocation, warming_up: bool) -> None:
+        self._elapsed_ns += sample.elapsed_ns
+        self._ddio_masks = [socket.ddio for socket in allocation.sockets]
+        for socket, share in enumerate(sample.simulated_shares):
+            self._simulated_ns[socket] += share * sample.elapsed_ns
+        for name, counters in sample.tenants.items():
+            totals, group = self._tenants[name], allocation.group_of(name)
+            totals.final = {
+                "socket": allocation.socket_of(name),
+                "mask": str(group.mask),
+                "ways": group.mask.ways,
+                "bandwidth_percent": group.bandwidth_percent,
+                "llc_occupancy_bytes": _whole(counters.llc_occupancy_bytes),
+            }
+            if not warming_up:
+                work = sample.work.get(name, Work())
+                totals.add(sample.elapsed_ns, counters, work)
+                totals.latencies += counters.latencies
+                for evictor, lines in work.evicted_by.items():
+                    totals.evicted_by[evictor] += lines
+        if not warming_up:
+            for socket_totals, counted in zip(self._sockets, sample.sockets, strict=True):
+                socket_totals.add(sample.elapsed_ns, counted, counted.ddio)
+
+    def simulated_shares(self) -> list[float | None]:
+        return [measured(ratio(time_ns, self._elapsed_ns)) for time_ns in self._simulated_ns]
+
+    def summary(self) -> Summary:
+        sockets = dict(enumerate(self._sockets))
+        return {
+            "simulated_seconds": self._elapsed_ns / NS_PER_SECOND,
+            "measured_seconds": self._sockets[0].elapsed_ns / NS_PER_SECOND,
+            "reallocations": self.reallocations,
+            **self._traffic(sockets),
+            "tenants": {name: totals.summary() for name, totals in self._tenants.items()},
+            "sockets": [self._traffic({index: totals}) for index, totals in sockets.items()],
+        }
+
+    def _traffic(self, sockets: Mapping[int, _Totals]) -> Summary:
+        masks = {self._ddio_masks[index] for index in sockets}
+        mask = masks.pop() if len(masks) == 1 else None
+        counts = {name: sum(each[name] for each in sockets.values()) for name in _DDIO_COUNTS}
+        writes = counts["write_hits"] + counts["write_misses"]
+        memory = sum(each.per_second("memory_bytes") for each in sockets.values())
+        return {
+            "memory_bytes_per_second": measured(memory),
+            "ddio": {
+                "ways": mask.ways if mask else None,
+                "mask": str(mask) if mask else None,
+                **{name: _whole(count) for name, count in counts.items()},
+                "write_miss_ratio": measured(ratio(counts["write_misses"], writes)),
+            },
+        }
