@@ -1,0 +1,1 @@
+"""The simulated machine: cores, devices, queues and sampling. It advances to a given time."""

@@ -1,0 +1,76 @@
+// Anything that acts on the caches as time passes, and the books that it keeps.
+#pragma once
+
+#include <cstring>
+
+#include "models/hierarchy.hpp"
+#include "sim/region.hpp"
+#include "sim/timing.hpp"
+
+namespace waylab {
+
+// Counted beside the kernel's events. sim/tally.py reads both by the names in bindings.cpp.
+enum Progress : unsigned {
+  kInstructions,
+  kCycles,
+  kStallCycles,
+  kMissStallCycles,
+  kAccesses,
+  kOperations,
+  kOperationCycles,  // summed over operations, waiting included
+  kOffered,
+  kDrops,
+  kSimulatedAccesses,
+  kProgressCounters,
+};
+
+// Latencies from 1 ns up, in 32 buckets an octave: a float's exponent and top five mantissa bits.
+struct LatencyBuckets {
+  static constexpr unsigned kCount = 32 * 34;
+
+  static unsigned of(float ns) {
+    uint32_t bits;
+    ns = std::max(ns, 1.0f);
+    std::memcpy(&bits, &ns, sizeof bits);
+    return std::min((bits >> 18) - 127 * 32, kCount - 1);
+  }
+
+  static double middle_ns(unsigned bucket) {
+    return std::ldexp(1 + (bucket % 32 + 0.5) / 32, bucket / 32);
+  }
+};
+
+// A hardware thread or a device, as the engine sees it.
+struct Port {
+  Requester requester;
+  unsigned socket;
+  double mba_delay_ns = 0;
+  std::array<double, kProgressCounters> progress{};
+  std::vector<double> latencies{};  // by bucket, where operations queue
+};
+
+// What agents act on.
+struct World {
+  Hierarchy caches;
+  std::shared_ptr<AddressSpace> addresses;
+  Timing timing;
+  std::vector<Memory> memories;  // by socket
+
+  Stalls stalls(const Port& port, double loads_in_flight, double work_cycles) const {
+    return {timing, memories[port.socket].latency_ns(), port.mba_delay_ns, loads_in_flight,
+            work_cycles};
+  }
+};
+
+class Agent {
+ public:
+  virtual ~Agent() = default;
+  // Acts until its clock passes `until_cycles`. Returns the work done, in simulated accesses or
+  // steps of about that cost.
+  virtual uint64_t run(World& world, double until_cycles) = 0;
+
+  double clock_cycles = 0;
+  bool finished = false;
+};
+
+}  // namespace waylab

@@ -1,0 +1,131 @@
+"""From the kernel's counts to the counters that hardware would show."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from math import nan
+
+import numpy as np
+
+from ..models import DdioCounters, Latencies, SocketCounters, TenantCounters, _native
+from ..models.counters import ratio
+from ..models.platform import Platform
+from ..models.sample import Sample, Work
+from ..models.units import LINE_BYTES, NS_PER_SECOND
+from .resident import Program
+from .tally import COLUMN, Ledger, Vector
+
+_BUCKET_SECONDS = np.array(_native.LATENCY_BUCKETS_NS) / NS_PER_SECOND
+
+
+def nic_name(tenant: str) -> str:
+    """The dot keeps it apart from tenants' names."""
+    return f"{tenant}.nic"
+
+
+class Readout:
+    def __init__(
+        self,
+        ledger: Ledger,
+        counts: Vector,
+        owners: Mapping[str, int],
+        elapsed_ns: int,
+        platform: Platform,
+    ) -> None:
+        self._ledger, self._counts, self._owners = ledger, counts, owners
+        self._elapsed_ns = elapsed_ns
+        self._clock_hz = platform.clock_hz
+        rows = ledger.counters(counts).tolist()
+        self._rows = {name: dict(zip(COLUMN, rows[owners[name]], strict=True)) for name in owners}
+
+    def sample(
+        self,
+        programs: Sequence[Program],
+        sockets: Sequence[int],
+        occupancy_bytes: Vector,
+        simulated_ns: int,
+    ) -> Sample:
+        tenants, work, devices = {}, {}, {}
+        on_socket = defaultdict(list)
+        evicted_by = self._evicted_by()
+        for program in programs:
+            name = program.tenant.name
+            tenants[name] = self._tenant(program, float(occupancy_bytes[self._owners[name]]))
+            work[name] = self._work(program, evicted_by[name])
+            on_socket[program.tenant.socket].append(name)
+            if program.nic_socket is not None:
+                devices[nic_name(name)] = self._ddio([nic_name(name)])
+                on_socket[program.nic_socket].append(nic_name(name))
+        return Sample(
+            elapsed_ns=self._elapsed_ns,
+            tenants=tenants,
+            devices=devices,
+            work=work,
+            sockets=tuple(self._socket(on_socket[socket]) for socket in sockets),
+            simulated_shares=(ratio(simulated_ns, self._elapsed_ns),) * len(sockets),
+        )
+
+    def _total(self, names: Sequence[str], *counters: str) -> float:
+        return float(sum(self._rows[name][counter] for name in names for counter in counters))
+
+    def _memory_bytes(self, names: Sequence[str]) -> float:
+        return self._total(names, "memory_reads", "memory_writes") * LINE_BYTES
+
+    def _tenant(self, program: Program, occupancy_bytes: float) -> TenantCounters:
+        name, reports = program.tenant.name, program.workload.does_io
+        row = self._rows[name]
+        return TenantCounters(
+            elapsed_ns=self._elapsed_ns,
+            instructions=row["instructions"],
+            cycles=row["cycles"],
+            stall_cycles=row["stall_cycles"],
+            miss_stall_cycles=row["miss_stall_cycles"],
+            llc_references=row["llc_hits"] + row["llc_misses"],
+            llc_misses=row["llc_misses"],
+            llc_occupancy_bytes=occupancy_bytes,
+            memory_bytes=self._memory_bytes([name]),
+            offered=row["offered"] if reports else nan,
+            completed=row["operations"] if reports else nan,
+            drops=row["drops"] if reports else nan,
+            latencies=self._latencies(name) if reports else Latencies(),
+        )
+
+    def _latencies(self, name: str) -> Latencies:
+        counts = self._ledger.latencies(self._counts, self._owners[name])
+        used = counts > 0
+        buckets = zip(_BUCKET_SECONDS[used].tolist(), counts[used].tolist(), strict=True)
+        return Latencies(tuple(buckets))
+
+    def _work(self, program: Program, evicted_by: Mapping[str, float]) -> Work:
+        row = self._rows[program.tenant.name]
+        return Work(
+            accesses=row["accesses"],
+            operations=row["operations"],
+            operation_seconds=row["operation_cycles"] / self._clock_hz,
+            active_seconds=row["cycles"] / len(program.tenant.cpus) / self._clock_hz,
+            evicted_by=evicted_by,
+        )
+
+    def _evicted_by(self) -> defaultdict[str, dict[str, float]]:
+        names, evictions = list(self._owners), self._ledger.evictions(self._counts)
+        by_victim: defaultdict[str, dict[str, float]] = defaultdict(dict)
+        for evictor, row in zip(names, evictions.tolist(), strict=True):
+            for victim, lines in zip(names, row, strict=True):
+                if lines:
+                    by_victim[victim][evictor] = lines
+        return by_victim
+
+    def _ddio(self, names: Sequence[str]) -> DdioCounters:
+        return DdioCounters(
+            elapsed_ns=self._elapsed_ns,
+            write_hits=self._total(names, "dma_write_hits"),
+            write_misses=self._total(names, "dma_write_misses"),
+            read_hits=self._total(names, "dma_read_hits"),
+            read_misses=self._total(names, "dma_read_misses"),
+        )
+
+    def _socket(self, names: Sequence[str]) -> SocketCounters:
+        return SocketCounters(
+            elapsed_ns=self._elapsed_ns,
+            ddio=self._ddio(names),
+            memory_bytes=self._memory_bytes(names),
+        )

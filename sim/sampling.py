@@ -1,0 +1,59 @@
+"""Which cache sets a default-mode run simulates."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..models import _native
+from ..models.units import LINE_BYTES
+from ..traces.workload import Lines
+
+COARSEST = 16
+"""At most one set in this many is simulated."""
+_SHARE_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True)
+class SetSample:
+    one_set_in: int = 1
+    phase: int = 0  # which of the `one_set_in` equivalent samples
+
+    def simulated(self, l2_sets: int) -> list[bool]:
+        return [bool(each) for each in _phases(l2_sets, self.one_set_in) == self.phase]
+
+
+def choose_sample(l2_sets: int, surveys: Iterable[tuple[_native.Frames, Lines]]) -> SetSample:
+    """The coarsest sample that keeps enough of every workload's lines, and its fair share."""
+    by_set, least_kept = [], []
+    for frames, lines in surveys:
+        sets = frames.physical(lines.offsets_bytes) // LINE_BYTES % l2_sets
+        by_set.append(np.bincount(sets.astype(np.intp), minlength=l2_sets))
+        least_kept.append(lines.least_kept)
+    if not by_set:
+        return SetSample(COARSEST)
+    counts = np.array(by_set, dtype=np.float64)
+    one_set_in = COARSEST
+    while one_set_in > 1:
+        kept = counts @ np.eye(one_set_in)[_phases(l2_sets, one_set_in)]  # by survey and phase
+        error = abs(kept * one_set_in / counts.sum(axis=1, keepdims=True) - 1)
+        error[kept < np.array(least_kept)[:, None]] = np.inf
+        worst = error.max(axis=0)
+        if worst.min() <= _SHARE_TOLERANCE:
+            return SetSample(one_set_in, int(worst.argmin()))
+        one_set_in //= 2
+    return SetSample()
+
+
+def _phases(l2_sets: int, one_set_in: int) -> NDArray[np.intp]:
+    """The XOR of a set number's digits in base `one_set_in`.
+
+    Each phase then holds an equal share of every page and of every page colour, and of lines at
+    any power-of-two stride up to a page.
+    """
+    sets, phases = np.arange(l2_sets), np.zeros(l2_sets, dtype=np.intp)
+    while one_set_in > 1 and sets.any():
+        phases ^= sets % one_set_in
+        sets //= one_set_in
+    return phases

@@ -1,0 +1,103 @@
+// How long things take: memory under load, and what a core waits for each kind of access.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "traces/stream.hpp"
+
+namespace waylab {
+
+using LatencyCurve = std::vector<std::pair<double, double>>;  // bytes per ns, latency in ns
+
+struct Timing {
+  double cycles_per_ns;
+  double cycles_per_instruction;
+  double l2_cycles, llc_cycles, peer_l2_cycles, hidden_cycles;
+  double other_socket_ns;
+  double reads_in_flight;
+  LatencyCurve loaded_latency;
+  double pause_gap_ns, pause_ns;  // the means of two exponential distributions
+};
+
+// One socket's memory. By Little's law, traffic times latency is the bytes in flight; the latency
+// is that of the curve's point with as many. Reading the curve by traffic instead oscillates near
+// the peak, where it is almost vertical.
+class Memory {
+ public:
+  explicit Memory(LatencyCurve curve)
+      : curve_(std::move(curve)), latency_ns_(curve_.at(0).second) {}
+
+  double latency_ns() const { return latency_ns_; }
+
+  // `share_of_step` is below 1 for a step cut short, whose traffic says less.
+  void carry(double bytes_per_ns, double share_of_step) {
+    const double in_flight = bytes_per_ns * latency_ns_;
+    bytes_in_flight_ += (in_flight - bytes_in_flight_) * kSmoothing * share_of_step;
+    latency_ns_ = latency_with(bytes_in_flight_);
+  }
+
+ private:
+  static constexpr double kSmoothing = 0.25;
+  static constexpr double kWorstOverload = 100;  // devices do not slow down, so stop somewhere
+
+  double latency_with(double in_flight) const {
+    auto [rate, latency] = std::pair{0.0, curve_.front().second};
+    for (const auto& [next_rate, next_latency] : curve_) {
+      const double low = rate * latency, high = next_rate * next_latency;
+      if (in_flight < high)
+        return latency + (next_latency - latency) * (in_flight - low) / (high - low);
+      rate = next_rate;
+      latency = next_latency;
+    }
+    return std::min(in_flight / rate, latency * kWorstOverload);
+  }
+
+  LatencyCurve curve_;
+  double latency_ns_;
+  double bytes_in_flight_ = 0;
+};
+
+// Cycles that a core stalls for one access, by its pace and where its line was.
+class Stalls {
+ public:
+  static constexpr unsigned kCases = kPaces * kSources;
+  static unsigned index(Pace pace, Source source) {
+    return unsigned(pace) * kSources + unsigned(source);
+  }
+
+  // MBA lets one request through every `mba_delay_ns`, so a lone one waits half of that.
+  // `work_cycles` is what the core does between accesses anyway.
+  Stalls(const Timing& timing, double memory_ns, double mba_delay_ns, double loads_in_flight,
+         double work_cycles) {
+    const double gate_cycles = mba_delay_ns * timing.cycles_per_ns;
+    const std::pair<Source, double> latencies[] = {
+        {Source::l2, timing.l2_cycles},
+        {Source::llc, timing.llc_cycles},
+        {Source::peer_l2, timing.peer_l2_cycles},
+        {Source::other_socket, timing.other_socket_ns * timing.cycles_per_ns},
+        {Source::memory, memory_ns * timing.cycles_per_ns + gate_cycles / 2}};
+    for (const auto& [source, latency] : latencies) {
+      const double spacing =
+          std::max(latency / timing.reads_in_flight, source == Source::memory ? gate_cycles : 0);
+      const double least = std::max(spacing - work_cycles, 0.0);
+      const double exposed = (latency - timing.hidden_cycles) / loads_in_flight;
+      cycles_[index(Pace::overlapped, source)] = std::max(exposed, least);
+      cycles_[index(Pace::dependent, source)] = std::max(latency, least);
+      cycles_[index(Pace::streamed, source)] = least;
+    }
+  }
+
+  double operator[](unsigned index) const { return cycles_[index]; }
+  static bool is_llc_miss(unsigned index) {
+    return Source(index % kSources) == Source::memory ||
+           Source(index % kSources) == Source::other_socket;
+  }
+
+ private:
+  std::array<double, kCases> cycles_{};
+};
+
+}  // namespace waylab
