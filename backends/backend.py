@@ -1,0 +1,64 @@
+"""What the control loop needs from a machine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import simpy
+
+from ..models import Allocation, Limits, Need, Sanitize
+from ..models.sample import Sample
+from .timeline import TenantPlan
+
+Progress = Callable[[int], None]
+"""Is given the run's time in nanoseconds, several times a second. It may raise to stop the run."""
+
+
+class Backend(ABC):
+    """At each instant the loop calls `sample`, then `arrive`, `change` or `leave`, then `apply`."""
+
+    offers: frozenset[Need]
+    limits: Limits
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """Keys for the summary: `backend`, `exact`, and whatever else qualifies its figures."""
+
+    @abstractmethod
+    def environment(self) -> simpy.Environment:
+        """The clock, in nanoseconds: virtual, or tied to the wall."""
+
+    @abstractmethod
+    def advance(self, until_ns: int, progress: Progress, until_traces_end: bool) -> int:
+        """Lets time pass, and returns the time reached: earlier only if the last trace ended."""
+
+    @property
+    @abstractmethod
+    def awaits_traces(self) -> bool:
+        """Whether a trace that will stop is still running."""
+
+    @abstractmethod
+    def sample(self) -> Sample:
+        """What was counted since the last call."""
+
+    @abstractmethod
+    def allocation(self) -> Allocation:
+        """The allocation in force, as read back."""
+
+    @abstractmethod
+    def apply(self, allocation: Allocation, sanitize: tuple[Sanitize, ...]) -> None:
+        """The allocation is valid, and takes only controls that this backend offers."""
+
+    @abstractmethod
+    def arrive(self, plan: TenantPlan) -> None: ...
+
+    @abstractmethod
+    def change(self, plan: TenantPlan) -> None:
+        """The tenant's workload has changed."""
+
+    @abstractmethod
+    def leave(self, plan: TenantPlan) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Called however the run ends."""
