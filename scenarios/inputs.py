@@ -1,0 +1,67 @@
+"""The files that let someone repeat a run: its resolved scenario, policy source and hashes."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+from functools import lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..policies.policy import Policy, parameters_of
+from ..runs.summary import FORMAT
+from ..traces.trace import Trace
+from .scenario import Scenario
+
+
+def inputs_of(scenario: Scenario, policy: Policy, exact: bool) -> dict[str, bytes]:
+    choice, timeline = scenario.policy, scenario.timeline
+    files = {plan.workload.file for plan in timeline.plans if isinstance(plan.workload, Trace)}
+    provenance = {
+        "format": FORMAT,
+        "waylab": version("waylab"),
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "scenario": scenario.name,
+        "exact": exact,
+        "trace_sha256": {
+            str(file): _sha256(file, file.stat().st_mtime_ns) for file in sorted(files)
+        },
+    }
+    resolved = yaml.safe_dump(_resolved(scenario, policy), sort_keys=False, allow_unicode=True)
+    return {
+        "scenario.yaml": resolved.encode(),
+        "provenance.json": f"{json.dumps(provenance, indent=2)}\n".encode(),
+        **({"policy.py": choice.source} if choice.source else {}),
+    }
+
+
+def _resolved(scenario: Scenario, policy: Policy) -> dict[str, Any]:
+    """Every default written out, and every path absolute, so that it runs from the run folder."""
+    choice, timeline = scenario.policy, scenario.timeline
+    name = f"policy.py:{choice.policy_class.__name__}" if choice.source else choice.name
+    tree = scenario.settings.model_dump(mode="json", exclude_none=True, exclude={"policy"})
+    for event in tree["events"]:
+        event["set"] = _with_absolute_files(event["set"], scenario.folder)
+    return tree | {
+        "platform": timeline.platform.model_dump(mode="json", exclude_none=True),
+        "seed": timeline.seed,
+        "policy": {"name": name, **parameters_of(policy)},
+    }
+
+
+def _with_absolute_files(tree: dict[str, Any], folder: Path) -> dict[str, Any]:
+    def resolve(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return _with_absolute_files(value, folder)
+        is_file = key.rpartition(".")[2] == "file"
+        return str(folder / Path(value).expanduser()) if is_file else value
+
+    return {key: resolve(key, value) for key, value in tree.items()}
+
+
+@lru_cache(maxsize=64)
+def _sha256(file: Path, modified_ns: int) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,0 +1,16 @@
+# Sapphire Rapids. The memory curve's two ends were measured; the points between are assumed.
+name: xeon-platinum-8480
+cores: 56
+clock: 2.0GHz
+l2: {size: 2MiB, ways: 16, latency: 16}
+llc: {slices: 56, sets: 2048, ways: 15, inclusive: false, replacement: srrip, latency: 84, peer_latency: 124}
+classes: 15
+classes_with_mba: 15
+ddio: {mask: 0x6000}
+memory:
+  loaded_latency: [[0GB/s, 116ns], [120GB/s, 135ns], [200GB/s, 165ns], [233GB/s, 223ns]]
+core: {hidden_cycles: 72, reads_in_flight: 16}
+basis:
+  measured: [cores, clock, l2.size, l2.ways, llc.slices, llc.sets, llc.ways, llc.inclusive, classes]
+  inferred: [ddio.mask, memory.loaded_latency]
+  assumed: [classes_with_mba, l2.latency, llc.latency, llc.replacement, llc.peer_latency, core.hidden_cycles, core.reads_in_flight]

@@ -1,0 +1,112 @@
+"""Loading a scenario from a file or by its bundled name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from ..backends.timeline import Timeline
+from ..models import Duration, InputError
+from ..models.errors import suggest
+from .compiler import compile_timeline
+from .document import Document, read_document, read_value
+from .overrides import from_working_directory, set_key
+from .policy_choice import PolicyChoice, PolicyLike, choose_policy
+from .presets import parse_platform
+from .schema import ScenarioSettings
+
+Source = str | PathLike[str]
+
+_BUNDLED = Path(__file__).with_name("bundled")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A checked scenario, for `run` and `compare`. Only `name` is public."""
+
+    name: str
+    folder: Path
+    settings: ScenarioSettings
+    timeline: Timeline
+    policy: PolicyChoice
+
+    def with_policy(self, policy: PolicyLike) -> Self:
+        choice = choose_policy(policy, Path()).over(self.policy)
+        choice.build()
+        return replace(self, policy=choice)
+
+    def with_seed(self, seed: int) -> Self:
+        if not 0 <= seed < 2**63:
+            raise InputError(f"seed = {seed}: allowed: 0 to {2**63 - 1}")
+        return replace(self, timeline=replace(self.timeline, seed=int(seed)))
+
+    def alone(self, tenant: str, duration_ns: int | None) -> Self:
+        """One tenant on the same CPUs and frames, with the whole machine to itself."""
+        settings, timeline = self.settings, self.timeline.alone(tenant)
+        seat = {"cores": None, "cpus": timeline.plans[0].tenant.cpus}
+        own = "ddio", f"tenants.{tenant}."
+        events = (
+            event.model_copy(
+                update={"set": {k: v for k, v in event.set.items() if k.startswith(own)}}
+            )
+            for event in settings.events
+        )
+        changes = {
+            "duration": duration_ns and Duration.from_ns(duration_ns),
+            "tenants": {tenant: settings.tenants[tenant].model_copy(update=seat)},
+            "events": tuple(event for event in events if event.set),
+        }
+        return replace(
+            self,
+            settings=settings.model_copy(update=changes),
+            timeline=replace(timeline, duration_ns=duration_ns),
+            policy=choose_policy("shared", self.folder),
+        )
+
+
+def bundled_scenarios() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(_BUNDLED.glob("*.yaml"))}
+
+
+def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario:
+    """Reads and checks a scenario file, or a bundled scenario by name.
+
+    `overrides` maps dotted keys to values, as `--set` does. Raises InputError for bad input.
+    """
+    file = _find(source)
+    document = read_document(file, str(source))
+    for key, value in (overrides or {}).items():
+        place = f"{source} (--set)"
+        parsed = read_value(value, f"--set {key}") if isinstance(value, str) else value
+        set_key(document, key, from_working_directory(key, parsed), place)
+    timed = document.tree.get("duration") is not None
+    settings = document.parse(ScenarioSettings, document.tree, (), timed=timed)
+    platform = parse_platform(document, settings.platform, ("platform",))
+    policy_folder = Path() if "policy" in (overrides or {}) else document.folder
+    return Scenario(
+        name=file.stem,
+        folder=document.folder,
+        settings=settings,
+        timeline=compile_timeline(document, settings, platform),
+        policy=_policy(document, settings.policy, policy_folder),
+    )
+
+
+def _find(source: Source) -> Path:
+    bundled = bundled_scenarios()
+    if Path(source).exists() and not Path(source).is_dir():
+        return Path(source)
+    if str(source).lower() in bundled:
+        return bundled[str(source).lower()]
+    hint = suggest(str(source), bundled)
+    raise InputError(f"{source} is neither a scenario file nor a bundled scenario; {hint}")
+
+
+def _policy(document: Document, written: Any, folder: Path) -> PolicyChoice:
+    try:
+        choice = choose_policy(written, folder)
+        choice.build()
+    except InputError as error:
+        raise document.error(("policy",), str(error).removeprefix("policy ")) from None
+    return choice

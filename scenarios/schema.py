@@ -1,0 +1,132 @@
+"""The keys of a scenario file. Platforms, workloads and policies declare their own."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    SerializeAsAny,
+    ValidationInfo,
+    model_validator,
+)
+
+from ..backends.launch import Launch
+from ..models import Duration, WayMask
+from ..models.errors import suggest
+from ..models.settings import BadKey, Settings, any_case, within
+from ..models.tenant import PageSize, Priority
+from ..models.units import GIB, KIB, MIB, Count, Percent, parse_size
+from ..traces.catalog import workload_kinds
+from ..traces.workload import Workload
+
+MOST_TENANTS = 4096
+WhatIf = Literal["one-way-ddio"]
+
+_PAGES_BY_BYTES = {4 * KIB: "4K", 2 * MIB: "2M", GIB: "1G"}
+
+
+def _parse_pages(written: object) -> str:
+    text = str(written).strip().lower()
+    try:
+        return text if text == "thp" else _PAGES_BY_BYTES[parse_size(text)]
+    except (KeyError, ValueError):
+        raise ValueError(suggest(text, get_args(PageSize))) from None
+
+
+def _parse_cpus(written: object) -> tuple[int, ...]:
+    """`4-7`, `0,2,8-9`, or a list of such."""
+    text = ",".join(map(str, written)) if isinstance(written, list | tuple) else str(written)
+    cpus: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,4})\s*(?:-\s*(\d{1,4})\s*)?", part)
+        if not match or int(match[1]) > int(match[2] or match[1]):
+            raise ValueError("expected CPU numbers such as 4-7 or 0,2,8-9")
+        cpus += range(int(match[1]), int(match[2] or match[1]) + 1)
+        if len(set(cpus)) < len(cpus):
+            raise ValueError("names a CPU twice")
+    return tuple(cpus)
+
+
+def _parse_workload(written: object, info: ValidationInfo) -> Workload:
+    if not isinstance(written, Mapping):
+        raise ValueError("expected keys and values, such as {kind: random, size: 8MiB}")
+    kinds, kind = workload_kinds(), str(written.get("kind") or "").strip().lower()
+    if kind not in kinds:
+        raise BadKey("kind", ("" if kind else "is required; ") + suggest(kind, kinds))
+    return kinds[kind].model_validate({**written, "kind": kind}, context=info.context)
+
+
+def _one_of(settings: Settings, first: str, second: str) -> None:
+    if getattr(settings, first) is not None and getattr(settings, second) is not None:
+        raise BadKey(second, f"give {first} or {second}, not both")
+
+
+class TenantSettings(Launch):
+    cores: Annotated[Count, within(1, 4096, "1 or more")] | None = None
+    cpus: Annotated[tuple[int, ...], BeforeValidator(_parse_cpus)] | None = None
+    socket: Count | None = None
+    priority: Annotated[Priority, any_case(*get_args(Priority))] = "best-effort"
+    group: str | None = None
+    ways: Count | None = None
+    mask: WayMask | None = None
+    bandwidth_percent: Percent | None = Field(None, alias="bandwidth")
+    pages: Annotated[PageSize, BeforeValidator(_parse_pages)] = "4K"
+    start: Duration = Duration("0s")
+    stop: Duration | None = None
+    workload: SerializeAsAny[Annotated[Workload, PlainValidator(_parse_workload)]] | None = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        _one_of(self, "cores", "cpus")
+        _one_of(self, "ways", "mask")
+        if self.stop is not None and self.stop <= self.start:
+            raise BadKey("stop", f"must be after its start, {self.start}")
+        if self.group is not None and (not self.group or "." in self.group):
+            raise BadKey("group", "a name is any text without a dot")
+        if not self.workload and not self.names_a_program:
+            raise BadKey("workload", "is required")
+        return self
+
+
+class DdioSettings(Settings):
+    ways: Count | None = None
+    mask: WayMask | None = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        _one_of(self, "ways", "mask")
+        return self
+
+
+class EventSettings(Settings):
+    at: Duration
+    set: dict[str, Any]
+
+
+class ScenarioSettings(Settings):
+    format: Annotated[Count, within(1, 1, "1; a higher format needs a newer waylab")] = 1
+    description: str = ""
+    platform: Any
+    seed: Annotated[Count, within(0, 2**63 - 1)] = 1
+    duration: Annotated[Duration, within(1000, 10**16, "1us or more")] | None = None
+    warmup: Duration = Duration("0s")
+    sample: Annotated[Duration, within(10_000, 10**16, "10us or more")] | None = None
+    policy: Any = "static"
+    what_if: tuple[Annotated[WhatIf, any_case(*get_args(WhatIf))], ...] = ()
+    ddio: DdioSettings = Field(default_factory=DdioSettings)
+    tenants: dict[str, TenantSettings]
+    events: tuple[EventSettings, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.duration and self.warmup >= self.duration:
+            raise BadKey("warmup", f"is part of the duration; allowed: less than {self.duration}")
+        if not 1 <= len(self.tenants) <= MOST_TENANTS:
+            raise BadKey("tenants", f"has {len(self.tenants)}; allowed: 1 to {MOST_TENANTS}")
+        for name in self.tenants:
+            if not name or "." in name:
+                raise BadKey("tenants", f"{name!r}: a name is any text without a dot")
+        return self
