@@ -1,0 +1,33 @@
+"""One run's summary on a terminal."""
+
+from ..models.units import MIB
+from ..runs.summary import Summary
+from . import figures
+from .figures import Format, shown
+from .terminal import console
+
+_COLUMNS: dict[str, tuple[str, Format]] = {
+    "mask": ("mask", str),
+    "IPC": ("ipc", figures.two_places),
+    "LLC miss": ("llc_miss_ratio", figures.percent),
+    "LLC MiB": ("llc_occupancy_bytes", lambda held_bytes: f"{held_bytes / MIB:.1f}"),
+    "ops/s": ("operations_per_second", figures.count),
+    "latency": ("mean_latency_seconds", figures.seconds),
+    "drops": ("drops", figures.count),
+}
+
+
+def show_run(summary: Summary) -> None:
+    table = figures.table("tenant", *_COLUMNS)
+    for name, tenant in summary["tenants"].items():
+        table.add_row(name, *(shown(tenant.get(key), form) for key, form in _COLUMNS.values()))
+    ddio, out = summary["ddio"], console()
+    out.print(f"{figures.heading(summary)}, under {summary['policy']}\n", style="bold")
+    out.print(table)
+    out.print(
+        f"\nMemory traffic {shown(summary['memory_bytes_per_second'], figures.gigabytes)} GB/s; "
+        f"DDIO mask {ddio['mask'] or 'differs by socket'}; "
+        f"DDIO write misses {shown(ddio['write_miss_ratio'], figures.percent)}; "
+        f"reallocations {summary['reallocations']}."
+    )
+    out.print(figures.method(summary), style="dim")

@@ -1,0 +1,5 @@
+"""Whatever runs many runs."""
+
+from .comparison import compare
+
+__all__ = ["compare"]
