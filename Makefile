@@ -7,12 +7,14 @@ NATIVE := $(shell find . -path './.*' -prune -o -path ./build -prune -o -name '*
 
 install: .venv/installed
 
-.venv/installed: setup.cfg setup.py $(NATIVE)
-	test -d .venv || $(PYTHON) -m venv .venv
+.venv:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: setup.cfg setup.py $(NATIVE) | .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[test]'
 	touch $@
 
-.venv/with-%: setup.cfg | .venv/installed
+.venv/with-%: setup.cfg | .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check $$($(BIN)/python -c \
 	  "import configparser as c; p = c.ConfigParser(); p.read('setup.cfg'); print(p['options.extras_require']['$*'])")
 	touch $@
@@ -29,7 +31,7 @@ check: install .venv/with-check
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 	.ci/mypy
 
-format: install .venv/with-check
+format: .venv/with-check
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
 	$(BIN)/clang-format -i $(NATIVE)

@@ -1,7 +1,6 @@
 """The contract between a policy and whatever runs it."""
 
 from collections.abc import Iterable
-from functools import cache
 from typing import Annotated, Any, ClassVar, get_origin, get_type_hints
 
 from pydantic import Field, ValidationError, create_model
@@ -27,7 +26,7 @@ class Policy:
 
     def __init__(self, **parameters: Any) -> None:
         try:
-            checked = _parameter_model(self.__class__)(**parameters)
+            checked = _parameter_model(type(self))(**parameters)
         except ValidationError as error:
             path, value, problem = first_problem(error)
             shown = "" if value is None else f" = {value}"
@@ -48,7 +47,7 @@ class Policy:
 
 def parameters_of(policy: Policy) -> dict[str, Any]:
     """As a scenario file would write them."""
-    model = _parameter_model(policy.__class__)
+    model = _parameter_model(type(policy))
     values = {name: getattr(policy, name) for name in model.model_fields}
     return model.model_construct(**values).model_dump(mode="json")
 
@@ -61,8 +60,7 @@ def as_decision(answer: Answer) -> Decision:
     raise TypeError(f"expected an Allocation, a Decision or None, not a {type(answer).__name__}")
 
 
-@cache
-def _parameter_model(policy_class: type) -> type[Settings]:
+def _parameter_model(policy_class: type[Policy]) -> type[Settings]:
     fields: dict[str, Any] = {
         name: (hint, Field(getattr(policy_class, name, ...), validate_default=True))
         for name, hint in get_type_hints(policy_class, include_extras=True).items()
