@@ -75,7 +75,7 @@ class ControlLoop:
         if time_ns > self._sampled_at_ns:
             self._sampled_at_ns = time_ns
             sample = self._backend.sample()
-            self._window.add(sample)
+            self._window.add(self._timeline.faults.as_counted(sample))
             warming_up = time_ns <= self._timeline.warmup_ns
             self._recorder.add_sample(time_ns, sample, self._backend.allocation(), warming_up)
 
@@ -138,6 +138,7 @@ class ControlLoop:
     def _ask(self, call: Call, window: Window) -> Decision:
         in_force = replace(self._allocation, why="")
         seen = window.observe(self._now_ns, self._tenants, in_force)
+        seen = self._timeline.faults.spoil(seen, self._timeline.seed)
         decision = consult(self._policy, call, seen, self._backend.offers)
         self._recorder.add_decision(call, seen, decision)
         if decision.allocation not in (None, in_force) or decision.sanitize:

@@ -9,7 +9,7 @@ from ..models import Allocation, InputError, Need, Sanitize
 from ..models.sample import Sample
 from ..models.slice_hash import slice_hash_origin
 from ..sim.machine import Machine
-from ..sim.resident import Program
+from ..sim.program import Program
 from .backend import Backend, Progress
 from .timeline import TenantPlan, Timeline
 
@@ -27,8 +27,11 @@ class Simulated(Backend):
         self.limits = timeline.limits
         self._platform = timeline.platform
         self._exact = exact
-        programs = [_program(plan) for plan in timeline.plans]
-        self._machine = Machine(timeline.platform, timeline.seed, exact, programs)
+        self._seed, self._what_ifs = timeline.seed, timeline.what_ifs
+        programs = [self._program(plan) for plan in timeline.plans]
+        self._machine = Machine(
+            timeline.platform, timeline.seed, programs, not exact, timeline.skips_time and not exact
+        )
         self._allocation = Allocation.declared(self.limits)
 
     def describe(self) -> dict[str, Any]:
@@ -36,6 +39,7 @@ class Simulated(Backend):
         return {
             "backend": "sim",
             "exact": self._exact,
+            "what_if": list(self._what_ifs),
             "platform": {
                 "name": self._platform.name,
                 "llc": "inclusive" if llc.inclusive else "victim",
@@ -65,10 +69,10 @@ class Simulated(Backend):
         self._allocation = replace(allocation, why="")
 
     def arrive(self, plan: TenantPlan) -> None:
-        self._machine.domain(plan.tenant.socket).start(_program(plan))
+        self._machine.domain(plan.tenant.socket).start(self._program(plan))
 
     def change(self, plan: TenantPlan) -> None:
-        self._machine.domain(plan.tenant.socket).change(_program(plan))
+        self._machine.domain(plan.tenant.socket).change(self._program(plan))
 
     def leave(self, plan: TenantPlan) -> None:
         self._machine.domain(plan.tenant.socket).stop(plan.tenant.name)
@@ -76,8 +80,9 @@ class Simulated(Backend):
     def close(self) -> None:
         self._machine.close()
 
-
-def _program(plan: TenantPlan) -> Program:
-    if plan.workload is None:
-        raise InputError(f"tenant {plan.tenant.name} has no workload, which the simulator needs")
-    return Program(plan.tenant, plan.workload, plan.pages)
+    def _program(self, plan: TenantPlan) -> Program:
+        if plan.workload is None:
+            raise InputError(
+                f"tenant {plan.tenant.name} has no workload, which the simulator needs"
+            )
+        return Program(plan.tenant, plan.workload, plan.pages, self._seed)

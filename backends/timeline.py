@@ -1,12 +1,15 @@
 """A run's plan in typed terms: who arrives, changes and leaves, and when."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ..models import Limits, Tenant, WayMask
 from ..models.platform import Platform
 from ..models.tenant import PageSize
+from ..traces.forwarder import Forwarder
 from ..traces.workload import Workload
+from .faults import CounterFaults
 from .launch import Launch
 
 
@@ -16,6 +19,11 @@ class TenantPlan:
     workload: Workload | None
     pages: PageSize
     launch: Launch
+
+    @property
+    def switch(self) -> str | None:
+        """The tenant that its packets pass through."""
+        return self.workload.via if isinstance(self.workload, Forwarder) else None
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,9 @@ class Timeline:
     platform: Platform
     limits: Limits  # the platform's, widened by any what-if
     seed: int
+    what_ifs: tuple[str, ...] = ()  # hardware that only the simulator has
+    skips_time: bool = True
+    faults: CounterFaults = field(default_factory=CounterFaults)
     duration_ns: int | None  # None: until every trace has stopped
     warmup_ns: int
     sample_ns: int | None  # None: chosen from the duration
@@ -62,10 +73,24 @@ class Timeline:
         return [event.plan for event in self.events if isinstance(event, Arrive | Change)]
 
     def alone(self, name: str) -> Self:
-        """The same run with only this tenant."""
+        """The same run with only this tenant and what it cannot run without: its switch, or a
+        switch's clients."""
+        links = [{plan.tenant.name, plan.switch} for plan in self.plans if plan.switch]
+        kept = {name}.union(*(link for link in links if name in link))
+        kept |= {plan.switch for plan in self.plans if plan.switch and plan.tenant.name in kept}
         events = (
             event
             for event in self.events
-            if isinstance(event, SetDdio) or event.plan.tenant.name == name
+            if isinstance(event, SetDdio) or event.plan.tenant.name in kept
         )
-        return replace(self, tenants=(name,), events=tuple(events))
+        tenants = tuple(each for each in self.tenants if each in kept)
+        return replace(self, tenants=tenants, events=tuple(events))
+
+    def with_workloads(self, changed: Callable[[TenantPlan], Workload | None]) -> Self:
+        events = (
+            event
+            if isinstance(event, SetDdio)
+            else replace(event, plan=replace(event.plan, workload=changed(event.plan)))
+            for event in self.events
+        )
+        return replace(self, events=tuple(events))

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from ..models import (
     Allocation,
-    DdioCounters,
+    DeviceCounters,
     Limits,
     Observation,
     SeenTenant,
@@ -30,7 +30,7 @@ class Window:
         self._limits = limits
         self._elapsed_ns = 0
         self._tenants: dict[str, TenantCounters] = {}
-        self._devices: dict[str, DdioCounters] = {}
+        self._devices: dict[str, DeviceCounters] = {}
         self._sockets = (SocketCounters(),) * limits.sockets
 
     def add(self, sample: Sample) -> None:

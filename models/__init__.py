@@ -2,7 +2,7 @@
 
 from .allocation import DEFAULT_GROUP, Allocation, Group, SocketAllocation, Stressor
 from .cache import Cache
-from .counters import DdioCounters, Latencies, SocketCounters, TenantCounters
+from .counters import DdioCounters, DeviceCounters, Latencies, SocketCounters, TenantCounters
 from .decision import Decision, Need, Sanitize
 from .errors import InputError, RunError
 from .limits import Limits
@@ -17,6 +17,7 @@ __all__ = [
     "Cache",
     "DdioCounters",
     "Decision",
+    "DeviceCounters",
     "Duration",
     "Group",
     "InputError",

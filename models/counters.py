@@ -115,6 +115,20 @@ class DdioCounters(Counts):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DeviceCounters(DdioCounters):
+    """One NIC port's or disk's share of DDIO, and what its driver reports."""
+
+    offered: float = nan
+    drops: float = nan
+    summed_ring_fill: float = nan
+
+    @property
+    def ring_fill(self) -> float:
+        """How full arriving packets found their ring, on average: 0 to 1."""
+        return ratio(self.summed_ring_fill, self.offered)
+
+
+@dataclass(frozen=True, kw_only=True)
 class SocketCounters(Counts):
     ddio: DdioCounters = field(default_factory=DdioCounters)
     memory_bytes: float = nan  # reads and writes

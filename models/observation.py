@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .allocation import Allocation, only_socket
-from .counters import DdioCounters, SocketCounters, TenantCounters
+from .counters import DdioCounters, DeviceCounters, SocketCounters, TenantCounters
 from .limits import Limits
 from .tenant import Tenant
 
@@ -24,7 +24,7 @@ class Observation:
     sockets: tuple[SocketCounters, ...]
     allocation: Allocation  # as read back, not as last requested
     limits: Limits
-    devices: Mapping[str, DdioCounters] = field(default_factory=dict)
+    devices: Mapping[str, DeviceCounters] = field(default_factory=dict)
     queue: tuple[Tenant, ...] = ()  # jobs that wait for admission, oldest first
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import nan
 
-from .counters import DdioCounters, SocketCounters, TenantCounters
+from .counters import DdioCounters, DeviceCounters, SocketCounters, TenantCounters
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +23,7 @@ class Sample:
     elapsed_ns: int
     tenants: Mapping[str, TenantCounters]
     sockets: tuple[SocketCounters, ...]
-    devices: Mapping[str, DdioCounters] = field(default_factory=dict)
+    devices: Mapping[str, DeviceCounters] = field(default_factory=dict)
     work: Mapping[str, Work] = field(default_factory=dict)
+    ddio_by_one_slice: tuple[DdioCounters, ...] = ()  # by socket, scaled up to all slices
     simulated_shares: tuple[float, ...] = ()  # by socket: how much of the time was not skipped

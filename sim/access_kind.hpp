@@ -31,24 +31,28 @@ class AccessKind {
         port.requester.weight = next_weight();
         const Line line = region.line(first + lowest_bit(wanted));
         on_outcome(world.caches.perform_one(port.requester, operation_, line));
+        ++port.progress[kSimulatedAccesses];
+        ++world.work;
       }
       first += length;
     }
-    port.progress[kSimulatedAccesses] += simulated;
     return simulated;
+  }
+
+  void perform(World& world, Port& port, const Region& region, uint32_t first, uint32_t count) {
+    perform(world, port, region, first, count, [](Source) {});
   }
 
   // Calls on_outcome(source) for every line of the run, simulated or not.
   template <class OnOutcome>
-  unsigned perform_or_draw(World& world, Port& port, const Region& region, uint32_t first,
-                           uint32_t count, Random& random, OnOutcome on_outcome) {
+  void perform_or_draw(World& world, Port& port, const Region& region, uint32_t first,
+                       uint32_t count, Random& random, OnOutcome on_outcome) {
     const unsigned simulated = perform(world, port, region, first, count, [&](Source source) {
       recent_[outcomes_++ % recent_.size()] = source;
       on_outcome(source);
     });
     const uint32_t known = std::min<uint64_t>(outcomes_, recent_.size());
     for (unsigned line = simulated; line < count; ++line) on_outcome(recent_[random.below(known)]);
-    return simulated;
   }
 
  private:

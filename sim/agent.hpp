@@ -20,6 +20,7 @@ enum Progress : unsigned {
   kOperationCycles,  // summed over operations, waiting included
   kOffered,
   kDrops,
+  kRingFill,  // summed over arrivals
   kSimulatedAccesses,
   kProgressCounters,
 };
@@ -55,6 +56,8 @@ struct World {
   std::shared_ptr<AddressSpace> addresses;
   Timing timing;
   std::vector<Memory> memories;  // by socket
+  double now_cycles = 0;         // the start of the step
+  uint64_t work = 0;             // simulated accesses, and other steps of about that cost
 
   Stalls stalls(const Port& port, double loads_in_flight, double work_cycles) const {
     return {timing, memories[port.socket].latency_ns(), port.mba_delay_ns, loads_in_flight,
@@ -65,11 +68,8 @@ struct World {
 class Agent {
  public:
   virtual ~Agent() = default;
-  // Acts until its clock passes `until_cycles`. Returns the work done, in simulated accesses or
-  // steps of about that cost.
-  virtual uint64_t run(World& world, double until_cycles) = 0;
+  virtual void run(World& world, double until_cycles) = 0;
 
-  double clock_cycles = 0;
   bool finished = false;
 };
 

@@ -1,7 +1,7 @@
 #include "models/bindings.hpp"
 
 #include "sim/engine.hpp"
-#include "sim/forwarder.hpp"
+#include "sim/pipeline.hpp"
 #include "sim/stream_core.hpp"
 
 namespace waylab {
@@ -9,23 +9,23 @@ namespace {
 
 // Event and then Progress, in their order.
 constexpr std::array<const char*, kEvents + kProgressCounters> kCounterNames = {
-    "llc_hits",         "llc_misses",    "dma_write_hits",
-    "dma_write_misses", "dma_read_hits", "dma_read_misses",
-    "memory_reads",     "memory_writes", "instructions",
-    "cycles",           "stall_cycles",  "miss_stall_cycles",
-    "accesses",         "operations",    "operation_cycles",
-    "offered",          "drops",         "simulated_accesses"};
+    "llc_hits",      "llc_misses",      "dma_write_hits",    "dma_write_misses",
+    "dma_read_hits", "dma_read_misses", "memory_reads",      "memory_writes",
+    "instructions",  "cycles",          "stall_cycles",      "miss_stall_cycles",
+    "accesses",      "operations",      "operation_cycles",  "offered",
+    "drops",         "ring_fill",       "simulated_accesses"};
 static_assert(kCounterNames.back() != nullptr);
 
 using Ports = std::vector<std::shared_ptr<Port>>;
 
-// Empties the ports' books into one array: a row of counters for each port, a row of evictions by
-// owner for each port, and a row of latency buckets for each port that has them.
-Array<double> take_counts(const Ports& ports, size_t owners) {
+// Empties the books into one array: the first slice's counters for each socket, then each port's
+// counters, each port's evictions by owner, and the latency buckets of each port that has them.
+Array<double> take_counts(Engine& engine, const Ports& ports, size_t owners) {
   std::vector<double> counts;
   const auto take = [&](auto& values) {
     for (double& value : values) counts.push_back(std::exchange(value, 0));
   };
+  for (Socket& socket : engine.world.caches.sockets()) take(socket.slice_events.front());
   for (const auto& port : ports) {
     take(port->requester.events);
     take(port->progress);
@@ -62,23 +62,42 @@ void bind_agents(py::module_& module) {
       .def_readwrite("mba_delay_ns", &Port::mba_delay_ns)
       .def_property_readonly("queues", [](const Port& port) { return !port.latencies.empty(); });
   py::class_<StreamCore, Agent, std::shared_ptr<StreamCore>>(module, "StreamCore")
-      .def(py::init<std::shared_ptr<Port>, std::shared_ptr<Region>, std::shared_ptr<Stream>, double,
-                    double>(),
-           "port"_a, "region"_a, "stream"_a, "loads_in_flight"_a, "own_stalls_per_instruction"_a);
-  py::class_<QueueLayout>(module, "QueueLayout")
-      .def(py::init<uint32_t, uint32_t, uint32_t, std::vector<uint32_t>, uint32_t>(),
-           "descriptors"_a, "receive_ring_line"_a, "transmit_ring_line"_a, "buffer_lines"_a,
-           "headroom_lines"_a);
-  py::class_<PacketLoad>(module, "PacketLoad")
-      .def(py::init<double, uint32_t, uint32_t, double>(), "gap_ns"_a, "packet_lines"_a,
-           "touched_lines"_a, "work_cycles"_a);
-  py::class_<Forwarder, Agent, std::shared_ptr<Forwarder>>(module, "Forwarder")
-      .def(py::init([](const Engine& engine, std::shared_ptr<Port> core, std::shared_ptr<Port> nic,
-                       std::shared_ptr<Region> region, QueueLayout layout, uint64_t key) {
-             return std::make_shared<Forwarder>(engine.world, core, nic, region, layout, key);
-           }),
-           "engine"_a, "core"_a, "nic"_a, "region"_a, "layout"_a, "key"_a)
-      .def("set_load", &Forwarder::set_load);
+      .def(py::init<const World&, std::shared_ptr<Port>, std::shared_ptr<Region>,
+                    std::shared_ptr<Stream>, double, double>(),
+           "world"_a, "port"_a, "region"_a, "stream"_a, "loads_in_flight"_a,
+           "own_stalls_per_instruction"_a);
+}
+
+void bind_queues(py::module_& module) {
+  py::class_<Ring, std::shared_ptr<Ring>>(module, "Ring")
+      .def(py::init<std::shared_ptr<Region>, uint32_t, uint32_t, std::vector<uint32_t>, uint32_t>(),
+           "region"_a, "descriptors"_a, "first_line"_a, "buffer_lines"_a, "headroom_lines"_a);
+  py::class_<DeviceQueue, std::shared_ptr<DeviceQueue>>(module, "DeviceQueue")
+      .def(py::init<const World&, std::shared_ptr<Port>, std::shared_ptr<Port>, Ports, bool>(),
+           "world"_a, "headers"_a, "payload"_a, "reporters"_a, "waits"_a)
+      .def("set_traffic", &DeviceQueue::set_traffic)
+      .def_property_readonly("passes", &DeviceQueue::passes);
+  py::class_<FlowTable>(module, "FlowTable")
+      .def(py::init<std::shared_ptr<Region>, uint32_t, uint32_t, uint32_t, uint32_t, bool>(),
+           "region"_a, "first_flow"_a, "flows"_a, "first_entry_line"_a, "entry_lines"_a,
+           "writes"_a);
+  module.attr("FLOWS_PER_BUCKET") = FlowTable::kFlowsPerBucket;
+  py::class_<Treatment>(module, "Treatment")
+      .def(py::init<uint32_t, double, std::vector<FlowTable>>(), "touched_lines"_a, "work_cycles"_a,
+           "tables"_a);
+  py::class_<Stage, std::shared_ptr<Stage>>(module, "Stage")
+      .def(py::init<const World&, std::shared_ptr<DeviceQueue>, std::shared_ptr<Ring>,
+                    std::optional<std::shared_ptr<Ring>>, bool, bool, uint32_t>(),
+           "world"_a, "device"_a, "input"_a, "output"_a, "receives"_a, "transmits"_a,
+           "most_in_burst"_a)
+      .def("set_treatment", &Stage::set_treatment);
+  py::class_<PollingCore, std::shared_ptr<PollingCore>>(module, "PollingCore")
+      .def(py::init<const World&, std::shared_ptr<Port>, uint64_t>())
+      .def_readwrite("stages", &PollingCore::stages)
+      .def_readwrite("work_cycles", &PollingCore::work_cycles);
+  py::class_<Pipeline, Agent, std::shared_ptr<Pipeline>>(module, "Pipeline")
+      .def(py::init())
+      .def_readwrite("cores", &Pipeline::cores);
 }
 
 void bind_engine(py::module_& module) {
@@ -90,11 +109,13 @@ void bind_engine(py::module_& module) {
            "cycles_per_ns"_a, "cycles_per_instruction"_a, "l2_cycles"_a, "llc_cycles"_a,
            "peer_l2_cycles"_a, "hidden_cycles"_a, "other_socket_ns"_a, "reads_in_flight"_a,
            "loaded_latency"_a, "pause_gap_ns"_a, "pause_ns"_a);
+  py::class_<World>(module, "World");
   py::class_<Engine>(module, "Engine")
       .def(py::init<const Geometry&, std::shared_ptr<AddressSpace>, const Timing&, unsigned,
                     uint64_t>(),
            "geometry"_a, "addresses"_a, "timing"_a, "sockets"_a, "seed"_a)
       .def_property_readonly("caches", [](Engine& engine) { return &engine.world.caches; })
+      .def_readonly("world", &Engine::world)
       .def("add", &Engine::add)
       .def("remove", &Engine::remove)
       .def("run", &Engine::run, py::call_guard<py::gil_scoped_release>(), "duration_ns"_a,
@@ -109,8 +130,10 @@ void bind_sim(py::module_& module) {
   bind_addresses(module);
   bind_engine(module);
   bind_agents(module);
+  bind_queues(module);
+  module.attr("SLICE_COUNTERS") = unsigned{kSliceEvents};
   module.attr("COUNTERS") = kCounterNames;
-  module.def("take_counts", &take_counts, "ports"_a, "owners"_a);
+  module.def("take_counts", &take_counts, "engine"_a, "ports"_a, "owners"_a);
   module.def("make_port", [](Requester requester, unsigned socket) {
     return std::make_shared<Port>(Port{std::move(requester), socket});
   });

@@ -14,10 +14,7 @@ class Engine {
               std::vector<Memory>(sockets, Memory(timing.loaded_latency))},
         step_ns_(kExactStepNs * addresses->one_set_in) {}
 
-  void add(std::shared_ptr<Agent> agent) {
-    agent->clock_cycles = now_ns_ * world.timing.cycles_per_ns;
-    agents_.push_back(std::move(agent));
-  }
+  void add(std::shared_ptr<Agent> agent) { agents_.push_back(std::move(agent)); }
 
   void remove(const std::shared_ptr<Agent>& agent) {
     agents_.erase(std::remove(agents_.begin(), agents_.end(), agent), agents_.end());
@@ -27,15 +24,16 @@ class Engine {
   // Returns the nanoseconds simulated and the work done.
   std::pair<int64_t, uint64_t> run(int64_t duration_ns, uint64_t most_work) {
     const int64_t start_ns = now_ns_, end_ns = now_ns_ + duration_ns;
-    uint64_t work = 0;
+    uint64_t& work = world.work = 0;
     for (bool one_finished = false; now_ns_ < end_ns && work < most_work && !one_finished; ++work) {
       const int64_t next_ns = std::min(end_ns, (now_ns_ / step_ns_ + 1) * step_ns_);
       for (const auto& agent : agents_) {
         if (agent->finished) continue;
-        work += agent->run(world, next_ns * world.timing.cycles_per_ns);
+        agent->run(world, next_ns * world.timing.cycles_per_ns);
         one_finished |= agent->finished;
       }
       load_memories(next_ns - std::exchange(now_ns_, next_ns));
+      world.now_cycles = now_ns_ * world.timing.cycles_per_ns;
     }
     return {now_ns_ - start_ns, work};
   }

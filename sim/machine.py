@@ -7,8 +7,8 @@ from threading import Event
 from ..models import Allocation
 from ..models.platform import Platform
 from ..models.sample import Sample
-from .domain import Domain
-from .resident import Program
+from .domain import Domain, Shortcuts
+from .program import Program
 from .sampling import SetSample, choose_sample
 
 
@@ -18,24 +18,29 @@ class _Abandoned(Exception):
 
 class Machine:
     def __init__(
-        self, platform: Platform, seed: int, exact: bool, programs: Sequence[Program]
+        self,
+        platform: Platform,
+        seed: int,
+        programs: Sequence[Program],
+        samples_sets: bool,
+        skips_time: bool,
     ) -> None:
         """`programs` are all that will ever run, since one set sample must suit them all."""
         everything = list(range(platform.sockets))
-        coupled = any(each.nic_socket not in (None, each.tenant.socket) for each in programs)
+        coupled = any(each.device and each.device[1] != each.tenant.socket for each in programs)
         self._domains = []
         for sockets in [everything] if coupled else [[socket] for socket in everything]:
             here = dict.fromkeys(each for each in programs if each.tenant.socket in sockets)
-            surveys = (survey for program in here for survey in program.surveys(seed))
-            sample = SetSample() if exact else choose_sample(platform.l2.sets, surveys)
-            self._domains.append(Domain(platform, sockets, seed, sample, exact))
+            surveys = (survey for program in here for survey in program.surveys())
+            sets = choose_sample(platform.l2.sets, surveys) if samples_sets else SetSample()
+            self._domains.append(Domain(platform, sockets, seed, Shortcuts(sets, skips_time)))
         self._by_socket = [domain for domain in self._domains for _ in domain.sockets]
         self._threads = ThreadPoolExecutor(len(self._domains))
 
     @property
     def one_set_in(self) -> list[int]:
         """By socket."""
-        return [domain.set_sample.one_set_in for domain in self._by_socket]
+        return [domain.one_set_in for domain in self._by_socket]
 
     @property
     def awaits_traces(self) -> bool:
@@ -64,6 +69,7 @@ class Machine:
             devices={name: each for part in parts for name, each in part.devices.items()},
             work={name: each for part in parts for name, each in part.work.items()},
             sockets=tuple(socket for part in parts for socket in part.sockets),
+            ddio_by_one_slice=tuple(each for part in parts for each in part.ddio_by_one_slice),
             simulated_shares=tuple(share for part in parts for share in part.simulated_shares),
         )
 

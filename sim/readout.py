@@ -6,20 +6,29 @@ from math import nan
 
 import numpy as np
 
-from ..models import DdioCounters, Latencies, SocketCounters, TenantCounters, _native
+from ..models import (
+    DdioCounters,
+    DeviceCounters,
+    Latencies,
+    SocketCounters,
+    TenantCounters,
+    _native,
+)
 from ..models.counters import ratio
 from ..models.platform import Platform
 from ..models.sample import Sample, Work
 from ..models.units import LINE_BYTES, NS_PER_SECOND
-from .resident import Program
+from .program import Program
 from .tally import COLUMN, Ledger, Vector
 
 _BUCKET_SECONDS = np.array(_native.LATENCY_BUCKETS_NS) / NS_PER_SECOND
 
 
-def nic_name(tenant: str) -> str:
-    """The dot keeps it apart from tenants' names."""
-    return f"{tenant}.nic"
+Row = Mapping[str, float]
+
+
+def _total(rows: Sequence[Row], counter: str) -> float:
+    return sum((row[counter] for row in rows), 0.0)
 
 
 class Readout:
@@ -33,7 +42,7 @@ class Readout:
     ) -> None:
         self._ledger, self._counts, self._owners = ledger, counts, owners
         self._elapsed_ns = elapsed_ns
-        self._clock_hz = platform.clock_hz
+        self._clock_hz, self._slices = platform.clock_hz, platform.llc.slices
         rows = ledger.counters(counts).tolist()
         self._rows = {name: dict(zip(COLUMN, rows[owners[name]], strict=True)) for name in owners}
 
@@ -52,23 +61,26 @@ class Readout:
             tenants[name] = self._tenant(program, float(occupancy_bytes[self._owners[name]]))
             work[name] = self._work(program, evicted_by[name])
             on_socket[program.tenant.socket].append(name)
-            if program.nic_socket is not None:
-                devices[nic_name(name)] = self._ddio([nic_name(name)])
-                on_socket[program.nic_socket].append(nic_name(name))
+            if program.device:
+                device, socket = program.device
+                devices[device] = self._device(device)
+                on_socket[socket].append(device)
+        first_slices = self._ledger.first_slices(self._counts) * self._slices
         return Sample(
             elapsed_ns=self._elapsed_ns,
             tenants=tenants,
             devices=devices,
             work=work,
             sockets=tuple(self._socket(on_socket[socket]) for socket in sockets),
+            ddio_by_one_slice=tuple(
+                self._ddio([dict(zip(COLUMN, row, strict=False))]) for row in first_slices.tolist()
+            ),
             simulated_shares=(ratio(simulated_ns, self._elapsed_ns),) * len(sockets),
         )
 
-    def _total(self, names: Sequence[str], *counters: str) -> float:
-        return float(sum(self._rows[name][counter] for name in names for counter in counters))
-
     def _memory_bytes(self, names: Sequence[str]) -> float:
-        return self._total(names, "memory_reads", "memory_writes") * LINE_BYTES
+        rows = [self._rows[name] for name in names]
+        return (_total(rows, "memory_reads") + _total(rows, "memory_writes")) * LINE_BYTES
 
     def _tenant(self, program: Program, occupancy_bytes: float) -> TenantCounters:
         name, reports = program.tenant.name, program.workload.does_io
@@ -114,18 +126,27 @@ class Readout:
                     by_victim[victim][evictor] = lines
         return by_victim
 
-    def _ddio(self, names: Sequence[str]) -> DdioCounters:
+    def _ddio(self, rows: Sequence[Row]) -> DdioCounters:
         return DdioCounters(
             elapsed_ns=self._elapsed_ns,
-            write_hits=self._total(names, "dma_write_hits"),
-            write_misses=self._total(names, "dma_write_misses"),
-            read_hits=self._total(names, "dma_read_hits"),
-            read_misses=self._total(names, "dma_read_misses"),
+            write_hits=_total(rows, "dma_write_hits"),
+            write_misses=_total(rows, "dma_write_misses"),
+            read_hits=_total(rows, "dma_read_hits"),
+            read_misses=_total(rows, "dma_read_misses"),
+        )
+
+    def _device(self, name: str) -> DeviceCounters:
+        row = self._rows[name]
+        return DeviceCounters(
+            **vars(self._ddio([row])),
+            offered=row["offered"],
+            drops=row["drops"],
+            summed_ring_fill=row["ring_fill"],
         )
 
     def _socket(self, names: Sequence[str]) -> SocketCounters:
         return SocketCounters(
             elapsed_ns=self._elapsed_ns,
-            ddio=self._ddio(names),
+            ddio=self._ddio([self._rows[name] for name in names]),
             memory_bytes=self._memory_bytes(names),
         )

@@ -7,20 +7,20 @@ namespace waylab {
 
 class StreamCore final : public Agent {
  public:
-  StreamCore(std::shared_ptr<Port> port, std::shared_ptr<Region> region,
+  StreamCore(const World& world, std::shared_ptr<Port> port, std::shared_ptr<Region> region,
              std::shared_ptr<Stream> stream, double loads_in_flight,
              double own_stalls_per_instruction)
       : port_(std::move(port)),
         region_(std::move(region)),
         stream_(std::move(stream)),
         loads_in_flight_(loads_in_flight),
-        own_stalls_(own_stalls_per_instruction) {}
+        own_stalls_(own_stalls_per_instruction),
+        clock_cycles_(world.now_cycles) {}
 
-  uint64_t run(World& world, double until_cycles) override {
-    uint64_t work = 0;
-    while (clock_cycles < until_cycles && (next_ < located_ || locate_more()))
-      work += with_best_isa([&](auto isa) { return execute<decltype(isa)>(world, until_cycles); });
-    return work;
+  void run(World& world, double until_cycles) override {
+    while (clock_cycles_ < until_cycles && (next_ < located_ || locate_more()))
+      world.work +=
+          with_best_isa([&](auto isa) { return execute<decltype(isa)>(world, until_cycles); });
   }
 
  private:
@@ -49,7 +49,7 @@ class StreamCore final : public Agent {
     const Stalls stalls =
         world.stalls(*port_, loads_in_flight_, batch_.mean_instructions * cycles_per_instruction);
     std::array<uint32_t, Stalls::kCases> outcomes{};
-    double clock = clock_cycles, instructions = 0, accesses = 0;
+    double clock = clock_cycles_, instructions = 0, accesses = 0;
     size_t index = next_;
     for (; index < located_ && clock < until_cycles; ++index) {
       const Line coming = lines_[index + kLookahead];
@@ -67,7 +67,7 @@ class StreamCore final : public Agent {
       clock += access.instructions * cycles_per_instruction + weight * stalls[outcome];
     }
     const size_t done = index - std::exchange(next_, index);
-    record(clock - std::exchange(clock_cycles, clock), instructions, accesses, stalls, outcomes);
+    record(clock - std::exchange(clock_cycles_, clock), instructions, accesses, stalls, outcomes);
     return done;
   }
 
@@ -93,6 +93,7 @@ class StreamCore final : public Agent {
   std::shared_ptr<Region> region_;
   std::shared_ptr<Stream> stream_;
   double loads_in_flight_, own_stalls_;
+  double clock_cycles_;
   Batch batch_;
   size_t next_ = 0, located_ = 0;
   std::array<Line, kWindow + kLookahead> lines_{};  // stale entries only misguide a prefetch

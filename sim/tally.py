@@ -14,22 +14,34 @@ COLUMN = {name: index for index, name in enumerate(_native.COUNTERS)}
 class Ledger:
     """Takes counts from a fixed list of ports, and knows which part of the vector is whose."""
 
-    def __init__(self, ports: Sequence[tuple[int, _native.Port]], owners: int) -> None:
+    def __init__(
+        self,
+        engine: _native.Engine,
+        sockets: int,
+        ports: Sequence[tuple[int, _native.Port]],
+        owners: int,
+    ) -> None:
         """Each port comes with its owner's id."""
+        self._engine = engine
         self._ports = [port for _, port in ports]
         self._owners = owners
         self._port_owners = np.array([owner for owner, _ in ports], dtype=np.intp)
         self._queue_owners = np.array([owner for owner, port in ports if port.queues], np.intp)
-        self._evictions_start = len(ports) * len(COLUMN)
+        self._counters_start = sockets * _native.SLICE_COUNTERS
+        self._evictions_start = self._counters_start + len(ports) * len(COLUMN)
         self._latencies_start = self._evictions_start + len(ports) * owners
 
     def take(self) -> Vector:
         """What was counted since the last call."""
-        return _native.take_counts(self._ports, self._owners)
+        return _native.take_counts(self._engine, self._ports, self._owners)
+
+    def first_slices(self, counts: Vector) -> Vector:
+        """By socket and COLUMN, for those that a slice counts."""
+        return counts[: self._counters_start].reshape(-1, _native.SLICE_COUNTERS)
 
     def counters(self, counts: Vector) -> Vector:
         """By owner and COLUMN."""
-        return self._by_owner(counts[: self._evictions_start], len(COLUMN))
+        return self._by_owner(counts[self._counters_start : self._evictions_start], len(COLUMN))
 
     def evictions(self, counts: Vector) -> Vector:
         """By evictor and victim."""

@@ -3,6 +3,7 @@
 #include "traces/decoders.hpp"
 #include "traces/patterns.hpp"
 #include "traces/replay.hpp"
+#include "traces/traffic.hpp"
 
 namespace waylab {
 namespace {
@@ -67,6 +68,15 @@ void bind_recordings(py::module_& module) {
            "pages"_a, "sampled"_a, "loops"_a, "extra_instructions_per_access"_a);
 }
 
+void bind_traffic(py::module_& module) {
+  py::class_<Traffic::Shape>(module, "TrafficShape")
+      .def(py::init<bool, bool, uint32_t, double>(), "recorded"_a = false, "poisson"_a = false,
+           "burst"_a = 1, "burst_spread"_a = 1.0);
+  py::class_<Traffic>(module, "Traffic")
+      .def(py::init<std::vector<double>, std::vector<uint32_t>, Traffic::Shape, uint64_t>(),
+           "gaps_ns"_a, "lines"_a, "shape"_a, "key"_a);
+}
+
 }  // namespace
 
 void bind_traces(py::module_& module) {
@@ -75,6 +85,7 @@ void bind_traces(py::module_& module) {
       .def_property_readonly("passes", &Stream::passes);
   bind_generators(module);
   bind_recordings(module);
+  bind_traffic(module);
 }
 
 }  // namespace waylab

@@ -1,121 +1,178 @@
-"""A DPDK-style packet forwarder: its traffic, and where its rings and buffers lie."""
+"""A DPDK-style packet application: its traffic, its queues and its flow tables."""
 
-from functools import lru_cache
-from typing import Annotated, Literal, Self
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
-from pydantic import Field, model_validator
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
-from ..models import _native
-from ..models.settings import BadKey, any_case, within
-from ..models.units import KIB, LINE_BYTES, BitsPerSecond, Bytes, Count
-from .workload import Addresses, Lines, Workload
+from ..models import InputError, _native
+from ..models.settings import BadKey, ExistingFile, Settings, any_case, within
+from ..models.units import GIB, KIB, LINE_BYTES, BitsPerSecond, Bytes, Count, parse_size
+from .device import DeviceWorkload, QueueMemory, WorkCycles, lines_in
+from .pcap import read_capture
+from .workload import Mapping
 
-_FRAMING_BYTES = 20  # Ethernet's preamble and the gap between frames
-_DESCRIPTOR_BYTES = 16
+Arrivals = Literal["constant", "poisson", "bursty"]
+Rate = Annotated[BitsPerSecond, within(1e3, 1.6e12, "1kbps to 1600Gbps")]
+
+FRAMING_BYTES = 20  # Ethernet's preamble and the gap between frames
+_CHECKSUM_BYTES = 4  # which captures leave out
+_LEAST_PACKET_BYTES, _MOST_PACKET_BYTES = 60, 64 * KIB
+_IMIX = {64: 7, 594: 4, 1518: 1}
 _HEADROOM_LINES = 4  # DPDK's buffer header and headroom, before the packet
 _POOL_BUFFERS = 65535
-_SPARE_BUFFERS = 256  # in a core's cache or its transmit queue, on top of those in its ring
-_PAGE_LINES = 64
+_SWITCH_OUTGOING_BUFFERS = 256
 
 
-class Forwarder(Workload):
-    """Receives packets from a NIC by DDIO and sends each buffer back out."""
+def _parse_packets(written: Any) -> tuple[int, ...]:
+    """A size, `imix`, a list of sizes, or sizes with whole weights. Each repeats by its weight."""
+    if str(written).strip().lower() == "imix":
+        written = _IMIX
+    if isinstance(written, dict):
+        if not all(str(weight).isdecimal() and int(weight) <= 1000 for weight in written.values()):
+            raise ValueError("expected whole weights up to 1000, such as {64B: 7, 1500B: 1}")
+        written = [size for size, weight in written.items() for _ in range(int(weight))]
+    sizes = tuple(map(parse_size, written if isinstance(written, list | tuple) else [written]))
+    if not sizes or min(sizes) < _LEAST_PACKET_BYTES or max(sizes) > _MOST_PACKET_BYTES:
+        raise ValueError("allowed: 60B to 64KiB")
+    return sizes
 
-    does_io = True
+
+def _write_packets(sizes: tuple[int, ...]) -> str | dict[str, int]:
+    weights = {f"{size}B": sizes.count(size) for size in dict.fromkeys(sizes)}
+    return f"{sizes[0]}B" if len(sizes) == 1 else weights
+
+
+class Function(Settings):
+    """One network function: a table with an entry for each flow, and some computing."""
+
+    entry_bytes: Annotated[Bytes, within(1, 4 * KIB, "1B to 4KiB")] = Field(64, alias="entry")
+    writes: bool = False
+    work_cycles: WorkCycles = Field(0, alias="work")
+
+
+SWITCH_LOOKUP = Function(entry="512B")  # about what Open vSwitch's exact-match cache keeps
+
+
+class Forwarder(DeviceWorkload):
+    """Receives packets from a NIC, directly or through a switch, and sends each back out."""
 
     kind: str = "forwarder"
-    bits_per_second: Annotated[BitsPerSecond, within(1e3, 1.6e12, "1kbps to 1600Gbps")] = Field(
-        alias="rate"
-    )
-    packet_bytes: Annotated[Bytes, within(60, 16 * KIB, "60B to 16KiB")] = Field(
-        1500, alias="packet"
-    )
+    bits_per_second: Rate | None = Field(None, alias="rate")
+    packets_bytes: Annotated[
+        tuple[int, ...], BeforeValidator(_parse_packets), PlainSerializer(_write_packets)
+    ] = Field((1500,), alias="packet")
+    arrivals: Annotated[Arrivals, any_case(*get_args(Arrivals))] = "constant"
+    burst_packets: Annotated[Count, within(1, 10**6)] = Field(256, alias="burst")
+    link_bits_per_second: Rate = Field(100e9, alias="link")
+    file: ExistingFile | None = None
     descriptors: Annotated[Count, within(8, 32768)] = Field(1024, alias="ring")
-    touch: Annotated[Literal["none", "header", "all"], any_case("none", "header", "all")] = "header"
-    work_cycles: Annotated[float, within(0, 10**7)] = Field(0, alias="work")
-    buffer_bytes: Annotated[Bytes, within(320, 32 * KIB, "320B to 32KiB")] | None = Field(
+    spare_buffers: Annotated[Count, within(0, 65535)] = Field(256, alias="spare")
+    buffer_bytes: Annotated[Bytes, within(320, 128 * KIB, "320B to 128KiB")] | None = Field(
         None, alias="buffer"
     )
-    nic_socket: Count | None = None
+    flows: Annotated[Count, within(1, 10**9)] = 1
+    functions: tuple[Function, ...] | None = None
+    via: str | None = None
 
     @model_validator(mode="after")
-    def _packet_fits(self) -> Self:
-        least_bytes = (_HEADROOM_LINES + self.packet_lines) * LINE_BYTES
-        if self.buffer_bytes and (
-            self.buffer_bytes < least_bytes or self.buffer_bytes % LINE_BYTES
+    def _is_consistent(self) -> Self:
+        if self.bits_per_second is None and self.file is None:
+            raise BadKey("rate", "is required, unless a pcap `file` gives the times")
+        if self.arrivals == "bursty" and (self.bits_per_second or 0) > self.link_bits_per_second:
+            raise BadKey("rate", "is above `link`, the rate within a burst")
+        if self.arrivals != "constant" and self.file:
+            raise BadKey("arrivals", "the pcap `file` gives the times")
+        if self.buffer_bytes:
+            least_bytes = (_HEADROOM_LINES + self.data_lines) * LINE_BYTES
+            if self.buffer_bytes < least_bytes or self.buffer_bytes % LINE_BYTES:
+                raise BadKey("buffer", f"allowed: a multiple of 64B, {least_bytes}B or more")
+        if any(
+            self.table_bytes(each) > 64 * GIB for each in self.own_lookups + self.switch_lookups
         ):
-            raise BadKey("buffer", f"allowed: a multiple of 64B, {least_bytes}B or more")
+            raise BadKey("flows", "a flow table may take up to 64GiB")
         return self
 
     @property
-    def packet_lines(self) -> int:
-        return -(-self.packet_bytes // LINE_BYTES)
+    def data_lines(self) -> int:
+        return lines_in(int(self._sizes_bytes().max()))
 
     @property
-    def buffer_lines(self) -> int:
-        """By default DPDK's 2,368 bytes, or as much more as a jumbo frame needs."""
-        if self.buffer_bytes:
-            return self.buffer_bytes // LINE_BYTES
-        return _HEADROOM_LINES + 1 + max(32, self.packet_lines)
+    def own_lookups(self) -> tuple[Function, ...]:
+        """Flows with no function and no switch to look them up get a router's table."""
+        if self.functions is None:
+            return (Function(),) if self.flows > 1 and not self.via else ()
+        return self.functions
 
-    def same_queues(self, other: "Forwarder") -> bool:
-        """Whether a change to `other` can leave rings and buffers as they are."""
-        names = "descriptors", "buffer_lines", "nic_socket"
-        return all(getattr(self, name) == getattr(other, name) for name in names)
+    @property
+    def switch_lookups(self) -> tuple[Function, ...]:
+        """One on the way in, and one on the way out."""
+        return (SWITCH_LOOKUP,) * 2 if self.via else ()
 
-    def load(self, cores: int) -> _native.PacketLoad:
-        """What each of the cores' queues receives."""
-        wire_bits = (self.packet_bytes + _FRAMING_BYTES) * 8
-        return _native.PacketLoad(
-            gap_ns=wire_bits * cores / self.bits_per_second * 1e9,
-            packet_lines=self.packet_lines,
-            touched_lines={"none": 0, "header": 1, "all": self.packet_lines}[self.touch],
-            work_cycles=self.work_cycles,
+    @property
+    def bucket_lines(self) -> int:
+        return -(-self.flows // _native.FLOWS_PER_BUCKET)
+
+    def table_bytes(self, function: Function) -> int:
+        return (self.bucket_lines + self.flows * lines_in(function.entry_bytes)) * LINE_BYTES
+
+    def check_files(self) -> None:
+        if self.file and (largest_bytes := self._sizes_bytes().max()) > 2 * _MOST_PACKET_BYTES:
+            raise InputError(f"{self.file}: has a packet of {largest_bytes} bytes; allowed: 128KiB")
+
+    def queue_memories(self, cores: int) -> list[QueueMemory]:
+        # By default DPDK's 2,368 bytes, or as much more as a jumbo frame needs.
+        default_lines = _HEADROOM_LINES + 1 + max(32, self.data_lines)
+        own = QueueMemory(
+            queues=cores,
+            descriptors=self.descriptors,
+            spare_buffers=self.spare_buffers,
+            outgoing_buffers=0,
+            least_pool_buffers=_POOL_BUFFERS,
+            buffer_lines=lines_in(self.buffer_bytes or 0) or default_lines,
+            headroom_lines=_HEADROOM_LINES,
         )
+        return [own, replace(own, outgoing_buffers=_SWITCH_OUTGOING_BUFFERS)] if self.via else [own]
 
-    def queues(self, cores: int, key: int) -> list[_native.QueueLayout]:
-        return [
-            _native.QueueLayout(
-                descriptors=self.descriptors,
-                receive_ring_line=2 * core * self._ring_lines,
-                transmit_ring_line=(2 * core + 1) * self._ring_lines,
-                buffer_lines=buffers.tolist(),
-                headroom_lines=_HEADROOM_LINES,
-            )
-            for core, buffers in enumerate(self._buffers_in_use(cores, key))
-        ]
+    def mappings(self, cores: int) -> list[Mapping]:
+        """After the queues: the switch's tables, and then the tenant's own."""
+        lookups = self.switch_lookups + self.own_lookups
+        tables = [Mapping(self.table_bytes(each), shared=self.flows < cores) for each in lookups]
+        return super().mappings(cores) + tables
 
-    def mapped_bytes(self, cores: int) -> int:
-        lines = 2 * cores * self._ring_lines + self._pool_buffers(cores) * self.buffer_lines
-        return lines * LINE_BYTES
+    def traffic(self, cores: int, queue: int, key: int) -> _native.Traffic:
+        sizes_bytes = self._sizes_bytes()
+        wire_bits = (sizes_bytes + FRAMING_BYTES) * 8
+        if self.file:
+            return self._captured_traffic(self.file, wire_bits.sum(), cores, queue)
+        assert self.bits_per_second
+        shape = _native.TrafficShape(
+            poisson=self.arrivals == "poisson",
+            burst=-(-self.burst_packets // cores) if self.arrivals == "bursty" else 1,
+            burst_spread=self.bits_per_second / self.link_bits_per_second,
+        )
+        gaps_ns = wire_bits * cores / self.bits_per_second * 1e9
+        return _native.Traffic(gaps_ns.tolist(), _lines(sizes_bytes), shape, key)
 
-    def survey(self, cores: int, key: int) -> list[Lines]:
-        metadata = self._buffers_in_use(cores, key).ravel()
-        packet = np.arange(self.packet_lines, dtype=np.uint64) + np.uint64(_HEADROOM_LINES)
-        used_lines = -(-self.descriptors * _DESCRIPTOR_BYTES // LINE_BYTES)
-        return [
-            Lines(np.arange(used_lines, dtype=np.uint64) * LINE_BYTES, least_kept=2),
-            Lines(metadata * LINE_BYTES),
-            Lines(np.add.outer(metadata, packet).ravel() * LINE_BYTES),
-        ]
+    def _captured_traffic(self, file: Path, bits: int, cores: int, queue: int) -> _native.Traffic:
+        """The capture loops, sped up or slowed to `rate` if given. Queues take packets in turn."""
+        times_ns, sizes_bytes = read_capture(file)[0], self._sizes_bytes()
+        loop_ns = times_ns[-1] * len(times_ns) / (len(times_ns) - 1)
+        scale = bits / self.bits_per_second * 1e9 / loop_ns if self.bits_per_second else 1
+        repeats = cores if len(times_ns) < 2**16 else 1  # so that every queue gets its share
+        looped_ns = np.add.outer(np.arange(repeats) * loop_ns, times_ns).ravel()[queue::cores]
+        gaps_ns = np.diff(looped_ns, append=looped_ns[0] + repeats * loop_ns) * scale
+        lines = _lines(np.tile(sizes_bytes, repeats)[queue::cores])
+        return _native.Traffic(gaps_ns.tolist(), lines, _native.TrafficShape(recorded=True), 0)
 
-    @property
-    def _ring_lines(self) -> int:
-        """Each ring starts on a page."""
-        return -(-self.descriptors * _DESCRIPTOR_BYTES // (_PAGE_LINES * LINE_BYTES)) * _PAGE_LINES
-
-    def _pool_buffers(self, cores: int) -> int:
-        return max(_POOL_BUFFERS, cores * (self.descriptors + _SPARE_BUFFERS))
-
-    def _buffers_in_use(self, cores: int, key: int) -> Addresses:
-        """For each core, the first lines of the buffers that it cycles through."""
-        chosen = _shuffled(self._pool_buffers(cores), key)
-        chosen = chosen[: cores * (self.descriptors + _SPARE_BUFFERS)].reshape(cores, -1)
-        return chosen * np.uint64(self.buffer_lines) + np.uint64(2 * cores * self._ring_lines)
+    def _sizes_bytes(self) -> NDArray[np.int64]:
+        if self.file:
+            return np.maximum(read_capture(self.file)[1], _LEAST_PACKET_BYTES) + _CHECKSUM_BYTES
+        return np.array(self.packets_bytes)
 
 
-@lru_cache(maxsize=16)
-def _shuffled(count: int, key: int) -> Addresses:
-    # A bit generator's raw output is stable across NumPy versions; its shuffles are not.
-    return np.argsort(np.random.PCG64(key).random_raw(count)).astype(np.uint64)
+def _lines(sizes_bytes: NDArray[np.int64]) -> list[int]:
+    return list(map(lines_in, sizes_bytes.tolist()))

@@ -9,7 +9,7 @@ from ..models import _native
 from ..models.keys import key_for
 from ..models.settings import within
 from ..models.units import GIB, LINE_BYTES, Bytes, Share
-from .workload import Lines, StreamWorkload
+from .workload import Lines, Mapping, StreamWorkload
 
 Instructions = Annotated[float, within(1, 100_000)]
 _SURVEYED_LINES = 2**16
@@ -28,8 +28,8 @@ class Generated(StreamWorkload):
     def stream(self, settings: _native.GeneratorSettings) -> _native.Stream:
         raise NotImplementedError
 
-    def mapped_bytes(self, cores: int) -> int:
-        return self.size_bytes
+    def mappings(self, cores: int) -> list[Mapping]:
+        return [Mapping(self.size_bytes, shared=cores > 1)]
 
     def survey(self, cores: int, key: int) -> list[Lines]:
         if _native.fits_l1(self.size_bytes, self.step_bytes()):

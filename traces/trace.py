@@ -13,7 +13,7 @@ from ..models import _native
 from ..models.settings import ExistingFile, any_case, within
 from ..models.units import LINE_BYTES
 from .formats import Format, read_chunks
-from .workload import Lines, StreamWorkload
+from .workload import Lines, Mapping, StreamWorkload
 
 _SURVEYED_ACCESSES = 2**20
 _PAGE_LINES = 64
@@ -21,8 +21,6 @@ _PAGE_LINES = 64
 
 class Trace(StreamWorkload):
     """Replays a .npy, ChampSim or valgrind lackey file; each core runs its own copy."""
-
-    cores_share_memory = False
 
     kind: str = "trace"
     file: ExistingFile
@@ -44,8 +42,11 @@ class Trace(StreamWorkload):
     def ends(self) -> bool:
         return self.at_end == "stop"
 
-    def check_start(self) -> None:
-        """Finds the commonest faults before anything runs, without reading it all."""
+    def mappings(self, cores: int) -> list[Mapping]:
+        return [Mapping(0, shared=False)] * cores
+
+    def check_files(self) -> None:
+        """Reads only the start, where the commonest faults show."""
         with closing(read_chunks(self.file, self.format)) as chunks:
             next(chunks)
             next(chunks, None)
@@ -60,7 +61,8 @@ class Trace(StreamWorkload):
                     break
         page, within_page = np.divmod(np.concatenate(lines), _PAGE_LINES)
         offsets = (np.concatenate(pages)[page] * _PAGE_LINES + within_page) * LINE_BYTES
-        return [Lines(offsets), Lines(np.unique(offsets))]
+        kinds = offsets, np.unique(offsets)
+        return [Lines(each, mapping) for mapping in range(cores) for each in kinds]
 
     def streams(
         self, pages: _native.Pages, cores: int, key: int, sampled: bool

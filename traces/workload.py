@@ -14,10 +14,19 @@ Addresses = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
+class Mapping:
+    """One region of a workload's memory."""
+
+    size_bytes: int  # 0 if it maps pages as it meets them
+    shared: bool  # between cores, or with a device
+
+
+@dataclass(frozen=True)
 class Lines:
     """Lines that behave alike, of which a sampled run must keep a fair share."""
 
     offsets_bytes: Addresses  # a line may repeat, once for each access to it
+    mapping: int = 0
     least_kept: int = 64
 
 
@@ -28,26 +37,26 @@ class Workload(Settings):
 
     kind: str
 
-    def mapped_bytes(self, cores: int) -> int:
-        """The size of its memory, or 0 if it maps pages as it meets them."""
-        return 0
-
-    def survey(self, cores: int, key: int) -> list[Lines]:
-        """The lines that it uses past L1, or a large part of them."""
-        raise NotImplementedError
-
-
-class StreamWorkload(Workload):
-    """A workload that each core runs as fast as it can."""
-
-    cores_share_memory: ClassVar[bool] = True
-
-    loads_in_flight: Annotated[float, within(1, 64)] = Field(1, alias="parallel")
-    own_stalls_per_instruction: Annotated[float, within(0, 100)] = Field(0, alias="stalls")
-
     @property
     def ends(self) -> bool:
         return False
+
+    def mappings(self, cores: int) -> list[Mapping]:
+        return []
+
+    def survey(self, cores: int, key: int) -> list[Lines]:
+        """The lines that it uses past L1, or a large part of them."""
+        return []
+
+    def check_files(self) -> None:
+        """Raises InputError for what can be found wrong with its files before a run."""
+
+
+class StreamWorkload(Workload):
+    """A workload that each core runs as fast as it can, in one mapping or in one each."""
+
+    loads_in_flight: Annotated[float, within(1, 64)] = Field(1, alias="parallel")
+    own_stalls_per_instruction: Annotated[float, within(0, 100)] = Field(0, alias="stalls")
 
     def streams(
         self, pages: _native.Pages, cores: int, key: int, sampled: bool

@@ -1,0 +1,121 @@
+// One queue of a NIC or a disk: it writes what arrives into a ring, and reads what is sent.
+#pragma once
+
+#include <optional>
+
+#include "sim/access_kind.hpp"
+#include "sim/ring.hpp"
+#include "traces/traffic.hpp"
+
+namespace waylab {
+
+class DeviceQueue {
+ public:
+  // A device is two ports, so that headers and payload can have different DDIO masks. `reporters`
+  // are the cores whose tenants count these packets as theirs. A device that `waits` holds back
+  // while its ring is full, as a disk does; a NIC drops.
+  DeviceQueue(const World& world, std::shared_ptr<Port> headers, std::shared_ptr<Port> payload,
+              std::vector<std::shared_ptr<Port>> reporters, bool waits)
+      : headers_(std::move(headers)),
+        payload_(std::move(payload)),
+        reporters_(std::move(reporters)),
+        waits_(waits),
+        next_arrival_cycles_(world.now_cycles),
+        writes_(Operation::dma_write, world),
+        reads_(Operation::dma_read, world) {
+    for (const auto& port : reporters_) port->latencies.resize(LatencyBuckets::kCount);
+  }
+
+  // Packets that are already queued keep their size.
+  void set_traffic(const World& world, Traffic traffic) {
+    traffic_ = std::move(traffic);
+    next_arrival_cycles_ = std::min(next_arrival_cycles_, world.now_cycles);
+  }
+
+  double next_arrival_cycles() const { return next_arrival_cycles_; }
+  long passes() const { return traffic_.value().passes(); }
+
+  void receive(World& world, Ring& ring, double until_cycles) {
+    while (next_arrival_cycles_ <= until_cycles) {
+      if (ring.full()) return overflow(world, until_cycles);
+      const Traffic::Arrival arrival = traffic_->next();
+      count_arrivals(1, ring.fill());
+      const Packet packet{next_arrival_cycles_, next_arrival_cycles_, 0, arrival.lines};
+      transfer(world, writes_, ring, ring.push(packet));
+      next_arrival_cycles_ += arrival.gap_ns * world.timing.cycles_per_ns;
+    }
+  }
+
+  void transmit(World& world, Ring& ring) {
+    for (uint32_t position = 0; position < ring.size(); ++position) {
+      transfer(world, reads_, ring, position);
+      complete(world, ring[position], ring[position].ready_cycles);
+    }
+    ring.pop(ring.size());
+  }
+
+  void complete(const World& world, const Packet& packet, double at_cycles) {
+    const double latency_cycles = at_cycles - packet.arrival_cycles;
+    const unsigned bucket = LatencyBuckets::of(latency_cycles / world.timing.cycles_per_ns);
+    for (const auto& port : reporters_) {
+      ++port->progress[kOperations];
+      port->progress[kOperationCycles] += latency_cycles;
+      ++port->latencies[bucket];
+    }
+  }
+
+  void count_drops(double packets) {
+    for (const auto& port : reporters_) port->progress[kDrops] += packets;
+  }
+
+ private:
+  struct Kinds {
+    Kinds(Operation operation, const World& world)
+        : descriptor(operation, world), header(operation, world), payload(operation, world) {}
+    AccessKind descriptor, header, payload;
+  };
+
+  void transfer(World& world, Kinds& kinds, Ring& ring, uint32_t position) {
+    const Region& region = ring.region();
+    const uint32_t header = ring.data_line(ring[position]);
+    kinds.header.perform(world, *headers_, region, header, 1);
+    kinds.payload.perform(world, *payload_, region, header + 1, ring[position].lines - 1);
+    if (ring.starts_descriptor_line(position))
+      kinds.descriptor.perform(world, *headers_, region, ring.descriptor_line(position), 1);
+    ++world.work;
+  }
+
+  void count_arrivals(double packets, double ring_fill) {
+    headers_->progress[kOffered] += packets;
+    headers_->progress[kRingFill] += packets * ring_fill;
+    for (const auto& port : reporters_) port->progress[kOffered] += packets;
+  }
+
+  // The ring stays full until `until_cycles`.
+  void overflow(World& world, double until_cycles) {
+    if (waits_) {
+      next_arrival_cycles_ = until_cycles;
+      return;
+    }
+    const double cycles_per_ns = world.timing.cycles_per_ns;
+    double dropped = 0;
+    if (const double gap_cycles = traffic_->fixed_gap_ns() * cycles_per_ns) {
+      dropped = std::floor((until_cycles - next_arrival_cycles_) / gap_cycles) + 1;
+      next_arrival_cycles_ += dropped * gap_cycles;
+    }
+    for (; next_arrival_cycles_ <= until_cycles; ++dropped, ++world.work)
+      next_arrival_cycles_ += traffic_->next().gap_ns * cycles_per_ns;
+    count_arrivals(dropped, 1);
+    count_drops(dropped);
+    headers_->progress[kDrops] += dropped;
+  }
+
+  std::shared_ptr<Port> headers_, payload_;
+  std::vector<std::shared_ptr<Port>> reporters_;
+  bool waits_;
+  std::optional<Traffic> traffic_;
+  double next_arrival_cycles_;
+  Kinds writes_, reads_;
+};
+
+}  // namespace waylab
