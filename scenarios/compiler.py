@@ -1,19 +1,21 @@
 """From a scenario's settings to a timeline, playing its events once to check them."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from ..backends.timeline import Arrive, Change, Event, Leave, SetDdio, TenantPlan, Timeline
-from ..models import Allocation, Duration, InputError, Tenant
+from ..models import Allocation, Duration
 from ..models.platform import Platform
 from ..models.validator import IllegalAllocation, validate
-from ..traces.trace import Trace
-from ..traces.workload import StreamWorkload
+from ..traces.device import DeviceWorkload
+from ..traces.switch import Switch
 from .document import Document
 from .overrides import set_key
 from .placement import ddio_mask, declare_tenants, seat_tenants
 from .schema import DdioSettings, ScenarioSettings, TenantSettings
+from .workload_checks import WorkloadChecker
 
 _CHANGEABLE = "workload", "ways", "mask", "bandwidth", "priority"
 
@@ -26,6 +28,9 @@ def compile_timeline(
         platform=platform,
         limits=compiler.limits,
         seed=settings.seed,
+        what_ifs=settings.what_if,
+        skips_time=settings.skip,
+        faults=settings.counters,
         duration_ns=settings.duration and int(settings.duration),
         warmup_ns=int(settings.warmup),
         sample_ns=settings.sample and int(settings.sample),
@@ -38,7 +43,7 @@ def compile_timeline(
 
 
 def ends_by_itself(plan: TenantPlan) -> bool:
-    return isinstance(plan.workload, StreamWorkload) and plan.workload.ends
+    return bool(plan.workload and plan.workload.ends)
 
 
 class _Compiler:
@@ -53,13 +58,19 @@ class _Compiler:
         self._seats = seat_tenants(document, self._tenants, self.limits)
         self._declared = declare_tenants(document, self._tenants, self._seats, self.limits)
         self._running: dict[str, TenantPlan] = {}
-        self._checked_traces: set[Trace] = set()
+        self._sources: dict[str, tuple[object, ...]] = {}  # what each running plan was made from
+        self._switches_first = sorted(
+            self._tenants, key=lambda name: not isinstance(self._tenants[name].workload, Switch)
+        )
+        self._ddio = settings.ddio
+        self._checker = WorkloadChecker(self._document, settings, self._seats, self.limits)
+        self._checker.check_ddio(self._ddio, ("ddio",))
         for name in self._tenants:
-            self._check_workload(name)
+            self._checker.check(name, self._tenants)
 
     def events(self) -> Iterator[Event]:
         settings = self._settings
-        yield SetDdio(0, ddio_mask(self._document, settings.ddio, self.limits))
+        yield self._set_ddio(0)
         by_time: dict[int, list[int]] = {}
         for tenant in self._tenants.values():
             by_time |= {int(time): [] for time in (tenant.start, tenant.stop) if time is not None}
@@ -88,14 +99,16 @@ class _Compiler:
         before = dict(self._tenants)
         for name in dict.fromkeys(touched):
             if name is None:
-                ddio = document.parse(DdioSettings, document.tree["ddio"] or {}, ("ddio",))
-                yield SetDdio(at_ns, ddio_mask(document, ddio, self.limits))
+                self._ddio = document.parse(DdioSettings, document.tree["ddio"] or {}, ("ddio",))
+                if {key for _, key, _ in changes} & {"ddio", "ddio.ways", "ddio.mask"}:
+                    yield self._set_ddio(at_ns)
+                self._checker.check_ddio(self._ddio, ("ddio",))
                 continue
             tree, timed = document.tree["tenants"][name], bool(self._settings.duration)
             self._tenants[name] = document.parse(
                 TenantSettings, tree, ("tenants", name), timed=timed
             )
-            self._check_workload(name)
+            self._checker.check(name, self._tenants)
         if any(_declaration(before[n]) != _declaration(self._tenants[n]) for n in touched if n):
             self._declared = declare_tenants(document, self._tenants, self._seats, self.limits)
 
@@ -103,11 +116,13 @@ class _Compiler:
         before = {name: plan.tenant for name, plan in self._running.items()}
         for name in [name for name in self._running if self._tenants[name].stop == at_ns]:
             yield Leave(at_ns, self._running.pop(name))
-        for name, settings in self._tenants.items():
-            old, tenant = self._running.get(name), self._declared[name]
-            unchanged = old and old.workload is settings.workload and old.tenant is tenant
-            if (old and not unchanged) or settings.start == at_ns:
-                plan = self._running[name] = _plan(tenant, settings)
+        for name in self._switches_first:
+            old, settings = self._running.get(name), self._tenants[name]
+            sources = settings, self._declared[name], self._ddio
+            fresh = old and all(map(operator.is_, sources, self._sources[name]))
+            if (old and not fresh) or settings.start == at_ns:
+                plan = self._running[name] = self._plan(name)
+                self._sources[name] = sources
                 if plan != old:
                     yield (Change if old else Arrive)(at_ns, plan)
         running = {name: plan.tenant for name, plan in self._running.items()}
@@ -118,18 +133,20 @@ class _Compiler:
                 when = f"at {Duration.from_ns(at_ns)}, " if at_ns else ""
                 raise self._document.error(("tenants",), f"{when}{error}") from None
 
-    def _check_workload(self, name: str) -> None:
-        workload, path = self._tenants[name].workload, ("tenants", name, "workload")
-        nic_socket = getattr(workload, "nic_socket", None)
-        if nic_socket is not None and not 0 <= nic_socket < self.limits.sockets:
-            allowed = f"allowed: 0 to {self.limits.sockets - 1}"
-            raise self._document.error((*path, "nic_socket"), allowed, nic_socket)
-        if isinstance(workload, Trace) and workload not in self._checked_traces:
-            self._checked_traces.add(workload)
-            try:
-                workload.check_start()
-            except InputError as error:
-                raise self._document.error((*path, "file"), str(error)) from None
+    def _set_ddio(self, at_ns: int) -> SetDdio:
+        return SetDdio(at_ns, ddio_mask(self._document, self._ddio, self.limits))
+
+    def _plan(self, name: str) -> TenantPlan:
+        settings, workload = self._tenants[name], self._tenants[name].workload
+        if isinstance(workload, DeviceWorkload) and self._ddio.mode and not workload.ddio.mode:
+            ddio = workload.ddio.model_copy(update={"mode": self._ddio.mode})
+            workload = workload.model_copy(update={"ddio": ddio})
+        return TenantPlan(
+            tenant=self._declared[name],
+            workload=workload,
+            pages=settings.pages,
+            launch=settings.launch_only(),
+        )
 
 
 def _without_events(document: Document) -> dict[Any, str]:
@@ -139,10 +156,3 @@ def _without_events(document: Document) -> dict[Any, str]:
 def _declaration(settings: TenantSettings) -> tuple[object, ...]:
     does_io = settings.workload and settings.workload.does_io
     return settings.ways, settings.mask, settings.bandwidth_percent, settings.priority, does_io
-
-
-def _plan(tenant: Tenant, settings: TenantSettings) -> TenantPlan:
-    launch = settings.launch_only()
-    return TenantPlan(
-        tenant=tenant, workload=settings.workload, pages=settings.pages, launch=launch
-    )

@@ -12,13 +12,12 @@ import yaml
 
 from ..policies.policy import Policy, parameters_of
 from ..runs.summary import FORMAT
-from ..traces.trace import Trace
 from .scenario import Scenario
 
 
 def inputs_of(scenario: Scenario, policy: Policy, exact: bool) -> dict[str, bytes]:
     choice, timeline = scenario.policy, scenario.timeline
-    files = {plan.workload.file for plan in timeline.plans if isinstance(plan.workload, Trace)}
+    files = {file for plan in timeline.plans if (file := getattr(plan.workload, "file", None))}
     provenance = {
         "format": FORMAT,
         "waylab": version("waylab"),

@@ -9,7 +9,11 @@ from .document import Document, KeyPath, Tree
 # Setting one of these clears its counterpart.
 _ALTERNATIVES = {"ways": "mask", "mask": "ways", "cores": "cpus", "cpus": "cores"}
 # What `platform: x` and `policy: x` are short for.
-_SHORTHAND_KEYS: dict[KeyPath, str] = {("platform",): "preset", ("policy",): "name"}
+_SHORTHAND_KEYS: dict[KeyPath, str] = {
+    ("platform",): "preset",
+    ("policy",): "name",
+    ("ddio",): "mode",
+}
 _FILE_KEYS = "platform", "file", "hash"
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..models import Limits, Tenant, WayMask
+from ..models.tenant import Priority
 from ..models.validator import bandwidth_problem, mask_problem
+from ..traces.switch import Switch
 from .document import Document
 from .schema import DdioSettings, TenantSettings
 
@@ -109,13 +111,17 @@ def declare_tenants(
             socket=seat.socket,
             cores=seat.cores,
             cpus=seat.cpus,
-            priority=settings.priority,
+            priority=settings.priority or _default_priority(settings),
             does_io=bool(settings.workload and settings.workload.does_io),
             group=settings.group or (name if name in group_names else None),
             initial_mask=masks[key],
             initial_bandwidth_percent=groups[key].get("bandwidth", 100),
         )
     return declared
+
+
+def _default_priority(settings: TenantSettings) -> Priority:
+    return "switch" if isinstance(settings.workload, Switch) else "best-effort"
 
 
 def _group_settings(

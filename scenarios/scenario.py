@@ -44,8 +44,8 @@ class Scenario:
     def alone(self, tenant: str, duration_ns: int | None) -> Self:
         """One tenant on the same CPUs and frames, with the whole machine to itself."""
         settings, timeline = self.settings, self.timeline.alone(tenant)
-        seat = {"cores": None, "cpus": timeline.plans[0].tenant.cpus}
-        own = "ddio", f"tenants.{tenant}."
+        cpus = {plan.tenant.name: plan.tenant.cpus for plan in timeline.plans}
+        own = "ddio", *(f"tenants.{name}." for name in timeline.tenants)
         events = (
             event.model_copy(
                 update={"set": {k: v for k, v in event.set.items() if k.startswith(own)}}
@@ -54,7 +54,10 @@ class Scenario:
         )
         changes = {
             "duration": duration_ns and Duration.from_ns(duration_ns),
-            "tenants": {tenant: settings.tenants[tenant].model_copy(update=seat)},
+            "tenants": {
+                name: settings.tenants[name].model_copy(update={"cores": None, "cpus": cpus[name]})
+                for name in timeline.tenants
+            },
             "events": tuple(event for event in events if event.set),
         }
         return replace(

@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from ..backends.faults import CounterFaults
 from ..backends.launch import Launch
 from ..models import Duration, WayMask
 from ..models.errors import suggest
@@ -20,10 +21,11 @@ from ..models.settings import BadKey, Settings, any_case, within
 from ..models.tenant import PageSize, Priority
 from ..models.units import GIB, KIB, MIB, Count, Percent, parse_size
 from ..traces.catalog import workload_kinds
+from ..traces.device import DdioChoice
 from ..traces.workload import Workload
 
 MOST_TENANTS = 4096
-WhatIf = Literal["one-way-ddio"]
+WhatIf = Literal["one-way-ddio", "ddio-off", "header-ddio", "device-ddio-mask"]
 
 _PAGES_BY_BYTES = {4 * KIB: "4K", 2 * MIB: "2M", GIB: "1G"}
 
@@ -68,7 +70,7 @@ class TenantSettings(Launch):
     cores: Annotated[Count, within(1, 4096, "1 or more")] | None = None
     cpus: Annotated[tuple[int, ...], BeforeValidator(_parse_cpus)] | None = None
     socket: Count | None = None
-    priority: Annotated[Priority, any_case(*get_args(Priority))] = "best-effort"
+    priority: Annotated[Priority, any_case(*get_args(Priority))] | None = None
     group: str | None = None
     ways: Count | None = None
     mask: WayMask | None = None
@@ -91,9 +93,8 @@ class TenantSettings(Launch):
         return self
 
 
-class DdioSettings(Settings):
+class DdioSettings(DdioChoice):
     ways: Count | None = None
-    mask: WayMask | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -114,6 +115,8 @@ class ScenarioSettings(Settings):
     duration: Annotated[Duration, within(1000, 10**16, "1us or more")] | None = None
     warmup: Duration = Duration("0s")
     sample: Annotated[Duration, within(10_000, 10**16, "10us or more")] | None = None
+    skip: bool = True
+    counters: CounterFaults = Field(default_factory=CounterFaults)
     policy: Any = "static"
     what_if: tuple[Annotated[WhatIf, any_case(*get_args(WhatIf))], ...] = ()
     ddio: DdioSettings = Field(default_factory=DdioSettings)

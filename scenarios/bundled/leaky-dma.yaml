@@ -1,13 +1,19 @@
-# Try: waylab run leaky-dma --set ddio.ways=6, or --set tenants.router.workload.ring=512
-description: Receive buffers outgrow DDIO's two ways, so packets spill to memory.
+# After Yuan et al., ISCA 2021: two 40 Gb/s ports at line rate, through a virtual switch.
+# The paper doubles the packet size from 64 B up; set both tenants' `packet` to see the others.
+description: Packet buffers outgrow DDIO's two ways and spill to memory.
 platform: xeon-gold-6140
-duration: 1s
-warmup: 200ms
+duration: 12s
+warmup: 7s
 ddio: {ways: 2}
 tenants:
-  router:
+  switch:
+    cores: 2
+    ways: 2
+    workload: {kind: switch}
+  echo-a: &echo
     cores: 2
     priority: critical
-    ways: 2
+    ways: 1
     pages: 1G
-    workload: {kind: forwarder, rate: 40Gbps, packet: 1500B, ring: 2048}
+    workload: {kind: forwarder, via: switch, rate: 40Gbps, packet: 1500B, ring: 1024}
+  echo-b: *echo
