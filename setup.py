@@ -5,13 +5,20 @@ from pathlib import Path
 from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
 from setuptools import setup
 
+LAYERS = "models", "traces", "sim", "backends"
+
+
+def native_files(pattern: str) -> list[str]:
+    return [str(file) for layer in LAYERS for file in sorted(Path(layer).rglob(pattern))]
+
+
 ParallelCompile().install()
 setup(
     ext_modules=[
         Pybind11Extension(
             "waylab.models._native",
-            sources=["models/bindings.cpp", "traces/bindings.cpp", "sim/bindings.cpp"],
-            depends=sorted(map(str, Path().glob("*/*.hpp"))),
+            sources=native_files("*bindings.cpp"),
+            depends=native_files("*.hpp"),
             include_dirs=["."],
             cxx_std=17,
             # Fused multiply-adds would make results depend on the CPU.
