@@ -26,21 +26,24 @@ class SetSample:
 
 def choose_sample(l2_sets: int, surveys: Iterable[tuple[_native.Frames, Lines]]) -> SetSample:
     """The coarsest sample that keeps enough of every workload's lines, and its fair share."""
-    by_set, least_kept = [], []
+    by_set, least_kept, allowed_lines = [], [], []
     for frames, lines in surveys:
         sets = frames.physical(lines.offsets_bytes) // LINE_BYTES % l2_sets
         by_set.append(np.bincount(sets.astype(np.intp), minlength=l2_sets))
         least_kept.append(lines.least_kept)
+        allowed_lines.append(max(len(sets) * _SHARE_TOLERANCE, lines.slack_lines))
     if not by_set:
         return SetSample(COARSEST)
     counts = np.array(by_set, dtype=np.float64)
     one_set_in = COARSEST
     while one_set_in > 1:
         kept = counts @ np.eye(one_set_in)[_phases(l2_sets, one_set_in)]  # by survey and phase
-        error = abs(kept * one_set_in / counts.sum(axis=1, keepdims=True) - 1)
+        error = (
+            abs(kept * one_set_in - counts.sum(axis=1)[:, None]) / np.array(allowed_lines)[:, None]
+        )
         error[kept < np.array(least_kept)[:, None]] = np.inf
         worst = error.max(axis=0)
-        if worst.min() <= _SHARE_TOLERANCE:
+        if worst.min() <= 1:
             return SetSample(one_set_in, int(worst.argmin()))
         one_set_in //= 2
     return SetSample()

@@ -18,6 +18,7 @@ WorkCycles = Annotated[float, within(0, 10**7)]
 
 _DESCRIPTORS_PER_LINE = 4
 _PAGE_LINES = 64
+_SLACK_LINES = 512  # scattered buffers never split evenly, and 32 KiB hardly presses on an L2
 
 
 def lines_in(size_bytes: int) -> int:
@@ -68,11 +69,12 @@ class QueueMemory:
     def survey(self, key: int, mapping: int, data_lines: int) -> list[Lines]:
         starts = np.concatenate(self.buffers(key), axis=None)
         data = np.arange(data_lines, dtype=np.uint64) + np.uint64(self.headroom_lines)
+        packets = np.add.outer(starts[: 2**20 // data_lines], data).ravel()
         descriptors = np.arange(-(-self.descriptors // _DESCRIPTORS_PER_LINE), dtype=np.uint64)
         return [
             Lines(descriptors * LINE_BYTES, mapping, least_kept=2),
-            Lines(starts * LINE_BYTES, mapping),
-            Lines(np.add.outer(starts[: 2**20 // data_lines], data).ravel() * LINE_BYTES, mapping),
+            Lines(starts * LINE_BYTES, mapping, slack_lines=_SLACK_LINES),
+            Lines(packets * LINE_BYTES, mapping, slack_lines=_SLACK_LINES),
         ]
 
     @property

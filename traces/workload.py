@@ -28,6 +28,7 @@ class Lines:
     offsets_bytes: Addresses  # a line may repeat, once for each access to it
     mapping: int = 0
     least_kept: int = 64
+    slack_lines: int = 0  # by which the share kept may be off, scaled up, however few they are
 
 
 class Workload(Settings):
