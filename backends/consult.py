@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..models import Decision, Duration, InputError, Need, Observation, RunError
-from ..models.validator import IllegalAllocation, validate
-from ..policies.policy import Policy, as_decision
-from ..runs.recorder import Call
+from ..models.decision import Call
+from ..policies.policy import BrokenContract, Policy, checked
 
 _WAYLAB = Path(__file__).parents[1]
 
@@ -21,20 +20,11 @@ def consult(policy: Policy, call: Call, seen: Observation, offers: frozenset[Nee
     """Raises RunError if the policy fails, or asks for what cannot be done."""
     who = f"{type(policy).__name__}.{call} at {Duration.from_ns(seen.time_ns)}"
     try:
-        decision = as_decision(getattr(policy, call)(seen))
+        decision = checked(getattr(policy, call)(seen), seen)
+    except BrokenContract as error:
+        raise RunError(f"{who} {error}") from error
     except Exception as error:
         raise RunError(f"{who} failed:\n{users_traceback(error)}") from error
-    if decision.wake_after is not None and not (
-        isinstance(decision.wake_after, int) and decision.wake_after > 0
-    ):
-        raise RunError(f"{who}: wake_after must be a Duration above 0, not {decision.wake_after!r}")
-    if decision.allocation is not None:
-        try:
-            validate(
-                decision.allocation, seen.limits, seen.tenants, [job.name for job in seen.queue]
-            )
-        except IllegalAllocation as error:
-            raise RunError(f"{who} returned an illegal allocation: {error}") from error
     if lacking := _lacking(decision.needs(seen.allocation), offers):
         raise RunError(f"{who} asked for {lacking}, which this backend lacks")
     return decision

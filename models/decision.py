@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 from .allocation import Allocation
 from .mask import WayMask
 from .units import Duration
+
+Call = Literal["arrange", "step"]
 
 
 class Need(StrEnum):
@@ -45,6 +48,12 @@ class Decision:
     why: str = ""
     wake_after: Duration | None = None  # None: after the policy's interval
     sanitize: tuple[Sanitize, ...] = ()
+    transitions: tuple[str, ...] = ()  # the labels of those taken, if the policy has a table
+
+    @property
+    def reason(self) -> str:
+        """Its own `why`, or else its allocation's."""
+        return self.why or (self.allocation.why if self.allocation else "")
 
     def needs(self, before: Allocation) -> set[Need]:
         """The controls that it takes to carry this out."""

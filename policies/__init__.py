@@ -3,6 +3,7 @@
 from ..models import Allocation, Decision, Duration, Need, Observation, WayMask
 from .policy import Policy
 from .probe import Probe, Procedure, hold
+from .transitions import StateMachine, Transition
 
 __all__ = [
     "Allocation",
@@ -13,6 +14,8 @@ __all__ = [
     "Policy",
     "Probe",
     "Procedure",
+    "StateMachine",
+    "Transition",
     "WayMask",
     "hold",
 ]

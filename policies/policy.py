@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError, create_model
 
 from ..models import Allocation, Decision, Duration, InputError, Need, Observation
 from ..models.settings import Settings, first_problem, within
+from ..models.validator import IllegalAllocation, validate
 
 Answer = Decision | Allocation | None
 Interval = Annotated[Duration, within(10_000, 10**16, "10us or more")]
@@ -52,12 +53,26 @@ def parameters_of(policy: Policy) -> dict[str, Any]:
     return model.model_construct(**values).model_dump(mode="json")
 
 
-def as_decision(answer: Answer) -> Decision:
-    if isinstance(answer, Decision):
-        return answer
-    if answer is None or isinstance(answer, Allocation):
-        return Decision(answer)
-    raise TypeError(f"expected an Allocation, a Decision or None, not a {type(answer).__name__}")
+class BrokenContract(Exception):
+    """A policy's answer cannot be carried out. The message follows the name of the call."""
+
+
+def checked(answer: Answer, seen: Observation) -> Decision:
+    """The long form of an answer. Raises BrokenContract if no machine would accept it."""
+    decision = Decision(answer) if answer is None or isinstance(answer, Allocation) else answer
+    if not isinstance(decision, Decision):
+        kind = type(answer).__name__
+        raise BrokenContract(f"returned a {kind}; expected an Allocation, a Decision or None")
+    wake_after = decision.wake_after
+    if wake_after is not None and not (isinstance(wake_after, int) and wake_after > 0):
+        raise BrokenContract(f"returned {wake_after=}; wake_after must be a Duration above 0")
+    if decision.allocation is not None:
+        try:
+            queued = [job.name for job in seen.queue]
+            validate(decision.allocation, seen.limits, seen.tenants, queued)
+        except IllegalAllocation as error:
+            raise BrokenContract(f"returned an illegal allocation: {error}") from None
+    return decision
 
 
 def _parameter_model(policy_class: type[Policy]) -> type[Settings]:

@@ -1,40 +1,18 @@
 """What the control loop reports to: the summary, and the run folder if there is one."""
 
-from dataclasses import dataclass
-from functools import cache
 from time import monotonic
-from typing import Literal
-
-from pydantic import TypeAdapter
 
 from ..models import Allocation, Decision, Observation
+from ..models.decision import Call
 from ..models.sample import Sample
-from ..models.units import NS_PER_SECOND
+from .decisions import encode_decision
 from .folder import RunFolder
 from .intervals import rows_of
 from .summary import FORMAT, Summarizer, Summary
 
-Call = Literal["arrange", "step"]
+__all__ = ["Call", "Recorder"]
 
 _SUMMARY_REFRESH_SECONDS = 2
-
-
-@dataclass(frozen=True, kw_only=True)
-class DecisionRecord:
-    """A line of `decisions.jsonl`."""
-
-    time_seconds: float
-    call: Call
-    state: str | None
-    reason: str
-    changed: bool
-    decision: Decision
-    inputs: Observation
-
-
-@cache
-def _record_format() -> TypeAdapter[DecisionRecord]:
-    return TypeAdapter(DecisionRecord)
 
 
 class Recorder:
@@ -57,16 +35,7 @@ class Recorder:
 
     def add_decision(self, call: Call, seen: Observation, decision: Decision) -> None:
         if self._folder:
-            record = DecisionRecord(
-                time_seconds=seen.time_ns / NS_PER_SECOND,
-                call=call,
-                state=decision.state,
-                reason=decision.why or (decision.allocation.why if decision.allocation else ""),
-                changed=decision.allocation not in (None, seen.allocation),
-                decision=decision,
-                inputs=seen,
-            )
-            self._folder.add_decision(_record_format().dump_json(record, warnings=False))
+            self._folder.add_decision(encode_decision(call, seen, decision))
 
     def add_reallocation(self) -> None:
         self._totals.reallocations += 1
