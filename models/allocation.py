@@ -129,12 +129,26 @@ class Allocation:
     def move_ways(self, ways: int, *, giver: str, taker: str, why: str = "") -> Self:
         return self._resize({giver: self.ways(giver) - ways, taker: self.ways(taker) + ways}, why)
 
+    def with_layout(self, masks: Mapping[str, WayMask], *, socket: int = 0, why: str = "") -> Self:
+        """Sets several masks at once, by the names of groups that exist."""
+        sockets, groups = list(self.sockets), self.sockets[socket].groups
+        names = [group.name for group in groups]
+        for name in masks.keys() - names:
+            raise LookupError(f"socket {socket} has no group {name}; {suggest(name, names)}")
+        moved = (
+            Group(each.name, masks.get(each.name, each.mask), each.tenants, each.bandwidth_percent)
+            for each in groups
+        )
+        sockets[socket] = replace(sockets[socket], groups=tuple(moved))
+        return replace(self, sockets=tuple(sockets), why=why or self.why)
+
     def repacked(self, *, socket: int = 0, why: str = "") -> Self:
         """Closes the gaps between partitions, so that the idle ways are the top ones."""
         current = self.sockets[socket]
         in_order = sorted(current.partitions.items(), key=lambda item: item[1].first)
         widths = {name: mask.ways for name, mask in in_order}
-        return self._with_layout(socket, layout.packed(widths, current.all_ways.ways), why)
+        placed = layout.packed(widths, current.all_ways.ways)
+        return self.with_layout(placed, socket=socket, why=why)
 
     def on_ddio(self, name: str, *, why: str = "") -> Self:
         """Moves a partition to the top ways, where DDIO is, and the others below it."""
@@ -143,7 +157,7 @@ class Allocation:
         placed = layout.with_last(
             current.partitions, group.name, group.mask.ways, current.all_ways.ways
         )
-        return self.with_group(group, socket=socket)._with_layout(socket, placed, why)
+        return self.with_group(group, socket=socket).with_layout(placed, socket=socket, why=why)
 
     def with_group(self, group: Group, *, socket: int = 0, why: str = "") -> Self:
         """Adds or replaces a group. Its tenants leave the groups that they were in."""
@@ -242,13 +256,4 @@ class Allocation:
             grouped, widths[group.name] = grouped.with_group(group, socket=socket), ways
         current = self.sockets[socket]
         placed = layout.resized(current.partitions, widths, current.all_ways.ways, current.ddio)
-        return grouped._with_layout(socket, placed, why)
-
-    def _with_layout(self, socket: int, masks: Mapping[str, WayMask], why: str) -> Self:
-        sockets = list(self.sockets)
-        groups = (
-            replace(group, mask=masks.get(group.name, group.mask))
-            for group in sockets[socket].groups
-        )
-        sockets[socket] = replace(sockets[socket], groups=tuple(groups))
-        return replace(self, sockets=tuple(sockets), why=why or self.why)
+        return grouped.with_layout(placed, socket=socket, why=why)

@@ -1,6 +1,6 @@
 """Placing contiguous partitions side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from .mask import WayMask
 
@@ -19,30 +19,37 @@ def packed(widths: Mapping[str, int], total_ways: int) -> Layout:
 
 
 def resized(layout: Layout, widths: Mapping[str, int], total_ways: int, avoid: WayMask) -> Layout:
-    """Gives partitions new widths, keeping their order; new ones go on top.
-
-    Of all such layouts, this takes the one that covers the fewest ways of `avoid`, and then moves
-    the fewest ways, since a partition loses its lines in the ways that it leaves.
-    """
+    """Gives partitions new widths, keeping their order; new ones go on top."""
     order = sorted(layout, key=lambda name: layout[name].first)
     wanted = {name: layout[name].ways for name in order} | dict(widths)
-    packed(wanted, total_ways)  # raises unless they fit
-    # The cheapest way to place the partitions so far, by the first way that they leave free.
-    best: dict[int, tuple[int, Layout]] = {0: (0, {})}
-    for name, ways in wanted.items():
-        before, best = best, {}
-        for first in range(min(before), total_ways - ways + 1):
-            cost, placed = min(
-                (entry for free, entry in before.items() if free <= first), key=_cost
-            )
-            mask = WayMask.span(first, ways)
-            cost += (mask & avoid).ways * total_ways + (mask - layout.get(name, mask)).ways
-            best[first + ways] = cost, placed | {name: mask}
-    return min(best.values(), key=_cost)[1]
+    return in_order(wanted, layout, total_ways, avoid)
 
 
-def _cost(entry: tuple[int, Layout]) -> int:
-    return entry[0]
+def in_order(
+    widths: Mapping[str, int],
+    before: Layout,
+    total_ways: int,
+    avoid: WayMask,
+    favoured: Collection[str] = (),
+) -> Layout:
+    """Places partitions upward in the order given, with gaps where they help.
+
+    Of all such layouts, this takes the one where the `favoured`, and then all, cover the fewest
+    ways of `avoid`, and then the one that moves the fewest ways, since a partition loses its lines
+    in the ways that it leaves.
+    """
+    tight = packed(widths, total_ways)
+    # The cheapest way to place the partitions so far, by the most ways that it leaves in gaps.
+    best: list[tuple[int, tuple[int, ...]]] = [(0, ())] * (total_ways - sum(widths.values()) + 1)
+    for name, mask in tight.items():
+        penalty = (total_ways + 1) ** (2 if name in favoured else 1)
+        new_ways = ~before[name].bits if name in before else 0
+        for gaps, (cost, placed) in enumerate(best):
+            bits = mask.bits << gaps
+            cost += (bits & avoid.bits).bit_count() * penalty + (bits & new_ways).bit_count()
+            cheaper_below = gaps and best[gaps - 1][0] <= cost
+            best[gaps] = best[gaps - 1] if cheaper_below else (cost, (*placed, bits))
+    return dict(zip(tight, map(WayMask, best[-1][1]), strict=True))
 
 
 def with_last(layout: Layout, name: str, ways: int, total_ways: int) -> Layout:

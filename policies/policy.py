@@ -53,6 +53,10 @@ def parameters_of(policy: Policy) -> dict[str, Any]:
     return model.model_construct(**values).model_dump(mode="json")
 
 
+def parameter_names(policy_class: type[Policy]) -> list[str]:
+    return list(_parameter_model(policy_class).model_fields)
+
+
 class BrokenContract(Exception):
     """A policy's answer cannot be carried out. The message follows the name of the call."""
 

@@ -1,7 +1,7 @@
 """Writing and reading `decisions.jsonl`: each call of the policy, with all that it saw."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -81,6 +81,25 @@ def read_decisions(folder: Path) -> Iterator[DecisionRecord]:
                     raise InputError(f"{file}:{number}: is not JSON: {error}") from None
             else:
                 yield _parse(tree, f"{file}:{number}")
+
+
+def decisions_at(folder: Path, time_ns: int) -> list[DecisionRecord]:
+    """Those of the last instant, up to this time, at which the policy was called."""
+    found: list[DecisionRecord] = []
+    for record in read_decisions(folder):
+        if record.inputs.time_ns > time_ns:
+            break
+        found = [each for each in found if each.inputs.time_ns == record.inputs.time_ns] + [record]
+    return found
+
+
+def turning_points(records: Iterable[DecisionRecord]) -> Iterator[DecisionRecord]:
+    """The first record, and each that changes the allocation or the state."""
+    state = None
+    for index, record in enumerate(records):
+        if not index or record.changed or record.state not in (None, state):
+            yield record
+        state = record.state or state
 
 
 def _without_nulls(tree: dict[str, Any]) -> dict[str, Any]:
