@@ -1,110 +1,122 @@
-"""Trace files: telling their formats apart, and streaming them through L1 in blocks."""
+"""How each of other tools' formats starts, and which native decoder takes it from there."""
 
-import bz2
-import gzip
-import lzma
+import io
 import re
-import zlib
-from collections.abc import Callable, Generator, Iterator
-from io import BufferedIOBase
-from pathlib import Path
-from typing import Any, Literal
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from tokenize import TokenError
 
 import numpy as np
 
-from ..models import InputError
-from ..models._native import Chunk, L1Filter, TraceError
+from ..models import _native
+from ..models._native import Decoder, L1Filter, TraceError
+from .address_csv import read_layout
+from .recognition import RAMULATOR_MEMORY, Format, sample_lines
 
-Format = Literal["npy", "champsim", "lackey"]
+MakeDecoder = Callable[
+    [L1Filter, int], Decoder
+]  # the number tells one file's threads from another's
 
-_BLOCK_BYTES = 2**19
-_CHAMPSIM_RECORD_BYTES = 64
-_DECOMPRESSORS: dict[str, Callable[[Path, Literal["rb"]], Any]] = {
-    ".gz": gzip.open,
-    ".xz": lzma.open,
-    ".bz2": bz2.open,
-}
-_LACKEY_START = re.compile(rb"^(==\d+==|\s*[ILSM] +[0-9a-fA-F]+,\d+\s*$)", re.MULTILINE)
+_DRMEMTRACE_PHYSICAL_MARKER = b"\x1c\x00\x0f\x00"
 
 
-def read_chunks(
-    file: Path, form: Format | None, l1: L1Filter | None = None
-) -> Generator[Chunk, None, None]:
-    """One pass over a trace. Afterwards `l1` holds its totals."""
-    l1 = l1 or L1Filter()
-    try:
-        with _DECOMPRESSORS.get(file.suffix.lower(), open)(file, "rb") as stream:
-            head = stream.read(4096)
-            stream.seek(0)
-            if head[257:262] == b"ustar":
-                raise TraceError("this is a tar archive; unpack the trace from it")
-            if not head:
-                raise TraceError("the file is empty")
-            yield from _READERS[form or _recognise(file, head)](stream, l1)
-        if not l1.loads and not l1.stores:
-            raise TraceError("it holds no loads or stores")
-    except (TraceError, OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        raise InputError(f"{file}: {error}") from None
+@dataclass(frozen=True)
+class Body:
+    """A file's records, and what its start says of them."""
+
+    make_decoder: MakeDecoder
+    blocks: Iterator[bytes]
+    lines_above: int = 0
+    physical: bool = False
+    filtered: bool = False
+    names_threads: bool = False
 
 
-def _recognise(file: Path, head: bytes) -> Format:
-    if head.startswith(np.lib.format.MAGIC_PREFIX):
-        return "npy"
-    if _LACKEY_START.search(head):
-        return "lackey"
-    if "champsim" in file.name.lower():  # its files have no signature
-        return "champsim"
-    raise TraceError(
-        "its format cannot be told from its name or contents; give the workload a format: "
-        + ", ".join(_READERS)
+def open_body(form: Format, head: bytes, rest: Iterator[bytes]) -> Body:
+    return _OPENERS[form](head, rest)
+
+
+def _plain(make: MakeDecoder, head: bytes, rest: Iterator[bytes], **traits: bool) -> Body:
+    return Body(make, chain([head], rest), **traits)
+
+
+def _text(make: MakeDecoder, head: bytes, rest: Iterator[bytes], **traits: bool) -> Body:
+    return _plain(make, head.removeprefix(BOM_UTF8), rest, **traits)
+
+
+def _drmemtrace(head: bytes, rest: Iterator[bytes]) -> Body:
+    is_32_bit = any(head[8:12])  # or else these are the upper half of the version
+    make = _native.drmemtrace_32_decoder if is_32_bit else _native.drmemtrace_decoder
+    markers = re.finditer(_DRMEMTRACE_PHYSICAL_MARKER, head)
+    physical = any(found.start() % (8 if is_32_bit else 12) == 0 for found in markers)
+    return _plain(make, head, rest, physical=physical, names_threads=True)
+
+
+def _ramulator(head: bytes, rest: Iterator[bytes]) -> Body:
+    lines = sample_lines(head)
+    if lines and (re.match(RAMULATOR_MEMORY, lines[0]) or len(lines[0].split()) == 1):
+        return _text(_native.ramulator_memory_decoder, head, rest, physical=True, filtered=True)
+    unfiltered = any(line.endswith(("r", "w")) for line in lines)
+    return _text(_native.ramulator_cpu_decoder, head, rest, filtered=not unfiltered)
+
+
+def _csv(head: bytes, rest: Iterator[bytes]) -> Body:
+    layout = read_layout(head)
+    *above, rows = head.removeprefix(BOM_UTF8).split(b"\n", layout.header_lines)
+    return Body(
+        lambda l1, file: _native.csv_decoder(l1, file, layout.columns, layout.separator),
+        chain([rows] if len(above) == layout.header_lines else [], rest),
+        lines_above=layout.header_lines,
+        physical=layout.physical,
+        names_threads=_native.Column.thread in layout.columns,
     )
 
 
-def _read_npy(stream: BufferedIOBase, l1: L1Filter) -> Iterator[Chunk]:
+def _npy(head: bytes, rest: Iterator[bytes]) -> Body:
+    start = io.BytesIO(head)
     try:
-        version = np.lib.format.read_magic(stream)
         shape, _, dtype = (
-            np.lib.format.read_array_header_1_0(stream)
-            if version == (1, 0)
-            else np.lib.format.read_array_header_2_0(stream)
+            np.lib.format.read_array_header_1_0(start)
+            if np.lib.format.read_magic(start) == (1, 0)
+            else np.lib.format.read_array_header_2_0(start)
         )
-    except ValueError as error:
-        raise TraceError(f"not a .npy file: {error}") from None
-    if len(shape) != 1 or dtype.kind not in "iu":
-        raise TraceError(f"holds {dtype} in shape {shape}; expected a flat array of uint64")
-    for done in range(0, shape[0], _BLOCK_BYTES // 8):
-        wanted = min(shape[0] - done, _BLOCK_BYTES // 8)
-        block = stream.read(wanted * dtype.itemsize)
-        if (found := len(block) // dtype.itemsize) < wanted:
-            raise TraceError(f"cut short after {done + found} of its {shape[0]} addresses")
-        if dtype != "<u8":
-            addresses = np.frombuffer(block, dtype)
-            if (negative := np.flatnonzero(addresses < 0)).size:
-                raise TraceError(f"address {done + negative[0] + 1} is negative")
-            block = addresses.astype("<u8").tobytes()
-        yield l1.decode_addresses(block, done + 1)
+    except (ValueError, TypeError, SyntaxError, TokenError) as error:
+        raise TraceError(f"the header is not that of a .npy file: {error}") from None
+    if len(shape) != 1 or dtype.kind not in "iu" or start.tell() % dtype.itemsize:
+        raise TraceError(f"it holds {dtype} in shape {shape}; expected a flat array of uint64")
+    blocks = chain([head[start.tell() :]], rest)
+    return Body(_native.address_decoder, _as_uint64(blocks, dtype, shape[0]))
 
 
-def _read_champsim(stream: BufferedIOBase, l1: L1Filter) -> Iterator[Chunk]:
-    record = 1
-    while block := stream.read(_BLOCK_BYTES):
-        chunk = l1.decode_champsim(block, record)
-        records, extra_bytes = divmod(len(block), _CHAMPSIM_RECORD_BYTES)
-        record += records
-        if extra_bytes:
-            raise TraceError(f"record {record}: cut short after {extra_bytes} of its 64 bytes")
-        yield chunk
+def _as_uint64(blocks: Iterator[bytes], dtype: np.dtype[np.integer], count: int) -> Iterator[bytes]:
+    left = count
+    for block in blocks:
+        addresses = np.frombuffer(block, dtype, len(block) // dtype.itemsize)
+        if len(addresses) > left:
+            raise TraceError(f"more data follows the {count} addresses of its header")
+        left -= len(addresses)
+        if dtype.kind == "i" and addresses.min(initial=0) < 0:
+            yield addresses[: (addresses < 0).argmax()].astype("<u8").tobytes()
+            raise TraceError("the address is negative")
+        yield block if dtype == "<u8" else addresses.astype("<u8").tobytes()
+    if left:
+        raise TraceError(f"cut short; its header promises {count} addresses")
 
 
-def _read_lackey(stream: BufferedIOBase, l1: L1Filter) -> Iterator[Chunk]:
-    line = 1
-    while block := stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES):
-        yield l1.decode_lackey(block.removeprefix(b"\xef\xbb\xbf"), line)
-        line += block.count(b"\n")
-
-
-_READERS: dict[Format, Callable[[BufferedIOBase, L1Filter], Iterator[Chunk]]] = {
-    "npy": _read_npy,
-    "champsim": _read_champsim,
-    "lackey": _read_lackey,
+_OPENERS: dict[Format, Callable[[bytes, Iterator[bytes]], Body]] = {
+    "npy": _npy,
+    "champsim": partial(_plain, _native.champsim_decoder),
+    "cloudsuite": partial(_plain, _native.cloudsuite_decoder),
+    "drmemtrace": _drmemtrace,
+    "drmemtrace-view": partial(_text, _native.drmemtrace_view_decoder, names_threads=True),
+    "gem5": partial(_plain, _native.gem5_decoder, physical=True, names_threads=True),
+    "lackey": partial(_text, _native.lackey_decoder),
+    "din": partial(_text, _native.din_decoder),
+    "xdin": partial(_text, _native.extended_din_decoder),
+    "pinatrace": partial(_text, _native.pinatrace_decoder, names_threads=True),
+    "ramulator": _ramulator,
+    "csv": _csv,
 }
