@@ -31,8 +31,8 @@ class Ways:
 
     def read(self, seen: Observation, arranging: bool) -> None:
         found = seen.allocation.sockets[self.socket]
-        self.notes = []
         self._stale = self.ddio != found.ddio
+        self.notes = [f"DDIO's mask is found at {found.ddio}"] if self._stale else []
         self.ddio = found.ddio
         masks = {group.name: group.mask for group in found.groups[1:]}
         if arranging or found.groups[0].tenants or masks != self.layout:

@@ -114,7 +114,14 @@ def _parse(tree: Any, place: str) -> DecisionRecord:
             "a higher format needs a newer waylab"
         )
     try:
-        return _adapter().validate_python(tree)
+        record = _adapter().validate_python(tree)
     except ValidationError as error:
         path, _, problem = first_problem(error)
         raise InputError(f"{place}: {'.'.join(map(str, path)) or 'record'}: {problem}") from None
+    seen = record.inputs
+    if not len(seen.sockets) == len(seen.allocation.sockets) == seen.limits.sockets:
+        raise InputError(f"{place}: its counters, allocation and limits differ in their sockets")
+    placed = {name for each in seen.allocation.sockets for g in each.groups for name in g.tenants}
+    if strays := placed ^ seen.tenants.keys():
+        raise InputError(f"{place}: {min(strays)} is in only one of its tenants and its allocation")
+    return record
