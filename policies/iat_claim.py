@@ -77,14 +77,12 @@ class Claim:
         if now > before:
             self.miss_rate_growth = now / max(before, floor) if before or floor else now
         self.hurt = ipc < 0 < miss_rate
-        if self.hurt:
+        helped = self.on_trial and now > floor and before - now > max(trends.stable * before, floor)
+        if self.hurt or helped:
             self.wish = "more"
-        elif self.on_trial:
-            helped = now > floor and before - now > max(trends.stable * before, floor)
-            self.wish = "more" if helped else None
         elif references < 0:
             self.wish = "fewer"
-        elif references > 0 and self.wish == "fewer":
+        elif self.on_trial or (references > 0 and self.wish == "fewer"):
             self.wish = None
         self.on_trial = False
 
