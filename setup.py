@@ -22,7 +22,7 @@ setup(
             include_dirs=["."],
             cxx_std=17,
             # Fused multiply-adds would make results depend on the CPU.
-            extra_compile_args=["-O3", "-ffp-contract=off"],
+            extra_compile_args=["-O2", "-ffp-contract=off"],
         )
     ]
 )

@@ -69,9 +69,9 @@ std::vector<Held> l2_contents(Hierarchy& caches, unsigned socket, unsigned core)
 void bind_hierarchy(py::module_& module) {
   py::class_<Geometry>(module, "Geometry")
       .def(py::init<uint32_t, unsigned, unsigned, uint32_t, unsigned, bool, Replacement, bool,
-                    WayBits>(),
+                    WayBits, double>(),
            "l2_sets"_a, "l2_ways"_a, "slices"_a, "slice_sets"_a, "llc_ways"_a, "inclusive"_a,
-           "replacement"_a, "bimodal_device_fills"_a, "consumed_io_ways"_a);
+           "replacement"_a, "bimodal_device_fills"_a, "consumed_io_ways"_a, "kept_io_share"_a);
   py::class_<Requester>(module, "Requester")
       .def_readonly("events", &Requester::events)
       .def_readonly("evicted_by_owner", &Requester::evicted_by_owner);

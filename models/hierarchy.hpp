@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "models/socket.hpp"
+#include "models/private_run.hpp"
 
 namespace waylab {
 
@@ -62,7 +62,25 @@ class Hierarchy {
     return with_best_isa([&](auto isa) { return perform<decltype(isa)>(who, operation, line); });
   }
 
+  // The same as performing each in turn, but faster. `plain` promises loads and stores of private
+  // lines. kLookahead requests past the last are read, but only to prefetch.
+  template <class Isa>
+  void perform_all(Requester& who, Request* first, Request* end, bool plain) {
+    if (plain && PrivateRun::suits(geometry_))
+      return PrivateRun(who, slice_shift_).perform<Isa>(first, end, [&](auto leaver) {
+        retire_one(who, leaver);
+      });
+    for (Request* request = first; request < end; ++request) {
+      __builtin_prefetch(who.socket->llc.tags(request[kLookahead].line.home));
+      request->source = perform<Isa>(who, request->operation, request->line);
+    }
+  }
+
  private:
+  [[gnu::noinline]] void retire_one(Requester& who, PrivateCache::Leaver leaver) {
+    retire<Portable>(who, leaver);
+  }
+
   struct Fetched {
     Source source;
     bool dirty;
@@ -116,6 +134,7 @@ class Hierarchy {
         return {Source::llc, false};
       }
       const bool consumes_io = line.shared() && !write && llc.state(line.home).from_device & way;
+      if (consumes_io && keeps_io_line(*who.socket)) return {Source::llc, false};
       const bool dirty = llc.remove(line.home, way);
       if (!consumes_io || !geometry_.consumed_io_ways) return {Source::llc, dirty};
       fill<Isa>(who, line.home, geometry_.consumed_io_ways, {line.tag, who.owner, dirty});
@@ -126,6 +145,12 @@ class Hierarchy {
     if (!remote.found) count_memory(who, kMemoryRead);
     if (geometry_.inclusive) fill<Isa>(who, line.home, who.mask(), {line.tag, who.owner, false});
     return {remote.found ? Source::other_socket : Source::memory, remote.dirty};
+  }
+
+  bool keeps_io_line(Socket& socket) const {
+    const bool keeps = (socket.kept_io_due += geometry_.kept_io_share) >= 1;
+    socket.kept_io_due -= keeps;
+    return keeps;
   }
 
   // What becomes of a line that an L2 has pushed out.
@@ -146,6 +171,7 @@ class Hierarchy {
         if (dirty) socket.copy_in<Isa>(lowest_bit(others), line).dirty = true;
         return;
       }
+      if (!dirty && socket.llc.state(line.home).from_device & way) return;  // the LLC kept it
       if (way) dirty |= socket.llc.remove(line.home, way);
     }
     fill<Isa>(who, line.home, who.mask(), {line.tag, leaver.resident.owner, dirty});
@@ -158,12 +184,7 @@ class Hierarchy {
     if (geometry_.inclusive)
       evicted.dirty |= who.socket->remove_from_l2s<Isa>({evicted.tag, home}).dirty;
     if (evicted.dirty) count_memory(who, kMemoryWrite);
-    if (evicted.owner >= who.evicted_by_owner.size()) make_room_for(who, evicted.owner);
-    who.evicted_by_owner[evicted.owner] += who.weight;
-  }
-
-  [[gnu::noinline]] static void make_room_for(Requester& who, Owner owner) {
-    who.evicted_by_owner.resize(owner + 1);
+    who.count_eviction(evicted.owner);
   }
 
   // A line lives on one socket at a time.

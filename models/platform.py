@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from .limits import Limits
 from .mask import WayMask
 from .settings import BadKey, ExistingFile, Settings, any_case, within
-from .units import LINE_BYTES, Bytes, BytesPerSecond, Count, Duration, Hertz
+from .units import LINE_BYTES, Bytes, BytesPerSecond, Count, Duration, Hertz, Share
 
 Replacement = Literal["lru", "random", "srrip", "bimodal", "duelling"]
 Cycles = Annotated[float, within(0, 10_000)]
@@ -53,6 +53,7 @@ class Ddio(Settings):
     mask: WayMask | None = None  # the top two ways if not given
     bimodal: bool = True  # device fills are inserted as the next to go
     consumed_mask: WayMask = WayMask(0)  # where a core's read moves a line that a device wrote
+    kept_share: Share = Field(0, alias="kept")  # of such reads, which leave the line where it is
 
 
 class Memory(Settings):
@@ -94,6 +95,8 @@ class Platform(Settings):
     sockets: Annotated[Count, within(1, 8)] = 1
     cores: Annotated[Count, within(1, 64)]
     threads: Annotated[Count, within(1, 2)] = 2
+    # By socket and core, for a machine that numbers its CPUs otherwise than `limits` does.
+    cpus: tuple[tuple[tuple[Count, ...], ...], ...] | None = None
     clock_hz: Annotated[Hertz, within(1e8, 1e10, "100MHz to 10GHz")] = Field(alias="clock")
     l2: L2
     llc: Llc
@@ -106,6 +109,13 @@ class Platform(Settings):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
+        if self.cpus and not (
+            len(self.cpus) == self.sockets
+            and all(0 < len(cores) <= self.cores and all(cores) for cores in self.cpus)
+        ):
+            raise BadKey(
+                "cpus", f"needs, for each socket, up to {self.cores} lists of a core's CPUs"
+            )
         if self.l2.sets > self.llc.sets:
             raise BadKey("l2", f"has {self.l2.sets} sets; at most a slice's {self.llc.sets}")
         for key, mask in ("mask", self.ddio.mask), ("consumed_mask", self.ddio.consumed_mask):
@@ -126,7 +136,8 @@ class Platform(Settings):
             default_ddio=ddio,
             least_ddio_ways=min(2, ddio.ways),
             sockets=self.sockets,
-            cores=tuple(
+            cores=self.cpus
+            or tuple(
                 tuple(
                     tuple(range(first + core, total * self.threads, total))
                     for core in range(self.cores)

@@ -1,6 +1,8 @@
 // A core's own cache: LRU and no masks. It is each L2, and the L1 that traces pass through.
 #pragma once
 
+#include <utility>
+
 #include "models/way_cache.hpp"
 
 namespace waylab {
@@ -24,8 +26,8 @@ class PrivateCache {
       : set_mask_(sets - 1),
         ways_(ways),
         stride_(ways <= 16 ? 16 : 32),
-        lines_(size_t{sets} * stride_ / 16),
-        residents_(size_t{sets} * stride_),
+        lines_(sets * stride_ / 16),
+        residents_(sets * stride_),
         ranks_(sets, Ranks(ways)) {}
 
   uint32_t sets() const { return set_mask_ + 1; }
@@ -53,7 +55,7 @@ class PrivateCache {
   template <class Isa>
   Leaver fill(Line line, Owner owner, bool dirty) {
     const uint32_t set = set_of(line);
-    const unsigned way = Isa::way_ranked(ranks_[set], ways_ - 1);
+    const unsigned way = lowest_bit(Isa::ranked(ranks_[set], ways_ - 1));
     Isa::make_newest(ranks_[set], ways_ - 1);
     const Leaver leaver{tags(set)[way], resident(set, way)};
     tags(set)[way] = line.tag;
@@ -61,12 +63,44 @@ class PrivateCache {
     return leaver;
   }
 
-  // The home of the line that a fill would push out now; only a hint for prefetching.
-  template <class Isa>
-  uint32_t next_leaver_home(Line line) {
-    const uint32_t set = set_of(line);
-    return resident(set, Isa::way_ranked(ranks_[set], ways_ - 1)).home;
-  }
+  struct Claim {
+    Line previous;  // the same line, on a hit
+    Resident* resident;
+  };
+
+  // Small enough for a loop to keep in registers. `kWide` is for more than 16 ways.
+  template <class Isa, bool kWide>
+  class Claimer {
+   public:
+    explicit Claimer(PrivateCache& cache)
+        : tags_(cache.tags(0)),
+          residents_(cache.residents_.data()),
+          ranks_(cache.ranks_.data()),
+          set_mask_(cache.set_mask_),
+          oldest_rank_(cache.ways_ - 1) {}
+
+    // `touch` on a hit and `fill` on a miss, without a branch. The owner and the dirty bit are
+    // left for the caller to settle.
+    Claim operator()(Line line) const {
+      const size_t set = line.home & set_mask_, first = set * (kWide ? 32 : 16);
+      WayBits found = Isa::match16(tags_ + first, line.tag);
+      if (kWide) found |= Isa::match16(tags_ + first + 16, line.tag) << 16;
+      const uint64_t oldest = Isa::ranked(ranks_[set], oldest_rank_);
+      const size_t way = lowest_bit(oldest << 32 | found) % 32;
+      Isa::make_newest(ranks_[set], ranks_[set].of[way]);
+      Resident& resident = residents_[first + way];
+      return {
+          {std::exchange(tags_[first + way], line.tag), std::exchange(resident.home, line.home)},
+          &resident};
+    }
+
+   private:
+    Tag* tags_;
+    Resident* residents_;
+    Ranks* ranks_;
+    uint32_t set_mask_;
+    int8_t oldest_rank_;
+  };
 
   // An emptied way becomes the oldest, so that `fill` need not look for one.
   Leaver remove(uint32_t set, unsigned way) {
@@ -81,7 +115,7 @@ class PrivateCache {
  private:
   uint32_t set_mask_;
   unsigned ways_;
-  unsigned stride_;
+  size_t stride_;
   std::vector<HostLine> lines_;
   std::vector<Resident> residents_;
   std::vector<Ranks> ranks_;

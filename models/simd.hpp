@@ -34,10 +34,10 @@ struct Portable {
     return found;
   }
 
-  static unsigned way_ranked(const Ranks& ranks, int8_t rank) {
+  static WayBits ranked(const Ranks& ranks, int8_t rank) {
     unsigned way = 0;
     while (ranks.of[way] != rank) ++way;
-    return way;
+    return WayBits{1} << way;
   }
 
   static void make_newest(Ranks& ranks, int8_t rank) {
@@ -55,9 +55,9 @@ struct Avx2 {
     return low | high << 8;
   }
 
-  WAYLAB_AVX2 static unsigned way_ranked(const Ranks& ranks, int8_t rank) {
+  WAYLAB_AVX2 static WayBits ranked(const Ranks& ranks, int8_t rank) {
     const __m256i all = *reinterpret_cast<const __m256i*>(ranks.of);
-    return _tzcnt_u32(_mm256_movemask_epi8(_mm256_cmpeq_epi8(all, _mm256_set1_epi8(rank))));
+    return _mm256_movemask_epi8(_mm256_cmpeq_epi8(all, _mm256_set1_epi8(rank)));
   }
 
   WAYLAB_AVX2 static void make_newest(Ranks& ranks, int8_t rank) {

@@ -25,8 +25,8 @@ class SliceHash {
     return index & (base_.size() - 1);
   }
 
-  unsigned slice_at(uint16_t index) const { return base_[index]; }
-  unsigned slice_of(uint64_t address) const { return slice_at(index(address)); }
+  const uint8_t* base() const { return base_.data(); }
+  unsigned slice_of(uint64_t address) const { return base_[index(address)]; }
 
  private:
   std::vector<uint8_t> base_;

@@ -22,6 +22,7 @@ struct Geometry {
   Replacement replacement;
   bool bimodal_device_fills;
   WayBits consumed_io_ways;  // where a core's read moves a line that a device wrote; 0: into L2
+  double kept_io_share;      // of such reads, which leave the line where it is instead
 
   uint32_t llc_sets() const { return slices * slice_sets; }
 };
@@ -95,6 +96,7 @@ struct Socket {
   std::array<std::unique_ptr<PrivateCache>, kMaxCores> l2s;  // made when first used
   std::vector<WayBits> class_masks;                          // 0 switches DDIO off for a device
   std::vector<std::array<double, kSliceEvents>> slice_events;
+  double kept_io_due = 0;   // a line is kept each time this reaches 1
   double memory_lines = 0;  // read and written since the memory model last looked
 
  private:
@@ -116,6 +118,15 @@ struct Requester {
   std::vector<double> evicted_by_owner{};  // LLC lines that its fills pushed out
 
   WayBits mask() const { return socket->class_masks[service_class]; }
+
+  void count_eviction(Owner victim) {
+    if (victim >= evicted_by_owner.size()) make_room_for(victim);
+    evicted_by_owner[victim] += weight;
+  }
+
+  [[gnu::noinline, gnu::cold]] void make_room_for(Owner victim) {
+    evicted_by_owner.resize(victim + 1);
+  }
 };
 
 }  // namespace waylab

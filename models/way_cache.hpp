@@ -2,11 +2,11 @@
 #pragma once
 
 #include <stdexcept>
-#include <vector>
 
 #include "models/line.hpp"
 #include "models/random.hpp"
 #include "models/replacement.hpp"
+#include "models/table.hpp"
 
 namespace waylab {
 
@@ -32,23 +32,65 @@ class WayCache {
   static constexpr unsigned kStateWords = sizeof(State) / sizeof(uint32_t);
   static constexpr unsigned kMaxWays = 32 - kStateWords;
 
+  struct Arrival {
+    Tag tag;
+    Owner owner;
+    bool dirty;
+    bool from_device = false;
+    bool bimodal = false;  // insert as `bimodal` does, whatever the cache's own rule
+  };
+
+  struct Set {
+    Tag* tags;
+    State& state;
+    Owner* owners;
+
+    // Returns whether the line was dirty.
+    bool remove(WayBits way) const {
+      tags[lowest_bit(way)] = 0;
+      return state.dirty & way;
+    }
+
+    // `way` is a number. What is evicted from an empty way has only its tag of 0 to go by.
+    Evicted put(unsigned way, Arrival line) const {
+      const WayBits bit = WayBits{1} << way;
+      const Evicted evicted{tags[way], owners[way], bool(state.dirty & bit)};
+      tags[way] = line.tag;
+      owners[way] = line.owner;
+      state.dirty = (state.dirty & ~bit) | WayBits{line.dirty} << way;
+      state.from_device = (state.from_device & ~bit) | WayBits{line.from_device} << way;
+      return evicted;
+    }
+  };
+
+  // Small enough for a loop to keep in registers.
+  struct Sets {
+    Tag* words;
+    Owner* owners;
+    size_t stride;
+
+    Set operator[](uint32_t set) const {
+      Tag* tags = words + set * stride;
+      return {tags, *reinterpret_cast<State*>(tags + stride - kStateWords), owners + set * stride};
+    }
+  };
+
   WayCache(uint32_t sets, unsigned ways, Replacement replacement, uint64_t seed)
       : ways_(checked(ways)),
         all_ways_((WayBits{1} << ways) - 1),
         stride_(ways + kStateWords <= 16 ? 16 : 32),
         replacement_(replacement),
-        lines_(size_t{sets} * stride_ / 16),
-        owners_(size_t{sets} * stride_),
+        lines_(sets * stride_ / 16),
+        owners_(sets * stride_),
         ranks_(replacement == Replacement::lru ? sets : 0, Ranks(ways)),
         random_(seed) {}
 
   unsigned ways() const { return ways_; }
   WayBits all_ways() const { return all_ways_; }
-  Tag* tags(uint32_t set) { return reinterpret_cast<Tag*>(lines_.data()) + size_t{set} * stride_; }
-  State& state(uint32_t set) {
-    return *reinterpret_cast<State*>(tags(set) + stride_ - kStateWords);
-  }
-  Owner* owners(uint32_t set) { return &owners_[size_t{set} * stride_]; }
+  Sets sets() { return {reinterpret_cast<Tag*>(lines_.data()), owners_.data(), stride_}; }
+  Tag* tags(uint32_t set) { return sets()[set].tags; }
+  State& state(uint32_t set) { return sets()[set].state; }
+  Owner* owners(uint32_t set) { return sets()[set].owners; }
 
   // The way that holds the tag, as a bit, or 0. No mask applies: a mask never limits hits.
   template <class Isa>
@@ -64,36 +106,19 @@ class WayCache {
     if (replacement_ == Replacement::lru) make_newest<Isa>(set, lowest_bit(way));
   }
 
-  // Returns whether the line was dirty.
-  bool remove(uint32_t set, WayBits way) {
-    tags(set)[lowest_bit(way)] = 0;
-    return state(set).dirty & way;
-  }
-
-  struct Arrival {
-    Tag tag;
-    Owner owner;
-    bool dirty;
-    bool from_device = false;
-    bool bimodal = false;  // insert as `bimodal` does, whatever the cache's own rule
-  };
+  bool remove(uint32_t set, WayBits way) { return sets()[set].remove(way); }
 
   // Takes the lowest empty way of `allowed`, or else the one that replacement picks among them.
   template <class Isa>
   Evicted fill(uint32_t set, WayBits allowed, Arrival line) {
     const WayBits empty = find<Isa>(set, 0) & allowed;
     const unsigned way = empty ? lowest_bit(empty) : pick_victim(set, allowed);
-    const WayBits bit = WayBits{1} << way;
-    State& flags = state(set);
-    const Evicted evicted{tags(set)[way], owners(set)[way], !empty && flags.dirty & bit};
-    tags(set)[way] = line.tag;
-    owners(set)[way] = line.owner;
-    flags.dirty = (flags.dirty & ~bit) | WayBits{line.dirty} << way;
-    flags.from_device = (flags.from_device & ~bit) | WayBits{line.from_device} << way;
+    Evicted evicted = sets()[set].put(way, line);
+    evicted.dirty &= !empty;
     if (replacement_ == Replacement::lru)
       make_newest<Isa>(set, way);
     else if (replacement_ != Replacement::random)
-      flags.ages.set_new(bit, inserts_distant(set, line.bimodal));
+      state(set).ages.set_new(WayBits{1} << way, inserts_distant(set, line.bimodal));
     return evicted;
   }
 
@@ -131,11 +156,11 @@ class WayCache {
 
   unsigned ways_;
   WayBits all_ways_;
-  unsigned stride_;
+  size_t stride_;
   Replacement replacement_;
-  std::vector<HostLine> lines_;
-  std::vector<Owner> owners_;
-  std::vector<Ranks> ranks_;
+  Table<HostLine> lines_;
+  Table<Owner> owners_;
+  Table<Ranks> ranks_;
   Random random_;
   Duel duel_;
 };

@@ -5,6 +5,17 @@
 
 namespace waylab {
 
+// Neighbouring lines of a region.
+struct Run {
+  const Region& region;
+  Window window;  // the run starts at its first line or later
+  uint32_t offset, count;
+
+  static Run at(const Region& region, uint32_t first, uint32_t count) {
+    return {region, region.window(first), 0, count};
+  }
+};
+
 // One kind of access, such as "the core reads a header". Simulated lines go to the caches and are
 // weighted by the kind's own sampled share. The others draw from the kind's recent outcomes:
 // scaling a packet's own sampled lines instead would exaggerate tail latency.
@@ -17,46 +28,60 @@ class AccessKind {
     recent_.fill(Source::l2);
   }
 
-  // Calls on_outcome(source) for each simulated line of the run. Returns how many there were.
+  // Returns how many lines were simulated.
+  unsigned perform(World& world, Port& port, const Run& run) {
+    unweighed_lines_ += run.count;
+    if (run.offset + run.count >= Window::kLines) return perform_long(world, port, run);
+    const uint64_t wanted = run.window.wanted >> run.offset & ((uint64_t{1} << run.count) - 1);
+    return wanted ? simulate(world, port, run.region, run.window.first + run.offset, wanted) : 0;
+  }
+
+  // Calls on_outcome(source) for every line of the run, simulated or not. Draws follow each other
+  // through the recent outcomes from `draw` on, so that misses that came together stay together.
   template <class OnOutcome>
-  unsigned perform(World& world, Port& port, const Region& region, uint32_t first, uint32_t count,
-                   OnOutcome on_outcome) {
-    unsigned simulated = 0;
-    unweighed_lines_ += count;
-    for (const uint32_t end = first + count; first < end;) {
-      const uint32_t within = first % kLinesPerPage;
-      const uint32_t length = std::min(end - first, kLinesPerPage - within);
-      uint64_t wanted = region.wanted_lines(first / kLinesPerPage) >> within;
-      for (wanted &= UINT64_MAX >> (64 - length); wanted; wanted &= wanted - 1, ++simulated) {
-        port.requester.weight = next_weight();
-        const Line line = region.line(first + lowest_bit(wanted));
-        on_outcome(world.caches.perform_one(port.requester, operation_, line));
-        ++port.progress[kSimulatedAccesses];
-        ++world.work;
-      }
-      first += length;
+  void perform_or_draw(World& world, Port& port, const Run& run, uint64_t& draw,
+                       OnOutcome on_outcome) {
+    for (uint32_t done = 0, count; done < run.count; done += count) {
+      count = std::min<uint32_t>(run.count - done, kRecent);
+      const unsigned simulated =
+          perform(world, port, {run.region, run.window, run.offset + done, count});
+      for (unsigned line = 1; line <= simulated; ++line)
+        on_outcome(recent_[(outcomes_ - line) % kRecent]);
+      for (unsigned line = simulated; line < count; ++line) on_outcome(recent_[draw++ % kRecent]);
     }
-    return simulated;
-  }
-
-  void perform(World& world, Port& port, const Region& region, uint32_t first, uint32_t count) {
-    perform(world, port, region, first, count, [](Source) {});
-  }
-
-  // Calls on_outcome(source) for every line of the run, simulated or not.
-  template <class OnOutcome>
-  void perform_or_draw(World& world, Port& port, const Region& region, uint32_t first,
-                       uint32_t count, Random& random, OnOutcome on_outcome) {
-    const unsigned simulated = perform(world, port, region, first, count, [&](Source source) {
-      recent_[outcomes_++ % recent_.size()] = source;
-      on_outcome(source);
-    });
-    const uint32_t known = std::min<uint64_t>(outcomes_, recent_.size());
-    for (unsigned line = simulated; line < count; ++line) on_outcome(recent_[random.below(known)]);
   }
 
  private:
   static constexpr double kSmoothingSamples = 64;
+  static constexpr uint32_t kRecent = 64;
+
+  [[gnu::noinline]] unsigned perform_long(World& world, Port& port, const Run& run) {
+    unsigned simulated = 0;
+    const uint32_t start = run.window.first + run.offset, end = start + run.count;
+    for (uint32_t first = start; first < end; first += Window::kLines) {
+      const uint64_t in_run =
+          UINT64_MAX >> (Window::kLines - std::min(end - first, Window::kLines));
+      simulated +=
+          simulate(world, port, run.region, first, run.region.window(first).wanted & in_run);
+    }
+    return simulated;
+  }
+
+  [[gnu::noinline]] unsigned simulate(World& world, Port& port, const Region& region,
+                                      uint32_t first, uint64_t wanted) {
+    const Region::Locator locate(region);
+    unsigned simulated = 0;
+    for (; wanted; wanted &= wanted - 1, ++simulated) {
+      port.requester.weight = next_weight();
+      const Line line = locate(first + lowest_bit(wanted));
+      const Source source = world.caches.perform_one(port.requester, operation_, line);
+      if (outcomes_ < kRecent) std::fill(recent_.begin() + outcomes_, recent_.end(), source);
+      recent_[outcomes_++ % kRecent] = source;
+    }
+    port.progress[kSimulatedAccesses] += simulated;
+    world.work += simulated;
+    return simulated;
+  }
 
   // Weights add up to the lines passed, yet one that follows a long gap weighs hardly more.
   double next_weight() {
@@ -69,7 +94,7 @@ class AccessKind {
   Operation operation_;
   bool sampled_;
   double unweighed_lines_;
-  std::array<Source, 64> recent_;
+  std::array<Source, kRecent> recent_;
   uint64_t outcomes_ = 0;
 };
 

@@ -38,12 +38,32 @@ Array<double> take_counts(Engine& engine, const Ports& ports, size_t owners) {
   return to_array(counts);
 }
 
+// The sources of a run of loads and stores, for holding `perform_all` to `perform`.
+std::vector<Source> access_all(Hierarchy& caches, Requester& who,
+                               const std::vector<std::tuple<Tag, uint32_t, bool>>& accesses) {
+  std::vector<Request> requests;
+  for (const auto& [tag, home, write] : accesses) {
+    if (!tag || tag >= kSharedTag || home >= caches.geometry().llc_sets() || !who.l2)
+      throw std::invalid_argument("no such line");
+    requests.push_back({{tag, home}, write ? Operation::store : Operation::load, 0, {}, {}});
+  }
+  const size_t count = std::min(requests.size(), kMostRequests);
+  requests.resize(count + kLookahead);
+  with_best_isa([&](auto isa) {
+    caches.perform_all<decltype(isa)>(who, requests.data(), requests.data() + count, true);
+  });
+  std::vector<Source> sources;
+  for (size_t index = 0; index < count; ++index) sources.push_back(requests[index].source);
+  return sources;
+}
+
 void bind_addresses(py::module_& module) {
   py::enum_<PageSize>(module, "PageSize")
       .value("small", PageSize::small)
       .value("transparent", PageSize::transparent)
       .value("huge", PageSize::huge)
-      .value("giant", PageSize::giant);
+      .value("giant", PageSize::giant)
+      .value("physical", PageSize::physical);
   py::class_<Frames>(module, "Frames")
       .def(py::init<uint64_t, PageSize, uint64_t>(), "key"_a, "page_size"_a, "size_bytes"_a)
       .def("physical", [](const Frames& frames, const Array<uint64_t>& offsets) {
@@ -70,7 +90,8 @@ void bind_agents(py::module_& module) {
 
 void bind_queues(py::module_& module) {
   py::class_<Ring, std::shared_ptr<Ring>>(module, "Ring")
-      .def(py::init<std::shared_ptr<Region>, uint32_t, uint32_t, std::vector<uint32_t>, uint32_t>(),
+      .def(py::init<std::shared_ptr<Region>, uint32_t, uint32_t, const std::vector<uint32_t>&,
+                    uint32_t>(),
            "region"_a, "descriptors"_a, "first_line"_a, "buffer_lines"_a, "headroom_lines"_a);
   py::class_<DeviceQueue, std::shared_ptr<DeviceQueue>>(module, "DeviceQueue")
       .def(py::init<const World&, std::shared_ptr<Port>, std::shared_ptr<Port>, Ports, bool>(),
@@ -111,9 +132,8 @@ void bind_engine(py::module_& module) {
            "loaded_latency"_a, "pause_gap_ns"_a, "pause_ns"_a);
   py::class_<World>(module, "World");
   py::class_<Engine>(module, "Engine")
-      .def(py::init<const Geometry&, std::shared_ptr<AddressSpace>, const Timing&, unsigned,
-                    uint64_t>(),
-           "geometry"_a, "addresses"_a, "timing"_a, "sockets"_a, "seed"_a)
+      .def(py::init<std::shared_ptr<AddressSpace>, const Timing&, int64_t, unsigned, uint64_t>(),
+           "addresses"_a, "timing"_a, "step_ns"_a, "sockets"_a, "seed"_a)
       .def_property_readonly("caches", [](Engine& engine) { return &engine.world.caches; })
       .def_readonly("world", &Engine::world)
       .def("add", &Engine::add)
@@ -133,6 +153,7 @@ void bind_sim(py::module_& module) {
   bind_queues(module);
   module.attr("SLICE_COUNTERS") = unsigned{kSliceEvents};
   module.attr("COUNTERS") = kCounterNames;
+  module.def("access_all", &access_all, "caches"_a, "who"_a, "tags_homes_writes"_a);
   module.def("take_counts", &take_counts, "engine"_a, "ports"_a, "owners"_a);
   module.def("make_port", [](Requester requester, unsigned socket) {
     return std::make_shared<Port>(Port{std::move(requester), socket});

@@ -3,7 +3,6 @@
 
 #include <optional>
 
-#include "sim/access_kind.hpp"
 #include "sim/ring.hpp"
 #include "traces/traffic.hpp"
 
@@ -35,32 +34,38 @@ class DeviceQueue {
   double next_arrival_cycles() const { return next_arrival_cycles_; }
   long passes() const { return traffic_.value().passes(); }
 
-  void receive(World& world, Ring& ring, double until_cycles) {
-    while (next_arrival_cycles_ <= until_cycles) {
-      if (ring.full()) return overflow(world, until_cycles);
+  [[gnu::noinline, gnu::flatten]] void receive(World& world, Ring& ring, double until_cycles) {
+    if (next_arrival_cycles_ > until_cycles) return;
+    const uint32_t before = ring.size();
+    while (next_arrival_cycles_ <= until_cycles && !ring.full()) {
       const Traffic::Arrival arrival = traffic_->next();
-      count_arrivals(1, ring.fill());
-      const Packet packet{next_arrival_cycles_, next_arrival_cycles_, 0, arrival.lines};
-      transfer(world, writes_, ring, ring.push(packet));
+      transfer(world, writes_, ring,
+               ring.push({next_arrival_cycles_, next_arrival_cycles_, {}, arrival.lines}));
       next_arrival_cycles_ += arrival.gap_ns * world.timing.cycles_per_ns;
     }
+    count_arrivals(ring.size() - before, (before + ring.size() - 1.0) / 2 / ring.capacity());
+    if (next_arrival_cycles_ <= until_cycles) overflow(world, until_cycles);
   }
 
-  void transmit(World& world, Ring& ring) {
-    for (uint32_t position = 0; position < ring.size(); ++position) {
+  void transmit(World& world, Ring& ring, double at_cycles) {
+    for (uint32_t position = 0; position < ring.size(); ++position)
       transfer(world, reads_, ring, position);
-      complete(world, ring[position], ring[position].ready_cycles);
-    }
+    complete(world, ring, ring.size(), at_cycles);
     ring.pop(ring.size());
   }
 
-  void complete(const World& world, const Packet& packet, double at_cycles) {
-    const double latency_cycles = at_cycles - packet.arrival_cycles;
-    const unsigned bucket = LatencyBuckets::of(latency_cycles / world.timing.cycles_per_ns);
+  // Of the ring's oldest packets.
+  void complete(const World& world, Ring& ring, uint32_t packets, double at_cycles) {
+    const float ns_per_cycle = 1 / float(world.timing.cycles_per_ns);
     for (const auto& port : reporters_) {
-      ++port->progress[kOperations];
-      port->progress[kOperationCycles] += latency_cycles;
-      ++port->latencies[bucket];
+      double summed_cycles = 0;
+      for (uint32_t position = 0; position < packets; ++position) {
+        const double latency_cycles = at_cycles - ring[position].arrival_cycles;
+        summed_cycles += latency_cycles;
+        ++port->latencies[LatencyBuckets::of(float(latency_cycles) * ns_per_cycle)];
+      }
+      port->progress[kOperations] += packets;
+      port->progress[kOperationCycles] += summed_cycles;
     }
   }
 
@@ -76,13 +81,12 @@ class DeviceQueue {
   };
 
   void transfer(World& world, Kinds& kinds, Ring& ring, uint32_t position) {
-    const Region& region = ring.region();
-    const uint32_t header = ring.data_line(ring[position]);
-    kinds.header.perform(world, *headers_, region, header, 1);
-    kinds.payload.perform(world, *payload_, region, header + 1, ring[position].lines - 1);
+    const Packet& packet = ring[position];
+    kinds.header.perform(world, *headers_, ring.header(packet));
+    if (packet.lines > 1)
+      kinds.payload.perform(world, *payload_, ring.payload(packet, packet.lines));
     if (ring.starts_descriptor_line(position))
-      kinds.descriptor.perform(world, *headers_, region, ring.descriptor_line(position), 1);
-    ++world.work;
+      kinds.descriptor.perform(world, *headers_, ring.descriptors(position));
   }
 
   void count_arrivals(double packets, double ring_fill) {

@@ -20,6 +20,8 @@ from .sampling import SetSample
 from .steadiness import Steadiness, Stretch
 from .tally import Ledger, Vector
 
+# Cores take turns in steps, which must stay well below the time in which a way turns over.
+_EXACT_STEP_NS, _LONGEST_STEP_NS = 10_000, 80_000
 _LONGEST_LOOK_WORK = 2_000_000  # some tens of milliseconds, after which Ctrl-C is heard
 _EPOCH_TURNOVERS = 4
 _LOOKS_PER_EPOCH = 3
@@ -42,13 +44,18 @@ class Domain:
         self.one_set_in = shortcuts.sets.one_set_in
         self.now_ns = 0
         self._platform = platform
+        self._core_by_cpu = {
+            cpu: index
+            for cores in platform.limits().cores
+            for index, core in enumerate(cores)
+            for cpu in core
+        }
         self._skips_time = shortcuts.skips_time
-        geometry = geometry_of(platform)
-        addresses = _native.AddressSpace(
-            geometry, slice_hash_for(platform.llc), shortcuts.sets.simulated(platform.l2.sets)
-        )
+        sets = shortcuts.sets.simulated(platform.l2.sets)
+        addresses = _native.AddressSpace(geometry_of(platform), slice_hash_for(platform.llc), sets)
+        step_ns = min(_EXACT_STEP_NS * self.one_set_in, _LONGEST_STEP_NS)
         self._engine = _native.Engine(
-            geometry, addresses, timing_of(platform), len(sockets), key_for(seed, sockets[0])
+            addresses, timing_of(platform), step_ns, len(sockets), key_for(seed, sockets[0])
         )
         self._site = Site(self._engine, addresses, self.one_set_in > 1)
         self._residents = self._site.residents
@@ -65,7 +72,7 @@ class Domain:
     def start(self, program: Program) -> None:
         tenant, workload, caches = program.tenant, program.workload, self._engine.caches
         socket, ids = self.sockets.index(tenant.socket), self._ids(tenant.name, 0)
-        threads = (caches.thread(socket, cpu % self._platform.cores, *ids) for cpu in tenant.cpus)
+        threads = (caches.thread(socket, self._core_by_cpu[cpu], *ids) for cpu in tenant.cpus)
         cores = [_native.make_port(thread, socket) for thread in threads]
         device = []
         if program.device:

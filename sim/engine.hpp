@@ -8,11 +8,11 @@ namespace waylab {
 // Its clock counts simulated time only: time that Python skips never reaches it.
 class Engine {
  public:
-  Engine(const Geometry& geometry, std::shared_ptr<AddressSpace> addresses, const Timing& timing,
+  Engine(std::shared_ptr<AddressSpace> addresses, const Timing& timing, int64_t step_ns,
          unsigned sockets, uint64_t seed)
-      : world{Hierarchy(geometry, sockets, seed), addresses, timing,
+      : world{Hierarchy(addresses->simulated, sockets, seed), addresses, timing,
               std::vector<Memory>(sockets, Memory(timing.loaded_latency))},
-        step_ns_(kExactStepNs * addresses->one_set_in) {}
+        step_ns_(step_ns) {}
 
   void add(std::shared_ptr<Agent> agent) { agents_.push_back(std::move(agent)); }
 
@@ -42,18 +42,17 @@ class Engine {
   std::vector<double> occupancy(size_t owners) {
     std::vector<uint32_t> lines(owners);
     for (Socket& socket : world.caches.sockets())
-      for (const uint32_t home : world.addresses->simulated_homes)
-        for (unsigned way = 0; way < socket.llc.ways(); ++way)
-          lines.at(socket.llc.owners(home)[way]) += socket.llc.tags(home)[way] != 0;
+      for (uint32_t home = 0; home < world.caches.geometry().llc_sets(); ++home) {
+        const WayCache::Set set = socket.llc.sets()[home];
+        for (unsigned way = 0, ways = socket.llc.ways(); way < ways; ++way)
+          lines.at(set.owners[way]) += set.tags[way] != 0;
+      }
     return {lines.begin(), lines.end()};
   }
 
   World world;
 
  private:
-  // A few hundred accesses a core: far below the time in which a cache turns over.
-  static constexpr int64_t kExactStepNs = 5000;
-
   void load_memories(double elapsed_ns) {
     for (size_t socket = 0; socket < world.memories.size(); ++socket) {
       const double lines = std::exchange(world.caches.sockets()[socket].memory_lines, 0);

@@ -6,7 +6,8 @@
 
 namespace waylab {
 
-enum class PageSize : uint8_t { small, transparent, huge, giant };  // 4K, thp, 2M, 1G
+// 4K, thp, 2M, 1G, and none: addresses that are physical already.
+enum class PageSize : uint8_t { small, transparent, huge, giant, physical };
 
 // A frame depends on the key and the page alone, never on what else was allocated, so every run
 // of a seed sees the same ones. Frames decide placement only: lines are told apart by their tags,
@@ -22,6 +23,7 @@ class Frames {
   }
 
   uint64_t physical(uint64_t offset_bytes) const {
+    if (page_size_ == PageSize::physical) return offset_bytes;
     const uint64_t address = start_ + offset_bytes;
     const unsigned shift = page_shift(address);
     const uint64_t within = (uint64_t{1} << shift) - 1;

@@ -4,6 +4,7 @@ from ..models import _native
 from ..models.keys import key_for
 from ..models.platform import Platform
 from ..models.tenant import PageSize
+from ..traces.workload import Mapping
 
 _PAGE_SIZES = {
     "4K": _native.PageSize.small,
@@ -24,6 +25,7 @@ def geometry_of(platform: Platform) -> _native.Geometry:
         replacement=_native.Replacement.__members__[platform.llc.replacement],
         bimodal_device_fills=platform.ddio.bimodal,
         consumed_io_ways=platform.ddio.consumed_mask.bits,
+        kept_io_share=platform.ddio.kept_share,
     )
 
 
@@ -49,5 +51,6 @@ def mba_delay_ns(platform: Platform, percent: int) -> float:
     return platform.memory.mba_delay * (100 - percent) / 90
 
 
-def frames_of(key: int, region: int, pages: PageSize, size_bytes: int) -> _native.Frames:
-    return _native.Frames(key_for(key, "frames", region), _PAGE_SIZES[pages], size_bytes)
+def frames_of(key: int, region: int, pages: PageSize, mapping: Mapping) -> _native.Frames:
+    page_size = _native.PageSize.physical if mapping.physical else _PAGE_SIZES[pages]
+    return _native.Frames(key_for(key, "frames", region), page_size, mapping.size_bytes)

@@ -39,7 +39,7 @@ class Program:
 
     def memory(self) -> list[tuple[Mapping, _native.Frames]]:
         return [
-            (mapping, frames_of(self.key, index, self.pages, mapping.size_bytes))
+            (mapping, frames_of(self.key, index, self.pages, mapping))
             for index, mapping in enumerate(self.workload.mappings(self.cores))
         ]
 

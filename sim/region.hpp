@@ -11,37 +11,50 @@
 
 namespace waylab {
 
-// What all regions of a machine share.
+// A sampled run simulates a smaller cache: of each `one_set_in` neighbouring sets, it has one.
 struct AddressSpace {
-  // `simulated_l2_sets` has an entry for each L2 set. The LLC sets behind it go with it.
+  // `geometry` is the real one, and `simulated_l2_sets` has an entry for each of its L2 sets. The
+  // LLC sets behind an L2 set go with it.
   AddressSpace(const Geometry& geometry, SliceHash slice_hash, std::vector<bool> simulated_l2_sets)
       : hash(std::move(slice_hash)),
         slice_shift(lowest_bit(geometry.slice_sets)),
-        set_mask(geometry.slice_sets - 1),
-        simulated_by_colour(geometry.l2_sets / kLinesPerPage) {
+        simulated_by_colour(geometry.l2_sets / kLinesPerPage),
+        simulated(geometry) {
     if (simulated_l2_sets.size() != geometry.l2_sets || simulated_by_colour.empty())
       throw std::invalid_argument("an L2 needs at least 64 sets, and a choice for each");
     for (uint32_t set = 0; set < geometry.l2_sets; ++set)
       simulated_by_colour[set / kLinesPerPage] |= uint64_t{simulated_l2_sets[set]}
                                                   << set % kLinesPerPage;
-    for (uint32_t home = 0; home < geometry.llc_sets(); ++home)
-      if (simulated_l2_sets[home % geometry.l2_sets]) simulated_homes.push_back(home);
-    one_set_in = geometry.llc_sets() / simulated_homes.size();
+    one_set_in = kLinesPerPage / count_bits(simulated_by_colour.front());
+    simulated.l2_sets /= one_set_in;
+    simulated.slice_sets /= one_set_in;
     for (unsigned line = 0; line < kLinesPerPage; ++line)
       hash_index_by_line[line] = hash.index(line << kLineShift);
   }
 
   SliceHash hash;
   unsigned slice_shift;
-  uint32_t set_mask;
   std::array<uint16_t, kLinesPerPage> hash_index_by_line;
   std::vector<uint64_t> simulated_by_colour;  // a page's colour is its frame's low bits
-  std::vector<uint32_t> simulated_homes;
+  Geometry simulated;
   unsigned one_set_in;
   Tag last_tag = 0;
 };
 
+// Which of the 64 lines from `first` on are simulated: bit i stands for line `first` + i.
+struct Window {
+  static constexpr uint32_t kLines = 64;
+  uint32_t first;
+  uint64_t wanted;
+};
+
 class Region final : public Pages {
+  struct Page {
+    Tag tag;  // the lines of a page fall in different sets, so they can share one
+    uint16_t hash_index;
+    uint16_t first_set;  // within a slice
+  };
+
  public:
   Region(std::shared_ptr<AddressSpace> space, Frames frames, bool shared)
       : space_(std::move(space)), frames_(frames), shared_tag_(shared ? kSharedTag : 0) {}
@@ -59,38 +72,57 @@ class Region final : public Pages {
 
   uint64_t wanted_lines(uint32_t page) const override {
     const std::vector<uint64_t>& by_colour = space_->simulated_by_colour;
-    return by_colour[pages_[page].colour & (by_colour.size() - 1)];
+    return by_colour[pages_[page].first_set / kLinesPerPage & (by_colour.size() - 1)];
   }
 
-  Line line(uint32_t index) const {
-    const AddressSpace& space = *space_;
-    const Page page = pages_[index / kLinesPerPage];
-    const unsigned within = index % kLinesPerPage;
-    const uint32_t slice = space.hash.slice_at(page.hash_index ^ space.hash_index_by_line[within]);
-    const uint32_t set = (page.colour * kLinesPerPage + within) & space.set_mask;
-    return {page.tag, slice << space.slice_shift | set};
+  Window window(uint32_t first) const {
+    const uint32_t page = first / kLinesPerPage, within = first % kLinesPerPage;
+    const uint64_t next =
+        within && page + 1 < pages_.size() ? wanted_lines(page + 1) << (kLinesPerPage - within) : 0;
+    return {first, wanted_lines(page) >> within | next};
   }
 
-  uint64_t lines() const { return pages_.size() * kLinesPerPage; }
+  // Finds wanted lines until the region next grows. A copy of what it needs stays in registers.
+  class Locator {
+   public:
+    explicit Locator(const Region& region)
+        : pages_(region.pages_.data()),
+          slices_(region.space_->hash.base()),
+          hash_index_by_line_(region.space_->hash_index_by_line.data()),
+          slice_shift_(region.space_->slice_shift),
+          sample_shift_(lowest_bit(region.space_->one_set_in)) {}
 
- private:
-  struct Page {
-    Tag tag;  // the lines of a page fall in different sets, so they can share one
-    uint16_t hash_index;
-    uint16_t colour;
+    void prefetch(uint32_t index) const { __builtin_prefetch(pages_ + index / kLinesPerPage); }
+
+    Line operator()(uint32_t index) const {
+      const Page& page = pages_[index / kLinesPerPage];
+      const unsigned within = index % kLinesPerPage;
+      const uint32_t slice = slices_[page.hash_index ^ hash_index_by_line_[within]];
+      return {page.tag, ((slice << slice_shift_) + page.first_set + within) >> sample_shift_};
+    }
+
+   private:
+    const Page* pages_;
+    const uint8_t* slices_;
+    const uint16_t* hash_index_by_line_;
+    unsigned slice_shift_, sample_shift_;
   };
 
+  bool is_large() const { return pages_.size() > 8192; }  // its pages overflow the host's L1
+  bool shared() const { return shared_tag_; }
+
+ private:
   void add_page(uint64_t virtual_page) {
     if (space_->last_tag + 1 == kSharedTag) throw std::length_error("the run has mapped 8 TiB");
     const uint64_t frame = frames_.physical(virtual_page << kPageShift);
-    pages_.push_back({++space_->last_tag | shared_tag_, space_->hash.index(frame),
-                      uint16_t(frame >> kPageShift)});
+    const uint16_t first_set = (frame >> kLineShift) % (1 << space_->slice_shift);
+    pages_.push_back({++space_->last_tag | shared_tag_, space_->hash.index(frame), first_set});
   }
 
   std::shared_ptr<AddressSpace> space_;
   Frames frames_;
   Tag shared_tag_;
-  std::vector<Page> pages_;
+  Table<Page> pages_;
 };
 
 }  // namespace waylab

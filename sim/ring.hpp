@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "sim/region.hpp"
+#include "sim/access_kind.hpp"
 
 namespace waylab {
 
@@ -12,7 +12,7 @@ constexpr double kNever = std::numeric_limits<double>::infinity();
 struct Packet {
   double arrival_cycles;  // at the device
   double ready_cycles;    // in this ring
-  uint32_t buffer_line;   // its metadata; the data follows after the headroom
+  Window buffer;          // its metadata; the data follows after the headroom
   uint32_t lines;
 };
 
@@ -21,19 +21,26 @@ class Ring {
   // `buffer_lines` are the buffers' first lines, in the order of their reuse. A ring without any
   // carries the buffers that its packets already have.
   Ring(std::shared_ptr<Region> region, uint32_t descriptors, uint32_t first_line,
-       std::vector<uint32_t> buffer_lines, uint32_t headroom_lines)
+       const std::vector<uint32_t>& buffer_lines, uint32_t headroom_lines)
       : region_(std::move(region)),
-        first_line_(first_line),
         headroom_lines_(headroom_lines),
-        buffer_lines_(std::move(buffer_lines)),
-        packets_(descriptors) {}
+        capacity_(descriptors),
+        packets_(descriptors) {
+    for (const uint32_t line : buffer_lines) buffers_.push_back(region_->window(line));
+    for (uint32_t slot = 0; slot < descriptors; slot += kDescriptorsPerLine)
+      descriptor_lines_.push_back(region_->window(first_line + slot / kDescriptorsPerLine));
+  }
 
-  const Region& region() const { return *region_; }
+  uint32_t capacity() const { return capacity_; }
   uint32_t size() const { return size_; }
-  bool full() const { return size_ == packets_.size(); }
-  double fill() const { return double(size_) / packets_.size(); }
-  bool has_buffers() const { return !buffer_lines_.empty(); }
-  uint32_t data_line(const Packet& packet) const { return packet.buffer_line + headroom_lines_; }
+  bool full() const { return size_ == capacity_; }
+  bool has_buffers() const { return !buffers_.empty(); }
+  Run metadata(const Packet& packet) const { return {*region_, packet.buffer, 0, 1}; }
+  Run header(const Packet& packet) const { return {*region_, packet.buffer, headroom_lines_, 1}; }
+  // What follows the header, of the packet's first `lines`.
+  Run payload(const Packet& packet, uint32_t lines) const {
+    return {*region_, packet.buffer, headroom_lines_ + 1, lines - 1};
+  }
   double next_ready_cycles() const { return size_ ? packets_[oldest_].ready_cycles : kNever; }
 
   // Positions count from the oldest packet.
@@ -43,17 +50,17 @@ class Ring {
   bool starts_descriptor_line(uint32_t position) const {
     return slot(position) % kDescriptorsPerLine == 0;
   }
-  uint32_t descriptor_line(uint32_t position) const {
-    return first_line_ + slot(position) / kDescriptorsPerLine;
+  Run descriptors(uint32_t position) const {
+    return {*region_, descriptor_lines_[slot(position) / kDescriptorsPerLine], 0, 1};
   }
 
   // Returns the packet's position.
-  uint32_t push(Packet packet) {
+  uint32_t push(const Packet& packet) {
+    Packet& pushed = (*this)[size_] = packet;
     if (has_buffers()) {
-      packet.buffer_line = buffer_lines_[next_buffer_];
-      if (++next_buffer_ == buffer_lines_.size()) next_buffer_ = 0;
+      pushed.buffer = buffers_[next_buffer_];
+      if (++next_buffer_ == buffers_.size()) next_buffer_ = 0;
     }
-    (*this)[size_] = packet;
     return size_++;
   }
 
@@ -67,12 +74,12 @@ class Ring {
 
   uint32_t slot(uint32_t position) const {
     const uint32_t index = oldest_ + position;
-    return index < packets_.size() ? index : index - packets_.size();
+    return index < capacity_ ? index : index - capacity_;
   }
 
   std::shared_ptr<Region> region_;
-  uint32_t first_line_, headroom_lines_;
-  std::vector<uint32_t> buffer_lines_;
+  uint32_t headroom_lines_, capacity_;
+  std::vector<Window> buffers_, descriptor_lines_;
   std::vector<Packet> packets_;
   uint32_t oldest_ = 0, size_ = 0, next_buffer_ = 0;
 };

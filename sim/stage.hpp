@@ -27,15 +27,15 @@ struct Effort {
   Port& core;
   const Stalls& stalls;
   Random& random;
+  uint64_t draw = random.next();
   double stalled_cycles = 0, miss_stalled_cycles = 0;
   uint32_t lines = 0;
 
-  void touch(AccessKind& kind, const Region& region, uint32_t first, uint32_t count, Pace pace) {
-    lines += count;
-    kind.perform_or_draw(world, core, region, first, count, random, [&](Source source) {
-      const double cycles = stalls[Stalls::index(pace, source)];
-      stalled_cycles += cycles;
-      miss_stalled_cycles += source > Source::peer_l2 ? cycles : 0;
+  void touch(AccessKind& kind, const Run& run, Pace pace) {
+    lines += run.count;
+    kind.perform_or_draw(world, core, run, draw, [&](Source source) {
+      stalled_cycles += stalls.of(pace, source).all;
+      miss_stalled_cycles += stalls.of(pace, source).on_miss;
     });
   }
 };
@@ -73,7 +73,7 @@ class Stage {
   }
 
   // Handles one burst from `start_cycles` on, and returns when it ends.
-  double serve(Effort& effort, double start_cycles, double core_work_cycles) {
+  [[gnu::flatten]] double serve(Effort& effort, double start_cycles, double core_work_cycles) {
     World& world = effort.world;
     Ring& input = *input_;
     if (receives_) device_->receive(world, input, start_cycles);
@@ -109,52 +109,46 @@ class Stage {
 
   void examine(Effort& effort, uint32_t position) {
     Ring& input = *input_;
-    const Region& region = input.region();
     const Packet& packet = input[position];
     if (input.starts_descriptor_line(position))
-      effort.touch(kinds_.read_descriptor, region, input.descriptor_line(position), 1,
-                   Pace::overlapped);
-    effort.touch(kinds_.write_metadata, region, packet.buffer_line, 1, Pace::overlapped);
-    const uint32_t header = input.data_line(packet);
+      effort.touch(kinds_.read_descriptor, input.descriptors(position), Pace::overlapped);
+    effort.touch(kinds_.write_metadata, input.metadata(packet), Pace::overlapped);
     const uint32_t touched = std::min(treatment_.touched_lines, packet.lines);
-    if (touched > 0) effort.touch(kinds_.read_header, region, header, 1, Pace::overlapped);
+    if (touched > 0) effort.touch(kinds_.read_header, input.header(packet), Pace::overlapped);
     if (touched > 1)
-      effort.touch(kinds_.read_payload, region, header + 1, touched - 1, Pace::streamed);
+      effort.touch(kinds_.read_payload, input.payload(packet, touched), Pace::streamed);
     for (size_t index = 0; index < lookups_.size(); ++index)
       look_up(effort, treatment_.tables[index], lookups_[index]);
   }
 
   static void look_up(Effort& effort, const FlowTable& table, Lookup& kinds) {
     const uint32_t flow = table.first_flow + effort.random.below(table.flows);
-    effort.touch(kinds.bucket, *table.region, flow / FlowTable::kFlowsPerBucket, 1,
-                 Pace::overlapped);
-    effort.touch(kinds.entry, *table.region, table.first_entry_line + flow * table.entry_lines,
-                 table.entry_lines, Pace::overlapped);
+    const uint32_t bucket = flow / FlowTable::kFlowsPerBucket,
+                   entry = table.first_entry_line + flow * table.entry_lines;
+    effort.touch(kinds.bucket, Run::at(*table.region, bucket, 1), Pace::overlapped);
+    effort.touch(kinds.entry, Run::at(*table.region, entry, table.entry_lines), Pace::overlapped);
   }
 
   void pass_on(Effort& effort, const Packet& packet) {
     Ring& output = *output_;
     if (output.full()) return device_->count_drops(1);
-    const Region& region = output.region();
     const uint32_t position = output.push(packet);
     if (output.starts_descriptor_line(position))
-      effort.touch(kinds_.write_descriptor, region, output.descriptor_line(position), 1,
-                   Pace::posted);
+      effort.touch(kinds_.write_descriptor, output.descriptors(position), Pace::posted);
     if (!output.has_buffers()) return;
-    const uint32_t header = output.data_line(output[position]);
-    effort.touch(kinds_.copy_header, region, header, 1, Pace::streamed);
-    effort.touch(kinds_.copy_payload, region, header + 1, packet.lines - 1, Pace::streamed);
+    effort.touch(kinds_.copy_header, output.header(output[position]), Pace::streamed);
+    effort.touch(kinds_.copy_payload, output.payload(output[position], packet.lines),
+                 Pace::streamed);
   }
 
   void finish(World& world, uint32_t burst, uint32_t first_passed, double end_cycles) {
-    if (output_) {
+    if (!output_)
+      device_->complete(world, *input_, burst, end_cycles);
+    else if (transmits_)
+      device_->transmit(world, *output_, end_cycles);
+    else
       for (uint32_t position = first_passed; position < output_->size(); ++position)
         (*output_)[position].ready_cycles = end_cycles;
-      if (transmits_) device_->transmit(world, *output_);
-    } else {
-      for (uint32_t position = 0; position < burst; ++position)
-        device_->complete(world, (*input_)[position], end_cycles);
-    }
     input_->pop(burst);
     world.work += burst;
   }

@@ -1,6 +1,8 @@
 // A core that runs a stream in a closed loop: the more it misses, the less it asks for.
 #pragma once
 
+#include <limits>
+
 #include "sim/agent.hpp"
 
 namespace waylab {
@@ -18,75 +20,79 @@ class StreamCore final : public Agent {
         clock_cycles_(world.now_cycles) {}
 
   void run(World& world, double until_cycles) override {
-    while (clock_cycles_ < until_cycles && (next_ < located_ || locate_more()))
-      world.work +=
-          with_best_isa([&](auto isa) { return execute<decltype(isa)>(world, until_cycles); });
+    while (clock_cycles_ < until_cycles && !finished) {
+      if (!batch_.count) batch_ = stream_->next();
+      if (!(finished = !batch_.count)) execute(world, until_cycles);
+    }
   }
 
  private:
-  static constexpr size_t kWindow = 512;    // accesses translated at a time
-  static constexpr size_t kLookahead = 12;  // how early the host fetches an access's sets
+  static constexpr double kLeastCyclesPerAccess = 0.1;
 
-  bool locate_more() {
-    batch_.accesses += located_;
-    batch_.count -= located_;
-    if (!batch_.count) batch_ = stream_->next();
-    next_ = 0;
-    located_ = std::min(batch_.count, kWindow);
-    for (size_t index = 0; index < located_; ++index)
-      if (batch_.accesses[index].operation != Operation::none)
-        lines_[index] = region_->line(batch_.accesses[index].line);
-    finished = !located_;
-    return !finished;
+  // Takes the accesses that would reach `until_cycles` at the pace of the last ones.
+  void execute(World& world, double until_cycles) {
+    const double cycles_per_instruction = world.timing.cycles_per_instruction + own_stalls_;
+    const double left_cycles = until_cycles - clock_cycles_;
+    const float most_instructions = left_cycles / cycles_per_instruction;
+    const size_t most = std::min<double>(std::min(batch_.count, kMostRequests),
+                                         left_cycles / cycles_per_access_ + 1);
+    const Region::Locator locate(*region_);
+    const Access* access = batch_.accesses;
+    if (region_->is_large())
+      for (size_t index = 0; index < most; ++index) locate.prefetch(access[index].line);
+    Request* end = requests_.data();
+    float instructions = 0, accesses = 0;
+    bool plain = !region_->shared();
+    for (const Access* last = access + most; access < last && instructions <= most_instructions;
+         ++access) {
+      instructions += access->instructions;
+      accesses += access->accesses;
+      if (__builtin_expect(access->operation > Operation::prefetch, false)) {
+        if (access->operation == Operation::none) continue;
+        plain = false;
+      }
+      end->line = locate(access->line);
+      end->operation = access->operation;
+      end->pace = uint8_t(access->pace);
+      ++end;
+    }
+    port_->requester.weight = batch_.weight;
+    with_best_isa([&](auto isa) {
+      world.caches.perform_all<decltype(isa)>(port_->requester, requests_.data(), end, plain);
+    });
+    const size_t taken = access - std::exchange(batch_.accesses, access);
+    const double cycles =
+        instructions * cycles_per_instruction + count_stalls(world, end, cycles_per_instruction);
+    record(cycles, instructions, accesses);
+    cycles_per_access_ = std::max(cycles / taken, kLeastCyclesPerAccess);
+    batch_.count -= taken;
+    world.work += taken;
   }
 
-  template <class Isa>
-  size_t execute(World& world, double until_cycles) {
-    Requester& who = port_->requester;
-    WayCache& llc = who.socket->llc;
-    const double weight = who.weight = batch_.weight;
-    const double cycles_per_instruction = world.timing.cycles_per_instruction + own_stalls_;
+  double count_stalls(const World& world, const Request* end, double cycles_per_instruction) {
     const Stalls stalls =
         world.stalls(*port_, loads_in_flight_, batch_.mean_instructions * cycles_per_instruction);
-    std::array<uint32_t, Stalls::kCases> outcomes{};
-    double clock = clock_cycles_, instructions = 0, accesses = 0;
-    size_t index = next_;
-    for (; index < located_ && clock < until_cycles; ++index) {
-      const Line coming = lines_[index + kLookahead];
-      const uint32_t leaver_home = who.l2->next_leaver_home<Isa>(coming);
-      __builtin_prefetch(llc.tags(coming.home));
-      __builtin_prefetch(llc.tags(leaver_home));
-      __builtin_prefetch(llc.owners(leaver_home));
-
-      const Access& access = batch_.accesses[index];
-      const Source source = world.caches.perform<Isa>(who, access.operation, lines_[index]);
-      const unsigned outcome = Stalls::index(access.pace, source);
-      ++outcomes[outcome];
-      instructions += access.instructions;
-      accesses += access.accesses;
-      clock += access.instructions * cycles_per_instruction + weight * stalls[outcome];
+    double cycles = 0, miss_cycles = 0;
+    for (const Request* request = requests_.data(); request < end; ++request) {
+      const Stalls::Cycles& stall = stalls.of(Pace(request->pace), request->source);
+      cycles += stall.all;
+      miss_cycles += stall.on_miss;
     }
-    const size_t done = index - std::exchange(next_, index);
-    record(clock - std::exchange(clock_cycles_, clock), instructions, accesses, stalls, outcomes);
-    return done;
+    port_->progress[kSimulatedAccesses] += end - requests_.data();
+    port_->progress[kStallCycles] += cycles * batch_.weight;
+    port_->progress[kMissStallCycles] += miss_cycles * batch_.weight;
+    return cycles * batch_.weight;
   }
 
-  void record(double cycles, double instructions, double accesses, const Stalls& stalls,
-              const std::array<uint32_t, Stalls::kCases>& outcomes) {
+  void record(double cycles, double instructions, double accesses) {
     auto& progress = port_->progress;
+    clock_cycles_ += cycles;
     progress[kCycles] += cycles;
     progress[kOperationCycles] += cycles;
     progress[kInstructions] += instructions;
     progress[kAccesses] += accesses;
     progress[kOperations] += accesses;
     progress[kStallCycles] += instructions * own_stalls_;
-    for (unsigned outcome = 0; outcome < Stalls::kCases; ++outcome) {
-      if (!outcomes[outcome] || Source(outcome % kSources) == Source::nowhere) continue;
-      const double stalled = outcomes[outcome] * batch_.weight * stalls[outcome];
-      progress[kSimulatedAccesses] += outcomes[outcome];
-      progress[kStallCycles] += stalled;
-      if (Stalls::is_llc_miss(outcome)) progress[kMissStallCycles] += stalled;
-    }
   }
 
   std::shared_ptr<Port> port_;
@@ -94,9 +100,9 @@ class StreamCore final : public Agent {
   std::shared_ptr<Stream> stream_;
   double loads_in_flight_, own_stalls_;
   double clock_cycles_;
+  double cycles_per_access_ = std::numeric_limits<double>::max();  // lately
   Batch batch_;
-  size_t next_ = 0, located_ = 0;
-  std::array<Line, kWindow + kLookahead> lines_{};  // stale entries only misguide a prefetch
+  std::array<Request, kMostRequests + kLookahead> requests_{};
 };
 
 }  // namespace waylab

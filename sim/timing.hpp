@@ -63,10 +63,9 @@ class Memory {
 // Cycles that a core stalls for one access, by its pace and where its line was.
 class Stalls {
  public:
-  static constexpr unsigned kCases = kPaces * kSources;
-  static unsigned index(Pace pace, Source source) {
-    return unsigned(pace) * kSources + unsigned(source);
-  }
+  struct Cycles {
+    double all, on_miss;  // the second is 0 unless the LLC missed
+  };
 
   // MBA lets one request through every `mba_delay_ns`, so a lone one waits half of that.
   // `work_cycles` is what the core does between accesses anyway.
@@ -84,20 +83,22 @@ class Stalls {
           std::max(latency / timing.reads_in_flight, source == Source::memory ? gate_cycles : 0);
       const double least = std::max(spacing - work_cycles, 0.0);
       const double exposed = (latency - timing.hidden_cycles) / loads_in_flight;
-      cycles_[index(Pace::overlapped, source)] = std::max(exposed, least);
-      cycles_[index(Pace::dependent, source)] = std::max(latency, least);
-      cycles_[index(Pace::streamed, source)] = least;
+      set(Pace::overlapped, source, std::max(exposed, least));
+      set(Pace::dependent, source, std::max(latency, least));
+      set(Pace::streamed, source, least);
     }
   }
 
-  double operator[](unsigned index) const { return cycles_[index]; }
-  static bool is_llc_miss(unsigned index) {
-    return Source(index % kSources) == Source::memory ||
-           Source(index % kSources) == Source::other_socket;
+  const Cycles& of(Pace pace, Source source) const {
+    return cycles_[unsigned(source)][unsigned(pace)];
   }
 
  private:
-  std::array<double, kCases> cycles_{};
+  void set(Pace pace, Source source, double cycles) {
+    cycles_[unsigned(source)][unsigned(pace)] = {cycles, source > Source::peer_l2 ? cycles : 0};
+  }
+
+  std::array<std::array<Cycles, kPaces>, kSources> cycles_{};
 };
 
 }  // namespace waylab

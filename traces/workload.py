@@ -19,6 +19,7 @@ class Mapping:
 
     size_bytes: int  # 0 if it maps pages as it meets them
     shared: bool  # between cores, or with a device
+    physical: bool = False  # its addresses are used as they are
 
 
 @dataclass(frozen=True)
