@@ -10,7 +10,7 @@ from ..models.tenant import PageSize
 from ..traces.forwarder import Forwarder
 from ..traces.workload import Workload
 from .faults import CounterFaults
-from .launch import Launch
+from .launch import HostOptions, Launch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +61,7 @@ class Timeline:
     what_ifs: tuple[str, ...] = ()  # hardware that only the simulator has
     skips_time: bool = True
     faults: CounterFaults = field(default_factory=CounterFaults)
+    host: HostOptions = field(default_factory=HostOptions)
     duration_ns: int | None  # None: until every trace has stopped
     warmup_ns: int
     sample_ns: int | None  # None: chosen from the duration

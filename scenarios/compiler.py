@@ -31,6 +31,7 @@ def compile_timeline(
         what_ifs=settings.what_if,
         skips_time=settings.skip,
         faults=settings.counters,
+        host=settings.host,
         duration_ns=settings.duration and int(settings.duration),
         warmup_ns=int(settings.warmup),
         sample_ns=settings.sample and int(settings.sample),

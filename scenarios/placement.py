@@ -68,7 +68,7 @@ def _seat_on_named_cpus(
 
 def _cpu_ranges(limits: Limits, socket: int) -> str:
     first, last = limits.cores[socket][0], limits.cores[socket][-1]
-    return ",".join(f"{low}-{high}" for low, high in zip(first, last, strict=True))
+    return ",".join(f"{low}-{high}" for low, high in zip(first, last, strict=False))
 
 
 def _seat_on_free_cores(
@@ -112,12 +112,18 @@ def declare_tenants(
             cores=seat.cores,
             cpus=seat.cpus,
             priority=settings.priority or _default_priority(settings),
-            does_io=bool(settings.workload and settings.workload.does_io),
+            does_io=_does_io(settings),
             group=settings.group or (name if name in group_names else None),
             initial_mask=masks[key],
             initial_bandwidth_percent=groups[key].get("bandwidth", 100),
         )
     return declared
+
+
+def _does_io(settings: TenantSettings) -> bool:
+    if settings.does_io is None:
+        return bool(settings.workload and settings.workload.does_io)
+    return settings.does_io
 
 
 def _default_priority(settings: TenantSettings) -> Priority:

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from ..backends.faults import CounterFaults
-from ..backends.launch import Launch
+from ..backends.launch import HostOptions, Launch
 from ..models import Duration, WayMask
 from ..models.errors import suggest
 from ..models.settings import BadKey, Settings, any_case, within
@@ -71,6 +71,7 @@ class TenantSettings(Launch):
     cpus: Annotated[tuple[int, ...], BeforeValidator(_parse_cpus)] | None = None
     socket: Count | None = None
     priority: Annotated[Priority, any_case(*get_args(Priority))] | None = None
+    does_io: bool | None = Field(None, alias="io")  # None: as its workload does
     group: str | None = None
     ways: Count | None = None
     mask: WayMask | None = None
@@ -117,6 +118,7 @@ class ScenarioSettings(Settings):
     sample: Annotated[Duration, within(10_000, 10**16, "10us or more")] | None = None
     skip: bool = True
     counters: CounterFaults = Field(default_factory=CounterFaults)
+    host: HostOptions = Field(default_factory=HostOptions)
     policy: Any = "static"
     what_if: tuple[Annotated[WhatIf, any_case(*get_args(WhatIf))], ...] = ()
     ddio: DdioSettings = Field(default_factory=DdioSettings)
