@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,7 +13,7 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from ..models import _native
 from ..models.settings import ExistingFile, any_case, within
-from ..models.units import LINE_BYTES
+from ..models.units import LINE_BYTES, Count
 from .reading import Hints, Reading, open_trace
 from .recognition import FORMATS, Format
 from .workload import Lines, Mapping, StreamWorkload
@@ -32,6 +32,7 @@ class Trace(StreamWorkload):
     physical: bool | None = None
     filtered: bool | None = None
     at_end: Annotated[Literal["loop", "stop"], any_case("loop", "stop")] = "stop"
+    repeat: Annotated[Count, within(1, 10**9)] = 1  # times, before its end
     extra_instructions_per_access: Annotated[float, within(0, 1000)] = Field(
         0, alias="extra_instructions"
     )
@@ -40,7 +41,8 @@ class Trace(StreamWorkload):
     @classmethod
     def _fill_a_timed_run(cls, given: Any, info: ValidationInfo) -> Any:
         """Unless it says otherwise, a trace loops where the run has a duration."""
-        if (info.context or {}).get("timed") and given.get("at_end") is None:
+        says = given.get("at_end") is not None or given.get("repeat") is not None
+        if (info.context or {}).get("timed") and not says:
             return {**given, "at_end": "loop"}
         return given
 
@@ -50,22 +52,23 @@ class Trace(StreamWorkload):
 
     def mappings(self, cores: int) -> list[Mapping]:
         shared = cores > 1 and self._threads() > 1
-        return [Mapping(0, shared)] * (1 if shared else cores)
+        with self.open() as reading:
+            return [Mapping(0, shared, reading.physical)] * (1 if shared else cores)
 
     def check_files(self) -> None:
         """Reads only the start, where the commonest faults show."""
-        with self._open() as reading:
+        with self.open() as reading:
             list(islice(reading.chunks, 3))
 
     def survey(self, cores: int, key: int) -> list[Lines]:
-        lines, pages, count = [], [], 0
-        with self._open() as reading:
+        lines, pages, found = [], [], 0
+        with self.open() as reading:
             for chunk in islice(reading.chunks, _SURVEYED_CHUNKS):
                 lines.append(chunk.lines())
                 pages.append(chunk.new_pages())
-                if (count := count + len(lines[-1])) >= _SURVEYED_ACCESSES:
+                if (found := found + len(lines[-1])) >= _SURVEYED_ACCESSES:
                     break
-        if not count:
+        if not found:
             return []
         page, within_page = np.divmod(np.concatenate(lines), _PAGE_LINES)
         offsets = (np.concatenate(pages)[page] * _PAGE_LINES + within_page) * LINE_BYTES
@@ -94,7 +97,7 @@ class Trace(StreamWorkload):
     def _hints(self) -> Hints:
         return Hints(self.format, self.physical, self.filtered)
 
-    def _open(self) -> AbstractContextManager[Reading]:
+    def open(self) -> AbstractContextManager[Reading]:
         return open_trace([self.file], self._hints)
 
     def _threads(self) -> int:
@@ -102,13 +105,14 @@ class Trace(StreamWorkload):
 
     def _passes(self) -> Iterator[_native.Chunk | None]:
         """Pass after pass, each ended by None. A thread decodes the next chunk meanwhile."""
-        while True:
-            with self._open() as reading, ThreadPoolExecutor(1) as reader:
+        for played in count(1):
+            with self.open() as reading, ThreadPoolExecutor(1) as reader:
                 coming = reader.submit(next, reading.chunks, None)
                 while chunk := coming.result():
                     coming = reader.submit(next, reading.chunks, None)
                     yield chunk
-            yield None
+            if not self.ends or played == self.repeat:
+                yield None
 
 
 @lru_cache(maxsize=64)
