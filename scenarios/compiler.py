@@ -52,6 +52,7 @@ class _Compiler:
         self._written = document
         self._document = replace(document, places=_without_events(document))  # as events change it
         self._settings = settings
+        self._platform = platform
         self.limits = platform.limits()
         if "one-way-ddio" in settings.what_if:
             self.limits = replace(self.limits, least_ddio_ways=1)
@@ -144,7 +145,7 @@ class _Compiler:
             workload = workload.model_copy(update={"ddio": ddio})
         return TenantPlan(
             tenant=self._declared[name],
-            workload=workload,
+            workload=workload and workload.fitted_to(self._platform),
             pages=settings.pages,
             launch=settings.launch_only(),
         )

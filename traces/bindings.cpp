@@ -1,5 +1,6 @@
 #include "models/bindings.hpp"
 
+#include "traces/loops.hpp"
 #include "traces/patterns.hpp"
 #include "traces/traffic.hpp"
 
@@ -25,6 +26,7 @@ void bind_generators(py::module_& module) {
   module.def("walk_stream", &generate<Walk<Pace::overlapped>>);
   module.def("chase_stream", &generate<Chase>);
   module.def("zipf_stream", &generate<Zipf, double>);
+  module.def("loops_stream", &generate<Loops, std::vector<double>, std::vector<double>>);
 }
 
 void bind_traffic(py::module_& module) {

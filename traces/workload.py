@@ -1,13 +1,14 @@
 """What every workload tells the machine that runs it."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from ..models import _native
+from ..models.platform import Platform
 from ..models.settings import Settings, within
 
 Addresses = NDArray[np.uint64]
@@ -42,6 +43,10 @@ class Workload(Settings):
     @property
     def ends(self) -> bool:
         return False
+
+    def fitted_to(self, platform: Platform) -> Self:
+        """As it is run, with whatever it works out from the platform."""
+        return self
 
     def mappings(self, cores: int) -> list[Mapping]:
         return []

@@ -1,4 +1,4 @@
-# docs/traces.md says how the two traces were recorded.
+# docs/workloads.md says how the two traces were recorded.
 description: Recordings of SQLite and xz run beside a tenant that streams through memory.
 platform: xeon-gold-6140
 duration: 2s
