@@ -1,10 +1,14 @@
 """What the trace commands print."""
 
+import json
 from typing import Any
 
+from rich.bar import Bar
 from rich.table import Table
 
 from ..models.units import MIB
+from . import figures
+from .figures import percent, shown, two_places
 from .terminal import console
 
 
@@ -36,3 +40,39 @@ def show_trace(facts: dict[str, Any]) -> None:
     out.print(table)
     if "file" in facts:
         out.print(f"Wrote {facts['file']} ({facts['file_bytes']:,} bytes)")
+
+
+def show_curve(title: str, points: list[dict[str, Any]]) -> None:
+    table = figures.table("ways", "MiB", "MPKI", "", "LLC miss", "IPC", "", "held MiB")
+    most = {name: max(point[name] or 0 for point in points) for name in ("mpki", "ipc")}
+    for point in points:
+        bars = {name: Bar(most[name] or 1, 0, point[name] or 0, width=16) for name in most}
+        table.add_row(
+            str(point["ways"]),
+            two_places(point["ways"] * point["way_bytes"] / MIB),
+            shown(point["mpki"], two_places),
+            bars["mpki"],
+            shown(point["llc_miss_ratio"], percent),
+            shown(point["ipc"], two_places),
+            bars["ipc"],
+            shown(point["llc_occupancy_bytes"], lambda held_bytes: two_places(held_bytes / MIB)),
+        )
+    out = console()
+    out.print(f"{title}\n", style="bold")
+    out.print(table)
+
+
+def show_fit(title: str, result: dict[str, Any]) -> None:
+    table = figures.table("ways", "measured MPKI", "simulated", "measured IPC", "simulated")
+    for pair in zip(result["measured"], result["simulated"], strict=True):
+        values = (shown(point[name], two_places) for name in ("mpki", "ipc") for point in pair)
+        table.add_row(str(pair[0]["ways"]), *values)
+    out = console()
+    out.print(f"{title}\n", style="bold")
+    out.print(table)
+    out.print(
+        f"\nMedian error: {shown(result['mpki_error'], percent)} in MPKI, where that is above 1; "
+        f"{shown(result['ipc_error'], percent)} in IPC.\n"
+    )
+    as_yaml = json.dumps(result["workload"]).replace('"', "")
+    out.print(f"workload: {as_yaml}", soft_wrap=True)

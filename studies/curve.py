@@ -1,0 +1,121 @@
+"""Misses and IPC against ways, for one workload alone on a platform."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from ..models import Duration, InputError, RunError
+from ..models.counters import ratio
+from ..runs.summary import measured
+from ..scenarios import Scenario, load
+from ..scenarios.document import read_value
+from ..traces.conversion import save
+from ..traces.trace import Trace
+from .batch import Cell, run_cells
+
+Point = dict[str, Any]
+
+_COUNTS = "instructions", "cycles", "llc_references", "llc_misses"
+_NAME = "curve"
+
+
+def workload_of(written: str, form: str | None) -> dict[str, Any]:
+    """`written` is a trace file, or a workload's keys in YAML."""
+    if Path(written).exists() or ":" not in written:
+        return {"kind": "trace", "file": str(Path(written).absolute()), "format": form}
+    keys = read_value(written if written.lstrip()[0] == "{" else f"{{{written}}}", "the workload")
+    if not isinstance(keys, dict):
+        raise InputError(f"{written}: expected a file, or keys such as {{kind: zipf, size: 32MiB}}")
+    if isinstance(file := keys.get("file"), str):
+        keys["file"] = str(Path(file).expanduser().absolute())
+    return keys
+
+
+def parse_duration(written: str) -> Duration:
+    try:
+        return Duration(written)
+    except ValueError as error:
+        raise InputError(f"--duration {written}: {error}") from None
+
+
+class Bench:
+    """Scenarios of one tenant, which differ in a few keys."""
+
+    def __init__(self, platform: str, tenant: Mapping[str, Any], seed: int = 1) -> None:
+        """`tenant` has the keys of a scenario's tenant, with absolute paths."""
+        self._keys = {"platform": platform, "seed": seed, f"tenants.{_NAME}": dict(tenant)}
+        timeline = self.scenario({"duration": "1s"}).timeline
+        self.platform, self.limits = timeline.platform, timeline.limits
+        self.workload = next(iter(timeline.plans)).workload
+
+    def scenario(self, keys: Mapping[str, Any]) -> Scenario:
+        with TemporaryDirectory() as folder:
+            file = Path(folder, f"{_NAME}.yaml")
+            file.write_text("tenants: {}\n", encoding="utf-8")
+            try:
+                return load(file, {**self._keys, **keys})
+            except InputError as error:  # the user wrote no such file, and no such keys
+                problem = str(error).removeprefix(f"{file} (--set): ").removeprefix(f"{file}: ")
+                raise InputError(problem.removeprefix(f"tenants.{_NAME}.")) from None
+
+
+def curve(
+    bench: Bench,
+    ways: Sequence[int],
+    duration: Duration,
+    *,
+    cold: bool = False,
+    exact: bool = False,
+    progress: Callable[[float], None] = lambda share: None,
+) -> list[Point]:
+    """A trace gives its second pass, and other workloads the second half of `duration`.
+
+    With `cold` it is the first pass, or all of `duration`.
+    """
+    with TemporaryDirectory() as folder:
+        if isinstance(bench.workload, Trace):
+            native = _converted(bench.workload, Path(folder, "trace.wlt"))
+            runs = [{f"tenants.{_NAME}.workload": native | {"repeat": 1}}]
+            runs += [] if cold else [{f"tenants.{_NAME}.workload": native | {"repeat": 2}}]
+        else:
+            warmup = Duration.from_ns(0 if cold else duration // 2)
+            runs = [{"duration": str(duration), "warmup": str(warmup)}]
+        cells = [
+            Cell(bench.scenario({**keys, f"tenants.{_NAME}.ways": count}), None)
+            for count in ways
+            for keys in runs
+        ]
+        tenants = []
+        for summary in run_cells(cells, exact, "sim", lambda done: progress(done / len(cells))):
+            if isinstance(summary, RunError):
+                raise summary
+            tenants.append(summary["tenants"][_NAME])
+    return [
+        _point(count, bench.limits.way_bytes, *tenants[index * len(runs) :][: len(runs)][::-1])
+        for index, count in enumerate(ways)
+    ]
+
+
+def _converted(trace: Trace, file: Path) -> dict[str, Any]:
+    """Its keys for a native copy, so that the many runs need not each decode it."""
+    keys = trace.model_dump(mode="json", exclude_none=True) | {"at_end": "stop"}
+    with trace.open() as reading:
+        if reading.format == "waylab":
+            return keys
+        with file.open("wb") as stream:
+            save(reading, stream, small=False)
+    return keys | {"file": str(file), "format": "waylab"}
+
+
+def _point(ways: int, way_bytes: int, last: Point, earlier: Point | None = None) -> Point:
+    counts = {name: max(last[name] - (earlier[name] if earlier else 0), 0) for name in _COUNTS}
+    return {
+        "ways": ways,
+        "way_bytes": way_bytes,
+        "mpki": measured(ratio(1000 * counts["llc_misses"], counts["instructions"])),
+        "rpki": measured(ratio(1000 * counts["llc_references"], counts["instructions"])),
+        "llc_miss_ratio": measured(ratio(counts["llc_misses"], counts["llc_references"])),
+        "ipc": measured(ratio(counts["instructions"], counts["cycles"])),
+        "llc_occupancy_bytes": last["llc_occupancy_bytes"],
+    }
