@@ -19,11 +19,11 @@ from .resident import Resident
 _PACKETS_IN_BURST = 32
 
 
-def _polling_cores(resident: Resident) -> list[_native.PollingCore]:
+def _polling_cores(resident: Resident, count: int) -> list[_native.PollingCore]:
     world, key = resident.site.engine.world, resident.program.key
     return [
         _native.PollingCore(world, port, key_for(key, "polling", index))
-        for index, port in enumerate(resident.cores)
+        for index, port in enumerate(resident.cores[:count])
     ]
 
 
@@ -31,7 +31,7 @@ class SwitchResident(Resident):
     """Its cores and its clients' take turns in one pipeline."""
 
     def start(self) -> None:
-        self.pollers = _polling_cores(self)
+        self.pollers = _polling_cores(self, len(self.cores))
         self.pipeline = _native.Pipeline()
         self.pipeline.cores = self.pollers
         self.site.engine.add(self.pipeline)
@@ -69,9 +69,9 @@ class DeviceResident(Resident):
         self._switch = switch
         memories = zip(workload.queue_memories(len(self.cores)), regions, strict=False)
         rings = [self._rings(memory, region) for memory, region in memories]
-        self._pollers, self._lanes = _polling_cores(self), []
+        self._pollers, self._lanes = _polling_cores(self, workload.queue_count(len(self.cores))), []
         self._pipelines: list[_native.Pipeline] = []
-        for port, poller in zip(self.cores, self._pollers, strict=True):
+        for port, poller in zip(self.cores, self._pollers, strict=False):
             if switch:
                 lane = self._switched_lane(switch, port, next(rings[0]), next(rings[1]))
                 switch.pipeline.cores = [*switch.pipeline.cores, poller]
@@ -153,17 +153,17 @@ class DeviceResident(Resident):
         return _Lane(device, own, (inward, outward), core)
 
     def _load_lanes(self) -> None:
-        workload, world, cores = self._workload, self.site.engine.world, len(self.cores)
-        table_regions = self.map_memory()[len(workload.queue_memories(cores)) :]
+        workload, world, queues = self._workload, self.site.engine.world, len(self._lanes)
+        table_regions = self.map_memory()[len(workload.queue_memories(queues)) :]
         for queue, lane in enumerate(self._lanes):
             key = key_for(self.program.key, "traffic", queue)
-            lane.device.set_traffic(world, workload.traffic(cores, queue, key))
+            lane.device.set_traffic(world, workload.traffic(queues, queue, key))
             tables, work_cycles = [], workload.work_cycles
             if isinstance(workload, Forwarder):
                 lookups = zip(
                     workload.switch_lookups + workload.own_lookups, table_regions, strict=True
                 )
-                tables = [_table(workload, each, region, queue, cores) for each, region in lookups]
+                tables = [_table(workload, each, region, queue, queues) for each, region in lookups]
                 work_cycles += sum(function.work_cycles for function in workload.own_lookups)
             for stage, table in zip(lane.switched, tables, strict=False):
                 stage.set_treatment(world, _native.Treatment(workload.data_lines, 0, [table]))

@@ -111,11 +111,14 @@ class DeviceWorkload(Workload):
     def touched_lines(self) -> int:
         return {"none": 0, "header": 1, "all": self.data_lines}[self.touch]
 
+    def queue_count(self, cores: int) -> int:
+        return cores
+
     def queue_memories(self, cores: int) -> list[QueueMemory]:
         """Its first mappings: the tenant's own queues, then any that a switch keeps for it."""
         raise NotImplementedError
 
-    def traffic(self, cores: int, queue: int, key: int) -> _native.Traffic:
+    def traffic(self, queues: int, queue: int, key: int) -> _native.Traffic:
         raise NotImplementedError
 
     def mappings(self, cores: int) -> list[Mapping]:

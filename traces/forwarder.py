@@ -24,7 +24,7 @@ _LEAST_PACKET_BYTES, _MOST_PACKET_BYTES = 60, 64 * KIB
 _IMIX = {64: 7, 594: 4, 1518: 1}
 _HEADROOM_LINES = 4  # DPDK's buffer header and headroom, before the packet
 _POOL_BUFFERS = 65535
-_SWITCH_OUTGOING_BUFFERS = 256
+_COPY_BUFFERS = 64  # a pool hands out what was freed last, so copies cycle through two bursts
 
 
 def _parse_packets(written: Any) -> tuple[int, ...]:
@@ -69,6 +69,7 @@ class Forwarder(DeviceWorkload):
     burst_packets: Annotated[Count, within(1, 10**6)] = Field(256, alias="burst")
     link_bits_per_second: Rate = Field(100e9, alias="link")
     file: ExistingFile | None = None
+    most_queues: Annotated[Count, within(1, 4096)] | None = Field(None, alias="queues")
     descriptors: Annotated[Count, within(8, 32768)] = Field(1024, alias="ring")
     spare_buffers: Annotated[Count, within(0, 65535)] = Field(256, alias="spare")
     buffer_bytes: Annotated[Bytes, within(320, 128 * KIB, "320B to 128KiB")] | None = Field(
@@ -77,6 +78,7 @@ class Forwarder(DeviceWorkload):
     flows: Annotated[Count, within(1, 10**9)] = 1
     functions: tuple[Function, ...] | None = None
     via: str | None = None
+    virtio_descriptors: Annotated[Count, within(8, 32768)] = Field(256, alias="virtio_ring")
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -123,11 +125,14 @@ class Forwarder(DeviceWorkload):
         if self.file and (largest_bytes := self._sizes_bytes().max()) > 2 * _MOST_PACKET_BYTES:
             raise InputError(f"{self.file}: has a packet of {largest_bytes} bytes; allowed: 128KiB")
 
+    def queue_count(self, cores: int) -> int:
+        return min(self.most_queues or cores, cores)
+
     def queue_memories(self, cores: int) -> list[QueueMemory]:
         # By default DPDK's 2,368 bytes, or as much more as a jumbo frame needs.
         default_lines = _HEADROOM_LINES + 1 + max(32, self.data_lines)
-        own = QueueMemory(
-            queues=cores,
+        nic = QueueMemory(
+            queues=self.queue_count(cores),
             descriptors=self.descriptors,
             spare_buffers=self.spare_buffers,
             outgoing_buffers=0,
@@ -135,7 +140,10 @@ class Forwarder(DeviceWorkload):
             buffer_lines=lines_in(self.buffer_bytes or 0) or default_lines,
             headroom_lines=_HEADROOM_LINES,
         )
-        return [own, replace(own, outgoing_buffers=_SWITCH_OUTGOING_BUFFERS)] if self.via else [own]
+        if not self.via:
+            return [nic]
+        virtio = replace(nic, descriptors=self.virtio_descriptors, spare_buffers=_COPY_BUFFERS)
+        return [virtio, replace(nic, outgoing_buffers=_COPY_BUFFERS)]
 
     def mappings(self, cores: int) -> list[Mapping]:
         """After the queues: the switch's tables, and then the tenant's own."""
@@ -143,29 +151,29 @@ class Forwarder(DeviceWorkload):
         tables = [Mapping(self.table_bytes(each), shared=self.flows < cores) for each in lookups]
         return super().mappings(cores) + tables
 
-    def traffic(self, cores: int, queue: int, key: int) -> _native.Traffic:
+    def traffic(self, queues: int, queue: int, key: int) -> _native.Traffic:
         sizes_bytes = self._sizes_bytes()
         wire_bits = (sizes_bytes + FRAMING_BYTES) * 8
         if self.file:
-            return self._captured_traffic(self.file, wire_bits.sum(), cores, queue)
+            return self._captured_traffic(self.file, wire_bits.sum(), queues, queue)
         assert self.bits_per_second
         shape = _native.TrafficShape(
             poisson=self.arrivals == "poisson",
-            burst=-(-self.burst_packets // cores) if self.arrivals == "bursty" else 1,
+            burst=-(-self.burst_packets // queues) if self.arrivals == "bursty" else 1,
             burst_spread=self.bits_per_second / self.link_bits_per_second,
         )
-        gaps_ns = wire_bits * cores / self.bits_per_second * 1e9
+        gaps_ns = wire_bits * queues / self.bits_per_second * 1e9
         return _native.Traffic(gaps_ns.tolist(), _lines(sizes_bytes), shape, key)
 
-    def _captured_traffic(self, file: Path, bits: int, cores: int, queue: int) -> _native.Traffic:
+    def _captured_traffic(self, file: Path, bits: int, queues: int, queue: int) -> _native.Traffic:
         """The capture loops, sped up or slowed to `rate` if given. Queues take packets in turn."""
         times_ns, sizes_bytes = read_capture(file)[0], self._sizes_bytes()
         loop_ns = times_ns[-1] * len(times_ns) / (len(times_ns) - 1)
         scale = bits / self.bits_per_second * 1e9 / loop_ns if self.bits_per_second else 1
-        repeats = cores if len(times_ns) < 2**16 else 1  # so that every queue gets its share
-        looped_ns = np.add.outer(np.arange(repeats) * loop_ns, times_ns).ravel()[queue::cores]
+        repeats = queues if len(times_ns) < 2**16 else 1  # so that every queue gets its share
+        looped_ns = np.add.outer(np.arange(repeats) * loop_ns, times_ns).ravel()[queue::queues]
         gaps_ns = np.diff(looped_ns, append=looped_ns[0] + repeats * loop_ns) * scale
-        lines = _lines(np.tile(sizes_bytes, repeats)[queue::cores])
+        lines = _lines(np.tile(sizes_bytes, repeats)[queue::queues])
         return _native.Traffic(gaps_ns.tolist(), lines, _native.TrafficShape(recorded=True), 0)
 
     def _sizes_bytes(self) -> NDArray[np.int64]:

@@ -40,6 +40,6 @@ class Storage(DeviceWorkload):
             )
         ]
 
-    def traffic(self, cores: int, queue: int, key: int) -> _native.Traffic:
-        gap_ns = self.block_bytes * cores / self.bytes_per_second * 1e9
+    def traffic(self, queues: int, queue: int, key: int) -> _native.Traffic:
+        gap_ns = self.block_bytes * queues / self.bytes_per_second * 1e9
         return _native.Traffic([gap_ns], [self.data_lines], _native.TrafficShape(), key)

@@ -13,7 +13,8 @@ tenants:
     priority: critical
     ways: 1
     pages: 1G
-    workload: {kind: forwarder, via: switch, rate: 40Gbps, packet: 64B, ring: 1024, flows: 100}
+    workload:
+      {kind: forwarder, via: switch, rate: 40Gbps, packet: 64B, flows: 100, queues: 1, spare: 1536}
   echo-b: *echo
 events:
   - {at: 3s, set: {tenants.echo-a.workload.flows: 1000, tenants.echo-b.workload.flows: 1000}}
