@@ -8,6 +8,8 @@ import simpy
 
 from ..models import Allocation, Limits, Need, Sanitize
 from ..models.sample import Sample
+from ..policies import Policy
+from .consult import check_needs
 from .timeline import TenantPlan
 
 Progress = Callable[[int], None]
@@ -20,13 +22,29 @@ class Backend(ABC):
     offers: frozenset[Need]
     limits: Limits
 
+    def check_policy(self, policy: Policy) -> None:
+        """Raises InputError if it cannot run here."""
+        check_needs(policy, self.offers)
+
+    def warnings(self) -> list[str]:
+        """What may have spoilt the run. It is asked after `close`."""
+        return []
+
+    @property
+    def lag_ns(self) -> int:
+        """How far the wall's clock is past the time that `advance` last returned."""
+        return 0
+
     @abstractmethod
     def describe(self) -> dict[str, Any]:
-        """Keys for the summary: `backend`, `exact`, and whatever else qualifies its figures."""
+        """Keys for the summary: `backend`, `exact`, and whatever else qualifies its figures.
+
+        It is asked before the run, and again after `close`.
+        """
 
     @abstractmethod
     def environment(self) -> simpy.Environment:
-        """The clock, in nanoseconds: virtual, or tied to the wall."""
+        """The clock, in nanoseconds: `advance` keeps a real machine in step with it."""
 
     @abstractmethod
     def advance(self, until_ns: int, progress: Progress, until_traces_end: bool) -> int:
@@ -61,4 +79,4 @@ class Backend(ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """Called however the run ends."""
+        """Called however the run ends, and perhaps twice."""

@@ -86,7 +86,7 @@ class ControlLoop:
             run_ns = timeline.duration_ns or self._now_ns
             default_ns = max(run_ns // _SAMPLES_PER_RUN, _SHORTEST_DEFAULT_SAMPLE_NS)
             period_ns = timeline.sample_ns or min(default_ns, NS_PER_SECOND)
-            next_ns = (self._now_ns // period_ns + 1) * period_ns
+            next_ns = ((self._now_ns + self._backend.lag_ns) // period_ns + 1) * period_ns
             if self._now_ns < timeline.warmup_ns:
                 next_ns = min(next_ns, timeline.warmup_ns)
             yield self._env.timeout(next_ns - self._now_ns)
@@ -127,7 +127,8 @@ class ControlLoop:
     def _wake_policy(self) -> Process:
         delay_ns = int(self._policy.interval)
         while True:
-            yield self._env.timeout(delay_ns) | self._wake
+            missed = self._backend.lag_ns // delay_ns  # dropped, never made up in a burst
+            yield self._env.timeout((missed + 1) * delay_ns) | self._wake
             yield self._env.timeout(0)  # this instant's events go first
             if self._wake.triggered:  # `arrange` has named another time
                 delay_ns, self._wake = int(self._wake.value or 0), self._env.event()
