@@ -124,4 +124,5 @@ PYBIND11_MODULE(_native, module) {
   waylab::bind_models(module);
   waylab::bind_traces(module);
   waylab::bind_sim(module);
+  waylab::bind_host(module);
 }

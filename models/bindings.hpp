@@ -31,5 +31,6 @@ Array<Result> map_addresses(const Array<uint64_t>& addresses, Function function)
 void bind_models(py::module_& module);
 void bind_traces(py::module_& module);
 void bind_sim(py::module_& module);
+void bind_host(py::module_& module);
 
 }  // namespace waylab
