@@ -16,6 +16,7 @@ _NEEDS_ONE_OF = {
     "restart": ("command", "image"),
     "volumes": ("image",),
     "ports": ("image",),
+    "network": ("image",),
     "report": ("pids", "cgroup", "container"),
     **dict.fromkeys((*_HOOKS, "environment"), ("command", *_SOURCES)),
 }
@@ -57,6 +58,7 @@ class Launch(Settings):
     environment: dict[str, str] | None = None
     volumes: tuple[str, ...] | None = None
     ports: dict[str, Count] | None = None  # the container's, to the machine's
+    network: str | None = None  # the container's, such as `host` or `none`
     restart: bool | None = None
     report: _ScenarioPath | None = None  # where a program that waylab did not start reports
 

@@ -1,0 +1,113 @@
+"""A tenant that was running already: `pids`, a `cgroup` or a `container`."""
+
+import os
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from ...models import InputError, RunError
+from .containers import cgroup_of, docker_client, service_variables
+from .processes import Task, cgroup_mount, cgroup_processes, is_alive, process_of, status_of
+from .program import Program
+from .resctrl import ROOT, is_waylabs
+from .undo import Adopted, Origin
+
+
+class Adoptee(Program):
+    """It is never ended. Its threads go back to the groups and CPUs that they came from."""
+
+    is_ours = False
+    _members: frozenset[int] = frozenset()
+    _firsts: tuple[Task, ...] = ()
+    _recorded: frozenset[Task] = frozenset()  # threads whose origin is in the journal
+
+    def prepare(self) -> None:
+        if not self.launch.before:  # which may start it
+            self._find()
+
+    def processes(self) -> set[int]:
+        if self.cgroup:
+            found = set(cgroup_processes(self.site.kernel, self.cgroup))
+        else:
+            found = self.site.table.family(self._members)
+        self._members = self.site.adopted[self.tenant] = frozenset(found)
+        return found
+
+    def leave(self) -> None:
+        super().leave()
+        self.site.adopted.pop(self.tenant, None)
+
+    def _find(self) -> tuple[str | None, tuple[Task, ...]]:
+        """Its cgroup, and the processes that it is named by."""
+        launch, kernel = self.launch, self.site.kernel
+        cgroup, pids = None, launch.pids or ()
+        if launch.cgroup:
+            cgroup = self._cgroup_folder(PurePosixPath(launch.cgroup))
+        elif launch.container:
+            cgroup, pids = self._container(launch.container)
+        firsts = []
+        for pid in pids:
+            if (status := status_of(kernel, pid)) is None or process_of(kernel, pid) != pid:
+                raise self._refusal(f"there is no process {pid}")
+            firsts.append(status.task)
+        self.site.table.refresh()
+        members = cgroup_processes(kernel, cgroup) if cgroup else self.site.table.family(pids)
+        if os.getpid() in members:
+            raise self._refusal("it holds waylab itself")
+        return cgroup, tuple(firsts)
+
+    def _cgroup_folder(self, written: PurePosixPath) -> str:
+        """As /proc/PID/cgroup gives it, or in full."""
+        full = written.is_relative_to("/sys/fs/cgroup")
+        below = str(written).lstrip("/")
+        folder = str(written) if full else f"{cgroup_mount(self.site.kernel)}/{below}"
+        if self.site.kernel.read_if_there(f"{folder}/cgroup.procs") is None:
+            raise self._refusal(f"there is no cgroup {folder}")
+        return folder
+
+    def _container(self, name: str) -> tuple[str | None, tuple[int, ...]]:
+        with docker_client(service_variables()) as client:
+            from docker.errors import NotFound
+
+            with suppress(NotFound):
+                container = client.containers.get(name)
+                if process := container.attrs["State"]["Pid"]:
+                    return cgroup_of(self.site.kernel, process, container.id or ""), (process,)
+        raise self._refusal(f"no container {name} is running")
+
+    def _refusal(self, problem: str) -> InputError:
+        return InputError(f"tenant {self.tenant}: {problem}")
+
+    def _start(self) -> None:
+        self.cgroup, self._firsts = self._find()
+        self._members = frozenset(task.id for task in self._firsts)
+        self.follow()
+
+    def _exit_status(self) -> int | None:
+        kernel = self.site.kernel
+        if self.launch.cgroup or any(is_alive(kernel, task) for task in self._firsts):
+            return None
+        if any(status_of(kernel, process) for process in self._members):
+            return None
+        self._warn("its processes ended during the run")
+        return 0
+
+    def _before_placing(self, threads: set[int]) -> None:
+        for other, theirs in self.site.adopted.items():
+            if other != self.tenant and (both := theirs & self._members):
+                raise RunError(f"process {min(both)} is in both tenant {other} and {self.tenant}")
+        groups, origins = self.site.resctrl.groups_by_thread(), []
+        for status in filter(None, (status_of(self.site.kernel, each) for each in sorted(threads))):
+            with suppress(ProcessLookupError):
+                cpus = self.site.kernel.affinity(status.task.id)
+                group = groups.get(status.task.id, ROOT)
+                if status.task not in self._recorded and not self._inherited(group, cpus):
+                    origins.append(Origin(status.task, group, tuple(sorted(cpus))))
+        if origins:
+            self._record(Adopted(self.monitor, self.cgroup, tuple(origins)))
+            self._recorded |= {origin.thread for origin in origins}
+
+    def _inherited(self, group: str, cpus: set[int]) -> bool:
+        """Whether a thread was born with waylab's settings, which are no place to go back to."""
+        if not self._recorded:
+            return False
+        return is_waylabs(group) if self.group else cpus <= {*self.cpus, *self._earlier_cpus}
