@@ -15,6 +15,9 @@ def run(
     seed: Seed = None,
     exact: Exact = False,
     backend: BackendName = "sim",
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="On the host: observe, and print what would be changed.")
+    ] = False,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
@@ -30,7 +33,13 @@ def run(
         duration = loaded.settings.duration
         with progress_bar(loaded.name, duration and duration.seconds) as progress:
             summary = scenarios.run(
-                loaded, seed=seed, exact=exact, backend=backend, out=folder, progress=progress
+                loaded,
+                seed=seed,
+                exact=exact,
+                backend=backend,
+                out=folder,
+                progress=progress,
+                dry_run=dry_run,
             )
         job.warn(summary["warnings"])
         (print_json if as_json else show_run)(summary)

@@ -58,6 +58,10 @@ def heading(summary: Summary) -> str:
 
 def method(summary: Summary) -> str:
     """How the figures were made."""
+    if host := summary.get("host"):
+        how = "Observed in a dry run" if host["dry_run"] else "Measured"
+        lacks = f" It lacks {', '.join(host['lacks'])}." if host["lacks"] else ""
+        return f"{how} on {host['cpu']}, Linux {host['kernel']}.{lacks}"
     sampling = summary["sampling"]
     how = "; ".join(
         f"1 set in {sets:.3g}, {shown(share, percent)} of the time"

@@ -5,12 +5,12 @@ from contextlib import closing
 from pathlib import Path
 
 from ..backends.backend import Backend
-from ..backends.consult import check_needs
 from ..backends.loop import ControlLoop
-from ..backends.simulated import Simulated
 from ..backends.timeline import Timeline
 from ..models import InputError
+from ..models.errors import suggest
 from ..models.units import NS_PER_SECOND
+from ..policies import Policy
 from ..runs.folder import RunFolder
 from ..runs.recorder import Recorder
 from ..runs.summary import Summarizer, Summary
@@ -18,7 +18,7 @@ from .inputs import inputs_of
 from .policy_choice import PolicyLike
 from .scenario import Scenario, Source, load
 
-_BACKENDS: dict[str, Callable[[Timeline, bool], Backend]] = {"sim": Simulated}
+_BACKENDS = "sim", "host"
 
 
 def run(
@@ -30,36 +30,64 @@ def run(
     backend: str = "sim",
     out: Source | None = None,
     progress: Callable[[float], None] | None = None,
+    dry_run: bool = False,
 ) -> Summary:
     """Runs a scenario and returns its summary.
 
     `policy` and `seed` replace the scenario's. `out` is a new or empty folder for the results,
     which keeps what was finished if the run fails. `progress` is given the run's time in seconds
-    several times a second, and may raise to stop it.
+    several times a second, and may raise to stop it. `dry_run`, on the host, changes and starts
+    nothing, and prints what it would have on standard error.
     """
     chosen = scenario if isinstance(scenario, Scenario) else load(scenario)
     chosen = chosen if policy is None else chosen.with_policy(policy)
     chosen = chosen if seed is None else chosen.with_seed(seed)
-    timeline, fresh_policy = chosen.timeline, chosen.policy.build()
     check_backend(backend)
-    with closing(_BACKENDS[backend](timeline, exact)) as machine:
-        check_needs(fresh_policy, machine.offers)
-        folder = (
-            None if out is None else RunFolder(Path(out), inputs_of(chosen, fresh_policy, exact))
-        )
-        header = {"scenario": chosen.name, "policy": chosen.policy.name, "seed": timeline.seed}
-        totals = Summarizer(timeline.tenants, machine.limits.sockets)
-        recorder = Recorder(header | machine.describe(), totals, folder)
-        try:
-            ControlLoop(timeline, machine, fresh_policy, recorder).run(
+    if dry_run and backend != "host":
+        raise InputError("a dry run needs the host backend; the simulator changes nothing anyway")
+    path = None if out is None else Path(out)
+    policy_object = chosen.policy.build()
+    inputs = inputs_of(chosen, policy_object, exact) if path else {}
+    with closing(_open(backend, chosen.timeline, exact, path, dry_run)) as machine:
+        machine.check_policy(policy_object)
+        return run_on(machine, chosen, policy_object, path and RunFolder(path, inputs), progress)
+
+
+def run_on(
+    machine: Backend,
+    scenario: Scenario,
+    policy: Policy,
+    folder: RunFolder | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Summary:
+    """Closes the machine before the results, so that a real one is given back soonest."""
+    timeline, complete = scenario.timeline, False
+    header = {"scenario": scenario.name, "policy": scenario.policy.name, "seed": timeline.seed}
+    header |= machine.describe()
+    recorder = Recorder(header, Summarizer(timeline.tenants, machine.limits.sockets), folder)
+    try:
+        with closing(machine):
+            ControlLoop(timeline, machine, policy, recorder).run(
                 lambda time_ns: progress(time_ns / NS_PER_SECOND) if progress else None
             )
-        except BaseException:
-            recorder.close(complete=False)
-            raise
-        return recorder.close(complete=True)
+        complete = True
+    finally:
+        header |= machine.describe()  # the recorder's own: tenants report scores as they end
+        recorder.warn(*machine.warnings())
+        summary = recorder.close(complete)
+    return summary
 
 
 def check_backend(name: str) -> None:
     if name not in _BACKENDS:
-        raise InputError(f"this version has no backend {name}; allowed: {', '.join(_BACKENDS)}")
+        raise InputError(f"there is no backend {name}; {suggest(name, _BACKENDS)}")
+
+
+def _open(name: str, timeline: Timeline, exact: bool, out: Path | None, dry_run: bool) -> Backend:
+    if name == "sim":
+        from ..backends.simulated import Simulated
+
+        return Simulated(timeline, exact)
+    from ..backends.host.backend import Host
+
+    return Host(timeline, out, dry_run=dry_run)

@@ -1,0 +1,230 @@
+"""The real machine behind the backend interface."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import simpy
+
+from ...models import Allocation, InputError, Need, RunError, Sanitize
+from ...models.sample import Sample
+from ...policies import Policy
+from ..backend import Backend, Progress
+from ..timeline import TenantPlan, Timeline
+from .classes import Classes
+from .custody import Custody
+from .ddio import DdioRegister
+from .dry_run import DryRun
+from .fit import check_fit, check_scenario, limits_of
+from .hazards import rival_tools, sibling_warnings
+from .kernel import Kernel
+from .meters import Meters
+from .processes import ProcessTable
+from .site import Site
+from .survey import Survey
+from .tenancy import Tenancy
+
+_TEND_NS = 20_000_000
+
+
+class Host(Backend):
+    def __init__(
+        self,
+        timeline: Timeline,
+        results: Path | None = None,
+        kernel: Kernel | None = None,
+        dry_run: bool = False,
+    ) -> None:
+        """`results` is the run folder, for the tenants' logs."""
+        check_scenario(timeline)
+        self._timeline = timeline
+        self._kernel = DryRun(kernel or Kernel()) if dry_run else kernel or Kernel()
+        with ExitStack() as stack, _as_run_error():
+            self._custody = Custody(self._kernel)
+            stack.callback(self._custody.close)
+            self._set_up(results, stack)
+            self._allocation = self._requested = self._read_back(Allocation.declared(self.limits))
+            self._cleanup = stack.pop_all()
+        self._start_ns = self._reached_ns = 0
+
+    def _set_up(self, results: Path | None, stack: ExitStack) -> None:
+        timeline, kernel, options = self._timeline, self._kernel, self._timeline.host
+        survey = self._survey = Survey(kernel, options.untried_ddio)
+        limits = self.limits = limits_of(timeline, survey)
+        self._ddio = DdioRegister(
+            kernel, survey.topology, limits.ways, limits.default_ddio, options.untried_ddio
+        )
+        check_fit(timeline, survey, limits, self._ddio)
+        reports = any(plan.launch.names_a_program for plan in timeline.plans)
+        self._obstacles = survey.obstacles | {
+            Need.LATENCY_REPORTS: None if reports else "only a tenant's own program can report"
+        }
+        self.offers = frozenset(need for need, why in self._obstacles.items() if why is None)
+        site = Site(kernel, survey.resctrl, self._custody.journal, ProcessTable(kernel), results)
+        self._site = site
+        if self._custody.recovered:
+            site.warn("a run that was killed had left changes behind, which were undone first")
+        for warning in rival_tools(kernel):
+            site.warn(warning)
+        self._classes = Classes(site, survey, limits.sockets, options.confine_system)
+        self._tenancy = Tenancy(site, timeline, limits)
+        stack.callback(self._tenancy.close)
+        self._meters = Meters(survey, limits.sockets)
+        stack.callback(self._meters.close)
+
+    def check_policy(self, policy: Policy) -> None:
+        name = type(policy).__name__
+        if getattr(policy, "sizes_rings", False):
+            raise InputError(f"{name} sizes rings, which on a real machine are your program's")
+        for need in policy.needs:
+            if problem := self._obstacles.get(need):
+                raise InputError(f"{name} needs {need}, but {problem}")
+        super().check_policy(policy)
+
+    def describe(self) -> dict[str, Any]:
+        topology, platform = self._survey.topology, self._timeline.platform
+        return {
+            "backend": "host",
+            "exact": False,
+            "what_if": list(self._timeline.what_ifs),
+            "platform": {
+                "name": platform.name,
+                "llc": "inclusive" if platform.llc.inclusive else "victim",
+            },
+            "host": {
+                "cpu": topology.name,
+                "kernel": self._kernel.read_if_there("/proc/sys/kernel/osrelease"),
+                "dry_run": self._kernel.dry,
+                "lacks": [str(need) for need in self._survey.obstacles if need not in self.offers],
+                "ddio_mask_read": self._ddio.readable,
+                "tenants": {name: each.results() for name, each in self._tenancy.programs.items()},
+            },
+        }
+
+    def warnings(self) -> list[str]:
+        return [*self._site.warnings, *self._site.journal.mishaps]
+
+    def environment(self) -> simpy.Environment:
+        """`advance` does the waiting, since tenants need tending meanwhile."""
+        return simpy.Environment()
+
+    @property
+    def lag_ns(self) -> int:
+        return self._now_ns - self._reached_ns if self._site.started else 0
+
+    def advance(self, until_ns: int, progress: Progress, until_traces_end: bool) -> int:
+        with _as_run_error():
+            if not self._site.started:
+                self._start_clock(progress)
+            while True:
+                self._tenancy.tend()
+                progress(min(self._now_ns, until_ns))
+                if until_traces_end and not self.awaits_traces:
+                    until_ns = min(until_ns, max(self._now_ns, self._reached_ns + 1))
+                if (left_ns := until_ns - self._now_ns) > 0:
+                    self._kernel.sleep(min(left_ns, _TEND_NS))
+                if left_ns <= _TEND_NS:
+                    self._reached_ns = until_ns
+                    return until_ns
+
+    @property
+    def awaits_traces(self) -> bool:
+        programs = self._tenancy.running.values()
+        return any(
+            each.plan.workload and each.plan.workload.ends and not each.has_ended
+            for each in programs
+        )
+
+    def sample(self) -> Sample:
+        with _as_run_error():
+            sample = self._meters.take(self._tenancy.running)
+            self._allocation = self._read_back(self._requested)
+            self._aim_meters()
+        return sample
+
+    def allocation(self) -> Allocation:
+        return self._allocation
+
+    def apply(self, allocation: Allocation, sanitize: tuple[Sanitize, ...]) -> None:
+        try:
+            self._enforce(allocation)
+        except (OSError, RunError) as error:
+            with _as_run_error(f"an update failed ({error}), and so did taking it back: "):
+                self._roll_back()
+            raise RunError(f"an update failed, and was taken back: {error}") from error
+        for warning in sibling_warnings(allocation, self.limits):
+            self._site.warn(warning)
+
+    def arrive(self, plan: TenantPlan) -> None:
+        """It starts once it has its group and its CPUs."""
+        self._tenancy.admit(plan)
+
+    def change(self, plan: TenantPlan) -> None:
+        self._tenancy.running[plan.tenant.name].change(plan)
+
+    def leave(self, plan: TenantPlan) -> None:
+        name = plan.tenant.name
+        self._meters.drop(name)
+        with _as_run_error():
+            self._tenancy.running[name].leave()
+        del self._tenancy.running[name]
+        self._allocation = self._allocation.without(name)
+
+    def close(self) -> None:
+        self._custody.hold_signals()
+        self._cleanup.close()
+
+    @property
+    def _now_ns(self) -> int:
+        return self._kernel.now_ns() - self._start_ns
+
+    def _start_clock(self, progress: Progress) -> None:
+        """Once the first tenants are ready."""
+        programs = self._tenancy.running.values()
+        while True:
+            self._tenancy.tend()
+            if all(each.is_ready or each.paused for each in programs):
+                break
+            progress(0)
+            self._kernel.sleep(_TEND_NS)
+        self._aim_meters()
+        self._meters.start(self._tenancy.running)
+        self._start_ns, self._site.started = self._kernel.now_ns(), True
+
+    def _enforce(self, allocation: Allocation) -> None:
+        self._tenancy.make_way(allocation)
+        self._classes.enforce(allocation, self._tenancy.residents)
+        for socket, wanted in enumerate(allocation.sockets):
+            self._ddio.write(socket, wanted.ddio, self._site.journal)
+        self._tenancy.settle(allocation)
+        self._requested = replace(allocation, why="")
+        self._allocation = self._read_back(self._requested)
+        self._aim_meters()
+
+    def _roll_back(self) -> None:
+        """Tenants that were arriving have not started yet."""
+        running = self._tenancy.running
+        for name in running.keys() - self._allocation.cpus.keys():
+            self._meters.drop(name)
+            del running[name]
+        self._enforce(self._allocation)
+
+    def _aim_meters(self) -> None:
+        for name, program in self._tenancy.running.items():
+            self._meters.aim(program, self._requested.socket_of(name))
+
+    def _read_back(self, allocation: Allocation) -> Allocation:
+        held = self._classes.read_back(allocation)
+        sockets = (replace(each, ddio=self._ddio.read(n)) for n, each in enumerate(held.sockets))
+        return replace(held, sockets=tuple(sockets))
+
+
+@contextmanager
+def _as_run_error(context: str = "") -> Iterator[None]:
+    """So that one run's failure does not end a whole comparison."""
+    try:
+        yield
+    except (OSError, RunError) as error:
+        raise RunError(f"{context}{error}") from error
