@@ -46,6 +46,7 @@ struct Port {
   Requester requester;
   unsigned socket;
   double mba_delay_ns = 0;
+  double remote_memory_ns = 0;  // the latency of its memory, if that is on another socket
   std::array<double, kProgressCounters> progress{};
   std::vector<double> latencies{};  // by bucket, where operations queue
 };
@@ -60,8 +61,9 @@ struct World {
   uint64_t work = 0;             // simulated accesses, and other steps of about that cost
 
   Stalls stalls(const Port& port, double loads_in_flight, double work_cycles) const {
-    return {timing, memories[port.socket].latency_ns(), port.mba_delay_ns, loads_in_flight,
-            work_cycles};
+    const double memory_ns =
+        port.remote_memory_ns ? port.remote_memory_ns : memories[port.socket].latency_ns();
+    return {timing, memory_ns, port.mba_delay_ns, loads_in_flight, work_cycles};
   }
 };
 

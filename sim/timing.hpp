@@ -34,10 +34,13 @@ class Memory {
 
   // `share_of_step` is below 1 for a step cut short, whose traffic says less.
   void carry(double bytes_per_ns, double share_of_step) {
-    const double in_flight = bytes_per_ns * latency_ns_;
+    const double in_flight = std::max(bytes_per_ns + imported_bytes_per_ns, 0.0) * latency_ns_;
     bytes_in_flight_ += (in_flight - bytes_in_flight_) * kSmoothing * share_of_step;
     latency_ns_ = latency_with(bytes_in_flight_);
   }
+
+  // What other sockets' cores ask of it, less what its own cores ask of other sockets.
+  double imported_bytes_per_ns = 0;
 
  private:
   static constexpr double kSmoothing = 0.25;

@@ -41,6 +41,7 @@ void bind_traffic(py::module_& module) {
 }  // namespace
 
 void bind_recordings(py::module_& module);
+void bind_batch_work(py::module_& module);
 
 void bind_traces(py::module_& module) {
   py::class_<Pages, std::shared_ptr<Pages>>(module, "Pages");
@@ -49,6 +50,7 @@ void bind_traces(py::module_& module) {
   bind_generators(module);
   bind_recordings(module);
   bind_traffic(module);
+  bind_batch_work(module);
 }
 
 }  // namespace waylab
