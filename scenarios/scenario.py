@@ -77,10 +77,15 @@ def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario
 
     `overrides` maps dotted keys to values, as `--set` does. Raises InputError for bad input.
     """
-    file = _find(source)
-    document = read_document(file, str(source))
+    file = find_scenario(source)
+    return from_document(read_document(file, str(source)), file.stem, overrides)
+
+
+def from_document(
+    document: Document, name: str, overrides: Mapping[str, Any] | None = None
+) -> Scenario:
     for key, value in (overrides or {}).items():
-        place = f"{source} (--set)"
+        place = f"{document.name} (--set)"
         parsed = read_value(value, f"--set {key}") if isinstance(value, str) else value
         set_key(document, key, from_working_directory(key, parsed), place)
     timed = document.tree.get("duration") is not None
@@ -88,7 +93,7 @@ def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario
     platform = parse_platform(document, settings.platform, ("platform",))
     policy_folder = Path() if "policy" in (overrides or {}) else document.folder
     return Scenario(
-        name=file.stem,
+        name=name,
         folder=document.folder,
         settings=settings,
         timeline=compile_timeline(document, settings, platform),
@@ -96,7 +101,7 @@ def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario
     )
 
 
-def _find(source: Source) -> Path:
+def find_scenario(source: Source) -> Path:
     bundled = bundled_scenarios()
     if Path(source).exists() and not Path(source).is_dir():
         return Path(source)

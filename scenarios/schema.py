@@ -124,6 +124,7 @@ class ScenarioSettings(Settings):
     ddio: DdioSettings = Field(default_factory=DdioSettings)
     tenants: dict[str, TenantSettings]
     events: tuple[EventSettings, ...] = ()
+    alternatives: tuple[dict[str, Any], ...] = ()  # sets of dotted keys that may be as true
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

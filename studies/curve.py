@@ -8,8 +8,8 @@ from typing import Any
 from ..models import Duration, InputError, RunError
 from ..models.counters import ratio
 from ..runs.summary import measured
-from ..scenarios import Scenario, load
-from ..scenarios.document import read_value
+from ..scenarios.document import Document, read_value
+from ..scenarios.scenario import Scenario, from_document
 from ..traces.conversion import save
 from ..traces.trace import Trace
 from .batch import Cell, run_cells
@@ -49,15 +49,12 @@ class Bench:
         self.platform, self.limits = timeline.platform, timeline.limits
         self.workload = next(iter(timeline.plans)).workload
 
-    def scenario(self, keys: Mapping[str, Any]) -> Scenario:
-        with TemporaryDirectory() as folder:
-            file = Path(folder, f"{_NAME}.yaml")
-            file.write_text("tenants: {}\n", encoding="utf-8")
-            try:
-                return load(file, {**self._keys, **keys})
-            except InputError as error:  # the user wrote no such file, and no such keys
-                problem = str(error).removeprefix(f"{file} (--set): ").removeprefix(f"{file}: ")
-                raise InputError(problem.removeprefix(f"tenants.{_NAME}.")) from None
+    def scenario(self, keys: dict[str, Any]) -> Scenario:
+        try:
+            return from_document(Document("", Path(), {"tenants": {}}), _NAME, self._keys | keys)
+        except InputError as error:  # the user wrote no such file, and no such keys
+            problem = str(error).removeprefix(" (--set)").removeprefix(": ")
+            raise InputError(problem.removeprefix(f"tenants.{_NAME}.")) from None
 
 
 def curve(

@@ -43,6 +43,10 @@ class MeasuredCurve:
     way_bytes: int | None = None
 
 
+def programs_in(file: Path) -> list[str]:
+    return list(_read_rows(file)[0])
+
+
 def read_curve(file: Path, program: str | None) -> MeasuredCurve:
     """Repeated rows are averaged. Of a table over bandwidths too, the highest one counts."""
     by_program, is_pbbcache = _read_rows(file)
