@@ -1,7 +1,7 @@
 """The application, and the arguments that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -33,3 +33,22 @@ Out = Annotated[
     Option(metavar="DIR", help="A new or empty folder for results. [default: under waylab-runs]"),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
+Seeds = Annotated[int, Option(help="Runs of each, counted up from the seed, for 95 % intervals.")]
+Resumable = Annotated[
+    Path | None,
+    Option(
+        "--out",
+        metavar="DIR",
+        help="A new or empty folder, or an earlier one to resume. [default: under waylab-runs]",
+    ),
+]
+WorkerCount = Annotated[
+    int | None, Option("--workers", help="How many local processes. [default: use every CPU]")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster: tcp://head:8786.")
+]
+
+
+def policies_option(default: str) -> Any:
+    return Option("--policy", metavar="P", help=f"{POLICY_HELP} [default: {default}]")

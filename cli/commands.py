@@ -45,51 +45,6 @@ def run(
         (print_json if as_json else show_run)(summary)
 
 
-@app.command()
-def compare(
-    scenario: ScenarioName,
-    policies: Annotated[
-        list[str] | None,
-        Option("--policy", metavar="P", help=f"{POLICY_HELP} [default: shared, equal, static]"),
-    ] = None,
-    seeds: Annotated[int, Option(help="Runs of each policy, for the 95 % intervals.")] = 3,
-    overrides: Overrides = None,
-    seed: Seed = None,
-    exact: Exact = False,
-    backend: BackendName = "sim",
-    out: Out = None,
-    as_json: AsJson = False,
-) -> None:
-    """Compare policies on the same workloads and frames."""
-    from .. import scenarios, studies
-    from ..studies.comparison import PartlyFailed
-    from .comparison_table import show_comparison
-    from .terminal import Job, parse_overrides, print_json, progress_bar
-
-    show = print_json if as_json else show_comparison
-    with Job() as job:
-        loaded = scenarios.load(scenario, parse_overrides(overrides))
-        folder = job.choose_folder(out, f"{loaded.name}-comparison")
-        try:
-            with progress_bar(loaded.name) as progress:
-                comparison = studies.compare(
-                    loaded,
-                    policies or ["shared", "equal", "static"],
-                    seeds=seeds,
-                    seed=seed,
-                    exact=exact,
-                    backend=backend,
-                    out=folder,
-                    progress=progress,
-                )
-        except PartlyFailed as failure:
-            if failure.comparison:
-                show(failure.comparison)
-            raise
-        job.warn(f"{name}: {each}" for name, of in comparison.items() for each in of["warnings"])
-        show(comparison)
-
-
 @app.command("list")
 def list_bundled(as_json: AsJson = False) -> None:
     """List the bundled scenarios, policies, platforms and workloads."""

@@ -1,71 +1,37 @@
-"""Figures for people to read."""
-
-from collections.abc import Callable
+"""Figures for people to read on a terminal."""
 
 from rich import box
 from rich.table import Table
 
-from ..runs.summary import Summary
+from ..runs.figures import (
+    Format,
+    count,
+    gigabytes,
+    heading,
+    method,
+    percent,
+    seconds,
+    shown,
+    two_places,
+)
 
-Format = Callable[[float], str]
+__all__ = [
+    "Format",
+    "count",
+    "gigabytes",
+    "heading",
+    "method",
+    "percent",
+    "seconds",
+    "shown",
+    "table",
+    "two_places",
+]
 
 
 def table(first: str, *others: str) -> Table:
     made = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     made.add_column(first, overflow="fold")
-    for heading in others:
-        made.add_column(heading, justify="right", overflow="fold")
+    for title in others:
+        made.add_column(title, justify="right", overflow="fold")
     return made
-
-
-def shown(value: float | None, form: Format) -> str:
-    return "-" if value is None else form(value)
-
-
-def percent(share: float) -> str:
-    return f"{share * 100:.1f}%"
-
-
-def two_places(value: float) -> str:
-    return f"{value:.2f}"
-
-
-def gigabytes(size_bytes: float) -> str:
-    return f"{size_bytes / 1e9:.2f}"
-
-
-def count(value: float) -> str:
-    for scale, prefix in (1e9, "G"), (1e6, "M"), (1e3, "k"):
-        if value >= scale:
-            return f"{value / scale:.1f}{prefix}"
-    return f"{value:.1f}".removesuffix(".0")
-
-
-def seconds(value: float) -> str:
-    for scale, unit in (1, "s"), (1e-3, "ms"), (1e-6, "us"):
-        if value >= scale:
-            return f"{value / scale:.4g} {unit}"
-    return f"{value * 1e9:.3g} ns"
-
-
-def heading(summary: Summary) -> str:
-    platform = summary["platform"]
-    return (
-        f"{summary['scenario']} on {platform['name']} ({platform['llc']} LLC), "
-        f"{seconds(summary['measured_seconds'])} measured"
-    )
-
-
-def method(summary: Summary) -> str:
-    """How the figures were made."""
-    if host := summary.get("host"):
-        how = "Observed in a dry run" if host["dry_run"] else "Measured"
-        lacks = f" It lacks {', '.join(host['lacks'])}." if host["lacks"] else ""
-        return f"{how} on {host['cpu']}, Linux {host['kernel']}.{lacks}"
-    sampling = summary["sampling"]
-    how = "; ".join(
-        f"1 set in {sets:.3g}, {shown(share, percent)} of the time"
-        for sets, share in zip(sampling["one_set_in"], sampling["simulated_share"], strict=True)
-    )
-    simulated = "Simulated exactly" if summary["exact"] else f"Simulated {how}"
-    return f"{simulated}. Slice hash: {summary['platform']['slice_hash']}."

@@ -1,5 +1,6 @@
 """Whatever runs many runs."""
 
-from .comparison import compare
+from .comparison import PartlyFailed, compare
+from .sweeping import SweepFailed, sweep
 
-__all__ = ["compare"]
+__all__ = ["PartlyFailed", "SweepFailed", "compare", "sweep"]

@@ -5,24 +5,29 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ..models import InputError, RunError
-from ..models.units import NS_PER_SECOND
-from ..runs.folder import claim_folder, write_json
+from ..runs.folder import write_json
 from ..runs.summary import Summary
 from ..scenarios import Scenario, load
-from ..scenarios.compiler import ends_by_itself
 from ..scenarios.policy_choice import PolicyLike
-from ..scenarios.runner import check_backend
 from ..scenarios.scenario import Source
-from .batch import Cell, run_cells
+from .contenders import labelled, seed_range
+from .executors import choose_workers
+from .farm import Farm
+from .rows import tenant_rows
+from .solo import judged, solo_tasks
 from .statistics import ci95_of, mean_of
+from .tasks import Method, Outcome, Task
 
-MOST_SEEDS = 1000
+Comparison = dict[str, Summary]
+_BySeed = dict[int, dict[str, Task]]  # and then by policy or tenant
+
+_NOT_FIGURES = "format", "seed", "scenario", "policy", "backend", "exact", "complete", "platform"
 
 
 class PartlyFailed(RunError):
-    """Some policies failed; `comparison` holds the others."""
+    """Some runs failed; `comparison` holds what the others give."""
 
-    def __init__(self, message: str, comparison: dict[str, Summary]) -> None:
+    def __init__(self, message: str, comparison: Comparison) -> None:
         super().__init__(message)
         self.comparison = comparison
 
@@ -36,125 +41,119 @@ def compare(
     exact: bool = False,
     backend: str = "sim",
     out: Source | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     progress: Callable[[float], None] | None = None,
-) -> dict[str, Summary]:
+) -> Comparison:
     """Maps each policy to its summary, averaged over `seeds` seeds counted up from `seed`.
 
-    Each summary gains `runs`, `ci95`, `system_throughput`, `unfairness` and, for each tenant,
-    `slowdown`. `progress` is given the share that is done.
+    Each summary gains `runs`, `ci95`, `system_throughput`, `mean_slowdown`, `unfairness` and, for
+    each tenant, `slowdown`. Given the same `out` again, it makes only the runs that are missing.
+    `progress` is given the share that is done. Raises PartlyFailed, at the end, if a run fails.
     """
     base = scenario if isinstance(scenario, Scenario) else load(scenario)
-    if not 1 <= seeds <= MOST_SEEDS:
-        raise InputError(f"seeds = {seeds}: allowed: 1 to {MOST_SEEDS}")
-    first_seed = base.timeline.seed if seed is None else seed
-    contenders = {
-        label: [contender.with_seed(first_seed + index) for index in range(seeds)]
-        for label, contender in _labelled(base, policies).items()
+    if not (contenders := labelled(base, policies)):
+        raise InputError("there is no policy to compare")
+    chosen_seeds, method = seed_range(base, seeds, seed), Method(exact, backend)
+    chosen_workers = choose_workers(workers, scheduler, backend, prefer_threads=True)
+    folder = None if out is None else Path(out).absolute()
+    unseeded = {label: method.task(label, each) for label, each in contenders.items()}
+    together = {
+        each: _kept({k: task.with_seed(each) for k, task in unseeded.items()}, folder, "policies")
+        for each in chosen_seeds
     }
-    check_backend(backend)
-    folder = None if out is None else claim_folder(Path(out))
-    total_runs = seeds * (len(contenders) + len(base.timeline.tenants))
 
-    def run_groups(
-        groups: Mapping[str, list[Scenario]], prefix: str, done_before: int
-    ) -> dict[str, list[Summary | RunError]]:
-        names = _folder_names(groups)
-        cells = [
-            Cell(each, folder and folder / prefix / names[label] / f"seed-{each.timeline.seed}")
-            for label, scenarios in groups.items()
-            for each in scenarios
-        ]
-        report = progress or (lambda share: None)
-        results = iter(
-            run_cells(cells, exact, backend, lambda done: report((done_before + done) / total_runs))
-        )
-        return {label: [next(results) for _ in range(seeds)] for label in groups}
+    def solos(runs: Sequence[Summary]) -> _BySeed:
+        return {
+            each: _kept(solo_tasks(base.with_seed(each), method, runs), folder, "solo")
+            for each in chosen_seeds
+        }
 
-    together, failures = _sift(run_groups(contenders, "policies", 0))
-    comparison = {}
-    if together:
-        solos = _solo_scenarios(next(iter(contenders.values())), together.values())
-        alone, solo_failures = _sift(run_groups(solos, "solo", seeds * len(contenders)))
-        if solo_failures:
-            raise RunError("\n".join(solo_failures))
-        comparison = {label: _judged(runs, alone) for label, runs in together.items()}
-    if folder:
-        write_json(folder / "comparison.json", comparison)
-    if failures:
-        raise PartlyFailed("\n".join(failures), comparison)
+    with Farm(chosen_workers, folder, progress) as farm:
+        farm.journal.refuse_others({task.key for task in _tasks(together)}, "comparison")
+        farm.expected_runs += seeds * (len(contenders) + len(base.timeline.tenants))
+        # Seed by seed, so that drift on a real machine spreads over all the policies.
+        outcomes = farm.run(_tasks(together, *([solos(())] if base.timeline.duration_ns else [])))
+        finished = [each for each in outcomes.values() if not isinstance(each, Exception)]
+        alone = solos(finished) if finished else {}
+        outcomes |= farm.run(_tasks(alone))
+        comparison = {
+            label: _averaged(runs)
+            for label in contenders
+            if (runs := _judged_runs(label, together, alone, outcomes))
+        }
+        if folder and comparison:
+            _write(comparison, folder)
+    _raise_failures(_tasks(together, alone if comparison else {}), outcomes, comparison)
     return comparison
 
 
-def _labelled(base: Scenario, policies: Sequence[PolicyLike]) -> dict[str, Scenario]:
-    labelled: dict[str, Scenario] = {}
-    for policy in policies:
-        contender = base.with_policy(policy)
-        given = [f"{key}={value}" for key, value in contender.policy.parameters.items()]
-        label = policy if isinstance(policy, str) else ",".join([contender.policy.name, *given])
-        if labelled.setdefault(label, contender) is not contender:
-            raise InputError(f"policy {label} is given twice")
-    if not labelled:
-        raise InputError("there is no policy to compare")
-    return labelled
+def _tasks(*groups: _BySeed) -> list[Task]:
+    return [task for seed in groups[0] for group in groups for task in group.get(seed, {}).values()]
 
 
-def _folder_names(labels: Iterable[str]) -> dict[str, str]:
+def _kept(tasks: Mapping[str, Task], folder: Path | None, kind: str) -> dict[str, Task]:
     """A label is the user's text, so only its plain characters go into a path."""
-    names: dict[str, str] = {}
-    for label in labels:
+    kept, names = {}, set()
+    for label, task in tasks.items():
         name = re.sub(r"[^a-z0-9]+", "-", label.lower())[-60:].strip("-") or "unnamed"
-        while name in names.values():
+        while name in names:
             name += f"-{len(names) + 1}"
-        names[label] = name
-    return names
+        names.add(name)
+        place = f"{kind}/{name}/seed-{task.scenario.timeline.seed}"
+        kept[label] = task.kept_in(folder, place) if folder else task
+    return kept
 
 
-def _sift(
-    results: Mapping[str, list[Summary | RunError]],
-) -> tuple[dict[str, list[Summary]], list[str]]:
-    finished, failures = {}, []
-    for label, runs in results.items():
-        if errors := [each for each in runs if isinstance(each, RunError)]:
-            failures.append(f"{label}: {errors[0]}")
-        else:
-            finished[label] = [each for each in runs if not isinstance(each, RunError)]
-    return finished, failures
+def _judged_runs(
+    label: str, together: _BySeed, alone: _BySeed, outcomes: Mapping[str, Outcome]
+) -> list[Summary]:
+    """None unless every seed finished, since a mean of the lucky ones would flatter a policy."""
+    runs = []
+    for seed, tasks in together.items():
+        if isinstance(run := outcomes[tasks[label].key], Exception):
+            return []
+        solos = {name: outcomes[task.key] for name, task in alone[seed].items()}
+        finished = {k: None if isinstance(each, Exception) else each for k, each in solos.items()}
+        runs.append(judged(run, finished))
+    return runs
 
 
-def _solo_scenarios(
-    seeded: Sequence[Scenario], together: Iterable[list[Summary]]
-) -> dict[str, list[Scenario]]:
-    """Without a duration, a tenant that never ends runs alone as long as the longest run took."""
-    timeline = seeded[0].timeline
-    longest_seconds = max(run["simulated_seconds"] for runs in together for run in runs)
-    solos = {}
-    for name in timeline.tenants:
-        duration_ns = timeline.duration_ns
-        if duration_ns is None and not any(map(ends_by_itself, timeline.alone(name).plans)):
-            duration_ns = round(longest_seconds * NS_PER_SECOND)
-        solos[name] = [scenario.alone(name, duration_ns) for scenario in seeded]
-    return solos
-
-
-def _judged(runs: Sequence[Summary], alone: Mapping[str, list[Summary]]) -> Summary:
-    for index, run in enumerate(runs):
-        for name, tenant in run["tenants"].items():
-            solo_rate = alone[name][index]["tenants"][name]["operations_per_second"]
-            rate = tenant["operations_per_second"]
-            tenant["slowdown"] = solo_rate / rate if solo_rate and rate else None
-        slowdowns = [tenant["slowdown"] for tenant in run["tenants"].values()]
-        known = None not in slowdowns
-        run["system_throughput"] = sum(1 / each for each in slowdowns) if known else None
-        run["unfairness"] = max(slowdowns) / min(slowdowns) if known else None
+def _averaged(runs: Sequence[Summary]) -> Summary:
+    shared = [{k: v for k, v in run.items() if k not in ("run", "warnings")} for run in runs]
     return {
-        **mean_of(runs),
+        **mean_of(shared),
         "seed": runs[0]["seed"],
         "warnings": list(dict.fromkeys(each for run in runs for each in run["warnings"])),
-        "ci95": ci95_of([_figures(run) for run in runs]),
+        "ci95": ci95_of(
+            [{k: v for k, v in run.items() if k not in _NOT_FIGURES} for run in shared]
+        ),
         "runs": list(runs),
     }
 
 
-def _figures(run: Summary) -> Summary:
-    labels = "format", "seed", "scenario", "policy", "backend", "exact", "complete", "platform"
-    return {key: value for key, value in run.items() if key not in (*labels, "warnings")}
+def _write(comparison: Comparison, folder: Path) -> None:
+    from .tables import table_of, write_results
+
+    rows = [
+        {"policy": label, "seed": run["seed"], **row}
+        for label, summary in comparison.items()
+        for run in summary["runs"]
+        for row in tenant_rows(run)
+    ]
+    write_results(table_of(rows, ["policy", "seed", "tenant"]), folder)
+    write_json(folder / "comparison.json", comparison)
+
+
+def _raise_failures(
+    tasks: Iterable[Task], outcomes: Mapping[str, Outcome], comparison: Comparison
+) -> None:
+    """Each cause is given once, with the first run that met it."""
+    failed = [(t, error) for t in tasks if isinstance(error := outcomes[t.key], Exception)]
+    causes: dict[str, str] = {}
+    for task, error in failed:
+        causes.setdefault(str(error), f"{task.label}: {error}")
+    if failed and not comparison and all(isinstance(error, InputError) for _, error in failed):
+        raise InputError("\n".join(causes))
+    if failed:
+        raise PartlyFailed("\n".join(causes.values()), comparison)

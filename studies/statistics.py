@@ -19,14 +19,20 @@ def mean_of(summaries: Sequence[Any]) -> Any:
 
 def ci95_of(summaries: Sequence[Any]) -> Any:
     """Half the width of each number's 95 % interval, by Student's t. None with a single run."""
-    from scipy.special import stdtrit
 
     def half_width(values: Sequence[Any]) -> float | None:
         if len(values) < 2 or not all(map(_is_number, values)):
             return None
-        return float(stdtrit(len(values) - 1, 0.975) * stdev(values) / sqrt(len(values)))
+        return t_quantile(len(values)) * float(stdev(values)) / sqrt(len(values))
 
     return _combine(summaries, half_width)
+
+
+def t_quantile(samples: int) -> float:
+    """How many standard errors make half a 95 % interval."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(samples - 1, 0.975))
 
 
 def _is_number(value: object) -> bool:

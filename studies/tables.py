@@ -1,10 +1,22 @@
 """Writing tables that people open in spreadsheets."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from ..models import InputError
+
 _STARTS_A_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+
+
+def table_of(rows: Sequence[Mapping[str, Any]], first_columns: Sequence[str]) -> pl.DataFrame:
+    """A column that was never measured is one of missing numbers."""
+    if not rows:
+        return pl.DataFrame(schema=dict.fromkeys(first_columns, pl.String))
+    table = pl.DataFrame(rows, infer_schema_length=None)
+    return table.with_columns(pl.col(pl.Null).cast(pl.Float64))
 
 
 def csv_text(table: pl.DataFrame) -> str:
@@ -24,4 +36,7 @@ def write_results(table: pl.DataFrame, folder: Path) -> None:
 
 
 def read_table(file: Path) -> pl.DataFrame:
-    return pl.read_parquet(file, glob=False)
+    try:
+        return pl.read_parquet(file, glob=False)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{file} cannot be read: {error}") from None

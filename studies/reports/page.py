@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
@@ -14,15 +14,7 @@ import vl_convert
 
 from ..tables import csv_text
 from .chart import Chart
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    note: str = ""
-    best: Collection[tuple[int, int]] = ()  # by row and column
+from .findings import Table
 
 
 @dataclass(frozen=True)

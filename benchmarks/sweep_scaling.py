@@ -1,0 +1,34 @@
+"""A sweep of 200 short cells on one worker and on two, starting the workers included.
+
+The target is a ratio of 0.6 or less, on a machine with two idle cores.
+"""
+
+import tempfile
+
+import pyperf
+
+from waylab.studies import sweep
+
+VARY = {"ddio.ways": "2..6", "tenants.apart.workload.size": "1..10MiB"}
+SHORT = {"duration": ["20ms"], "warmup": ["10ms"]}
+
+
+def run_sweep(workers: int) -> None:
+    with tempfile.TemporaryDirectory() as out:
+        table = sweep(
+            "latent-contender",
+            VARY | SHORT,
+            ["static", "shared"],
+            seeds=2,
+            workers=workers,
+            out=out,
+        )
+    assert table["cell"].n_unique() == 200
+
+
+if __name__ == "__main__":
+    runner = pyperf.Runner(processes=1, values=2, warmups=0, loops=1)
+    one = runner.bench_func("sweep-1-worker", run_sweep, 1)
+    two = runner.bench_func("sweep-2-workers", run_sweep, 2)
+    if one and two:
+        print(f"two workers take {two.mean() / one.mean():.2f} of one worker's time")

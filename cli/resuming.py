@@ -1,0 +1,23 @@
+"""The folder of a study that can be interrupted and taken up again."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..studies.journal import holds_journal
+from .terminal import Job
+
+
+@contextmanager
+def study_folder(job: Job, out: Path | None, name: str) -> Iterator[Path]:
+    if out and holds_journal(out):
+        print(f"Resuming in {out}", file=sys.stderr)
+        folder = out
+    else:
+        folder = job.choose_folder(out, name)
+    try:
+        yield folder
+    except KeyboardInterrupt:
+        print(f"To go on, repeat the command with --out {folder}", file=sys.stderr)
+        raise

@@ -1,0 +1,133 @@
+"""The commands that run many scenarios."""
+
+from typing import Annotated
+
+from typer import Option
+
+from .app import (
+    AsJson,
+    BackendName,
+    Exact,
+    Overrides,
+    Resumable,
+    ScenarioName,
+    Scheduler,
+    Seed,
+    Seeds,
+    WorkerCount,
+    app,
+    policies_option,
+)
+
+
+@app.command()
+def compare(
+    scenario: ScenarioName,
+    policies: Annotated[
+        list[str] | None, policies_option("shared, equal, static and the scenario's")
+    ] = None,
+    seeds: Seeds = 3,
+    workers: WorkerCount = None,
+    scheduler: Scheduler = None,
+    overrides: Overrides = None,
+    seed: Seed = None,
+    exact: Exact = False,
+    backend: BackendName = "sim",
+    out: Resumable = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare policies on the same workloads and frames."""
+    from .. import scenarios, studies
+    from ..studies.contenders import default_policies
+    from ..studies.reports.comparison_findings import comparison_findings
+    from .findings_view import show_findings
+    from .resuming import study_folder
+    from .terminal import Job, parse_overrides, print_json, progress_bar
+
+    with Job() as job:
+        loaded, failure = scenarios.load(scenario, parse_overrides(overrides)), None
+        with study_folder(job, out, f"{loaded.name}-comparison") as folder:
+            try:
+                with progress_bar(loaded.name) as progress:
+                    comparison = studies.compare(
+                        loaded,
+                        policies or default_policies(loaded),
+                        seeds=seeds,
+                        seed=seed,
+                        exact=exact,
+                        backend=backend,
+                        out=folder,
+                        workers=workers,
+                        scheduler=scheduler,
+                        progress=progress,
+                    )
+            except studies.PartlyFailed as error:
+                comparison, failure = error.comparison, error
+        if comparison:
+            findings = comparison_findings(comparison)
+            job.warn(findings.warnings)
+            print_json(comparison) if as_json else show_findings(findings)
+        if failure:
+            raise failure
+
+
+@app.command()
+def sweep(
+    scenario: ScenarioName,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUES", help="A key and its values: A,B,C or 1..11 or 1..64MiB:x2."),
+    ] = None,
+    policies: Annotated[list[str] | None, policies_option("the scenario's")] = None,
+    seeds: Seeds = 1,
+    slowdown: Annotated[
+        bool, Option("--slowdown", help="Also run each tenant alone, for slowdown and throughput.")
+    ] = False,
+    keep_runs: Annotated[bool, Option("--keep-runs", help="Keep each cell's run folder.")] = False,
+    workers: WorkerCount = None,
+    scheduler: Scheduler = None,
+    overrides: Overrides = None,
+    seed: Seed = None,
+    exact: Exact = False,
+    backend: BackendName = "sim",
+    out: Resumable = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run every combination of some keys, policies and seeds."""
+    from .. import scenarios, studies
+    from ..studies.grid import parse_vary
+    from ..studies.reports.sweep_findings import read_sweep, sweep_findings
+    from .findings_view import show_findings
+    from .resuming import study_folder
+    from .terminal import Job, parse_overrides, print_json, progress_bar
+
+    with Job() as job:
+        loaded, failure = scenarios.load(scenario, parse_overrides(overrides)), None
+        with study_folder(job, out, f"{loaded.name}-sweep") as folder:
+            try:
+                with progress_bar(loaded.name) as progress:
+                    studies.sweep(
+                        loaded,
+                        parse_vary(vary or ()),
+                        policies or (),
+                        seeds=seeds,
+                        seed=seed,
+                        exact=exact,
+                        backend=backend,
+                        out=folder,
+                        slowdown=slowdown,
+                        keep_runs=keep_runs,
+                        workers=workers,
+                        scheduler=scheduler,
+                        progress=progress,
+                    )
+            except studies.SweepFailed as error:
+                failure = error
+        record, table = read_sweep(folder)
+        job.warn(record["warnings"])
+        if as_json:
+            print_json(record | {"rows": table.to_dicts()})
+        else:
+            show_findings(sweep_findings(record, table, brief=True))
+        if failure:
+            raise failure

@@ -1,0 +1,56 @@
+"""Scenarios made from other scenarios, for studies that try many."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from .compiler import compile_timeline
+from .document import Document, Tree, read_value
+from .overrides import from_working_directory, set_key
+from .policy_choice import PolicyChoice
+from .presets import parse_platform
+from .scenario import Scenario
+from .schema import ScenarioSettings
+
+
+def tree_of(scenario: Scenario) -> Tree:
+    """The keys that were written, which a file could hold."""
+    return scenario.settings.model_dump(mode="json", exclude_unset=True)
+
+
+def variant(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
+    """With dotted keys set anew, and the same policy and seed. A tenant's name may hold a `*`."""
+    document = Document(scenario.name, scenario.folder, tree_of(scenario))
+    for pattern, value in changes.items():
+        parsed = read_value(value, pattern) if isinstance(value, str) else value
+        for key in _keys_matching(pattern, scenario.timeline.tenants):
+            set_key(document, key, from_working_directory(key, parsed), scenario.name)
+    return compiled(document, scenario.name, scenario.policy).with_seed(scenario.timeline.seed)
+
+
+def compiled(document: Document, name: str, policy: PolicyChoice) -> Scenario:
+    timed = document.tree.get("duration") is not None
+    settings = document.parse(ScenarioSettings, document.tree, (), timed=timed)
+    platform = parse_platform(document, settings.platform, ("platform",))
+    timeline = compile_timeline(document, settings, platform)
+    return Scenario(name, document.folder, settings, timeline, policy)
+
+
+def with_parameters(scenario: Scenario, parameters: Mapping[str, Any]) -> Scenario:
+    choice = replace(scenario.policy, parameters={**scenario.policy.parameters, **parameters})
+    choice.build()
+    return replace(scenario, policy=choice)
+
+
+def names_matching(pattern: str, names: Iterable[str]) -> list[str]:
+    """A name that is itself written with a `*` matches only itself."""
+    known = list(names)
+    return [pattern] if pattern in known else [n for n in known if fnmatchcase(n, pattern)]
+
+
+def _keys_matching(pattern: str, tenants: Iterable[str]) -> list[str]:
+    match pattern.split(".", 2):
+        case ["tenants", name, rest] if matched := names_matching(name, tenants):
+            return [f"tenants.{each}.{rest}" for each in matched]
+    return [pattern]

@@ -1,0 +1,145 @@
+"""A comparison in words: who leads in what, then a column for each policy."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from ...runs import figures
+from ...runs.summary import Summary
+from ..metrics import (
+    BATCH_IPCE,
+    DDIO_MISSES,
+    DROPS,
+    IPC,
+    JOBS_IPCE,
+    LEAKS,
+    MEMORY,
+    ON_TARGET,
+    PRIORITY_IPCE,
+    REALLOCATIONS,
+    SLOWDOWN,
+    TAIL,
+    THROUGHPUT,
+    UNFAIRNESS,
+    Metric,
+)
+from ..statistics import ci95_of
+from .findings import Findings, Table, seeds_note, short_labels, with_interval
+
+MOST_TENANTS = 16
+_SHOWN = (
+    *(SLOWDOWN, THROUGHPUT, UNFAIRNESS, JOBS_IPCE, PRIORITY_IPCE, BATCH_IPCE),
+    *(TAIL, ON_TARGET, DROPS, DDIO_MISSES, MEMORY, LEAKS, REALLOCATIONS),
+)
+_VERDICTS = {
+    THROUGHPUT: "Most throughput",
+    UNFAIRNESS: "Fairest",
+    JOBS_IPCE: "Most efficient jobs",
+    ON_TARGET: "Most time on target for {}",
+    DROPS: "Fewest drops for {}",
+    LEAKS: "Fewest leaked lines",
+}
+_MOST_VERDICTS = 5
+
+
+@dataclass(frozen=True)
+class Figure:
+    metric: Metric
+    tenant: str | None
+    values: Mapping[str, Sequence[float]]  # by policy and seed, where it was measured
+
+    @property
+    def ranked(self) -> list[str]:
+        return sorted(self.values, key=lambda name: self.metric.cost(fmean(self.values[name])))
+
+    @property
+    def leaders(self) -> list[str]:
+        """The best policy, and those that seed for seed cannot be told from it."""
+        best = self.ranked[0]
+
+        def ties(name: str) -> bool:
+            gaps = [a - b for a, b in zip(self.values[best], self.values[name], strict=True)]
+            return self.shown(name) == self.shown(best) or abs(fmean(gaps)) <= (ci95_of(gaps) or 0)
+
+        return list(filter(ties, self.values))
+
+    def shown(self, policy: str) -> str:
+        return self.metric.form(fmean(self.values[policy]))
+
+    def cell(self, policy: str) -> str:
+        if policy not in self.values:
+            return "-"
+        values = self.values[policy]
+        return with_interval(fmean(values), ci95_of(values) or None, self.metric.form)
+
+
+def figures_of(comparison: Mapping[str, Summary]) -> Iterator[Figure]:
+    """Those that were measured. IPC stands in for slowdown where that was not."""
+    tenants = list(next(iter(comparison.values()))["tenants"])[:MOST_TENANTS]
+
+    def figure(metric: Metric, tenant: str | None) -> Figure:
+        values = {
+            name: [metric.of(run, tenant) for run in summary["runs"]]
+            for name, summary in comparison.items()
+        }
+        known = {k: [v for v in each if v is not None] for k, each in values.items()}
+        return Figure(metric, tenant, {k: each for k, each in known.items() if each == values[k]})
+
+    for metric in _SHOWN:
+        found = [figure(metric, each) for each in (tenants if metric.per_tenant else [None])]
+        if metric is SLOWDOWN and not any(each.values for each in found):
+            found = [figure(IPC, each) for each in tenants]
+        yield from (each for each in found if each.values)
+
+
+def comparison_findings(comparison: Mapping[str, Summary]) -> Findings:
+    first = next(iter(comparison.values()))
+    names, legend = short_labels(comparison)
+    found = list(figures_of({names[label]: each for label, each in comparison.items()}))
+    policies = list(names.values())
+    note = (
+        f"{seeds_note(len(first['runs']))} Slowdown is against running alone; throughput sums "
+        "1/slowdown; unfairness is the largest slowdown over the smallest."
+    )
+    if len(first["tenants"]) > MOST_TENANTS:
+        note += f" The first {MOST_TENANTS} tenants are shown; results.csv has all."
+    table = Table(
+        "Policies",
+        ["", *policies],
+        [[each.metric.label_for(each.tenant), *map(each.cell, policies)] for each in found],
+        "\n".join([note, *legend]),
+        best={
+            (y, 1 + policies.index(name))
+            for y, each in enumerate(found)
+            if len(leaders := each.leaders) < len(each.values)
+            for name in leaders
+        },
+    )
+    return Findings(
+        figures.heading(first),
+        list(_verdicts(found))[:_MOST_VERDICTS] if len(policies) > 1 else [],
+        [table],
+        _warnings({names[label]: each["warnings"] for label, each in comparison.items()}),
+        [figures.method(first["runs"][0])],
+    )
+
+
+def _verdicts(found: Sequence[Figure]) -> Iterator[str]:
+    for figure in (each for each in found if each.metric in _VERDICTS):
+        title, leaders = _VERDICTS[figure.metric].format(figure.tenant), figure.leaders
+        if behind := [name for name in figure.ranked if name not in leaders]:
+            tie = " (too close to call)" if len(leaders) > 1 else ""
+            yield (
+                f"{title}: {' or '.join(leaders)}{tie}, with {figure.shown(figure.ranked[0])} "
+                f"against {figure.shown(behind[0])} under {behind[0]}."
+            )
+        elif figure.metric in (THROUGHPUT, JOBS_IPCE):
+            yield f"{title}: too close to call."
+
+
+def _warnings(by_policy: Mapping[str, Sequence[str]]) -> list[str]:
+    whose: dict[str, list[str]] = {}
+    for name, warnings in by_policy.items():
+        for warning in warnings:
+            whose.setdefault(warning, []).append(name)
+    return [f"{', '.join(names)}: {warning}" for warning, names in whose.items()]

@@ -1,0 +1,51 @@
+"""What a study found, in plain text that a terminal or a page can show."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from ...runs.figures import Format, shown
+
+_LONGEST_LABEL = 24
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+    best: Collection[tuple[int, int]] = ()  # by row and column
+
+
+@dataclass(frozen=True)
+class Findings:
+    title: str
+    conclusion: Sequence[str]
+    tables: Sequence[Table]
+    warnings: Sequence[str] = ()
+    method: Sequence[str] = ()
+
+
+def with_interval(mean: float | None, half_width: float | None, form: Format) -> str:
+    """A unit that both share is given once, at the end."""
+    text = shown(mean, form)
+    if mean is None or half_width is None:
+        return text
+    interval = form(half_width)
+    number, space, unit = text.partition(" ")
+    return f"{number if space and interval.endswith(space + unit) else text} ± {interval}"
+
+
+def short_labels(labels: Iterable[str]) -> tuple[dict[str, str], list[str]]:
+    """Policies by names that fit a column, and a line to explain each that was shortened."""
+    names = {}
+    for number, label in enumerate(labels, 1):
+        stem = label.partition(",")[0].rpartition(":")[2][:_LONGEST_LABEL]
+        names[label] = label if len(label) <= _LONGEST_LABEL else f"{stem} [{number}]"
+    return names, [f"{name} is {label}" for label, name in names.items() if name != label]
+
+
+def seeds_note(seeds: int) -> str:
+    return (
+        f"Means of {seeds} seeds, with 95% intervals." if seeds > 1 else "One seed: no intervals."
+    )

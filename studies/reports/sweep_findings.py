@@ -1,0 +1,122 @@
+"""A sweep in words: what moved most and with which key, then a row for each point."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ...runs.summary import Summary
+from .. import metrics
+from ..metrics import Metric
+from ..records import read_record
+from ..tables import read_table
+from .estimates import estimates, measured_in
+from .findings import Findings, Table, seeds_note, with_interval
+
+MOST_TENANTS = 6
+_MOST_SENTENCES = 4
+_MOST_FAILURES = 20
+
+
+@dataclass(frozen=True)
+class _Column:
+    metric: Metric
+    label: str
+    values: pl.DataFrame  # a row for each point
+
+    @property
+    def spread(self) -> float:
+        """From 0, if it is the same everywhere, to 1. A range within the noise does not count."""
+        means, noise = self.values["mean"].drop_nulls().to_list(), self.values["ci95"].drop_nulls()
+        low, high = min(means, default=0), max(means, default=0)
+        if self.metric.form(low) == self.metric.form(high):
+            return 0
+        return float(max(high - low - 2 * max(noise, default=0), 0) / high)
+
+
+def read_sweep(folder: Path) -> tuple[Summary, pl.DataFrame]:
+    return read_record(folder / "sweep.json"), read_table(folder / "results.parquet")
+
+
+def dimensions(record: Summary) -> list[str]:
+    """The columns that tell points apart."""
+    keys = [key for key, values in record["vary"].items() if len(values) > 1]
+    return [*keys, "policy"] if len(record["policies"]) > 1 or not keys else keys
+
+
+def leading_tenants(table: pl.DataFrame) -> pl.DataFrame:
+    kept = table["tenant"].unique(maintain_order=True).head(MOST_TENANTS).to_list()
+    return table.filter(pl.col("tenant").is_in(kept))
+
+
+def sweep_findings(record: Summary, table: pl.DataFrame, brief: bool = False) -> Findings:
+    """A `brief` table fits a terminal: it has only the figures that the conclusion names."""
+    failures = list(record["failures"].items())[:_MOST_FAILURES]
+    warnings = [*(f"Failed: {label}: {cause}" for label, cause in failures), *record["warnings"]]
+    finished = record["cells"] - len(record["failures"])
+    title = f"Sweep of {record['scenario']}: {finished} of {record['cells']} cells finished"
+    if table.is_empty():
+        return Findings(title, ["No cell finished."], [], warnings)
+    keys = dimensions(record)
+    columns = list(_columns(leading_tenants(table), keys))
+    moving = sorted((c for c in columns if c.spread), key=_importance)[:_MOST_SENTENCES]
+    tabled = (moving or columns[:_MOST_SENTENCES]) if brief else columns
+    platforms = "; ".join(f"{each['name']} ({each['llc']} LLC)" for each in record["platforms"])
+    how = "measured" if table["backend"][0] != "sim" else "simulated"
+    return Findings(
+        title,
+        [_sentence(column, keys) for column in moving] or ["No figure differs between the points."],
+        [_table(table, tabled, keys, len(record["seeds"]), 40 if brief else 500)],
+        warnings,
+        [f"{how.capitalize()}{' exactly' if table['exact'][0] else ''} on {platforms}."],
+    )
+
+
+def _importance(column: _Column) -> tuple[bool, float]:
+    return column.metric is not metrics.THROUGHPUT, -column.spread
+
+
+def _columns(table: pl.DataFrame, keys: Sequence[str]) -> Iterator[_Column]:
+    measured = measured_in(table)
+    left_out = metrics.MISSES, metrics.IPC if metrics.SLOWDOWN in measured else None
+    for metric in (each for each in measured if each not in left_out):
+        values = estimates(table, keys, metric)
+        for (tenant,), own in values.group_by("tenant", maintain_order=True):
+            yield _Column(metric, metric.label_for(tenant), own)
+
+
+def _sentence(column: _Column, keys: Sequence[str]) -> str:
+    def at(row: dict[str, Any]) -> str:
+        point = ", ".join(row[key] if key == "policy" else f"{key}={row[key]}" for key in keys)
+        return f"{column.metric.form(row['mean'])} ({point})"
+
+    def effect(key: str) -> float:
+        means = ordered.group_by(key).agg(pl.col("mean").mean())["mean"].to_list()
+        return float(max(means) - min(means))
+
+    ordered = column.values.drop_nulls("mean").sort("mean", maintain_order=True)
+    low, high = ordered.row(0, named=True), ordered.row(-1, named=True)
+    cause = f"; {max(keys, key=effect)} matters most" if len(keys) > 1 else ""
+    return f"{column.label[0].upper()}{column.label[1:]}: from {at(low)} to {at(high)}{cause}."
+
+
+def _table(
+    table: pl.DataFrame, columns: Sequence[_Column], keys: Sequence[str], seeds: int, most: int
+) -> Table:
+    points = table.select(keys).unique(maintain_order=True).rows()
+    texts = [
+        {
+            tuple(point): with_interval(mean, half_width, column.metric.form)
+            for *point, mean, half_width in column.values.select(*keys, "mean", "ci95").rows()
+        }
+        for column in columns
+    ]
+    rows = [
+        [*map(str, point), *(each.get(point, "-") for each in texts)] for point in points[:most]
+    ]
+    note = seeds_note(seeds)
+    if len(points) > most or table["tenant"].n_unique() > MOST_TENANTS:
+        note += f" Up to {most} points and {MOST_TENANTS} tenants are shown; results.csv has all."
+    return Table("Points", [*keys, *(column.label for column in columns)], rows, note)

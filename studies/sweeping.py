@@ -1,0 +1,162 @@
+"""Running every combination of some scenario keys, policies and seeds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..models import InputError, RunError
+from ..runs.folder import write_json
+from ..runs.summary import Summary
+from ..scenarios import Scenario, load
+from ..scenarios.policy_choice import PolicyLike
+from ..scenarios.scenario import Source
+from .cells import Plan, Point, plan_sweep
+from .executors import choose_workers
+from .farm import Farm
+from .records import FORMAT
+from .rows import Row, as_column, tenant_rows
+from .solo import judged_by, solo_tasks
+from .tasks import Method, Outcome, Task
+
+if TYPE_CHECKING:  # workers import this package, and have no use for Polars
+    import polars as pl
+
+
+class SweepFailed(RunError):
+    """Some cells failed: `failures` names each and its cause, and `table` holds the others."""
+
+    def __init__(self, failures: Mapping[str, str], table: pl.DataFrame) -> None:
+        super().__init__(describe_failures(failures))
+        self.failures = failures
+        self.table = table
+
+
+@dataclass(frozen=True)
+class _Cell:
+    point: Point
+    seed: int
+    task: Task | InputError
+
+
+def sweep(
+    scenario: Scenario | Source,
+    vary: Mapping[str, str | Iterable[Any]] | None = None,
+    policies: Sequence[PolicyLike] = (),
+    *,
+    seeds: int = 1,
+    seed: int | None = None,
+    exact: bool = False,
+    backend: str = "sim",
+    out: Source | None = None,
+    slowdown: bool = False,
+    keep_runs: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> pl.DataFrame:
+    """A row for each cell and tenant. `vary` maps dotted keys to values, or to text like `2..6`.
+
+    Given the same `out` again, it runs only the cells that are not there yet. `slowdown` adds solo
+    runs and the figures that need them. `keep_runs` keeps each cell's run folder. Raises
+    SweepFailed, once the rest are done, if any cell fails.
+    """
+    from .tables import table_of, write_results
+
+    base = scenario if isinstance(scenario, Scenario) else load(scenario)
+    method = Method(exact, backend)
+    chosen_workers = choose_workers(workers, scheduler, backend)
+    folder = None if out is None else Path(out).absolute()
+    if keep_runs and folder is None:
+        raise InputError("keep_runs needs a folder: give `out`")
+    plan = plan_sweep(base, vary or {}, policies, seeds, seed)
+    cells = _cells(plan, method, folder if keep_runs or backend != "sim" else None)
+    # Seed by seed, so that drift on a real machine spreads over all the points.
+    tasks = [c.task for c in sorted(cells, key=lambda c: c.seed) if isinstance(c.task, Task)]
+    with Farm(chosen_workers, folder, progress) as farm:
+        keys = {task.key for task in tasks}
+        farm.journal.refuse_others(keys, "sweep")
+        farm.expected_runs += len(keys) + slowdown * len(plan.seeds) * len(base.timeline.tenants)
+        outcomes = farm.run(tasks)
+        if slowdown:
+            outcomes |= _judged(farm, method, tasks, outcomes)
+        results = [outcomes[c.task.key] if isinstance(c.task, Task) else c.task for c in cells]
+        failures = {
+            f"{cell.point.label}, seed {cell.seed}": str(result)
+            for cell, result in zip(cells, results, strict=True)
+            if isinstance(result, Exception)
+        }
+        rows = _rows(plan, cells, results)
+        table = table_of(rows, ["cell", *plan.varied, "policy", "seed", "tenant"])
+        if folder:
+            write_results(table, folder)
+            write_json(folder / "sweep.json", _record(base, plan, results, failures))
+    if failures:
+        raise SweepFailed(failures, table)
+    return table
+
+
+def describe_failures(failures: Mapping[str, str], most: int = 20) -> str:
+    lines = [f"{len(failures)} failed; the others are kept"]
+    lines += [f"{label}: {cause}" for label, cause in list(failures.items())[:most]]
+    return "\n".join(lines + [f"and {len(failures) - most} more"] * (len(failures) > most))
+
+
+def _cells(plan: Plan, method: Method, keep_in: Path | None) -> list[_Cell]:
+    cells = []
+    for point in plan.points:
+        if isinstance(point.scenario, InputError):
+            cells += [_Cell(point, seed, point.scenario) for seed in plan.seeds]
+            continue
+        unseeded = method.task(point.label, point.scenario)
+        for seed in plan.seeds:
+            task = unseeded.with_seed(seed)
+            task = task.kept_in(keep_in, f"runs/{task.key}") if keep_in else task
+            cells.append(_Cell(point, seed, task))
+    return cells
+
+
+def _judged(
+    farm: Farm, method: Method, tasks: Sequence[Task], outcomes: Mapping[str, Outcome]
+) -> dict[str, Outcome]:
+    finished = {key: each for key, each in outcomes.items() if not isinstance(each, Exception)}
+    solos = {
+        task.key: solo_tasks(task.scenario, method, [finished[task.key]])
+        for task in tasks
+        if task.key in finished
+    }
+    alone = farm.run(task for each in solos.values() for task in each.values())
+    return {key: judged_by(finished[key], each, alone) for key, each in solos.items()}
+
+
+def _rows(plan: Plan, cells: Sequence[_Cell], results: Sequence[Summary | Exception]) -> list[Row]:
+    shown = {
+        key: dict(zip(map(str, values), as_column(values), strict=True))
+        for key, values in plan.varied.items()
+    }
+    rows = []
+    for index, (cell, result) in enumerate(zip(cells, results, strict=True)):
+        if not isinstance(result, Exception):
+            setting = {key: shown[key][str(value)] for key, value in cell.point.setting.items()}
+            head = {"cell": index, **setting, "policy": cell.point.policy, "seed": cell.seed}
+            rows += [head | row for row in tenant_rows(result)]
+    return rows
+
+
+def _record(
+    base: Scenario, plan: Plan, results: Sequence[Summary | Exception], failures: Mapping[str, str]
+) -> Summary:
+    finished = [result for result in results if not isinstance(result, Exception)]
+    return {
+        "format": FORMAT,
+        "scenario": base.name,
+        "platforms": list({str(run["platform"]): run["platform"] for run in finished}.values()),
+        "vary": {key: as_column(values) for key, values in plan.varied.items()},
+        "policies": list(dict.fromkeys(point.policy for point in plan.points)),
+        "seeds": list(plan.seeds),
+        "cells": len(results),
+        "failures": dict(failures),
+        "warnings": list(dict.fromkeys(each for run in finished for each in run["warnings"])),
+    }
