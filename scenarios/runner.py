@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from ..backends.backend import Backend
 from ..backends.loop import ControlLoop
+from ..backends.ring_sizing import ring_sizes, with_rings_sized
 from ..backends.timeline import Timeline
 from ..models import InputError
 from ..models.errors import suggest
@@ -48,6 +50,7 @@ def run(
     path = None if out is None else Path(out)
     policy_object = chosen.policy.build()
     inputs = inputs_of(chosen, policy_object, exact) if path else {}
+    chosen = replace(chosen, timeline=with_rings_sized(chosen.timeline, policy_object))
     with closing(_open(backend, chosen.timeline, exact, path, dry_run)) as machine:
         machine.check_policy(policy_object)
         return run_on(machine, chosen, policy_object, path and RunFolder(path, inputs), progress)
@@ -63,7 +66,7 @@ def run_on(
     """Closes the machine before the results, so that a real one is given back soonest."""
     timeline, complete = scenario.timeline, False
     header = {"scenario": scenario.name, "policy": scenario.policy.name, "seed": timeline.seed}
-    header |= machine.describe()
+    header |= machine.describe() | ring_sizes(timeline)
     recorder = Recorder(header, Summarizer(timeline.tenants, machine.limits.sockets), folder)
     try:
         with closing(machine):

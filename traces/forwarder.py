@@ -17,6 +17,8 @@ from .workload import Mapping
 
 Arrivals = Literal["constant", "poisson", "bursty"]
 Rate = Annotated[BitsPerSecond, within(1e3, 1.6e12, "1kbps to 1600Gbps")]
+LEAST_DESCRIPTORS = 8
+Descriptors = Annotated[Count, within(LEAST_DESCRIPTORS, 32768)]
 
 FRAMING_BYTES = 20  # Ethernet's preamble and the gap between frames
 _CHECKSUM_BYTES = 4  # which captures leave out
@@ -70,7 +72,7 @@ class Forwarder(DeviceWorkload):
     link_bits_per_second: Rate = Field(100e9, alias="link")
     file: ExistingFile | None = None
     most_queues: Annotated[Count, within(1, 4096)] | None = Field(None, alias="queues")
-    descriptors: Annotated[Count, within(8, 32768)] = Field(1024, alias="ring")
+    descriptors: Descriptors = Field(1024, alias="ring")
     spare_buffers: Annotated[Count, within(0, 65535)] = Field(256, alias="spare")
     buffer_bytes: Annotated[Bytes, within(320, 128 * KIB, "320B to 128KiB")] | None = Field(
         None, alias="buffer"
@@ -78,7 +80,7 @@ class Forwarder(DeviceWorkload):
     flows: Annotated[Count, within(1, 10**9)] = 1
     functions: tuple[Function, ...] | None = None
     via: str | None = None
-    virtio_descriptors: Annotated[Count, within(8, 32768)] = Field(256, alias="virtio_ring")
+    virtio_descriptors: Descriptors = Field(256, alias="virtio_ring")
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -1,0 +1,100 @@
+"""The highest rate that forwarders carry without loss: the throughput test of RFC 2544."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from math import ceil, log, log2, sqrt
+from typing import Any
+
+from ..backends.timeline import TenantPlan
+from ..models import InputError
+from ..models.errors import suggest
+from ..scenarios import Scenario, run
+from ..traces.forwarder import Forwarder
+from ..traces.workload import Workload
+
+FORMAT = 1
+LEAST_SHARE = 2**-10
+"""Of the declared rates; the search goes no lower."""
+_RATES = "share", "bits_per_second", "packets_per_second"
+
+
+def zero_loss(
+    scenario: Scenario,
+    tenants: Sequence[str] = (),
+    *,
+    loss: float = 0,
+    resolution: float = 0.02,
+    exact: bool = False,
+    progress: Callable[[float], None] = lambda done: None,
+) -> dict[str, Any]:
+    """Scales the declared rates of `tenants`, by default of every forwarder, down together.
+
+    Each trial is a whole run. No time is skipped, since one rare pause decides it.
+    """
+    if not 0 <= loss < 1:
+        raise InputError(f"loss = {loss:.4g}: allowed: 0 or more, and under 100%")
+    if not 0.001 <= resolution <= 0.5:
+        raise InputError(f"resolution = {resolution:.4g}: allowed: 0.1% to 50%")
+    declared = _declared_rates(scenario, tenants)
+    halvings = ceil(log2(-log(LEAST_SHARE) / log(1 + resolution)))
+    trials: list[dict[str, Any]] = []
+    carried, low, high, share = None, LEAST_SHARE, 1.0, 1.0
+    while len(trials) <= halvings and low < high:
+        trials.append(trial := _trial(scenario, declared, share, exact))
+        if trial["drops"] <= loss * trial["offered"]:
+            carried, low = trial, share
+        else:
+            high = share
+        share = sqrt(low * high)  # so that a small result is as precise as a large one
+        progress(len(trials) / (1 + halvings))
+    return {
+        "format": FORMAT,
+        "scenario": scenario.name,
+        "policy": scenario.policy.name,
+        "seed": scenario.timeline.seed,
+        "tenants": list(declared),
+        "loss": loss,
+        **{key: carried and carried[key] for key in _RATES},
+        "trials": trials,
+    }
+
+
+def _declared_rates(scenario: Scenario, tenants: Sequence[str]) -> dict[str, float]:
+    """Bits per second, as last declared."""
+    rates = {
+        plan.tenant.name: plan.workload.bits_per_second
+        for plan in scenario.timeline.plans
+        if isinstance(plan.workload, Forwarder)
+    }
+    if not rates:
+        raise InputError(f"{scenario.name} has no tenant with a workload of kind forwarder")
+    declared = {}
+    for name in tenants or rates:
+        if name not in rates:
+            raise InputError(f"tenant {name} is not a forwarder; {suggest(name, rates)}")
+        if (rate := rates[name]) is None:
+            raise InputError(f"tenant {name} needs a `rate` beside its `file`, to search below")
+        declared[name] = rate
+    return declared
+
+
+def _trial(
+    scenario: Scenario, declared: dict[str, float], share: float, exact: bool
+) -> dict[str, Any]:
+    def slowed(plan: TenantPlan) -> Workload | None:
+        nic = plan.workload
+        if plan.tenant.name in declared and isinstance(nic, Forwarder) and nic.bits_per_second:
+            return nic.model_copy(update={"bits_per_second": nic.bits_per_second * share})
+        return nic
+
+    timeline = replace(scenario.timeline.with_workloads(slowed), skips_time=False)
+    summary = run(replace(scenario, timeline=timeline), exact=exact)
+    counted = [summary["tenants"][name] for name in declared]
+    offered, drops = (sum(each.get(key) or 0 for each in counted) for key in ("offered", "drops"))
+    return {
+        "share": share,
+        "bits_per_second": sum(declared.values()) * share,
+        "packets_per_second": offered / summary["measured_seconds"],
+        "offered": offered,
+        "drops": drops,
+    }
