@@ -16,8 +16,6 @@ from .timeline import TenantPlan, Timeline
 
 class Simulated(Backend):
     offers = frozenset(Need) - {
-        Need.CPUS,
-        Need.PAUSES,
         Need.ADMISSION,
         Need.STRESSORS,
         Need.SANITIZING,

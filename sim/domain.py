@@ -17,6 +17,7 @@ from .program import Program
 from .readout import Readout
 from .resident import Resident, Site, StreamResident
 from .sampling import SetSample
+from .seating import on_cpus, reseat, switch_of
 from .steadiness import Steadiness, Stretch
 from .tally import Ledger, Vector
 
@@ -71,9 +72,7 @@ class Domain:
 
     def start(self, program: Program) -> None:
         tenant, workload, caches = program.tenant, program.workload, self._engine.caches
-        socket, ids = self.sockets.index(tenant.socket), self._ids(tenant.name, 0)
-        threads = (caches.thread(socket, self._core_by_cpu[cpu], *ids) for cpu in tenant.cpus)
-        cores = [_native.make_port(thread, socket) for thread in threads]
+        cores, switch = self._ports_for(program), switch_of(program)
         device = []
         if program.device:
             name, socket = program.device[0], self.sockets.index(program.device[1])
@@ -82,27 +81,35 @@ class Domain:
         kind: type[Resident] = StreamResident
         if workload.does_io:
             kind = SwitchResident if isinstance(workload, Switch) else DeviceResident
-        self._residents[tenant.name] = kind(self._site, program, cores, device)
-        self._residents[tenant.name].start()
+        self._residents[tenant.name] = kind(self._site, program, [], device)
+        waits = switch is not None and not self._residents[switch].cores
+        self._residents[tenant.name].seat(program, [] if waits else cores)
         self._recount()
 
     def change(self, program: Program) -> None:
         resident = self._residents[program.tenant.name]
         before = resident.program
-        if (program.workload.kind, program.device) == (before.workload.kind, before.device):
-            resident.change(program)
-            self._recount()
-        else:
+        program = on_cpus(program, before.tenant.cpus)
+        if (program.workload.kind, program.device) != (before.workload.kind, before.device):
             self.stop(program.tenant.name)
             self.start(program)
+            return
+        if resident.cores:
+            resident.change(program)
+        else:
+            resident.seat(program, [])
+        self._recount()
 
     def stop(self, name: str) -> None:
         """Its lines stay in the caches until they are evicted."""
-        self._residents.pop(name).stop()
+        if (resident := self._residents.pop(name)).cores:
+            resident.stop()
         self._classes.clear()
         self._recount()
 
     def allocate(self, allocation: Allocation) -> None:
+        if reseat(self._residents, allocation, self._ports_for):
+            self._recount()
         for name, resident in self._residents.items():
             program, group = resident.program, allocation.group_of(name)
             delay_ns = mba_delay_ns(self._platform, group.bandwidth_percent)
@@ -143,6 +150,8 @@ class Domain:
         )
         self._counts = self._counts * 0
         self._sampled_at_ns, self._simulated_ns = self.now_ns, 0
+        for resident in self._residents.values():
+            sample = resident.amend(sample)
         return sample
 
     def _look(self, most_ns: int) -> None:
@@ -161,6 +170,12 @@ class Domain:
 
     def _passes(self) -> list[int]:
         return [passes for each in self._residents.values() for passes in each.passes]
+
+    def _ports_for(self, program: Program) -> list[_native.Port]:
+        tenant, caches = program.tenant, self._engine.caches
+        socket, ids = self.sockets.index(tenant.socket), self._ids(tenant.name, 0)
+        threads = (caches.thread(socket, self._core_by_cpu[cpu], *ids) for cpu in tenant.cpus)
+        return [_native.make_port(thread, socket) for thread in threads]
 
     def _ids(self, name: str, part: int) -> tuple[int, int]:
         """A class and an owner. The validator enforces the class limit, so the kernel can give

@@ -1,11 +1,15 @@
 """A tenant on the simulated machine: its ports, its memory and what runs there."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..models import _native
-from ..traces.workload import StreamWorkload
+from ..models.sample import Sample
+from ..models.units import NS_PER_SECOND
+from ..traces.workload import StreamWorkload, Workload
 from .program import Program
+
+_Running = tuple[_native.Stream, _native.StreamCore]
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,8 @@ class Resident(ABC):
     def __init__(
         self, site: Site, program: Program, cores: list[_native.Port], device: list[_native.Port]
     ) -> None:
-        """`device` is empty, or its ports for headers and for payload."""
+        """`cores` is empty while it is paused. `device` is empty, or its ports for headers and
+        for payload."""
         self.site = site
         self.program = program
         self.cores = cores
@@ -42,6 +47,32 @@ class Resident(ABC):
         self.start()
 
     @property
+    def cpus(self) -> tuple[int, ...]:
+        return self.program.tenant.cpus if self.cores else ()
+
+    def seat(self, program: Program, cores: list[_native.Port]) -> None:
+        """After `vacate`. With no cores it stays paused."""
+        self.program, self.cores = program, cores
+        if cores:
+            self.start()
+
+    def vacate(self) -> None:
+        """Leaves its cores, to move or to pause."""
+        if self.cores:
+            self.stop()
+        for core in self.cores:
+            _native.flush_private_lines(self.site.engine.world, core)
+        self.cores = []
+
+    def amend(self, sample: Sample) -> Sample:
+        """Adds what its ports have not counted. Time spent paused counts against its rate."""
+        if self.cores or self.finished:
+            return sample
+        name, seconds = self.program.tenant.name, sample.elapsed_ns / NS_PER_SECOND
+        paused = replace(sample.work[name], active_seconds=seconds)
+        return replace(sample, work={**sample.work, name: paused})
+
+    @property
     def finished(self) -> bool:
         return False
 
@@ -53,15 +84,25 @@ class Resident(ABC):
     def map_memory(self) -> list[_native.Region]:
         regions = []
         for index, (mapping, frames) in enumerate(self.program.memory()):
-            key = index, mapping.shared
+            # Shared lines stay in an L2 that their tenant leaves, where a leak audit must see them.
+            shared = mapping.shared or self.program.tenant.secure or (index, True) in self._regions
+            key = index, shared
             if key not in self._regions or not mapping.size_bytes:
-                self._regions[key] = _native.Region(self.site.addresses, frames, mapping.shared)
+                self._regions[key] = _native.Region(self.site.addresses, frames, shared)
             self._regions[key].grow(frames, mapping.size_bytes)
             regions.append(self._regions[key])
         return regions
 
 
 class StreamResident(Resident):
+    def __init__(
+        self, site: Site, program: Program, cores: list[_native.Port], device: list[_native.Port]
+    ) -> None:
+        super().__init__(site, program, cores, device)
+        self._running: list[_Running] = []
+        # Recordings keep their place through moves and pauses: by core, and cores that share one.
+        self._begun: dict[tuple[Workload, int, int], _Running] = {}
+
     def start(self) -> None:
         workload, engine = self.program.workload, self.site.engine
         assert isinstance(workload, StreamWorkload)
@@ -77,8 +118,12 @@ class StreamResident(Resident):
             (stream, _native.StreamCore(engine.world, port, region, stream, *pace))
             for port, (region, stream) in zip(self.cores, streams, strict=True)
         ]
-        for _, core in self._running:
-            engine.add(core)
+        self._begun = {key: each for key, each in self._begun.items() if key[0] == workload}
+        for index, port in enumerate(self.cores):
+            if (fresh := self._running[index])[0].passes >= 0:
+                self._running[index] = self._begun.setdefault((workload, index, sharers), fresh)
+            _native.move_stream(self._running[index][1], engine.world, port)
+            engine.add(self._running[index][1])
 
     def stop(self) -> None:
         for _, core in self._running:
@@ -86,9 +131,9 @@ class StreamResident(Resident):
 
     @property
     def finished(self) -> bool:
-        return all(core.finished for _, core in self._running)
+        return bool(self._running) and all(core.finished for _, core in self._running)
 
     @property
     def passes(self) -> list[int]:
         playing = (stream.passes for stream, core in self._running if not core.finished)
-        return [passes for passes in playing if passes >= 0]
+        return [passes for passes in playing if passes >= 0 and self.cores]

@@ -19,6 +19,12 @@ class StreamCore final : public Agent {
         own_stalls_(own_stalls_per_instruction),
         clock_cycles_(world.now_cycles) {}
 
+  // Goes on where it stopped, on another core or after a pause.
+  void move_to(const World& world, std::shared_ptr<Port> port) {
+    port_ = std::move(port);
+    clock_cycles_ = std::max(clock_cycles_, world.now_cycles);
+  }
+
   void run(World& world, double until_cycles) override {
     while (clock_cycles_ < until_cycles && !finished) {
       if (!batch_.count) batch_ = stream_->next();
