@@ -1,15 +1,11 @@
 """The keys of a scenario file. Platforms, workloads and policies declare their own."""
 
 import re
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BeforeValidator,
     Field,
-    PlainValidator,
-    SerializeAsAny,
-    ValidationInfo,
     model_validator,
 )
 
@@ -20,9 +16,8 @@ from ..models.errors import suggest
 from ..models.settings import BadKey, Settings, any_case, within
 from ..models.tenant import PageSize, Priority
 from ..models.units import GIB, KIB, MIB, Count, Percent, parse_size
-from ..traces.catalog import workload_kinds
+from ..traces.catalog import AnyWorkload
 from ..traces.device import DdioChoice
-from ..traces.workload import Workload
 
 MOST_TENANTS = 4096
 WhatIf = Literal["one-way-ddio", "ddio-off", "header-ddio", "device-ddio-mask"]
@@ -52,15 +47,6 @@ def _parse_cpus(written: object) -> tuple[int, ...]:
     return tuple(cpus)
 
 
-def _parse_workload(written: object, info: ValidationInfo) -> Workload:
-    if not isinstance(written, Mapping):
-        raise ValueError("expected keys and values, such as {kind: random, size: 8MiB}")
-    kinds, kind = workload_kinds(), str(written.get("kind") or "").strip().lower()
-    if kind not in kinds:
-        raise BadKey("kind", ("" if kind else "is required; ") + suggest(kind, kinds))
-    return kinds[kind].model_validate({**written, "kind": kind}, context=info.context)
-
-
 def _one_of(settings: Settings, first: str, second: str) -> None:
     if getattr(settings, first) is not None and getattr(settings, second) is not None:
         raise BadKey(second, f"give {first} or {second}, not both")
@@ -79,7 +65,7 @@ class TenantSettings(Launch):
     pages: Annotated[PageSize, BeforeValidator(_parse_pages)] = "4K"
     start: Duration = Duration("0s")
     stop: Duration | None = None
-    workload: SerializeAsAny[Annotated[Workload, PlainValidator(_parse_workload)]] | None = None
+    workload: AnyWorkload | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

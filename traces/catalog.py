@@ -1,8 +1,14 @@
 """The kinds of workload."""
 
+from collections.abc import Mapping
 from functools import cache
+from typing import Annotated
 
+from pydantic import PlainValidator, SerializeAsAny, ValidationInfo
+
+from ..models.errors import suggest
 from ..models.plugins import defined_in
+from ..models.settings import BadKey
 from .workload import Workload
 
 
@@ -13,3 +19,15 @@ def workload_kinds() -> dict[str, type[Workload]]:
         for found in defined_in(__package__, Workload)
         if not found.model_fields["kind"].is_required()
     }
+
+
+def parse_workload(written: object, info: ValidationInfo) -> Workload:
+    if not isinstance(written, Mapping):
+        raise ValueError("expected keys and values, such as {kind: random, size: 8MiB}")
+    kinds, kind = workload_kinds(), str(written.get("kind") or "").strip().lower()
+    if kind not in kinds:
+        raise BadKey("kind", ("" if kind else "is required; ") + suggest(kind, kinds))
+    return kinds[kind].model_validate({**written, "kind": kind}, context=info.context)
+
+
+AnyWorkload = SerializeAsAny[Annotated[Workload, PlainValidator(parse_workload)]]
