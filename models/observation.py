@@ -26,6 +26,7 @@ class Observation:
     limits: Limits
     devices: Mapping[str, DeviceCounters] = field(default_factory=dict)
     queue: tuple[Tenant, ...] = ()  # jobs that wait for admission, oldest first
+    reserved_cpus: tuple[int, ...] = ()  # of tenants that are yet to start: not for jobs
 
     @property
     def ddio(self) -> DdioCounters:

@@ -45,6 +45,10 @@ class Policy:
         """Called after each interval. Returns the allocation to apply, or None to keep it."""
         return None
 
+    def results(self) -> dict[str, Any]:
+        """What it has found out, in JSON's types. The summary holds it as `policy_results`."""
+        return {}
+
 
 def parameters_of(policy: Policy) -> dict[str, Any]:
     """As a scenario file would write them."""
