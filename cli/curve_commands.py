@@ -45,8 +45,9 @@ def curve(
     as_json: AsJson = False,
 ) -> None:
     """Misses and IPC against ways, for a trace or a workload alone."""
-    from ..studies.curve import Bench, parse_duration, workload_of
+    from ..studies.curve import Bench, workload_of
     from ..studies.curve import curve as simulate
+    from .options import parse_duration
     from .terminal import Job, print_json, progress_bar
     from .trace_tables import show_curve
 
@@ -56,7 +57,7 @@ def curve(
         bench = Bench(platform, tenant, seed)
         counts = _way_counts(ways, bench.limits.ways)
         with progress_bar("curve") as progress:
-            length = parse_duration(duration)
+            length = parse_duration("--duration", duration)
             points = simulate(bench, counts, length, cold=cold, exact=exact, progress=progress)
         title = f"{source} on {bench.platform.name}"
         if as_json:
@@ -85,15 +86,17 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Fit a profile workload to a measured curve, and check the fit by simulating it."""
-    from ..studies.curve import parse_duration
     from ..studies.profile_check import check_profile
+    from .options import parse_duration
     from .terminal import Job, print_json, progress_bar
     from .trace_tables import show_fit
 
     with Job():
         _check_chart(out)
         with progress_bar("checking the fit") as progress:
-            result = check_profile(file, program, platform, parse_duration(duration), progress)
+            result = check_profile(
+                file, program, platform, parse_duration("--duration", duration), progress
+            )
         title = f"{program or file.name} on {result['platform']}"
         if as_json:
             print_json(result)

@@ -7,7 +7,7 @@ from . import figures
 from .terminal import console
 
 
-def show_findings(findings: Findings) -> None:
+def show_findings(findings: Findings, titled: bool = False) -> None:
     out = console()
     out.print(findings.title, style="bold")
     for sentence in findings.conclusion:
@@ -16,7 +16,7 @@ def show_findings(findings: Findings) -> None:
         drawn = figures.table(*table.headings)
         for y, row in enumerate(table.rows):
             drawn.add_row(*(_cell(text, (y, x) in table.best) for x, text in enumerate(row)))
-        out.print()
+        out.print(f"\n{table.title}" if titled else "", style="bold")
         out.print(drawn)
         if table.note:
             out.print(f"\n{table.note}", style="dim")

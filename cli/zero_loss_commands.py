@@ -68,7 +68,8 @@ def _show(found: dict[str, Any]) -> None:
     out.print(f"{found['scenario']} under {found['policy']}\n", style="bold")
     out.print(trials)
     if not found["share"]:
-        return out.print("\nPackets were lost at every rate that was tried.")
+        out.print("\nPackets were lost at every rate that was tried.")
+        return
     lost = f"at most {found['loss'] * 100:g}% lost" if found["loss"] else "no loss"
     out.print(
         f"\n{found['bits_per_second'] / 1e9:.3f} Gb/s, {count(found['packets_per_second'])} "

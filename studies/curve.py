@@ -32,13 +32,6 @@ def workload_of(written: str, form: str | None) -> dict[str, Any]:
     return keys
 
 
-def parse_duration(written: str) -> Duration:
-    try:
-        return Duration(written)
-    except ValueError as error:
-        raise InputError(f"--duration {written}: {error}") from None
-
-
 class Bench:
     """Scenarios of one tenant, which differ in a few keys."""
 

@@ -1,0 +1,1 @@
+"""Simulated against measured: published figures, two runs, or this machine."""

@@ -1,0 +1,1 @@
+"""Published measurements of real Xeons. Each file holds one experiment, with its figures."""
