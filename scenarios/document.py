@@ -80,7 +80,7 @@ class _Reader:
 
     def __init__(self, document: Document) -> None:
         self._document = document
-        self._values = 0
+        self._counts: dict[tuple[yaml.Node, int], int] = {}
 
     def read(self, content: str | bytes) -> Any:
         name = self._document.name
@@ -94,24 +94,33 @@ class _Reader:
             raise InputError(f"{name}: byte {error.position}: not UTF-8 text") from None
         except RecursionError:
             raise InputError(f"{name}: nested deeper than {MOST_DEPTH}, the limit") from None
-        return node and self._convert(node, (), 0)
+        if node:
+            self._count_values(node, 0)
+        return node and self._convert(node, ())
 
-    def _convert(self, node: yaml.Node, path: KeyPath, depth: int) -> Any:
-        self._values += 1
-        if self._values > MOST_VALUES or depth > MOST_DEPTH:
+    def _count_values(self, node: yaml.Node, depth: int) -> int:
+        """With aliases expanded, but without expanding them."""
+        if (node, depth) not in self._counts and depth <= MOST_DEPTH:
+            inside = [] if isinstance(node, yaml.ScalarNode) else node.value
+            values = (item[1] if isinstance(item, tuple) else item for item in inside)
+            self._counts[node, depth] = 1 + sum(self._count_values(v, depth + 1) for v in values)
+        if depth > MOST_DEPTH or self._counts[node, depth] > MOST_VALUES:
             raise InputError(
                 f"{self._place(node)}: the limits are {MOST_VALUES} values, aliases expanded, "
                 f"nested {MOST_DEPTH} deep"
             )
+        return self._counts[node, depth]
+
+    def _convert(self, node: yaml.Node, path: KeyPath) -> Any:
         if isinstance(node, yaml.ScalarNode):
             return None if node.style is None and node.value in _NOTHING else node.value
         if isinstance(node, yaml.SequenceNode):
             for index, item in enumerate(node.value):
                 self._document.places[(*path, index)] = self._place(item)
-            return [self._convert(item, (*path, i), depth + 1) for i, item in enumerate(node.value)]
-        return self._convert_mapping(node, path, depth)
+            return [self._convert(item, (*path, i)) for i, item in enumerate(node.value)]
+        return self._convert_mapping(node, path)
 
-    def _convert_mapping(self, node: yaml.Node, path: KeyPath, depth: int) -> Tree:
+    def _convert_mapping(self, node: yaml.Node, path: KeyPath) -> Tree:
         inherited: Tree = {}
         own: Tree = {}
         for key, value in node.value:
@@ -119,14 +128,14 @@ class _Reader:
                 raise InputError(f"{self._place(key)}: a key must be plain text")
             if key.value == "<<":
                 for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                    if not isinstance(shared := self._convert(source, path, depth + 1), dict):
+                    if not isinstance(shared := self._convert(source, path), dict):
                         raise InputError(f"{self._place(key)}: << takes keys and values")
                     inherited = shared | inherited
                 continue
             self._document.places[(*path, key.value)] = self._place(key)
             if key.value in own:
                 raise self._document.error((*path, key.value), "is given twice")
-            own[key.value] = self._convert(value, (*path, key.value), depth + 1)
+            own[key.value] = self._convert(value, (*path, key.value))
         return inherited | own
 
     def _place(self, node: yaml.Node) -> str:
