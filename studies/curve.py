@@ -5,14 +5,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..models import Duration, InputError, RunError
+from ..models import Duration, InputError
 from ..models.counters import ratio
 from ..runs.summary import measured
 from ..scenarios.document import Document, read_value
 from ..scenarios.scenario import Scenario, from_document
 from ..traces.conversion import save
 from ..traces.trace import Trace
-from .batch import Cell, run_cells
+from .quick_runs import run_all
 
 Point = dict[str, Any]
 
@@ -71,16 +71,12 @@ def curve(
         else:
             warmup = Duration.from_ns(0 if cold else duration // 2)
             runs = [{"duration": str(duration), "warmup": str(warmup)}]
-        cells = [
-            Cell(bench.scenario({**keys, f"tenants.{_NAME}.ways": count}), None)
+        scenarios = [
+            bench.scenario({**keys, f"tenants.{_NAME}.ways": count})
             for count in ways
             for keys in runs
         ]
-        tenants = []
-        for summary in run_cells(cells, exact, "sim", lambda done: progress(done / len(cells))):
-            if isinstance(summary, RunError):
-                raise summary
-            tenants.append(summary["tenants"][_NAME])
+        tenants = [summary["tenants"][_NAME] for summary in run_all(scenarios, exact, progress)]
     return [
         _point(count, bench.limits.way_bytes, *tenants[index * len(runs) :][: len(runs)][::-1])
         for index, count in enumerate(ways)

@@ -1,16 +1,14 @@
 """Reading a table of misses and IPC for each number of ways."""
 
-import csv
-import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from math import isfinite
 from pathlib import Path
 from statistics import fmean
 
 from ..models import InputError
+from ..models.counters import ratio
 from ..models.errors import suggest
+from ..models.text_table import Row, find_table, read_lines
 
 _MOST_BYTES = 2**24
 _MOST_WAYS = 64
@@ -27,9 +25,10 @@ _SPELLINGS = {
     "way_bytes": ("waybytes",),
     "bandwidth": ("bandwidthpercent", "bandwidth"),
 }
-_COLUMN_BY_SPELLING = {each: column for column, words in _SPELLINGS.items() for each in words}
+_COUNTS = "misses", "references", "instructions", "way_bytes"
+_RANGES = {"mpki": (0, 1000), "rpki": (0, 1000), "ipc": (0.001, 16), "way_bytes": (4096, 2**30)}
 
-Row = dict[str, float]
+Point = dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -79,85 +78,47 @@ def read_curve(file: Path, program: str | None) -> MeasuredCurve:
     )
 
 
-def _read_rows(file: Path) -> tuple[dict[str, list[Row]], bool]:
-    lines = enumerate(_read_lines(file), 1)
-    separator, words = _find_header(file, lines)
-    columns = {}
-    for column, spellings in _SPELLINGS.items():
-        if word := next((each for each in spellings if each in words), None):
-            columns[column] = words.index(word)
+def _read_rows(file: Path) -> tuple[dict[str, list[Point]], bool]:
+    table = find_table(file, read_lines(file, _MOST_BYTES), _is_header)
+    if not table:
+        raise InputError(
+            f"{file}: no header names the columns ways and mpki "
+            "(or ways, llc_misses and instructions)"
+        )
+    columns = _known(table.columns)
+    program = columns.pop("program", None)
     by_program = defaultdict(list)
-    for number, line in lines:
-        cells = _cells(line, separator)
-        if not any(cells) or cells[0].startswith("#") or _words(cells) == words:
-            continue
-        if len(cells) <= max(columns.values()) or any(cells[len(words) :]):
-            raise InputError(
-                f"{file}:{number}: has {len(cells)} cells, and the header {len(words)}"
-            )
-        named = {column: cells[index] for column, index in columns.items()}
-        program = named.pop("program", "")
-        by_program[program].append(_row(named, f"{file}:{number}"))
-    return by_program, {"bench", "nrways"} <= set(words)
+    for row in table.rows():
+        by_program[row.cells[program] if program else ""].append(_point(row, columns))
+    return by_program, {"bench", "nrways"} <= set(table.columns)
 
 
-def _read_lines(file: Path) -> list[str]:
-    try:
-        with file.open(encoding="utf-8-sig", errors="replace") as stream:
-            text = stream.read(_MOST_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}") from None
-    if len(text) > _MOST_BYTES:
-        raise InputError(f"{file}: larger than {_MOST_BYTES // 2**20} MiB, which is the limit")
-    if "\0" in text:
-        raise InputError(f"{file}: it is not UTF-8 text; save the table as CSV in UTF-8")
-    return text.split("\n")
+def _known(header: list[str]) -> dict[str, str]:
+    """The header's name for each quantity that it has."""
+    spelt = {
+        quantity: next((name for name in spellings if name in header), "")
+        for quantity, spellings in _SPELLINGS.items()
+    }
+    return {quantity: name for quantity, name in spelt.items() if name}
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    rows = csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)
-    return [cell.strip() for cell in next(rows, [])]
+def _is_header(header: list[str]) -> bool:
+    known = _known(header).keys()
+    return {"ways", "mpki"} <= known or {"ways", "misses", "instructions"} <= known
 
 
-def _words(cells: list[str]) -> list[str]:
-    return [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
-
-
-def _find_header(file: Path, lines: Iterator[tuple[int, str]]) -> tuple[str, list[str]]:
-    for _, line in lines:
-        separator = max(",;\t|", key=line.count)
-        words = _words(_cells(line, separator))
-        columns = {_COLUMN_BY_SPELLING.get(word) for word in words}
-        if {"ways", "mpki"} <= columns or {"ways", "misses", "instructions"} <= columns:
-            return separator, words
-    raise InputError(
-        f"{file}: no header names the columns ways and mpki (or ways, llc_misses and instructions)"
-    )
-
-
-def _row(cells: dict[str, str], place: str) -> Row:
-    row = {column: _number(column, cell, place) for column, cell in cells.items()}
-    if row["ways"] not in range(1, _MOST_WAYS + 1):
-        raise InputError(f"{place}: ways = {cells['ways']}: allowed: 1 to {_MOST_WAYS}")
+def _point(row: Row, columns: dict[str, str]) -> Point:
+    point = {
+        quantity: (row.count if quantity in _COUNTS else row.rate)(name)
+        for quantity, name in columns.items()
+    }
+    if point["ways"] not in range(1, _MOST_WAYS + 1):
+        raise row.error(columns["ways"], f"allowed: 1 to {_MOST_WAYS}")
     for rate, count in ("mpki", "misses"), ("rpki", "references"):
-        if rate not in row and {count, "instructions"} <= row.keys():
-            row[rate] = 1000 * row[count] / row["instructions"]
-    for column, least, most in ("mpki", 0, 1000), ("rpki", 0, 1000), ("ipc", 0.001, 16):
-        if not least <= row.get(column, least) <= most:
-            raise InputError(f"{place}: {column} = {row[column]:g}: allowed: {least} to {most}")
-    return row
-
-
-def _number(column: str, cell: str, place: str) -> float:
-    """A comma is a decimal one in a rate; a count has no fraction, so there it parts thousands."""
-    text = cell.removesuffix("%") if column == "bandwidth" else cell
-    is_rate = column in ("mpki", "rpki", "ipc")
-    if not is_rate and re.fullmatch(r"\d{1,3}([,.]\d{3})+", text) and column != "ways":
-        text = re.sub(r"\D", "", text)
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        number = -1
-    if not isfinite(number) or number < 0 or (column == "instructions" and not number):
-        raise InputError(f"{place}: {column} = {cell[:40]!r}: expected a positive number")
-    return number
+        if rate not in point and {count, "instructions"} <= point.keys():
+            point[rate] = 1000 * ratio(point[count], point["instructions"])
+    for quantity, (least, most) in _RANGES.items():
+        if not least <= point.get(quantity, least) <= most:
+            problem = f"{quantity} = {point[quantity]:g}: allowed: {least} to {most}"
+            raise InputError(f"{row.place}: {problem}")
+    return point

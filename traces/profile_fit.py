@@ -18,7 +18,7 @@ Vector = NDArray[np.float64]
 SMALLEST_LOOP_BYTES = 64 * KIB
 _DISTANCES = 48
 _STREAM_BYTES = 256 * MIB
-_NEGLIGIBLE_MPKI = 0.3  # below this, errors count in misses and not in shares
+_NEGLIGIBLE_MPKI = 1  # below this, errors count in misses and not in shares
 _REFERENCES_WEIGHT = 0.3
 _USUAL_LOADS_IN_FLIGHT = 4  # where there are too few misses to tell
 
