@@ -51,6 +51,8 @@ def method(summary: Summary) -> str:
         how = "Observed in a dry run" if host["dry_run"] else "Measured"
         lacks = f" It lacks {', '.join(host['lacks'])}." if host["lacks"] else ""
         return f"{how} on {host['cpu']}, Linux {host['kernel']}.{lacks}"
+    if logs := summary.get("logs"):
+        return f"Measured by {', '.join(dict.fromkeys(log['format'] for log in logs))}."
     sampling = summary["sampling"]
     how = "; ".join(
         f"1 set in {sets:.3g}, {shown(share, percent)} of the time"

@@ -1,0 +1,88 @@
+"""Whose counts a log holds: the tenants that it implies, or those that a scenario declares."""
+
+from collections.abc import Sequence
+from math import ceil
+from pathlib import Path
+
+from ..models import InputError
+from ..models.platform import Platform
+from ..models.units import NS_PER_SECOND
+from ..runs.counter_log import CounterLog, Subject
+from ..runs.log_samples import is_of_socket
+from .document import Tree
+from .scenario import Scenario
+
+
+def implied_tenants(logs: Sequence[CounterLog], platform: Platform) -> Tree:
+    """One for each subject. Single CPUs join a group that an earlier log has."""
+    tenants: Tree = {}
+    taken: set[int] = set()
+    for log in logs:
+        for subject, counter in log.counters:
+            if is_of_socket(counter) or subject.name in tenants:
+                continue
+            if subject.cpus and not subject.cgroup:
+                if not taken >= {*subject.cpus}:
+                    tenants[subject.name] = {"cpus": list(subject.cpus)}
+                    taken |= {*subject.cpus}
+                continue
+            tenants[subject.name] = {
+                "socket": subject.socket,
+                "cores": _busy_cores(log, subject.name, platform),
+                "pids": list(subject.pids) or None,
+                "cgroup": subject.cgroup or None,
+            }
+    return tenants or {Subject().name: {}}
+
+
+def _busy_cores(log: CounterLog, name: str, platform: Platform) -> int:
+    cycles = sum(
+        sum(series.values())
+        for (subject, counter), series in log.counters.items()
+        if counter == "cycles" and subject.name == name
+    )
+    cores = cycles / platform.clock_hz / (log.ends_ns[-1] / NS_PER_SECOND)
+    return min(max(ceil(cores - 0.5), 1), platform.cores)
+
+
+class Owners:
+    """Finds the tenant or the socket that a subject's counter belongs to."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._settings = scenario.settings.tenants
+        self._limits = scenario.timeline.limits
+        self._cpus = {plan.tenant.name: {*plan.tenant.cpus} for plan in scenario.timeline.plans}
+        self.strays: dict[str, None] = {}
+
+    def __call__(self, subject: Subject, counter: str) -> str | int | None:
+        if is_of_socket(counter):
+            return self._socket(subject, counter)
+        found = next((name for name in self._settings if self._owns(name, subject)), None)
+        if found is None:
+            self.strays[subject.name] = None
+        return found
+
+    def _owns(self, name: str, subject: Subject) -> bool:
+        tenant = self._settings[name]
+        if name == subject.name or (subject == Subject() and len(self._settings) == 1):
+            return True
+        if subject.cgroup:
+            own = str(tenant.cgroup or "").removeprefix("/sys/fs/cgroup")
+            return bool(tenant.cgroup) and Path("/", own) == Path("/", subject.cgroup)
+        if subject.pids:
+            return {*subject.pids} <= {*(tenant.pids or ())}
+        return bool(subject.cpus) and {*subject.cpus} <= self._cpus[name]
+
+    def _socket(self, subject: Subject, counter: str) -> int | None:
+        sockets = range(self._limits.sockets)
+        if subject.socket is not None:
+            if subject.socket not in sockets:
+                raise InputError(
+                    f"a log has socket {subject.socket}; add --set platform.sockets="
+                    f"{subject.socket + 1}"
+                )
+            return subject.socket
+        near = [each for each in sockets if {*subject.cpus} <= self._limits.cpus(each)]
+        if len(near) != 1:
+            self.strays[f"{counter} of no one socket"] = None
+        return near[0] if len(near) == 1 else None
