@@ -1,0 +1,64 @@
+"""Each trace reader, through L1, beside a plain Python loop that only parses din.
+
+Times are for one record or line of an uncompressed file. Nine accesses in ten stay within 16 KiB,
+and the rest are spread over 64 MiB. Targets: 50 ns a binary record, 200 ns a line of text.
+"""
+
+import sys
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import process_time
+
+import numpy as np
+import pyperf
+
+from waylab.traces.conversion import save
+from waylab.traces.reading import Hints, open_trace
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "traces"))
+from trace_writers import WRITERS, Access
+
+ACCESSES = 200_000
+RECORDS_PER_ACCESS = dict.fromkeys(("lackey", "din", "xdin", "drmemtrace", "drmemtrace-view"), 2)
+
+
+@cache
+def content(form):
+    chance = np.random.default_rng(1)
+    spans = np.where(chance.random(ACCESSES) < 0.9, 2**14, 2**26)
+    addresses = 0x7F0000000000 + chance.integers(spans) // 4 * 4
+    writes = chance.random(ACCESSES) < 0.3
+    return WRITERS[form](list(map(Access, addresses.tolist(), writes.tolist())))
+
+
+def time_reader(loops, form):
+    """The native format's time is for one access of the original."""
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "trace")
+        file.write_bytes(content("din" if form == "waylab" else form))
+        if form == "waylab":
+            original, file = file, Path(folder, "trace.wlt")
+            with open_trace([original], Hints("din")) as reading, file.open("wb") as stream:
+                save(reading, stream, small=False)
+        start = process_time()
+        for _ in range(loops):
+            with open_trace([file], Hints(form)) as reading:
+                assert sum(chunk.entries for chunk in reading.chunks) > ACCESSES // 10
+        return process_time() - start
+
+
+def time_python(loops):
+    lines = content("din").splitlines()
+    start = process_time()
+    for _ in range(loops):
+        [(int(label), int(address, 16)) for label, address in map(bytes.split, lines)]
+    return process_time() - start
+
+
+if __name__ == "__main__":
+    runner = pyperf.Runner()
+    for form in *WRITERS, "waylab":
+        records = ACCESSES * RECORDS_PER_ACCESS.get(form, 1)
+        runner.bench_time_func(f"decode-{form}", time_reader, form, inner_loops=records)
+    runner.bench_time_func("python-din", time_python, inner_loops=2 * ACCESSES)

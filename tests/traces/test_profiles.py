@@ -1,0 +1,99 @@
+"""Curves, and profiles fitted to them."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from trace_writers import Access, npy
+
+from waylab.models import InputError
+from waylab.scenarios import load
+from waylab.traces.measured_curve import MeasuredCurve, read_curve
+
+CLEAN = MeasuredCurve(ways=(1, 2), mpki=(12.5, 4), ipc=(0.5, 1.25))
+
+
+def test_a_curve_falls_once_the_buffer_fits(command):
+    workload = "kind: random, size: 4MiB"
+    result = command("trace", "curve", workload, "--ways", "1,6", "--duration", "50ms", "--json")
+    narrow, wide = result.json["points"]
+    assert narrow["llc_miss_ratio"] > 0.25 > 0.02 > wide["llc_miss_ratio"]
+    assert wide["ipc"] > narrow["ipc"]
+
+
+def test_a_traces_curve_counts_its_second_pass_unless_cold(command, write):
+    file = write("a.npy", npy([Access(64 * line) for line in range(32768)]))
+    warm, cold = (
+        command("trace", "curve", file, "--ways", "11", "--json", *more).json["points"][0]
+        for more in ([], ["--cold"])
+    )
+    assert (warm["mpki"], cold["mpki"]) == (pytest.approx(0, abs=20), pytest.approx(1000, rel=0.05))
+
+
+def test_a_saved_curve_can_be_fitted(command, tmp_path):
+    short, workload = ("--duration", "300ms"), "kind: zipf, size: 24MiB, exponent: 0.6"
+    table = command("trace", "curve", workload, "--ways", "1,3,6", *short, "--out", "zipf.csv")
+    assert "MPKI" in table.stdout
+    fit = command("trace", "fit", "zipf.csv", "--platform", "xeon-gold-6140", *short, "--json").json
+    assert fit["mpki_error"] < 0.10
+    assert fit["ipc_error"] < 0.05
+
+
+def test_a_curve_is_drawn(command, tmp_path):
+    arguments = "kind: random, size: 4MiB", "--ways", "1,2", "--duration", "5ms", "--out", "c.svg"
+    assert command("trace", "curve", *arguments).exit_code == 0
+    assert "LLC misses per 1000 instructions" in (tmp_path / "c.svg").read_text()
+
+
+@pytest.mark.parametrize("program", ["omnetpp06", "twolf00"])
+def test_a_profile_follows_a_measured_program(shared_data, command, program):
+    """benchmarks/profile_fit.py does this for every program of the table."""
+    table = shared_data / "measured/pbbcache.csv"
+    fit = command("trace", "fit", table, "--program", program, "--duration", "1s", "--json").json
+    assert fit["mpki_error"] <= 0.10
+    assert fit["ipc_error"] <= 0.05
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "\ufeffWays,MPKI,IPC\r\n2,4,1.25\r\n\r\n1,12.5,0.5\r\n",
+        "Probe of 3 May\n\nways;mpki;ipc;;\n1;12,5;0,5;;\n;;;;\n2;4;1,25;;\n",
+        'ways,llc_misses,instructions,ipc\n1,"12,500",1e6,0.5\n2,4000,"1,000,000",1.25',
+        "ways\tmpki\tipc\n1\t12\t0.5\n1\t13\t0.5\nways\tmpki\tipc\n2\t4\t1.25\n",
+        "ways,bandwidth,mpki,ipc\n1,100%,12.5,0.5\n1,10%,12.5,0.1\n2,100%,4,1.25\n",
+    ],
+)
+def test_a_table_as_people_save_it_gives_the_same_curve(write, saved):
+    assert read_curve(write("c.csv", saved), None) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "the file is empty"),
+        ("ways,ipc\n1,1\n", "no header names the columns ways and mpki"),
+        ("ways,mpki\n1,3\n", "two or more numbers of ways"),
+        ("ways,mpki\n1,3\n2,n/a\n", "c.csv:3: mpki = 'n/a': expected a number"),
+        ("ways,mpki\n1,3\n2,1,5\n", "c.csv:3: has 3 cells, and the header 2"),
+        ("ways,mpki\n0,3\n", "c.csv:2: ways = '0': allowed: 1 to 64"),
+        ("name,ways,mpki\na,1,3\nb,1,3\n", "choose one: a, b"),
+    ],
+)
+def test_a_bad_table_is_named_with_its_cause(write, content, message):
+    with pytest.raises(InputError, match=message):
+        read_curve(write("c.csv", content), None)
+
+
+@settings(max_examples=20)
+@given(
+    points=st.lists(st.tuples(st.floats(0, 1000), st.floats(0.001, 16)), min_size=2, max_size=20),
+    separator=st.sampled_from(",;\t"),
+)
+def test_any_curve_is_read_back_and_gets_a_profile(scratch, points, separator):
+    rows = [("ways", "mpki", "ipc"), *((ways, *point) for ways, point in enumerate(points, 1))]
+    file = scratch("\n".join(separator.join(map(str, row)) for row in rows))
+    curve = read_curve(file, None)
+    assert list(zip(curve.mpki, curve.ipc, strict=True)) == points
+    workload = {"kind": "profile", "file": str(file)}
+    plans = load("overlap", {"tenants": {"app": {"workload": workload}}}).timeline.plans
+    assert all(size > 0 and rate > 0 for size, rate in plans[0].workload.loops)
