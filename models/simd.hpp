@@ -49,7 +49,8 @@ struct Portable {
 struct Avx2 {
   WAYLAB_AVX2 static WayBits match16(const uint32_t* tags, uint32_t tag) {
     const __m256i wanted = _mm256_set1_epi32(tag);
-    const auto* lanes = reinterpret_cast<const __m256i*>(tags);
+    // Not `auto`, which would drop the attribute that lets this type alias the tags.
+    const __m256i* lanes = reinterpret_cast<const __m256i*>(tags);
     const WayBits low = _mm256_movemask_ps(__m256(_mm256_cmpeq_epi32(lanes[0], wanted)));
     const WayBits high = _mm256_movemask_ps(__m256(_mm256_cmpeq_epi32(lanes[1], wanted)));
     return low | high << 8;
