@@ -64,7 +64,7 @@ def patterns(chance: Random) -> Tree:
         "tenants": {
             "zipf": _tenant(chance, "zipf", chance.randint(8_000, 200_000), {}),
             "chase": _tenant(chance, "chase", chance.randint(3_000, 12_000), {}),
-            "stream": _tenant(chance, "sequential", 100_000, {"bandwidth": "30%"}, instructions=40),
+            "stream": _tenant(chance, "sequential", 100_000, {}, instructions=40),
         }
     }
 
@@ -78,6 +78,23 @@ def shared_buffer(chance: Random) -> Tree:
     return {"tenants": {"threads": _reader(chance, ways=3, cores=3), "other": _reader(chance)}}
 
 
+def crowd(chance: Random) -> Tree:
+    """Ten tenants of very different speeds, one of which changes."""
+    kinds = "random", "zipf", "chase", "sequential", "random"
+    tenants = {
+        f"{kind}-{index}": _tenant(
+            chance,
+            kind,
+            chance.randint(2_000, 24_000),
+            {},
+            instructions=chance.choice([30, 80, 300, 1000]),
+        )
+        for index, kind in enumerate(kinds * 2)
+    }
+    grown = {"tenants.random-0.workload.size": "40MiB"}
+    return {"tenants": tenants, "events": [{"at": "350ms", "set": grown}]}
+
+
 def phase_changes(chance: Random) -> Tree:
     sizes = ({"tenants.phased.workload.size": f"{chance.randint(1, 30)}MiB"} for _ in range(2))
     return {
@@ -85,7 +102,9 @@ def phase_changes(chance: Random) -> Tree:
             "phased": _reader(chance, mask="0x0ff"),
             "other": _reader(chance, mask="0x0fc"),
         },
-        "events": [{"at": at, "set": size} for at, size in zip(("200ms", "450ms"), sizes)],
+        "events": [
+            {"at": at, "set": size} for at, size in zip(("200ms", "450ms"), sizes, strict=True)
+        ],
     }
 
 
@@ -134,6 +153,7 @@ _FAMILIES: tuple[Callable[[Random], Tree], ...] = (
     patterns,
     overlapping_masks,
     shared_buffer,
+    crowd,
     phase_changes,
     mask_changes,
     small_packets,

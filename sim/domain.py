@@ -24,8 +24,6 @@ from .tally import Ledger, Vector
 # Cores take turns in steps, which must stay well below the time in which a way turns over.
 _EXACT_STEP_NS, _LONGEST_STEP_NS = 10_000, 80_000
 _LONGEST_LOOK_WORK = 2_000_000  # some tens of milliseconds, after which Ctrl-C is heard
-_EPOCH_TURNOVERS = 4
-_LOOKS_PER_EPOCH = 3
 _NO_DDIO = WayMask(0)
 
 
@@ -138,9 +136,9 @@ class Domain:
     def sample(self) -> Sample:
         """What happened since the last call."""
         elapsed_ns = self.now_ns - self._sampled_at_ns
-        lines = self._steadiness.mean_lines
+        lines = self._steadiness.mean_llc_lines
         if lines is None:
-            lines = self._engine.occupancy(len(self._owners))
+            lines = self._lines_held()[0]
         readout = Readout(self._ledger, self._counts, self._owners, elapsed_ns, self._platform)
         sample = readout.sample(
             [resident.program for resident in self._residents.values()],
@@ -165,8 +163,11 @@ class Domain:
         if len(passes) < playing:
             self._unsettle()
         elif self._skips_time:
-            line_ns = self._engine.occupancy(len(self._owners)) * time_ns
+            line_ns = self._lines_held() * time_ns
             self._steadiness.add(Stretch(time_ns, work, counts, line_ns), min(passes, default=None))
+
+    def _lines_held(self) -> Vector:
+        return self._engine.occupancy(len(self._owners)).reshape(2, -1)
 
     def _passes(self) -> list[int]:
         return [passes for each in self._residents.values() for passes in each.passes]
@@ -206,8 +207,8 @@ class Domain:
         l2, llc = self._platform.l2, self._platform.llc
         cores = sum(len(resident.cores) for resident in self._residents.values())
         lines = cores * l2.sets * l2.ways + len(self.sockets) * llc.slices * llc.sets * llc.ways
-        epoch_accesses = _EPOCH_TURNOVERS * lines // self.one_set_in
-        self._steadiness = Steadiness(self._ledger, epoch_accesses, self.one_set_in)
+        lines //= self.one_set_in
+        self._steadiness = Steadiness(self._ledger, lines, self.one_set_in)
         self._look_work = _LONGEST_LOOK_WORK
         if self._skips_time:
-            self._look_work = min(_LONGEST_LOOK_WORK, epoch_accesses // _LOOKS_PER_EPOCH + 1)
+            self._look_work = min(_LONGEST_LOOK_WORK, lines // 2)

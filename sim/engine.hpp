@@ -38,15 +38,20 @@ class Engine {
     return {now_ns_ - start_ns, work};
   }
 
-  // Simulated LLC lines of each owner, over all sockets.
+  // Simulated lines of each owner over all sockets: those in the LLC, then those in L2s.
   std::vector<double> occupancy(size_t owners) {
-    std::vector<uint32_t> lines(owners);
-    for (Socket& socket : world.caches.sockets())
+    std::vector<uint32_t> lines(2 * owners);
+    for (Socket& socket : world.caches.sockets()) {
       for (uint32_t home = 0; home < world.caches.geometry().llc_sets(); ++home) {
         const WayCache::Set set = socket.llc.sets()[home];
         for (unsigned way = 0, ways = socket.llc.ways(); way < ways; ++way)
           lines.at(set.owners[way]) += set.tags[way] != 0;
       }
+      for (const auto& l2 : socket.l2s)
+        for (uint32_t set = 0; l2 && set < l2->sets(); ++set)
+          for (unsigned way = 0, ways = l2->ways(); way < ways; ++way)
+            lines.at(owners + l2->resident(set, way).owner) += l2->tags(set)[way] != 0;
+    }
     return {lines.begin(), lines.end()};
   }
 

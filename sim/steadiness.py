@@ -1,10 +1,13 @@
 """Deciding when time may be skipped, and at which rates it is carried forward.
 
-After a change, simulated time is cut into ever longer epochs. Once two in a row agree, they form a
-pool whose mean rates stand in for skipped time. Each later epoch is compared with the pool and
-joins it, so noise keeps falling; one that disagrees starts the wait again.
+After a change, simulated time is cut into ever longer epochs. Once the last two agree with the two
+before, the four form a pool whose mean rates stand in for skipped time. Each later epoch is
+compared with the pool and joins it, so noise keeps falling; one that disagrees ends the skipping.
+
+The caches stand still while time is skipped, so nothing is skipped while lines are draining.
 """
 
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,14 +18,17 @@ _WATCHED = [
     COLUMN[name]
     for name in ("accesses", "llc_hits", "llc_misses", "memory_writes", "dma_write_misses")
 ]
+_ARRIVING = [COLUMN[name] for name in ("llc_misses", "dma_write_hits", "dma_write_misses")]
 _TOLERANCE = 0.01  # of a rate or an occupancy, on top of its noise
 _NOISE_SIGMAS = 3
 _EPOCH_GROWTH = 1.3
 _WORK_PER_ACCESS = 4  # an epoch of packets or L1 hits ends after this much work instead
-_TRACE_PASSES = 4  # in an epoch, so that the part of a pass at either end matters little
-_SLOW_TENANT_WAIT_NS = 500_000_000
-_FIRST_SKIP_RATIO = 8  # skipped to pooled time; it grows with the pool, as trust does
-_LAST_SKIP_RATIO = 400
+_TRACE_PASSES = 2  # in an epoch, so that the part of a pass at either end matters little
+_LONGEST_DRAIN_NS = 500_000_000  # after this, only a change in occupancy itself is waited for
+_LEAST_QUEUED = 20_000  # packets or requests in a pool, for its tail latency to mean anything
+# Skipped to pooled time. It grows with the pool, as trust does.
+_DOUBTFUL_SKIP_RATIO, _SURE_SKIP_RATIO, _LAST_SKIP_RATIO = 32, 400, 1000
+_SURE_ACCESSES = 3_000  # of each tenant: its miss ratio is then good to about a point
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Stretch:
     time_ns: int
     work: int
     counts: Vector
-    line_ns: Vector  # simulated LLC lines held, times how long, by owner
+    line_ns: Vector  # simulated lines held times how long: in the LLC, then in L2s; by owner
 
     def __add__(self, later: "Stretch") -> "Stretch":
         return Stretch(
@@ -50,29 +56,26 @@ class Stretch:
 class Steadiness:
     """Made anew at each change."""
 
-    def __init__(self, ledger: Ledger, epoch_accesses: int, one_set_in: int) -> None:
+    def __init__(self, ledger: Ledger, cache_lines: int, one_set_in: int) -> None:
+        """`cache_lines` are simulated ones. The first epoch makes as many accesses."""
         self._ledger = ledger
-        self._epoch_accesses = float(epoch_accesses)
+        self._epoch_accesses = float(cache_lines)
         self._one_set_in = one_set_in
         self._epoch: Stretch | None = None
         self._passes_at_start: int | None = None
-        self._previous: Stretch | None = None
+        self._recent: deque[Stretch] = deque(maxlen=5)  # the oldest only lets the caches turn over
         self._pool: Stretch | None = None
         self._first_pool_ns = 0
-        self._skipped_ns = 0
+        self._skippable_ns = self._skipped_ns = 0
         self._waited_ns = 0
-        self._accesses_so_far: Vector | float = 0
 
     @property
-    def mean_lines(self) -> Vector | None:
+    def mean_llc_lines(self) -> Vector | None:
         """Occupancy by owner with its noise averaged out, if it is steady."""
-        return self._pool.mean_lines if self._pool else None
+        return self._pool.mean_lines[0] if self._pool else None
 
     def skippable_ns(self) -> int:
-        if not self._pool:
-            return 0
-        ratio = _FIRST_SKIP_RATIO * self._pool.time_ns / self._first_pool_ns
-        return int(self._pool.time_ns * min(ratio, _LAST_SKIP_RATIO)) - self._skipped_ns
+        return self._skippable_ns - self._skipped_ns
 
     def skip(self, time_ns: int) -> Vector:
         """The counts that so much time would have given."""
@@ -88,41 +91,59 @@ class Steadiness:
             self._passes_at_start = passes
         if passes is not None and passes - (self._passes_at_start or 0) < _TRACE_PASSES:
             return
-        accesses = self._ledger.counters(epoch.counts)[:, COLUMN["simulated_accesses"]]
-        if max(accesses.sum(), epoch.work / _WORK_PER_ACCESS) >= self._epoch_accesses:
+        accesses = self._ledger.total(epoch.counts, "simulated_accesses")
+        if max(accesses, epoch.work / _WORK_PER_ACCESS) >= self._epoch_accesses:
             self._epoch, self._passes_at_start = None, passes
-            self._accesses_so_far = self._accesses_so_far + accesses
-            self._judge(epoch, accesses)
+            self._judge(epoch)
 
-    def _judge(self, epoch: Stretch, accesses: Vector) -> None:
-        known = self._pool or self._previous
-        if known and self._agree(known, epoch) and self._all_have_mixed(epoch, accesses):
-            if not self._pool:
-                self._first_pool_ns, self._skipped_ns = known.time_ns + epoch.time_ns, 0
-            self._pool = known + epoch
-            return
-        if known:
+    def _judge(self, epoch: Stretch) -> None:
+        self._recent.append(epoch)
+        if self._pool and self._agree(self._pool, epoch):
+            self._pool += epoch
+        else:
+            self._pool, self._skipped_ns = self._first_pool(), 0
+            self._first_pool_ns = self._pool.time_ns if self._pool else 0
             self._epoch_accesses *= _EPOCH_GROWTH
-        self._pool, self._previous = None, epoch
+        self._skippable_ns = int(self._pool.time_ns * self._ratio(self._pool)) if self._pool else 0
+
+    def _first_pool(self) -> Stretch | None:
+        if len(self._recent) < 5:
+            return None
+        _, first, second, third, fourth = self._recent
+        earlier, later = first + second, third + fourth
+        return earlier + later if self._agree(earlier, later) else None
+
+    def _ratio(self, pool: Stretch) -> float:
+        counters = self._ledger.counters(pool.counts)
+        queued, accesses = counters[:, COLUMN["offered"]], counters[:, COLUMN["simulated_accesses"]]
+        if ((queued > 0) & (queued < _LEAST_QUEUED)).any():
+            return 0
+        is_sure = (accesses == 0) | (accesses >= np.maximum(pool.mean_lines.sum(0), _SURE_ACCESSES))
+        first = _SURE_SKIP_RATIO if is_sure.all() else _DOUBTFUL_SKIP_RATIO
+        return min(first * pool.time_ns / self._first_pool_ns, _LAST_SKIP_RATIO)
 
     def _agree(self, earlier: Stretch, later: Stretch) -> bool:
         first, second = (
-            self._ledger.counters(each.counts)[:, _WATCHED] / self._one_set_in
-            for each in (earlier, later)
+            self._ledger.counters(each.counts) / self._one_set_in for each in (earlier, later)
         )
-        # Simulated events are taken as Poisson counts, and lines held likewise.
+        # Simulated events are taken as Poisson counts.
         rate = (first + second) / (earlier.time_ns + later.time_ns)
         noise = np.sqrt(rate * (1 / earlier.time_ns + 1 / later.time_ns))
-        rate_change = abs(first / earlier.time_ns - second / later.time_ns)
-        lines = np.maximum(earlier.mean_lines, later.mean_lines)
-        lines_change = abs(earlier.mean_lines - later.mean_lines)
-        return bool(
-            (rate_change <= _TOLERANCE * rate + _NOISE_SIGMAS * noise).all()
-            and (lines_change <= _TOLERANCE * lines + np.sqrt(lines)).all()
-        )
+        change = abs(first / earlier.time_ns - second / later.time_ns)
+        if (change > _TOLERANCE * rate + _NOISE_SIGMAS * noise)[:, _WATCHED].any():
+            return False
+        before, after = earlier.mean_lines.sum(0), later.mean_lines.sum(0)
+        # Lines held can differ by chance only as far as there are lines, and lines that moved.
+        by_chance = np.maximum(before, after)
+        if self._waited_ns < _LONGEST_DRAIN_NS:
+            moved = self._lines_moved(first + second, earlier.counts + later.counts)
+            by_chance = np.minimum(by_chance, 2 * moved)
+        return bool((abs(after - before) <= _TOLERANCE * by_chance + 2 * by_chance**0.5 + 1).all())
 
-    def _all_have_mixed(self, epoch: Stretch, accesses: Vector) -> bool:
-        """A slow tenant drifts too little to notice in one epoch, so wait until it has been round
-        its lines."""
-        has_mixed = (accesses == 0) | (self._accesses_so_far >= 2 * epoch.mean_lines)
-        return self._waited_ns >= _SLOW_TENANT_WAIT_NS or bool(has_mixed.all())
+    def _lines_moved(self, simulated: Vector, counts: Vector) -> Vector:
+        """By owner: the mean of those that came and those that left."""
+        evicted = self._ledger.evictions(counts).sum(axis=0) / self._one_set_in
+        # A tenant with queues takes lines from a device by hitting them, and loses them likewise.
+        handed_over = simulated[:, COLUMN["llc_hits"]] * (simulated[:, COLUMN["offered"]] > 0)
+        moved: Vector = (simulated[:, _ARRIVING].sum(axis=1) + evicted) / 2 + handed_over
+        return moved

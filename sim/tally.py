@@ -43,6 +43,10 @@ class Ledger:
         """By owner and COLUMN."""
         return self._by_owner(counts[self._counters_start : self._evictions_start], len(COLUMN))
 
+    def total(self, counts: Vector, counter: str) -> float:
+        first = self._counters_start + COLUMN[counter]
+        return float(counts[first : self._evictions_start : len(COLUMN)].sum())
+
     def evictions(self, counts: Vector) -> Vector:
         """By evictor and victim."""
         return self._by_owner(counts[self._evictions_start : self._latencies_start], self._owners)
