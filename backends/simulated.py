@@ -8,8 +8,8 @@ import simpy
 from ..models import Allocation, InputError, Need, Sanitize
 from ..models.sample import Sample
 from ..models.slice_hash import slice_hash_origin
-from ..sim.machine import Machine
 from ..sim.program import Program
+from ..sim.secure_machine import SecureMachine
 from .backend import Backend, Progress
 from .timeline import TenantPlan, Timeline
 
@@ -18,7 +18,6 @@ class Simulated(Backend):
     offers = frozenset(Need) - {
         Need.ADMISSION,
         Need.STRESSORS,
-        Need.SANITIZING,
     }
 
     def __init__(self, timeline: Timeline, exact: bool) -> None:
@@ -27,8 +26,13 @@ class Simulated(Backend):
         self._exact = exact
         self._seed, self._what_ifs = timeline.seed, timeline.what_ifs
         programs = [self._program(plan) for plan in timeline.plans]
-        self._machine = Machine(
-            timeline.platform, timeline.seed, programs, not exact, timeline.skips_time and not exact
+        self._machine = SecureMachine(
+            timeline.platform,
+            timeline.seed,
+            programs,
+            not exact,
+            timeline.skips_time and not exact,
+            timeline.sanitizer,
         )
         self._allocation = Allocation.declared(self.limits)
 
@@ -44,6 +48,7 @@ class Simulated(Backend):
                 "slice_hash": slice_hash_origin(llc),
             },
             "sampling": {"one_set_in": self._machine.one_set_in},
+            **self._machine.findings(),
         }
 
     def environment(self) -> simpy.Environment:
@@ -63,6 +68,7 @@ class Simulated(Backend):
         return self._allocation
 
     def apply(self, allocation: Allocation, sanitize: tuple[Sanitize, ...]) -> None:
+        self._machine.sanitize(sanitize)
         self._machine.allocate(allocation)
         self._allocation = replace(allocation, why="")
 

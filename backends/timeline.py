@@ -1,11 +1,13 @@
 """A run's plan in typed terms: who arrives, changes and leaves, and when."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Self
 
 from ..models import Limits, Tenant, WayMask
 from ..models.platform import Platform
+from ..models.sanitizing import SanitizerOptions
 from ..models.tenant import PageSize
 from ..traces.forwarder import Forwarder
 from ..traces.workload import Workload
@@ -62,6 +64,7 @@ class Timeline:
     skips_time: bool = True
     faults: CounterFaults = field(default_factory=CounterFaults)
     host: HostOptions = field(default_factory=HostOptions)
+    sanitizer: SanitizerOptions = field(default_factory=SanitizerOptions)
     duration_ns: int | None  # None: until every trace has stopped
     warmup_ns: int
     sample_ns: int | None  # None: chosen from the duration
@@ -72,6 +75,17 @@ class Timeline:
     def plans(self) -> list[TenantPlan]:
         """Every form that any tenant ever takes."""
         return [event.plan for event in self.events if isinstance(event, Arrive | Change)]
+
+    def companies(self) -> Iterator[Collection[Tenant]]:
+        """Who is running, after each instant with events."""
+        running: dict[str, Tenant] = {}
+        for _, events in groupby(self.events, key=lambda event: event.at_ns):
+            for event in events:
+                if isinstance(event, Arrive | Change):
+                    running[event.plan.tenant.name] = event.plan.tenant
+                elif isinstance(event, Leave):
+                    del running[event.plan.tenant.name]
+            yield running.values()
 
     def alone(self, name: str) -> Self:
         """The same run with only this tenant and what it cannot run without: its switch, or a

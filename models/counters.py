@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from math import nan
+from math import inf, nan
 from typing import ClassVar, Self
 
 from .units import NS_PER_SECOND
@@ -90,6 +90,11 @@ class TenantCounters(Counts):
     @property
     def miss_ratio(self) -> float:
         return ratio(self.llc_misses, self.llc_references)
+
+    def tail_seconds(self, percent: float) -> float:
+        """A percentile of its latency, in which whatever was dropped is infinitely late."""
+        dropped = Latencies(((inf, self.drops),) if self.drops > 0 else ())
+        return (self.latencies + dropped).percentile(percent)
 
     @property
     def mpki(self) -> float:

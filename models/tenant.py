@@ -1,8 +1,10 @@
 """What a policy is told about a tenant. It never learns the workload."""
 
 from dataclasses import dataclass
+from math import nan
 from typing import Literal
 
+from .counters import TenantCounters
 from .mask import WayMask
 
 Priority = Literal["critical", "best-effort", "switch"]
@@ -26,7 +28,17 @@ class Tenant:
     target_ipce: float | None = None
     target_latency_seconds: float | None = None
     target_percentile: float = 99
+    peak_per_second: float | None = None  # the most that it can serve with a socket to itself
 
     @property
     def critical(self) -> bool:
         return self.priority != "best-effort"
+
+    def slack_of(self, counted: TenantCounters) -> float:
+        """The share of its latency target that was left over: negative if it was missed."""
+        tail_seconds = counted.tail_seconds(self.target_percentile)
+        return 1 - tail_seconds / (self.target_latency_seconds or nan)
+
+    def load_of(self, counted: TenantCounters) -> float:
+        """What it was offered, as a share of its peak."""
+        return counted.per_second(counted.offered) / (self.peak_per_second or nan)

@@ -60,6 +60,11 @@ def parse_bit_rate(value: object) -> float:
     return float(bits * 8 if text.endswith(("B/s", "Bps")) else bits)
 
 
+def parse_per_second(value: object) -> float:
+    units = {p + per: scale for p, scale in _DECIMAL_PREFIXES.items() for per in ("", "/s")}
+    return float(_scaled(value, units, "a number a second, such as 150, 450k or 1.2M/s"))
+
+
 def _parse_hertz(value: object) -> float:
     return float(_scaled(value, {"ghz": 10**9, "mhz": 10**6}, "a frequency such as 2.3GHz"))
 
@@ -144,6 +149,7 @@ BytesPerSecond = Annotated[
 Hertz = Annotated[
     float, BeforeValidator(_parse_hertz), _written(lambda hertz: f"{hertz / 1e9:.15g}GHz")
 ]
+PerSecond = Annotated[float, BeforeValidator(parse_per_second)]
 Count = Annotated[int, BeforeValidator(_parse_count)]
 Share = Annotated[float, BeforeValidator(_parse_share)]
 Percent = Annotated[int, BeforeValidator(_parse_percent), _written("{}%".format)]

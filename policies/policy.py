@@ -1,11 +1,11 @@
 """The contract between a policy and whatever runs it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Annotated, Any, ClassVar, get_origin, get_type_hints
 
 from pydantic import Field, ValidationError, create_model
 
-from ..models import Allocation, Decision, Duration, InputError, Need, Observation
+from ..models import Allocation, Decision, Duration, InputError, Need, Observation, Tenant
 from ..models.settings import Settings, first_problem, within
 from ..models.validator import IllegalAllocation, validate
 
@@ -33,6 +33,12 @@ class Policy:
             shown = "" if value is None else f" = {value}"
             raise InputError(f"{path[0]}{shown}: {problem}") from None
         vars(self).update(checked)
+
+    def check(self, tenants: Collection[Tenant]) -> None:
+        """Called before a run, for each set of tenants that will be running together.
+
+        Raises InputError if the policy cannot manage them.
+        """
 
     def arrange(self, seen: Observation) -> Answer:
         """Called at the start, and whenever a tenant has come, gone or been declared anew.

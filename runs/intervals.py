@@ -23,6 +23,7 @@ _TENANT_COUNTS = (
     "ipc",
     "ipce",
 )
+_PERCENTILES = {"p95_latency_seconds": 95, "p99_latency_seconds": 99, "p999_latency_seconds": 99.9}
 _WORK_COUNTS = "accesses", "operations"
 _DDIO_COUNTS = "write_hits", "write_misses", "read_hits", "read_misses"
 
@@ -36,7 +37,8 @@ COLUMNS: dict[str, type] = {
     "ways": int,
     "bandwidth_percent": int,
     **dict.fromkeys((*_TENANT_COUNTS, *_WORK_COUNTS), float),
-    "p99_latency_seconds": float,
+    **dict.fromkeys(_PERCENTILES, float),
+    "cpus": int,
     "ddio_mask": str,
     "ddio_ways": int,
     **{f"ddio_{name}": float for name in _DDIO_COUNTS},
@@ -63,7 +65,8 @@ def rows_of(
             "bandwidth_percent": group.bandwidth_percent,
             **{count: getattr(counters, count) for count in _TENANT_COUNTS},
             **{count: getattr(work, count) for count in _WORK_COUNTS},
-            "p99_latency_seconds": counters.latencies.percentile(99),
+            **{key: counters.latencies.percentile(each) for key, each in _PERCENTILES.items()},
+            "cpus": 0 if name in allocation.paused else len(allocation.cpus[name]),
             "ddio_mask": str(ddio),
             "ddio_ways": ddio.ways,
             **{f"ddio_{count}": getattr(counted.ddio, count) for count in _DDIO_COUNTS},

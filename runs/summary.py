@@ -9,6 +9,7 @@ from ..models import Allocation, Latencies, WayMask
 from ..models.counters import ratio
 from ..models.sample import Sample, Work
 from ..models.units import NS_PER_SECOND
+from .usage import Usage
 
 FORMAT = 1
 Summary = dict[str, Any]
@@ -19,6 +20,10 @@ _PERCENTILES = {"p50": 50, "p95": 95, "p99": 99, "p999": 99.9}
 
 def measured(value: float) -> float | None:
     return value if isfinite(value) else None
+
+
+def _all_measured(figures: Mapping[str, float]) -> Summary:
+    return {name: measured(value) for name, value in figures.items()}
 
 
 def _whole(value: float) -> int | None:
@@ -83,7 +88,8 @@ class _TenantTotals(_Totals):
 class Summarizer:
     """Counts cover the time after warm-up; masks and occupancy are the last ones seen."""
 
-    def __init__(self, tenants: Iterable[str], sockets: int) -> None:
+    def __init__(self, tenants: Iterable[str], sockets: int, usage: Usage | None = None) -> None:
+        self._usage = usage
         self._tenants = {name: _TenantTotals() for name in tenants}
         self._sockets = [_Totals() for _ in range(sockets)]
         self._ddio_masks: list[WayMask | None] = [None] * sockets
@@ -112,6 +118,8 @@ class Summarizer:
                 for evictor, lines in work.evicted_by.items():
                     totals.evicted_by[evictor] += lines
         if not warming_up:
+            if self._usage:
+                self._usage.add(sample, allocation)
             for socket_totals, counted in zip(self._sockets, sample.sockets, strict=True):
                 socket_totals.add(sample.elapsed_ns, counted, counted.ddio)
 
@@ -119,13 +127,17 @@ class Summarizer:
         return [measured(ratio(time_ns, self._elapsed_ns)) for time_ns in self._simulated_ns]
 
     def summary(self) -> Summary:
-        sockets = dict(enumerate(self._sockets))
+        sockets, usage = dict(enumerate(self._sockets)), self._usage
         return {
             "simulated_seconds": self._elapsed_ns / NS_PER_SECOND,
             "measured_seconds": self._sockets[0].elapsed_ns / NS_PER_SECOND,
             "reallocations": self.reallocations,
             **self._traffic(sockets),
-            "tenants": {name: totals.summary() for name, totals in self._tenants.items()},
+            **_all_measured(usage.of_machine() if usage else {}),
+            "tenants": {
+                name: totals.summary() | _all_measured(usage.of_tenant(name) if usage else {})
+                for name, totals in self._tenants.items()
+            },
             "sockets": [self._traffic({index: totals}) for index, totals in sockets.items()],
         }
 

@@ -13,7 +13,7 @@ from ..traces.device import DeviceWorkload
 from ..traces.switch import Switch
 from .document import Document
 from .overrides import set_key
-from .placement import ddio_mask, declare_tenants, seat_tenants
+from .placement import ddio_mask, declare_tenants, does_io, seat_tenants
 from .schema import DdioSettings, ScenarioSettings, TenantSettings
 from .workload_checks import WorkloadChecker
 
@@ -32,6 +32,7 @@ def compile_timeline(
         skips_time=settings.skip,
         faults=settings.counters,
         host=settings.host,
+        sanitizer=settings.sanitizer,
         duration_ns=settings.duration and int(settings.duration),
         warmup_ns=int(settings.warmup),
         sample_ns=settings.sample and int(settings.sample),
@@ -156,5 +157,5 @@ def _without_events(document: Document) -> dict[Any, str]:
 
 
 def _declaration(settings: TenantSettings) -> tuple[object, ...]:
-    does_io = settings.workload and settings.workload.does_io
-    return settings.ways, settings.mask, settings.bandwidth_percent, settings.priority, does_io
+    io = does_io(settings)
+    return settings.ways, settings.mask, settings.bandwidth_percent, settings.priority, io

@@ -7,6 +7,7 @@ from typing import Any
 from ..models import Limits, Tenant, WayMask
 from ..models.tenant import Priority
 from ..models.validator import bandwidth_problem, mask_problem
+from ..traces.service import Service
 from ..traces.switch import Switch
 from .document import Document
 from .schema import DdioSettings, TenantSettings
@@ -112,7 +113,11 @@ def declare_tenants(
             cores=seat.cores,
             cpus=seat.cpus,
             priority=settings.priority or _default_priority(settings),
-            does_io=_does_io(settings),
+            does_io=does_io(settings),
+            secure=settings.secure,
+            target_latency_seconds=settings.target_latency and settings.target_latency.seconds,
+            target_percentile=settings.target_percentile,
+            peak_per_second=settings.peak_per_second or _service_rate(settings),
             group=settings.group or (name if name in group_names else None),
             initial_mask=masks[key],
             initial_bandwidth_percent=groups[key].get("bandwidth", 100),
@@ -120,14 +125,23 @@ def declare_tenants(
     return declared
 
 
-def _does_io(settings: TenantSettings) -> bool:
-    if settings.does_io is None:
-        return bool(settings.workload and settings.workload.does_io)
-    return settings.does_io
+def does_io(settings: TenantSettings) -> bool:
+    if settings.does_io is not None:
+        return settings.does_io
+    if isinstance(settings.workload, Service):
+        return settings.workload.has_device
+    return bool(settings.workload and settings.workload.does_io)
+
+
+def _service_rate(settings: TenantSettings) -> float | None:
+    return settings.workload.peak_per_second if isinstance(settings.workload, Service) else None
 
 
 def _default_priority(settings: TenantSettings) -> Priority:
-    return "switch" if isinstance(settings.workload, Switch) else "best-effort"
+    if isinstance(settings.workload, Switch):
+        return "switch"
+    is_service = settings.target_latency or isinstance(settings.workload, Service)
+    return "critical" if is_service else "best-effort"
 
 
 def _group_settings(

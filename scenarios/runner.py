@@ -16,9 +16,11 @@ from ..policies import Policy
 from ..runs.folder import RunFolder
 from ..runs.recorder import Recorder
 from ..runs.summary import Summarizer, Summary
+from ..runs.usage import Usage
 from .inputs import inputs_of
 from .policy_choice import PolicyLike
 from .scenario import Scenario, Source, load
+from .solo_peaks import with_peaks
 
 _BACKENDS = "sim", "host"
 
@@ -49,6 +51,7 @@ def run(
         raise InputError("a dry run needs the host backend; the simulator changes nothing anyway")
     path = None if out is None else Path(out)
     policy_object = chosen.policy.build()
+    _check_tenants(chosen, policy_object)
     inputs = inputs_of(chosen, policy_object, exact) if path else {}
     chosen = replace(chosen, timeline=with_rings_sized(chosen.timeline, policy_object))
     with closing(_open(backend, chosen.timeline, exact, path, dry_run)) as machine:
@@ -67,7 +70,9 @@ def run_on(
     timeline, complete = scenario.timeline, False
     header = {"scenario": scenario.name, "policy": scenario.policy.name, "seed": timeline.seed}
     header |= machine.describe() | ring_sizes(timeline)
-    recorder = Recorder(header, Summarizer(timeline.tenants, machine.limits.sockets), folder)
+    tenants = with_peaks(scenario, run if header["backend"] == "sim" else None)
+    usage = Usage(tenants, machine.limits, timeline.platform.clock_hz)
+    recorder = Recorder(header, Summarizer(timeline.tenants, machine.limits.sockets, usage), folder)
     try:
         with closing(machine):
             ControlLoop(timeline, machine, policy, recorder).run(
@@ -84,6 +89,14 @@ def run_on(
 def check_backend(name: str) -> None:
     if name not in _BACKENDS:
         raise InputError(f"there is no backend {name}; {suggest(name, _BACKENDS)}")
+
+
+def _check_tenants(scenario: Scenario, policy: Policy) -> None:
+    try:
+        for tenants in scenario.timeline.companies():
+            policy.check(tenants)
+    except InputError as error:
+        raise InputError(f"{scenario.name}, under {scenario.policy.name}: {error}") from None
 
 
 def _open(name: str, timeline: Timeline, exact: bool, out: Path | None, dry_run: bool) -> Backend:

@@ -13,9 +13,10 @@ from ..backends.faults import CounterFaults
 from ..backends.launch import HostOptions, Launch
 from ..models import Duration, WayMask
 from ..models.errors import suggest
+from ..models.sanitizing import SanitizerOptions
 from ..models.settings import BadKey, Settings, any_case, within
 from ..models.tenant import PageSize, Priority
-from ..models.units import GIB, KIB, MIB, Count, Percent, parse_size
+from ..models.units import GIB, KIB, MIB, Count, Percent, PerSecond, parse_size
 from ..traces.catalog import AnyWorkload
 from ..traces.device import DdioChoice
 
@@ -47,6 +48,13 @@ def _parse_cpus(written: object) -> tuple[int, ...]:
     return tuple(cpus)
 
 
+def _parse_percentile(written: object) -> float:
+    match = re.fullmatch(r"p?(\d\d?(?:\.\d+)?)\s*(?:%|th)?", str(written).strip().lower())
+    if not match or float(match[1]) < 1:
+        raise ValueError("expected a percentile from 1 to below 100, such as 95 or 99.9")
+    return float(match[1])
+
+
 def _one_of(settings: Settings, first: str, second: str) -> None:
     if getattr(settings, first) is not None and getattr(settings, second) is not None:
         raise BadKey(second, f"give {first} or {second}, not both")
@@ -63,6 +71,12 @@ class TenantSettings(Launch):
     mask: WayMask | None = None
     bandwidth_percent: Percent | None = Field(None, alias="bandwidth")
     pages: Annotated[PageSize, BeforeValidator(_parse_pages)] = "4K"
+    secure: bool = False
+    target_latency: Annotated[Duration, within(1, 10**13, "1ns to 10000s")] | None = None
+    target_percentile: Annotated[float, BeforeValidator(_parse_percentile)] = 99
+    peak_per_second: Annotated[PerSecond, within(1e-6, 1e15, "above 0")] | None = Field(
+        None, alias="peak_rate"
+    )
     start: Duration = Duration("0s")
     stop: Duration | None = None
     workload: AnyWorkload | None = None
@@ -105,6 +119,7 @@ class ScenarioSettings(Settings):
     skip: bool = True
     counters: CounterFaults = Field(default_factory=CounterFaults)
     host: HostOptions = Field(default_factory=HostOptions)
+    sanitizer: SanitizerOptions = Field(default_factory=SanitizerOptions)
     policy: Any = "static"
     what_if: tuple[Annotated[WhatIf, any_case(*get_args(WhatIf))], ...] = ()
     ddio: DdioSettings = Field(default_factory=DdioSettings)

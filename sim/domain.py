@@ -10,6 +10,7 @@ from ..models.sample import Sample
 from ..models.slice_hash import slice_hash_for
 from ..models.units import LINE_BYTES
 from ..traces.device import DeviceWorkload
+from ..traces.service import Service
 from ..traces.switch import Switch
 from .hardware import geometry_of, mba_delay_ns, timing_of
 from .io_residents import DeviceResident, SwitchResident
@@ -18,6 +19,7 @@ from .readout import Readout
 from .resident import Resident, Site, StreamResident
 from .sampling import SetSample
 from .seating import on_cpus, reseat, switch_of
+from .service_resident import ServiceResident
 from .steadiness import Steadiness, Stretch
 from .tally import Ledger, Vector
 
@@ -43,7 +45,7 @@ class Domain:
         self.one_set_in = shortcuts.sets.one_set_in
         self.now_ns = 0
         self._platform = platform
-        self._core_by_cpu = {
+        self.core_by_cpu = {
             cpu: index
             for cores in platform.limits().cores
             for index, core in enumerate(cores)
@@ -56,8 +58,8 @@ class Domain:
         self._engine = _native.Engine(
             addresses, timing_of(platform), step_ns, len(sockets), key_for(seed, sockets[0])
         )
-        self._site = Site(self._engine, addresses, self.one_set_in > 1)
-        self._residents = self._site.residents
+        self.site = Site(self._engine, addresses, self.one_set_in > 1, self._skips_time, platform)
+        self._residents = self.site.residents
         self._owners: dict[str, int] = {}  # of tenants and devices, never reused
         self._classes: dict[tuple[str, int], tuple[WayMask, float]] = {}
         self._sampled_at_ns = self._simulated_ns = 0
@@ -77,9 +79,11 @@ class Domain:
             parts = (caches.device(socket, *self._ids(name, part)) for part in range(2))
             device = [_native.make_port(part, socket) for part in parts]
         kind: type[Resident] = StreamResident
-        if workload.does_io:
+        if isinstance(workload, Service):
+            kind = ServiceResident
+        elif workload.does_io:
             kind = SwitchResident if isinstance(workload, Switch) else DeviceResident
-        self._residents[tenant.name] = kind(self._site, program, [], device)
+        self._residents[tenant.name] = kind(self.site, program, [], device)
         waits = switch is not None and not self._residents[switch].cores
         self._residents[tenant.name].seat(program, [] if waits else cores)
         self._recount()
@@ -122,15 +126,27 @@ class Domain:
                 self._set_class(device, 0, socket, mask)
                 self._set_class(device, 1, socket, _NO_DDIO if ddio.mode == "headers" else mask)
 
+    def enrol(self, name: str) -> tuple[int, int]:
+        """A class and an owner, for something that is about to act on the caches by itself."""
+        ids = self._ids(name, 0)
+        self._recount()
+        return ids
+
+    def owner_id(self, name: str) -> int | None:
+        return self._owners.get(name)
+
     def advance(self, until_ns: int, tick: Callable[[], None], until_traces_end: bool) -> None:
         """`tick` is called every few tens of milliseconds, and may raise to stop."""
         while self.now_ns < until_ns and (not until_traces_end or self.awaits_traces):
-            left_ns = until_ns - self.now_ns
+            from_ns, residents = self.now_ns, self._residents.values()
+            left_ns = int(min([until_ns - from_ns, *(each.steady_ns for each in residents)]))
             if (skip_ns := min(left_ns, self._steadiness.skippable_ns())) > 0:
                 self._counts += self._steadiness.skip(skip_ns)
                 self.now_ns += skip_ns
             else:
                 self._look(left_ns)
+            if sum(each.elapse(self.now_ns - from_ns) for each in residents):
+                self._unsettle()
             tick()
 
     def sample(self) -> Sample:
@@ -175,7 +191,7 @@ class Domain:
     def _ports_for(self, program: Program) -> list[_native.Port]:
         tenant, caches = program.tenant, self._engine.caches
         socket, ids = self.sockets.index(tenant.socket), self._ids(tenant.name, 0)
-        threads = (caches.thread(socket, self._core_by_cpu[cpu], *ids) for cpu in tenant.cpus)
+        threads = (caches.thread(socket, self.core_by_cpu[cpu], *ids) for cpu in tenant.cpus)
         return [_native.make_port(thread, socket) for thread in threads]
 
     def _ids(self, name: str, part: int) -> tuple[int, int]:
@@ -204,6 +220,8 @@ class Domain:
         self._unsettle()
 
     def _unsettle(self) -> None:
+        for resident in self._residents.values():
+            resident.note_change()
         l2, llc = self._platform.l2, self._platform.llc
         cores = sum(len(resident.cores) for resident in self._residents.values())
         lines = cores * l2.sets * l2.ways + len(self.sockets) * llc.slices * llc.sets * llc.ways

@@ -31,7 +31,7 @@ class Program:
     @property
     def device(self) -> tuple[str, int] | None:
         """Its device's name, where a dot keeps it apart from tenants' names, and socket."""
-        if not isinstance(self.workload, DeviceWorkload):
+        if not isinstance(self.workload, DeviceWorkload) or not self.workload.has_device:
             return None
         name = f"{self.tenant.name}.{'disk' if isinstance(self.workload, Storage) else 'nic'}"
         socket = self.workload.device_socket

@@ -31,6 +31,12 @@ def _total(rows: Sequence[Row], counter: str) -> float:
     return sum((row[counter] for row in rows), 0.0)
 
 
+def latencies_from(counts: Vector) -> Latencies:
+    """From a count for each of the kernel's buckets."""
+    used = counts > 0
+    return Latencies(tuple(zip(_BUCKET_SECONDS[used].tolist(), counts[used].tolist(), strict=True)))
+
+
 class Readout:
     def __init__(
         self,
@@ -102,10 +108,7 @@ class Readout:
         )
 
     def _latencies(self, name: str) -> Latencies:
-        counts = self._ledger.latencies(self._counts, self._owners[name])
-        used = counts > 0
-        buckets = zip(_BUCKET_SECONDS[used].tolist(), counts[used].tolist(), strict=True)
-        return Latencies(tuple(buckets))
+        return latencies_from(self._ledger.latencies(self._counts, self._owners[name]))
 
     def _work(self, program: Program, evicted_by: Mapping[str, float]) -> Work:
         row = self._rows[program.tenant.name]

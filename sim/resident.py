@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from math import inf
 
 from ..models import _native
+from ..models.platform import Platform
 from ..models.sample import Sample
 from ..models.units import NS_PER_SECOND
 from ..traces.workload import StreamWorkload, Workload
@@ -19,6 +21,8 @@ class Site:
     engine: _native.Engine
     addresses: _native.AddressSpace
     sampled: bool
+    skips_time: bool
+    platform: Platform
     residents: dict[str, "Resident"] = field(default_factory=dict)
 
 
@@ -63,6 +67,19 @@ class Resident(ABC):
         for core in self.cores:
             _native.flush_private_lines(self.site.engine.world, core)
         self.cores = []
+
+    @property
+    def steady_ns(self) -> float:
+        """How long its load stays as it is."""
+        return inf
+
+    def elapse(self, time_ns: int) -> bool:
+        """Follows time, simulated or skipped. Returns whether it now acts otherwise."""
+        return False
+
+    def note_change(self) -> None:
+        """What it has learnt of the caches no longer holds."""
+        return
 
     def amend(self, sample: Sample) -> Sample:
         """Adds what its ports have not counted. Time spent paused counts against its rate."""

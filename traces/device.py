@@ -108,6 +108,10 @@ class DeviceWorkload(Workload):
         raise NotImplementedError
 
     @property
+    def has_device(self) -> bool:
+        return True
+
+    @property
     def touched_lines(self) -> int:
         return {"none": 0, "header": 1, "all": self.data_lines}[self.touch]
 

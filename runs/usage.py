@@ -1,0 +1,74 @@
+"""How well services met their latency targets, and how much use the machine was meanwhile."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from math import isfinite, isnan, nan
+
+from ..models import Allocation, Limits, Tenant
+from ..models.counters import ratio
+from ..models.sample import Sample, Work
+from ..models.units import NS_PER_SECOND
+
+
+class Usage:
+    """It is given the samples after warm-up. EMU needs the peak rate of every tenant."""
+
+    def __init__(self, tenants: Mapping[str, Tenant], limits: Limits, clock_hz: float) -> None:
+        self._tenants = tenants
+        self._clock_hz = clock_hz
+        cores = [core for socket in limits.cores for core in socket]
+        self._core_by_cpu = {cpu: index for index, core in enumerate(cores) for cpu in core}
+        self._cores = len(cores)
+        self._seconds = self._cycles = 0.0
+        self._sums: defaultdict[str, defaultdict[str, float]] = defaultdict(
+            lambda: defaultdict(float)
+        )
+
+    def add(self, sample: Sample, allocation: Allocation) -> None:
+        seconds = sample.elapsed_ns / NS_PER_SECOND
+        self._seconds += seconds
+        for name, counters in sample.tenants.items():
+            self._cycles += counters.cycles
+            if name not in self._tenants:
+                continue
+            cpus = () if name in allocation.paused else allocation.cpus[name]
+            done = sample.work.get(name, Work()).operations
+            sums = self._sums[name]
+            sums["seconds"] += seconds
+            sums["core_seconds"] += len({self._core_by_cpu.get(cpu) for cpu in cpus}) * seconds
+            sums["cycles"] += counters.cycles
+            sums["offered"] += counters.offered
+            sums["operations"] += counters.completed if isnan(done) else done
+            if not isnan(slack := self._tenants[name].slack_of(counters)):
+                sums["judged_seconds"] += seconds
+                sums["on_target_seconds"] += seconds * (slack >= 0)
+
+    def of_tenant(self, name: str) -> dict[str, float]:
+        if name not in self._tenants:
+            return {}
+        tenant, sums = self._tenants[name], self._sums[name]
+        figures = {
+            "mean_cores": ratio(sums["core_seconds"], sums["seconds"]),
+            "busy_cores": ratio(sums["cycles"] / self._clock_hz, sums["seconds"]),
+        }
+        if tenant.peak_per_second:
+            figures["peak_per_second"] = tenant.peak_per_second
+        if isfinite(sums["offered"]):
+            figures["offered_per_second"] = ratio(sums["offered"], sums["seconds"])
+            if tenant.peak_per_second:
+                figures["load"] = figures["offered_per_second"] / tenant.peak_per_second
+        if tenant.target_latency_seconds:
+            figures["time_on_target"] = ratio(sums["on_target_seconds"], sums["judged_seconds"])
+        return figures
+
+    def of_machine(self) -> dict[str, float]:
+        figures = {
+            "cpu_utilization": ratio(self._cycles / self._clock_hz, self._cores * self._seconds)
+        }
+        if any(tenant.peak_per_second for tenant in self._tenants.values()):
+            peak_seconds = sum(
+                self._sums[name]["operations"] / (tenant.peak_per_second or nan)
+                for name, tenant in self._tenants.items()
+            )
+            figures["emu"] = ratio(peak_seconds, self._seconds)
+        return figures
