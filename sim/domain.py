@@ -140,7 +140,9 @@ class Domain:
         while self.now_ns < until_ns and (not until_traces_end or self.awaits_traces):
             from_ns, residents = self.now_ns, self._residents.values()
             left_ns = int(min([until_ns - from_ns, *(each.steady_ns for each in residents)]))
-            if (skip_ns := min(left_ns, self._steadiness.skippable_ns())) > 0:
+            if not self._residents:
+                self.now_ns = until_ns
+            elif (skip_ns := min(left_ns, self._steadiness.skippable_ns())) > 0:
                 self._counts += self._steadiness.skip(skip_ns)
                 self.now_ns += skip_ns
             else:
@@ -183,7 +185,8 @@ class Domain:
             self._steadiness.add(Stretch(time_ns, work, counts, line_ns), min(passes, default=None))
 
     def _lines_held(self) -> Vector:
-        return self._engine.occupancy(len(self._owners)).reshape(2, -1)
+        owners = len(self._owners)  # an empty way counts as owner 0's, even where there is none
+        return self._engine.occupancy(max(owners, 1)).reshape(2, -1)[:, :owners]
 
     def _passes(self) -> list[int]:
         return [passes for each in self._residents.values() for passes in each.passes]
