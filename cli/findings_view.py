@@ -1,10 +1,28 @@
 """A study's findings on a terminal: the conclusion, then its tables."""
 
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
 from rich.text import Text
 
+from ..runs.summary import Summary
 from ..studies.reports.findings import Findings
+from ..studies.tables import read_study
 from . import figures
-from .terminal import console
+from .terminal import Job, console, print_json
+
+
+def show_study(
+    job: Job, file: Path, findings: Callable[[Summary, pl.DataFrame], Findings], as_json: bool
+) -> None:
+    """From the record that it has written, and the table beside that."""
+    record, table = read_study(file)
+    job.warn(record["warnings"])
+    if as_json:
+        print_json(record | {"rows": table.to_dicts()})
+    else:
+        show_findings(findings(record, table))
 
 
 def show_findings(findings: Findings, titled: bool = False) -> None:
@@ -19,7 +37,7 @@ def show_findings(findings: Findings, titled: bool = False) -> None:
         out.print(f"\n{table.title}" if titled else "", style="bold")
         out.print(drawn)
         if table.note:
-            out.print(f"\n{table.note}", style="dim")
+            out.print(f"\n{table.note}", style="dim", soft_wrap=True)
     for line in findings.method:
         out.print(line, style="dim")
 

@@ -1,8 +1,9 @@
 """The commands that run many scenarios."""
 
+from functools import partial
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from .app import (
     AsJson,
@@ -96,10 +97,10 @@ def sweep(
     """Run every combination of some keys, policies and seeds."""
     from .. import scenarios, studies
     from ..studies.grid import parse_vary
-    from ..studies.reports.sweep_findings import read_sweep, sweep_findings
-    from .findings_view import show_findings
+    from ..studies.reports.sweep_findings import sweep_findings
+    from .findings_view import show_study
     from .resuming import study_folder
-    from .terminal import Job, parse_overrides, print_json, progress_bar
+    from .terminal import Job, parse_overrides, progress_bar
 
     with Job() as job:
         loaded, failure = scenarios.load(scenario, parse_overrides(overrides)), None
@@ -123,11 +124,55 @@ def sweep(
                     )
             except studies.SweepFailed as error:
                 failure = error
-        record, table = read_sweep(folder)
-        job.warn(record["warnings"])
-        if as_json:
-            print_json(record | {"rows": table.to_dicts()})
-        else:
-            show_findings(sweep_findings(record, table, brief=True))
+        show_study(job, folder / "sweep.json", partial(sweep_findings, brief=True), as_json)
+        if failure:
+            raise failure
+
+
+@app.command()
+def mixes(
+    pool: Annotated[
+        str, Argument(metavar="POOL", help="A scenario whose tenants are drawn: workload-pool.")
+    ],
+    policies: Annotated[list[str] | None, policies_option("shared, equal")] = None,
+    count: Annotated[int, Option(help="How many mixes.")] = 20,
+    size: Annotated[int, Option(help="Tenants in each mix.")] = 4,
+    workers: WorkerCount = None,
+    scheduler: Scheduler = None,
+    overrides: Overrides = None,
+    seed: Seed = None,
+    exact: Exact = False,
+    out: Resumable = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare policies with the first, on equal work, over seeded mixes of workloads."""
+    from .. import studies
+    from ..scenarios.scenario import find_scenario
+    from ..studies.reports.mix_findings import mix_findings
+    from .findings_view import show_study
+    from .resuming import study_folder
+    from .terminal import Job, parse_overrides, progress_bar
+
+    with Job() as job:
+        name, failure = find_scenario(pool).stem, None
+        with study_folder(job, out, f"{name}-mixes") as folder:
+            try:
+                with progress_bar(name) as progress:
+                    studies.mixes(
+                        pool,
+                        policies or ["shared", "equal"],
+                        count=count,
+                        size=size,
+                        overrides=parse_overrides(overrides),
+                        seed=seed,
+                        exact=exact,
+                        out=folder,
+                        workers=workers,
+                        scheduler=scheduler,
+                        progress=progress,
+                    )
+            except studies.SweepFailed as error:
+                failure = error
+        show_study(job, folder / "mixes.json", mix_findings, as_json)
         if failure:
             raise failure

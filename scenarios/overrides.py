@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..models.errors import suggest
-from .document import Document, KeyPath, Tree
+from .document import Document, KeyPath, Tree, read_value
 
 # Setting one of these clears its counterpart.
 _ALTERNATIVES = {"ways": "mask", "mask": "ways", "cores": "cpus", "cpus": "cores"}
@@ -30,7 +30,13 @@ def set_key(document: Document, key: str, value: Any, place: str) -> None:
     document.tree = _with(document, document.tree, path, 0, value)
 
 
-def from_working_directory(key: str, value: Any) -> Any:
+def set_from_outside(document: Document, key: str, value: Any) -> None:
+    """As `--set` does: text is read as it would be after the key in a file."""
+    parsed = read_value(value, f"--set {key}") if isinstance(value, str) else value
+    set_key(document, key, _from_working_directory(key, parsed), f"{document.name} (--set)")
+
+
+def _from_working_directory(key: str, value: Any) -> Any:
     """A file named on the command line is looked for where the user is, first."""
     if key.rpartition(".")[2] in _FILE_KEYS and isinstance(value, str) and Path(value).is_file():
         return str(Path(value).resolve())

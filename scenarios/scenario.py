@@ -10,8 +10,8 @@ from ..backends.timeline import Timeline
 from ..models import Duration, InputError
 from ..models.errors import suggest
 from .compiler import compile_timeline
-from .document import Document, read_document, read_value
-from .overrides import from_working_directory, set_key
+from .document import Document, read_document
+from .overrides import set_from_outside
 from .policy_choice import PolicyChoice, PolicyLike, choose_policy
 from .presets import parse_platform
 from .schema import ScenarioSettings
@@ -85,9 +85,7 @@ def from_document(
     document: Document, name: str, overrides: Mapping[str, Any] | None = None
 ) -> Scenario:
     for key, value in (overrides or {}).items():
-        place = f"{document.name} (--set)"
-        parsed = read_value(value, f"--set {key}") if isinstance(value, str) else value
-        set_key(document, key, from_working_directory(key, parsed), place)
+        set_from_outside(document, key, value)
     timed = document.tree.get("duration") is not None
     settings = document.parse(ScenarioSettings, document.tree, (), timed=timed)
     platform = parse_platform(document, settings.platform, ("platform",))

@@ -5,13 +5,10 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from .compiler import compile_timeline
-from .document import Document, Tree, read_value
-from .overrides import from_working_directory, set_key
+from .document import Document, Tree
+from .overrides import set_from_outside
 from .policy_choice import PolicyChoice
-from .presets import parse_platform
-from .scenario import Scenario
-from .schema import ScenarioSettings
+from .scenario import Scenario, from_document
 
 
 def tree_of(scenario: Scenario) -> Tree:
@@ -23,18 +20,15 @@ def variant(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
     """With dotted keys set anew, and the same policy and seed. A tenant's name may hold a `*`."""
     document = Document(scenario.name, scenario.folder, tree_of(scenario))
     for pattern, value in changes.items():
-        parsed = read_value(value, pattern) if isinstance(value, str) else value
         for key in _keys_matching(pattern, scenario.timeline.tenants):
-            set_key(document, key, from_working_directory(key, parsed), scenario.name)
-    return compiled(document, scenario.name, scenario.policy).with_seed(scenario.timeline.seed)
+            set_from_outside(document, key, value)
+    return _compiled(document, scenario.name, scenario.policy).with_seed(scenario.timeline.seed)
 
 
-def compiled(document: Document, name: str, policy: PolicyChoice) -> Scenario:
-    timed = document.tree.get("duration") is not None
-    settings = document.parse(ScenarioSettings, document.tree, (), timed=timed)
-    platform = parse_platform(document, settings.platform, ("platform",))
-    timeline = compile_timeline(document, settings, platform)
-    return Scenario(name, document.folder, settings, timeline, policy)
+def _compiled(document: Document, name: str, policy: PolicyChoice) -> Scenario:
+    """The policy is kept as it was loaded, since its file may have changed since."""
+    document.tree = {key: value for key, value in document.tree.items() if key != "policy"}
+    return replace(from_document(document, name), policy=policy)
 
 
 def with_parameters(scenario: Scenario, parameters: Mapping[str, Any]) -> Scenario:

@@ -14,14 +14,13 @@ from .contenders import labelled, seed_range
 from .executors import choose_workers
 from .farm import Farm
 from .rows import tenant_rows
+from .search.yardstick import with_searches_made
 from .solo import judged, solo_tasks
-from .statistics import ci95_of, mean_of
+from .statistics import averaged
 from .tasks import Method, Outcome, Task
 
 Comparison = dict[str, Summary]
 _BySeed = dict[int, dict[str, Task]]  # and then by policy or tenant
-
-_NOT_FIGURES = "format", "seed", "scenario", "policy", "backend", "exact", "complete", "platform"
 
 
 class PartlyFailed(RunError):
@@ -73,12 +72,13 @@ def compare(
         farm.journal.refuse_others({task.key for task in _tasks(together)}, "comparison")
         farm.expected_runs += seeds * (len(contenders) + len(base.timeline.tenants))
         # Seed by seed, so that drift on a real machine spreads over all the policies.
-        outcomes = farm.run(_tasks(together, *([solos(())] if base.timeline.duration_ns else [])))
+        tasks = _tasks(together, solos(()) if base.timeline.duration_ns else {})
+        outcomes = farm.run(with_searches_made(farm, tasks, exact))
         finished = [each for each in outcomes.values() if not isinstance(each, Exception)]
         alone = solos(finished) if finished else {}
         outcomes |= farm.run(_tasks(alone))
         comparison = {
-            label: _averaged(runs)
+            label: averaged(runs) | {"runs": runs}
             for label in contenders
             if (runs := _judged_runs(label, together, alone, outcomes))
         }
@@ -117,19 +117,6 @@ def _judged_runs(
         finished = {k: None if isinstance(each, Exception) else each for k, each in solos.items()}
         runs.append(judged(run, finished))
     return runs
-
-
-def _averaged(runs: Sequence[Summary]) -> Summary:
-    shared = [{k: v for k, v in run.items() if k not in ("run", "warnings")} for run in runs]
-    return {
-        **mean_of(shared),
-        "seed": runs[0]["seed"],
-        "warnings": list(dict.fromkeys(each for run in runs for each in run["warnings"])),
-        "ci95": ci95_of(
-            [{k: v for k, v in run.items() if k not in _NOT_FIGURES} for run in shared]
-        ),
-        "runs": list(runs),
-    }
 
 
 def _write(comparison: Comparison, folder: Path) -> None:

@@ -1,7 +1,7 @@
 """Running many tasks so that none is done twice, and one's failure spares the others."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import ExitStack
 from functools import partial
@@ -10,6 +10,7 @@ from typing import Self
 
 from ..models import RunError
 from ..models.units import NS_PER_SECOND
+from ..runs.summary import Summary
 from .executors import WAKE_SECONDS, Workers
 from .journal import Journal
 from .tasks import Outcome, Task, perform_packed
@@ -60,6 +61,15 @@ class Farm:
             self._outcomes[task.key] = outcome
             self._report()
         return {key: self._outcomes[key] for key in distinct}
+
+    def run_or_raise(self, tasks: Collection[Task]) -> dict[str, Summary]:
+        """For runs that a study cannot do without."""
+        outcomes, runs = self.run(tasks), {}
+        for task in tasks:
+            if isinstance(outcome := outcomes[task.key], Exception):
+                raise type(outcome)(f"{task.label}: {outcome}")
+            runs[task.key] = outcome
+        return runs
 
     def _finish(self, waiting: deque[Task]) -> Iterator[tuple[Task, Outcome]]:
         """A dead worker takes its pool's tasks with it. Run alone, they show which is to blame."""

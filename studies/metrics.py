@@ -1,17 +1,21 @@
 """The figures of a summary that studies rank by and reports show."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import partial
 
-from ..models import Duration
+from ..models import Duration, InputError
 from ..models.units import parse_bit_rate
 from ..runs import figures
 from ..runs.summary import Summary
 
 
-def _number(text: str) -> float:
-    return float(text.removesuffix("%")) / 100 if text.endswith("%") else float(text)
+def parse_number(text: str) -> float:
+    if not (match := re.fullmatch(r"(\d+\.?\d*(?:e-?\d\d?)?|\.\d+) ?([%kMG]?)", text.strip())):
+        raise InputError(f"expected a number such as 1.2, 5% or 3M, not {text}")
+    return float(Decimal(match[1]).scaleb({"": 0, "%": -2, "k": 3, "M": 6, "G": 9}[match[2]]))
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Metric:
     unit: str = ""  # of the value, if `form` scales it
     per_tenant: bool = False
     higher_is_better: bool = False
-    parse: Callable[[str], float] = _number
+    parse: Callable[[str], float] = parse_number
 
     @property
     def column(self) -> str:
@@ -86,3 +90,8 @@ PRIORITY_IPCE = _efficiency("priority-ipce", "jobs.priority_ipce", "IPCE of prio
 BATCH_IPCE = _efficiency("batch-ipce", "jobs.batch_ipce", "IPCE of batch jobs")
 LEAKS = _count("leaks", "leaked_lines", "leaked lines")
 REALLOCATIONS = _count("reallocations", "reallocations", "reallocations")
+
+RANKED_BY = (
+    *(THROUGHPUT, UNFAIRNESS, MEAN_SLOWDOWN, MEMORY, DDIO_MISSES),
+    *(SLOWDOWN, IPC, RATE, MISSES, *LATENCIES.values(), ON_TARGET, DROPS),
+)

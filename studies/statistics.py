@@ -5,6 +5,25 @@ from math import sqrt
 from statistics import fmean, stdev
 from typing import Any
 
+from ..runs.summary import Summary
+
+_NOT_FIGURES = "format", "seed", "scenario", "policy", "backend", "exact", "complete", "platform"
+
+
+def averaged(runs: Sequence[Summary]) -> Summary:
+    """One summary for several, with `ci95`. What belongs to a single run is left out."""
+    shared = [{k: v for k, v in run.items() if k not in ("run", "warnings")} for run in runs]
+    for run in (each for each in shared if each.get("jobs")):
+        run["jobs"] = {k: v for k, v in run["jobs"].items() if k != "rows"}
+    return {
+        **mean_of(shared),
+        "seed": runs[0]["seed"],
+        "warnings": list(dict.fromkeys(each for run in runs for each in run["warnings"])),
+        "ci95": ci95_of(
+            [{k: v for k, v in run.items() if k not in _NOT_FIGURES} for run in shared]
+        ),
+    }
+
 
 def mean_of(summaries: Sequence[Any]) -> Any:
     """Numbers are averaged. Anything else is kept if the runs agree on it, and is None if not."""

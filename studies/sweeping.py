@@ -16,8 +16,9 @@ from ..scenarios.scenario import Source
 from .cells import Plan, Point, plan_sweep
 from .executors import choose_workers
 from .farm import Farm
-from .records import FORMAT
+from .records import record_of
 from .rows import Row, as_column, tenant_rows
+from .search.yardstick import with_searches_made
 from .solo import judged_by, solo_tasks
 from .tasks import Method, Outcome, Task
 
@@ -79,22 +80,19 @@ def sweep(
         keys = {task.key for task in tasks}
         farm.journal.refuse_others(keys, "sweep")
         farm.expected_runs += len(keys) + slowdown * len(plan.seeds) * len(base.timeline.tenants)
-        outcomes = farm.run(tasks)
+        outcomes = farm.run(with_searches_made(farm, tasks, exact))
         if slowdown:
             outcomes |= _judged(farm, method, tasks, outcomes)
         results = [outcomes[c.task.key] if isinstance(c.task, Task) else c.task for c in cells]
-        failures = {
-            f"{cell.point.label}, seed {cell.seed}": str(result)
-            for cell, result in zip(cells, results, strict=True)
-            if isinstance(result, Exception)
-        }
+        labels = (f"{cell.point.label}, seed {cell.seed}" for cell in cells)
+        record = record_of(base.name, dict(zip(labels, results, strict=True))) | _described(plan)
         rows = _rows(plan, cells, results)
         table = table_of(rows, ["cell", *plan.varied, "policy", "seed", "tenant"])
         if folder:
             write_results(table, folder)
-            write_json(folder / "sweep.json", _record(base, plan, results, failures))
-    if failures:
-        raise SweepFailed(failures, table)
+            write_json(folder / "sweep.json", record)
+    if record["failures"]:
+        raise SweepFailed(record["failures"], table)
     return table
 
 
@@ -145,18 +143,9 @@ def _rows(plan: Plan, cells: Sequence[_Cell], results: Sequence[Summary | Except
     return rows
 
 
-def _record(
-    base: Scenario, plan: Plan, results: Sequence[Summary | Exception], failures: Mapping[str, str]
-) -> Summary:
-    finished = [result for result in results if not isinstance(result, Exception)]
+def _described(plan: Plan) -> Summary:
     return {
-        "format": FORMAT,
-        "scenario": base.name,
-        "platforms": list({str(run["platform"]): run["platform"] for run in finished}.values()),
         "vary": {key: as_column(values) for key, values in plan.varied.items()},
         "policies": list(dict.fromkeys(point.policy for point in plan.points)),
         "seeds": list(plan.seeds),
-        "cells": len(results),
-        "failures": dict(failures),
-        "warnings": list(dict.fromkeys(each for run in finished for each in run["warnings"])),
     }

@@ -7,6 +7,8 @@ from typing import Any
 import polars as pl
 
 from ..models import InputError
+from ..runs.summary import Summary
+from .records import read_record
 
 _STARTS_A_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
@@ -33,6 +35,11 @@ def write_results(table: pl.DataFrame, folder: Path) -> None:
     with (folder / "results.parquet").open("wb") as file:
         table.write_parquet(file)
     write_csv(table, folder / "results.csv")
+
+
+def read_study(record: Path) -> tuple[Summary, pl.DataFrame]:
+    """A study's record, and the table beside it."""
+    return read_record(record), read_table(record.with_name("results.parquet"))
 
 
 def read_table(file: Path) -> pl.DataFrame:

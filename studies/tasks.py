@@ -122,7 +122,9 @@ def fingerprint(scenario: Scenario, *method: object) -> str:
     files = {file for plan in timeline.plans if (file := getattr(plan.workload, "file", None))}
     parts = [
         _VERSION,
-        scenario.settings.model_dump_json(exclude={"policy", "seed", "platform", "description"}),
+        scenario.settings.model_dump_json(
+            exclude={"policy", "seed", "platform", "description", "alternatives"}
+        ),
         timeline.platform.model_dump_json(),
         [
             choice.name,

@@ -97,6 +97,9 @@ def comparison_findings(comparison: Mapping[str, Summary]) -> Findings:
     names, legend = short_labels(comparison)
     found = list(figures_of({names[label]: each for label, each in comparison.items()}))
     policies = list(names.values())
+    legend += [
+        f"{names[k]} found {each['found']}" for k, each in comparison.items() if "found" in each
+    ]
     note = (
         f"{seeds_note(len(first['runs']))} Slowdown is against running alone; throughput sums "
         "1/slowdown; unfairness is the largest slowdown over the smallest."

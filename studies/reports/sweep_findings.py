@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -10,14 +9,12 @@ import polars as pl
 from ...runs.summary import Summary
 from .. import metrics
 from ..metrics import Metric
-from ..records import read_record
-from ..tables import read_table
+from ..records import problems_in
 from .estimates import estimates, measured_in
 from .findings import Findings, Table, seeds_note, with_interval
 
 MOST_TENANTS = 6
 _MOST_SENTENCES = 4
-_MOST_FAILURES = 20
 
 
 @dataclass(frozen=True)
@@ -36,10 +33,6 @@ class _Column:
         return float(max(high - low - 2 * max(noise, default=0), 0) / high)
 
 
-def read_sweep(folder: Path) -> tuple[Summary, pl.DataFrame]:
-    return read_record(folder / "sweep.json"), read_table(folder / "results.parquet")
-
-
 def dimensions(record: Summary) -> list[str]:
     """The columns that tell points apart."""
     keys = [key for key, values in record["vary"].items() if len(values) > 1]
@@ -53,8 +46,7 @@ def leading_tenants(table: pl.DataFrame) -> pl.DataFrame:
 
 def sweep_findings(record: Summary, table: pl.DataFrame, brief: bool = False) -> Findings:
     """A `brief` table fits a terminal: it has only the figures that the conclusion names."""
-    failures = list(record["failures"].items())[:_MOST_FAILURES]
-    warnings = [*(f"Failed: {label}: {cause}" for label, cause in failures), *record["warnings"]]
+    warnings = problems_in(record)
     finished = record["cells"] - len(record["failures"])
     title = f"Sweep of {record['scenario']}: {finished} of {record['cells']} cells finished"
     if table.is_empty():
@@ -63,14 +55,12 @@ def sweep_findings(record: Summary, table: pl.DataFrame, brief: bool = False) ->
     columns = list(_columns(leading_tenants(table), keys))
     moving = sorted((c for c in columns if c.spread), key=_importance)[:_MOST_SENTENCES]
     tabled = (moving or columns[:_MOST_SENTENCES]) if brief else columns
-    platforms = "; ".join(f"{each['name']} ({each['llc']} LLC)" for each in record["platforms"])
-    how = "measured" if table["backend"][0] != "sim" else "simulated"
     return Findings(
         title,
         [_sentence(column, keys) for column in moving] or ["No figure differs between the points."],
         [_table(table, tabled, keys, len(record["seeds"]), 40 if brief else 500)],
         warnings,
-        [f"{how.capitalize()}{' exactly' if table['exact'][0] else ''} on {platforms}."],
+        record["method"],
     )
 
 

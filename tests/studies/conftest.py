@@ -1,4 +1,8 @@
+from functools import partial
+
 import pytest
+
+from waylab.studies import executors, mixing, optimizing, sweeping
 
 SMALL = """
 platform:
@@ -19,3 +23,11 @@ tenants:
 def small(write):
     """A scenario that runs in a few hundredths of a second: six ways of 32 KiB."""
     return write("small.yaml", SMALL)
+
+
+@pytest.fixture
+def in_threads(monkeypatch):
+    """Spares the second that it takes to start each worker process."""
+    for study in mixing, optimizing, sweeping:
+        threads = partial(executors.choose_workers, prefer_threads=True)
+        monkeypatch.setattr(study, "choose_workers", threads)

@@ -86,7 +86,7 @@ def test_failed_cells_are_named_and_the_rest_are_kept(small, tmp_path):
 
     with pytest.raises(SweepFailed) as failed:
         sweep(
-            small, {"tenants.fits.ways": [1, 2, 3, 4, 99]}, [Fragile], workers=2, out=tmp_path / "o"
+            small, {"tenants.fits.ways": [1, 2, 3, 4, 99]}, [Fragile], workers=1, out=tmp_path / "o"
         )
     causes = {label.split(",")[0]: cause for label, cause in failed.value.failures.items()}
     assert len(causes) == 3
@@ -96,7 +96,7 @@ def test_failed_cells_are_named_and_the_rest_are_kept(small, tmp_path):
     assert set(pl.read_csv(tmp_path / "o/results.csv")["tenants.fits.ways"]) == {1, 4}
 
 
-def test_a_varied_parameter_goes_to_the_policies_that_have_it(small, tmp_path):
+def test_a_varied_parameter_goes_to_the_policies_that_have_it(small, tmp_path, in_threads):
     class Give(Policy):
         ways: int = 1
 
@@ -107,7 +107,6 @@ def test_a_varied_parameter_goes_to_the_policies_that_have_it(small, tmp_path):
         small,
         {"policy.ways": "2,3"},
         [Give, "shared"],
-        workers=1,
         out=tmp_path / "o",
         keep_runs=True,
     )
@@ -117,7 +116,9 @@ def test_a_varied_parameter_goes_to_the_policies_that_have_it(small, tmp_path):
 
 
 @pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGINT])
-def test_a_sweep_stopped_midway_resumes_to_the_same_table(small, write, tmp_path, signal_number):
+def test_a_sweep_stopped_midway_resumes_to_the_same_table(
+    small, write, tmp_path, signal_number, in_threads
+):
     policy, hold = f"{write('noted.py', NOTED)}:Noted,stall=4", write("hold", "")
     command = [sys.executable, "-m", "waylab.cli", "sweep", small, "--policy", policy]
     command += ["--vary", "tenants.fits.ways=1..5", "--workers", "1", "--out", tmp_path / "out"]
@@ -132,9 +133,9 @@ def test_a_sweep_stopped_midway_resumes_to_the_same_table(small, write, tmp_path
     assert process.returncode == (1 if signal_number == signal.SIGINT else -signal.SIGKILL)
     wait_until(lambda: not is_running(started(tmp_path)[0][1]))
     hold.unlink()
-    resumed = sweep(small, {"tenants.fits.ways": "1..5"}, [policy], out=tmp_path / "out", workers=1)
+    resumed = sweep(small, {"tenants.fits.ways": "1..5"}, [policy], out=tmp_path / "out")
     # The fourth is handed over only once the second is in the journal.
-    assert [ways for ways, _ in started(tmp_path)[4:]] in ([4, 5], [3, 4, 5])
+    assert sorted(ways for ways, _ in started(tmp_path)[4:]) in ([4, 5], [3, 4, 5])
     whole = [run(load(small, {"tenants.fits.ways": ways})) for ways in range(1, 6)]
     assert resumed["llc_misses"].to_list() == [
         tenant["llc_misses"] for summary in whole for tenant in summary["tenants"].values()
@@ -145,11 +146,11 @@ def test_a_sweep_stopped_midway_resumes_to_the_same_table(small, write, tmp_path
         assert len(tables) == 1
 
 
-def test_a_sweep_may_grow_but_not_replace_another(small, write, tmp_path):
+def test_a_sweep_may_grow_but_not_replace_another(small, write, tmp_path, in_threads):
     policy, out = f"{write('noted.py', NOTED)}:Noted", tmp_path / "out"
-    sweep(small, {"tenants.fits.ways": "1"}, [policy], out=out, workers=1)
-    grown = sweep(small, WAYS, [policy], out=out, workers=1)
-    assert [ways for ways, _ in started(tmp_path)] == [1, 2, 3, 4]
+    sweep(small, {"tenants.fits.ways": "1"}, [policy], out=out)
+    grown = sweep(small, WAYS, [policy], out=out)
+    assert sorted(ways for ways, _ in started(tmp_path)) == [1, 2, 3, 4]
     for scenario, vary in (small, {"tenants.fits.ways": "2"}), (load(small, {"warmup": 0}), WAYS):
         with pytest.raises(InputError, match="holds another sweep"):
             sweep(scenario, vary, [policy], out=out)
@@ -198,7 +199,9 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_table(small, write, tmp_path, cluster):
+def test_a_cluster_that_loses_a_worker_gives_the_local_table(
+    small, write, tmp_path, cluster, in_threads
+):
     policy, hold = f"{write('noted.py', NOTED)}:Noted,stall=2", write("hold", "")
     with ThreadPoolExecutor(1) as thread:
         remote = thread.submit(sweep, small, WAYS, [policy], scheduler=cluster)
@@ -209,4 +212,4 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_table(small, write, tmp_p
             hold.unlink()
         table = remote.result()
     assert len({process for ways, process in started(tmp_path) if ways == 2}) == 2
-    assert table.equals(sweep(small, WAYS, [policy], workers=1))
+    assert table.equals(sweep(small, WAYS, [policy]))

@@ -1,0 +1,146 @@
+"""From a scenario to advice: search, try the best under what is uncertain, and choose."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from math import isfinite
+from pathlib import Path
+
+from ..models import InputError
+from ..runs.folder import write_json
+from ..runs.summary import Summary
+from ..scenarios import Scenario, load
+from ..scenarios.scenario import Source
+from .contenders import label_of
+from .executors import choose_workers
+from .farm import Farm
+from .records import FORMAT
+from .rows import tenant_rows
+from .search.goals import Objective, gain
+from .search.searcher import Searcher, allowed_runs
+from .search.space import KNOBS, Candidate, Space
+from .search.uncertainty import Trials, trials_of
+from .search.validated import outside_validated_range
+from .search.verdict import MOST_FINALISTS, Entrant, is_worth_changing, shortlist, winner_of
+from .statistics import averaged
+from .tasks import Method
+
+
+def optimize(
+    scenario: Scenario | Source,
+    goal: str = "throughput",
+    *,
+    at_most: Mapping[str, object] | None = None,
+    at_least: Mapping[str, object] | None = None,
+    search: Collection[str] = KNOBS,
+    runs: int | None = None,
+    trials: int = 20,
+    least_gain: float = 0.02,
+    seed: int | None = None,
+    exact: bool = False,
+    out: Source | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Summary:
+    """The static allocation that is best for `goal`, within limits such as `{"web.p99": "2ms"}`.
+
+    It tries up to `runs` allocations, and then the best few in `trials` variations of whatever is
+    assumed. `advice` is the winner, or `current` if that gains `least_gain` or less; its `policy`
+    is text that `run` and `compare` take. docs/advice.md describes the other keys.
+    """
+    base = scenario if isinstance(scenario, Scenario) else load(scenario)
+    base = base if seed is None else base.with_seed(seed)
+    if not 0 <= least_gain < 1:
+        raise InputError(f"least gain = {least_gain:.0%}: allowed: 0% to 99%")
+    space, objective = Space.of(base, search), Objective.parse(base, goal, at_most, at_least)
+    most_runs, varied, method = allowed_runs(space, runs), trials_of(base, trials), Method(exact)
+    folder = None if out is None else Path(out).absolute()
+    reference = method.task(label_of(base.policy), base).with_seed(base.timeline.seed)
+    with Farm(choose_workers(workers, scheduler, "sim"), folder, progress) as farm:
+        farm.journal.refuse_others({reference.key}, "search")
+        each_trial = 1 + MOST_FINALISTS + len(base.timeline.tenants)
+        farm.expected_runs += min(most_runs, space.size) + (1 + trials) * each_trial
+        searcher = Searcher(farm, method, reference, space, objective)
+        ranked = searcher.search(most_runs)
+        finalists = shortlist(searcher, ranked)
+        result = {
+            "format": FORMAT,
+            "scenario": base.name,
+            "goal": goal,
+            "limits": list(map(str, objective.limits)),
+            "least_gain": least_gain,
+            "searched": [knob for knob in KNOBS if knob in space.knobs],
+            "tried": len(ranked),
+            "exhaustive": space.size <= most_runs,
+            "trials": trials,
+            "varied": varied.varied,
+            **_verdict(searcher, finalists, varied, least_gain),
+        }
+        if folder:
+            _write(searcher, ranked, result, folder)
+    return result
+
+
+def _verdict(
+    searcher: Searcher, finalists: Sequence[Candidate], trials: Trials, least_gain: float
+) -> Summary:
+    scenario, space, objective = searcher.scenario, searcher.space, searcher.objective
+    policies = [scenario.policy, *map(space.policy, finalists)]
+    if trials.scenarios:
+        runs = searcher.try_on(trials.scenarios, policies)
+    else:
+        runs = [[searcher.current], *([searcher.runs[each]] for each in finalists)]
+    complexities = [(), *map(space.complexity, finalists)]
+    field = [
+        Entrant(list(map(objective.score, own)), complexity)
+        for own, complexity in zip(runs, complexities, strict=True)
+    ]
+    current, winner = field[0], winner_of(field[1:])
+    change = is_worth_changing(current, winner, least_gain)
+    advised = winner if change else current
+    entries = {
+        entrant: {"policy": label_of(policy), **_standing(entrant, field, objective)}
+        | {"summary": averaged(own)}
+        for entrant, policy, own in zip(field, policies, runs, strict=True)
+    }
+    others = sorted((each for each in field[1:] if each is not winner), key=lambda each: each.rank)
+    limited = [limit.figure for limit in objective.limits]
+    return {
+        "change": change,
+        "feasible": advised.is_dependable,
+        "advice": entries[advised],
+        "current": entries[current],
+        "finalists": [entries[each] for each in (winner, *others)],
+        "near_ties": [entries[each]["policy"] for each in others if each.nearly_ties(winner)],
+        "limited": list(dict.fromkeys(figure.name for figure in limited)),
+        "cautions": list(outside_validated_range(scenario, entries[advised]["summary"])),
+    }
+
+
+def _standing(entrant: Entrant, field: Sequence[Entrant], objective: Objective) -> Summary:
+    current, value = field[0], objective.goal.metric.cost(entrant.mean.cost)
+    gains = entrant.gains(current)
+    return {
+        "goal": value if isfinite(value) else None,
+        "gain": gain(entrant.mean.cost, current.mean.cost),
+        "gain_range": [min(gains), max(gains)],
+        "wins": entrant.wins(field),
+        "beats_current": entrant.beats(current),
+        "meets_limits": entrant.meets_limits,
+    }
+
+
+def _write(searcher: Searcher, ranked: Sequence[Candidate], result: Summary, folder: Path) -> None:
+    from .tables import table_of, write_results
+
+    rows = [
+        {
+            "rank": rank,
+            "policy": label_of(searcher.space.policy(candidate)),
+            "meets_limits": searcher.objective.slack(searcher.runs[candidate]) >= 0,
+            **row,
+        }
+        for rank, candidate in enumerate(ranked, 1)
+        for row in tenant_rows(searcher.runs[candidate])
+    ]
+    write_results(table_of(rows, []), folder)
+    write_json(folder / "advice.json", result)

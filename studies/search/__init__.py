@@ -1,0 +1,1 @@
+"""Searching static allocations, and judging how far the answer can be trusted."""

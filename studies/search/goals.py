@@ -1,0 +1,175 @@
+"""What an allocation is judged by: one figure to improve, and limits on others."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from math import inf, isfinite, log1p
+from typing import NamedTuple, Self
+
+from ...models import InputError
+from ...models.errors import suggest
+from ...runs.summary import Summary
+from ...scenarios import Scenario
+from .. import metrics
+from ..metrics import Metric
+
+_BY_NAME = {
+    "fairness": metrics.UNFAIRNESS,
+    **{metric.name: metric for metric in metrics.RANKED_BY},
+}
+_BY_KEY = {metric.key: metric for metric in metrics.RANKED_BY}
+
+
+class Score(NamedTuple):
+    """Lower is better, field by field."""
+
+    excess: float  # over the limits; 0 if they are all met
+    cost: float
+    lost_throughput: float  # decides between allocations that, say, all drop nothing
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Without a tenant, a tenant's figure is that of whoever fares worst."""
+
+    metric: Metric
+    tenant: str | None = None
+
+    @classmethod
+    def parse(cls, written: str, tenants: Iterable[str]) -> Self:
+        """From `throughput`, `slowdown` or `web.p99`."""
+        tenant, _, name = written.strip().removeprefix("tenants.").rpartition(".")
+        if not (metric := (_BY_NAME | _BY_KEY).get(name.lower())):
+            raise InputError(f"{written}: there is no figure {name}; {suggest(name, _BY_NAME)}")
+        if tenant and not metric.per_tenant:
+            raise InputError(f"{written}: {name} is the machine's figure, not a tenant's")
+        if tenant and tenant not in (names := list(tenants)):
+            raise InputError(f"{written}: there is no tenant {tenant}; {suggest(tenant, names)}")
+        return cls(metric, tenant or None)
+
+    @property
+    def name(self) -> str:
+        return f"{self.tenant}.{self.metric.name}" if self.tenant else self.metric.name
+
+    @property
+    def label(self) -> str:
+        worst = self.metric.per_tenant and not self.tenant
+        return f"worst {self.metric.label}" if worst else self.metric.label_for(self.tenant)
+
+    def measured_in(self, run: Summary) -> list[Self]:
+        """Itself, or one for each tenant that has it. Raises InputError if there is none."""
+        everyone = self.metric.per_tenant and not self.tenant
+        each = [replace(self, tenant=name) for name in run["tenants"]] if everyone else [self]
+        if not (found := [one for one in each if one.of(run) is not None]):
+            raise InputError(
+                f"this scenario has no figure for {self.metric.label_for(self.tenant)}"
+            )
+        return found
+
+    def of(self, run: Summary) -> float | None:
+        return self.metric.of(run, self.tenant)
+
+
+@dataclass(frozen=True)
+class Limit:
+    figure: Figure
+    bound: float
+    is_upper: bool
+
+    def __str__(self) -> str:
+        metric, side = self.figure.metric, "at most" if self.is_upper else "at least"
+        return f"{metric.label_for(self.figure.tenant)} {side} {metric.form(self.bound)}"
+
+    def slack(self, run: Summary) -> float:
+        """The room that is left, as a share of the bound. Below 0, the limit is broken."""
+        if (value := self.figure.of(run)) is None:
+            return -inf
+        room = self.bound - value if self.is_upper else value - self.bound
+        return room / self.bound if self.bound else room or inf
+
+
+@dataclass(frozen=True)
+class Objective:
+    goal: Figure
+    limits: tuple[Limit, ...]
+    parts: tuple[Figure, ...] = ()  # of the goal, of which the worst counts
+
+    @classmethod
+    def parse(
+        cls,
+        scenario: Scenario,
+        goal: str,
+        at_most: Mapping[str, object] | None = None,
+        at_least: Mapping[str, object] | None = None,
+    ) -> Self:
+        """The latency targets that tenants declare are limits too, unless others replace them."""
+        tenants = scenario.timeline.tenants
+        given = [
+            _limit(Figure.parse(name, tenants), name, str(bound), is_upper)
+            for is_upper, bounds in ((True, at_most), (False, at_least))
+            for name, bound in (bounds or {}).items()
+        ]
+        limited = {limit.figure for limit in given}
+        declared = [
+            target
+            for target in dict.fromkeys(_declared_targets(scenario))
+            if not limited & {target.figure, Figure(target.figure.metric)}
+        ]
+        return cls(Figure.parse(goal, tenants), (*given, *declared))
+
+    def spelt_out(self, run: Summary) -> Self:
+        """With a figure for each tenant that has one in this run. Only then can it score."""
+        limits = (
+            replace(limit, figure=figure)
+            for limit in self.limits
+            for figure in limit.figure.measured_in(run)
+        )
+        return replace(self, limits=tuple(limits), parts=tuple(self.goal.measured_in(run)))
+
+    def slack(self, run: Summary) -> float:
+        return min((limit.slack(run) for limit in self.limits), default=inf)
+
+    def score(self, run: Summary) -> Score:
+        values = [part.of(run) for part in self.parts]
+        return Score(
+            sum(log1p(max(-limit.slack(run), 0)) for limit in self.limits),
+            max(inf if value is None else self.goal.metric.cost(value) for value in values),
+            -(metrics.THROUGHPUT.of(run) or 0),
+        )
+
+
+def gain(cost: float, over: float) -> float:
+    """How much better one cost is than another, as a share of the other."""
+    if cost == over:
+        return 0
+    if over and isfinite(over) and isfinite(cost):
+        return (over - cost) / abs(over)
+    return 1 if cost < over else -1
+
+
+def parse_limits(pairs: Iterable[str]) -> dict[str, str]:
+    limits = {}
+    for pair in pairs:
+        name, equals, bound = pair.rpartition("=")
+        if not equals:
+            raise InputError(f"{pair}: expected FIGURE=LIMIT, such as slowdown=1.2")
+        if name in limits:
+            raise InputError(f"{name} is limited twice")
+        limits[name] = bound
+    return limits
+
+
+def _limit(figure: Figure, name: str, written: str, is_upper: bool) -> Limit:
+    try:
+        bound = figure.metric.parse(written.strip())
+    except ValueError as error:
+        raise InputError(f"{name} = {written}: {error}") from None
+    return Limit(figure, bound, is_upper)
+
+
+def _declared_targets(scenario: Scenario) -> Iterator[Limit]:
+    """A percentile that summaries lack is held to the next higher one."""
+    for tenant in (plan.tenant for plan in scenario.timeline.plans):
+        if tenant.target_latency_seconds:
+            higher = (each for each in metrics.LATENCIES if each >= tenant.target_percentile)
+            metric = metrics.LATENCIES[min(higher, default=max(metrics.LATENCIES))]
+            yield Limit(Figure(metric, tenant.name), tenant.target_latency_seconds, is_upper=True)

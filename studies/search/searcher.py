@@ -1,0 +1,83 @@
+"""A search on one scenario, with its runs made by a farm."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...models import InputError
+from ...runs.summary import Summary
+from ...scenarios import Scenario
+from ...scenarios.policy_choice import PolicyChoice
+from ..contenders import label_of
+from ..farm import Farm
+from ..journal import SUPPORTING
+from ..solo import judged, solo_tasks
+from ..tasks import Method, Task
+from .climb import climb
+from .goals import Objective, Score
+from .moves import starts
+from .space import Candidate, Space
+
+MOST_RUNS = 100_000
+_RUNS_PER_UNIT = 50
+
+
+def allowed_runs(space: Space, runs: int | None) -> int:
+    if runs is not None and not 1 <= runs <= MOST_RUNS:
+        raise InputError(f"runs = {runs}: allowed: 1 to {MOST_RUNS}")
+    return runs or _RUNS_PER_UNIT * len(space.units)
+
+
+class Searcher:
+    """`reference` runs the scenario as it stands. A failed run ends the search with its error."""
+
+    def __init__(
+        self, farm: Farm, method: Method, reference: Task, space: Space, objective: Objective
+    ) -> None:
+        self._farm, self._method = farm, method
+        self.scenario, self.space = reference.scenario, space
+        self._reference = self._farm.run_or_raise([reference])[reference.key]
+        self._alone = self._solos([self.scenario])[0]
+        self.current = judged(self._reference, self._alone)
+        self.objective = objective.spelt_out(self.current)
+        self.runs: dict[Candidate, Summary] = {}
+
+    def search(self, most_runs: int) -> list[Candidate]:
+        """All that it tried, the best first."""
+        alone = {name: solo["tenants"][name] for name, solo in self._alone.items()}
+        return climb(self.space, starts(self.space, alone), self.scores, most_runs)
+
+    def scores(self, candidates: Sequence[Candidate]) -> list[Score]:
+        policies = list(map(self.space.policy, candidates))
+        runs = self._judged([self.scenario], [self._alone], policies)
+        self.runs |= {each: run for each, (run,) in zip(candidates, runs, strict=True)}
+        return [self.objective.score(self.runs[each]) for each in candidates]
+
+    def try_on(
+        self, scenarios: Sequence[Scenario], policies: Sequence[PolicyChoice]
+    ) -> list[list[Summary]]:
+        """By policy, then by scenario."""
+        return self._judged(scenarios, self._solos(scenarios), policies)
+
+    def _judged(
+        self,
+        scenarios: Sequence[Scenario],
+        alone: Sequence[dict[str, Summary]],
+        policies: Sequence[PolicyChoice],
+    ) -> list[list[Summary]]:
+        def task(scenario: Scenario, policy: PolicyChoice) -> Task:
+            under = replace(scenario, policy=policy)
+            return self._method.task(label_of(policy), under, SUPPORTING).with_seed(
+                scenario.timeline.seed
+            )
+
+        tasks = [[task(scenario, policy) for scenario in scenarios] for policy in policies]
+        runs = self._farm.run_or_raise([each for row in tasks for each in row])
+        return [
+            [judged(runs[each.key], solos) for each, solos in zip(row, alone, strict=True)]
+            for row in tasks
+        ]
+
+    def _solos(self, scenarios: Sequence[Scenario]) -> list[dict[str, Summary]]:
+        solos = [solo_tasks(each, self._method, [self._reference]) for each in scenarios]
+        runs = self._farm.run_or_raise([task for each in solos for task in each.values()])
+        return [{name: runs[task.key] for name, task in each.items()} for each in solos]

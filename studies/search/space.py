@@ -1,0 +1,144 @@
+"""The static allocations that a scenario allows."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple, Self
+
+from ...backends.timeline import SetDdio
+from ...models import InputError, Limits, Tenant, WayMask
+from ...models.errors import suggest
+from ...models.limits import BANDWIDTH_STEP_PERCENT
+from ...policies.fixed import Fixed, written_share
+from ...scenarios import Scenario
+from ...scenarios.policy_choice import PolicyChoice
+
+KNOBS = "ways", "ddio", "bandwidth"
+MOST_UNITS = 64
+
+
+class Share(NamedTuple):
+    first: int
+    end: int  # one past its last way
+    bandwidth_percent: int = 100
+
+    @property
+    def mask(self) -> WayMask:
+        return WayMask.span(self.first, self.end - self.first)
+
+
+class Candidate(NamedTuple):
+    shares: tuple[Share, ...]  # by unit
+    ddio_ways: int
+
+
+@dataclass(frozen=True)
+class Space:
+    """A unit is a tenant, or a declared group. Each gets any run of ways, so masks may overlap."""
+
+    limits: Limits
+    units: tuple[tuple[Tenant, ...], ...]
+    declared: Candidate
+    knobs: frozenset[str]
+
+    @classmethod
+    def of(cls, scenario: Scenario, knobs: Collection[str] = KNOBS) -> Self:
+        for knob in set(knobs) - set(KNOBS):
+            raise InputError(f"{knob} cannot be searched; {suggest(knob, KNOBS)}")
+        timeline, limits = scenario.timeline, scenario.timeline.limits
+        first_seen = {plan.tenant.name: plan.tenant for plan in reversed(timeline.plans)}
+        units: dict[tuple[int, str], list[Tenant]] = {}
+        for tenant in (first_seen[name] for name in timeline.tenants):
+            units.setdefault((tenant.socket, tenant.group or tenant.name), []).append(tenant)
+        if not 1 <= len(units) <= MOST_UNITS:
+            raise InputError(
+                f"a search takes 1 to {MOST_UNITS} tenants or groups, and this scenario has "
+                f"{len(units)}"
+            )
+        shares = []
+        for tenant, *_ in units.values():
+            mask = tenant.initial_mask or limits.all_ways
+            shares.append(Share(mask.first, mask.last + 1, tenant.initial_bandwidth_percent))
+        ddio = next(event.mask for event in timeline.events if isinstance(event, SetDdio))
+        applies = {
+            "ways": True,
+            "ddio": any(tenant.does_io for tenant in first_seen.values()),
+            "bandwidth": limits.classes_with_mba > 0,
+        }
+        return cls(
+            limits,
+            tuple(map(tuple, units.values())),
+            Candidate(tuple(shares), ddio.ways),
+            frozenset(knob for knob in knobs if applies[knob]),
+        )
+
+    @property
+    def sockets(self) -> dict[int, list[int]]:
+        """The units on each."""
+        found: dict[int, list[int]] = {}
+        for index, unit in enumerate(self.units):
+            found.setdefault(unit[0].socket, []).append(index)
+        return found
+
+    @property
+    def size(self) -> int:
+        """Counting those that need too many classes."""
+        return int(len(self._choices(0)) ** len(self.units)) * len(self._ddio_choices())
+
+    def everything(self) -> Iterator[Candidate]:
+        shares = product(*map(self._choices, range(len(self.units))))
+        return filter(self.allows, map(Candidate._make, product(shares, self._ddio_choices())))
+
+    def allows(self, candidate: Candidate) -> bool:
+        limits = self.limits
+        for share, declared in zip(candidate.shares, self.declared.shares, strict=True):
+            if not (
+                0 <= share.first <= share.end - limits.least_ways
+                and share.end <= limits.ways
+                and BANDWIDTH_STEP_PERCENT <= share.bandwidth_percent <= 100
+                and ("ways" in self.knobs or share[:2] == declared[:2])
+                and ("bandwidth" in self.knobs or share[2] == declared[2])
+            ):
+                return False
+        for classes in self._classes(candidate):
+            throttled = any(share.bandwidth_percent < 100 for share in classes)
+            if len(classes) >= (limits.classes_with_mba if throttled else limits.classes):
+                return False
+        return candidate.ddio_ways in self._ddio_choices()
+
+    def complexity(self, candidate: Candidate) -> tuple[bool, int, int]:
+        """What it asks of an operator: the DDIO register, then throttles, then classes."""
+        return (
+            candidate.ddio_ways != self.declared.ddio_ways,
+            sum(share.bandwidth_percent < 100 for share in candidate.shares),
+            sum(map(len, self._classes(candidate))),
+        )
+
+    def policy(self, candidate: Candidate) -> PolicyChoice:
+        masks = ",".join(
+            f"{tenant.name}:{written_share(share.mask, share.bandwidth_percent)}"
+            for unit, share in zip(self.units, candidate.shares, strict=True)
+            for tenant in unit
+        )
+        changes_ddio = candidate.ddio_ways != self.declared.ddio_ways
+        ddio = {"ddio_ways": candidate.ddio_ways} if changes_ddio else {}
+        return PolicyChoice("fixed", Fixed, {"masks": masks, **ddio})
+
+    def _classes(self, candidate: Candidate) -> list[set[Share]]:
+        """By socket, without the default one."""
+        default = {Share(0, self.limits.ways)}
+        return [{candidate.shares[i] for i in units} - default for units in self.sockets.values()]
+
+    def _choices(self, unit: int) -> list[Share]:
+        declared, ways, step = self.declared.shares[unit], self.limits.ways, BANDWIDTH_STEP_PERCENT
+        spans = [(a, b) for a in range(ways) for b in range(a + self.limits.least_ways, ways + 1)]
+        return [
+            Share(first, end, percent)
+            for first, end in (spans if "ways" in self.knobs else [declared[:2]])
+            for percent in (range(100, 0, -step) if "bandwidth" in self.knobs else declared[2:])
+        ]
+
+    def _ddio_choices(self) -> Collection[int]:
+        if "ddio" in self.knobs:
+            return range(self.limits.least_ddio_ways, self.limits.ways + 1)
+        return [self.declared.ddio_ways]

@@ -1,0 +1,160 @@
+import json
+from functools import reduce
+
+import polars as pl
+import pytest
+
+from waylab.models import InputError
+from waylab.scenarios import load, run
+from waylab.studies import compare, optimize, sweep
+from waylab.studies.reports.advice_findings import advice_findings
+from waylab.studies.search import uncertainty
+from waylab.studies.search.goals import Objective, Score
+from waylab.studies.search.space import Space
+from waylab.studies.search.validated import outside_validated_range
+from waylab.studies.search.verdict import Entrant, is_worth_changing, winner_of
+
+pytestmark = pytest.mark.usefixtures("in_threads")
+
+FOUR_WAYS = {
+    "platform.llc.ways": 4,
+    "platform.ddio.mask": "0xc",
+    "tenants.fits.workload.size": "96KiB",
+    "duration": "600us",
+    "warmup": "300us",
+}
+
+
+def entrant(costs, broken=0, complexity=()):
+    scores = [Score(float(index < broken), cost, cost) for index, cost in enumerate(costs)]
+    return Entrant(scores, complexity)
+
+
+def test_a_search_of_a_quarter_of_the_space_matches_the_exhaustive_one(small, tmp_path):
+    """The folder keeps every run, so only the first search simulates."""
+    scenario, out = load(small, FOUR_WAYS), tmp_path / "out"
+    asked = [
+        {"goal": "throughput"},
+        {"goal": "fairness"},
+        {"goal": "stream.ipc", "at_most": {"fits.slowdown": 1.2}},
+    ]
+    for question in asked:
+        everything, searched = (
+            optimize(scenario, **question, search=["ways"], runs=runs, trials=0, out=out)
+            for runs in (100, 25)
+        )
+        assert (everything["tried"], everything["exhaustive"]) == (100, True)
+        assert (searched["tried"], searched["exhaustive"]) == (25, False)
+        assert searched["advice"]["goal"] == pytest.approx(everything["advice"]["goal"], rel=0.01)
+    assert searched["advice"]["summary"]["tenants"]["fits"]["slowdown"] <= 1.2
+    assert pl.read_csv(out / "results.csv")["rank"].max() == 25
+
+
+def test_advice_says_how_often_it_wins_and_can_be_run(waylab, small, tmp_path):
+    options = "--runs", 8, "--trials", 3, "--workers", 1, "--out", "out", "--search", "ways"
+    result = waylab("optimize", small, "--set", "tenants.fits.ways=1", *options)
+    assert result.returncode == 0
+    assert "Change to #1" in result.stdout
+    assert "wins in 3 of 3 trials, and beats the current allocation in 3" in result.stdout
+    assert "caches are not those of xeon-gold-6140" in result.stderr
+    advice = json.loads((tmp_path / "out/advice.json").read_text())["advice"]
+    masks = {name: each["mask"] for name, each in run(small, advice["policy"])["tenants"].items()}
+    assert masks == {name: each["mask"] for name, each in advice["summary"]["tenants"].items()}
+
+
+def test_tenants_that_do_not_compete_need_no_change(small):
+    tiny = {f"tenants.{name}.workload.size": "16KiB" for name in ("fits", "stream")}
+    advice = optimize(load(small, tiny | FOUR_WAYS | tiny), runs=4, trials=2)
+    assert (advice["change"], advice["advice"]["policy"]) == (False, "static")
+    assert advice_findings(advice).conclusion[0].startswith("Change nothing.")
+
+
+def test_limits_that_nothing_meets_are_reported(small):
+    advice = optimize(load(small, FOUR_WAYS), at_least={"ipc": 50}, runs=3, trials=0)
+    assert not advice["feasible"]
+    assert advice_findings(advice).conclusion[0].startswith("No allocation that was tried")
+
+
+def test_best_static_is_one_allocation_that_no_rule_of_thumb_beats(small):
+    scenario = load(small, FOUR_WAYS)
+    result = compare(scenario, ["shared", "equal", "best-static,runs=12"], seeds=2)
+    shared, equal, best = (each["runs"][0]["system_throughput"] for each in result.values())
+    assert best >= equal and best > shared * 1.03
+    found = result["best-static,runs=12"]["found"]
+    assert found.startswith("fixed,masks=fits:")
+    assert set(sweep(scenario, {}, ["best-static,runs=12"])["found"]) == {found}
+
+
+def test_the_winner_keeps_to_the_limits_and_is_the_plainest_of_its_equals():
+    risky, fancy = entrant([1] * 10, broken=2), entrant([2, 2.01] * 5, complexity=(1,))
+    plain, slow = entrant([2.011, 2] * 5, complexity=(0,)), entrant([3] * 10, complexity=(0,))
+    assert winner_of([risky, fancy, plain, slow]) is plain
+    assert winner_of([risky, fancy, slow]) is fancy
+    assert [each.wins([risky, fancy, slow]) for each in (risky, fancy, slow)] == [8, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("current", "winner", "change"),
+    [
+        (entrant([100] * 4), entrant([90] * 4), True),
+        (entrant([100] * 4), entrant([99] * 4), False),
+        (entrant([100] * 4), entrant([60, 130, 70, 110]), False),
+        (entrant([100] * 4, broken=1), entrant([120] * 4), True),
+        (entrant([100] * 4), entrant([50] * 4, broken=1), False),
+    ],
+)
+def test_a_change_must_be_large_and_sure_or_mend_a_limit(current, winner, change):
+    assert is_worth_changing(current, winner, least_gain=0.02) == change
+
+
+def test_trials_vary_what_is_not_measured_and_go_through_the_alternatives(small):
+    sizes = [{"tenants.fits.workload.size": size} for size in ("64KiB", "96KiB")]
+    measured = {"platform.basis": {"measured": ["llc.latency"]}}
+    scenario = load(small, {"alternatives": sizes} | measured)
+    trials = [each.timeline for each in uncertainty.trials_of(scenario, 4).scenarios]
+    assert [each.seed for each in trials] == [2, 3, 4, 5]
+    assert [each.plans[0].workload.size_bytes // 1024 for each in trials] == [64, 96, 64, 96]
+    for key in *uncertainty.FACTORS, *uncertainty.CHOICES:
+        trees = [each.platform.model_dump(mode="json") for each in trials]
+        values = {str(reduce(dict.get, key.split("."), tree)) for tree in trees}
+        assert len(values) == (1 if key == "llc.latency" else 4), key
+
+
+def test_ddio_is_searched_only_where_there_is_io_and_groups_stay_whole(small):
+    assert Space.of(load(small)).knobs == {"ways", "bandwidth"}
+    space = Space.of(load("iat-shuffle"))
+    assert "ddio" in space.knobs
+    assert [tenant.name for tenant in space.units[0]] == ["echo-a", "echo-b"]
+
+
+def test_only_advice_outside_the_validated_range_is_flagged():
+    scenario = load("latent-contender", {"duration": "2ms", "warmup": 0})
+    assert not list(outside_validated_range(scenario, run(scenario)))
+    bold = run(scenario, "fixed,masks=apart:0x00f@20%,*:0x7f0,ddio_ways=8")
+    ddio, bandwidth = outside_validated_range(scenario, bold)
+    assert "DDIO has 8 ways" in ddio and "bandwidth of apart." in bandwidth
+
+
+def test_a_limit_is_read_in_its_figures_unit(small):
+    limits = {"fits.p99": "2ms", "memory": "5GB/s", "misses": "5%", "drops": "1k"}
+    parsed = Objective.parse(load(small), "throughput", limits).limits
+    assert [limit.bound for limit in parsed] == [0.002, 5e9, 0.05, 1000]
+
+
+@pytest.mark.parametrize(
+    ("question", "message"),
+    [
+        ({"goal": "througput"}, "did you mean throughput"),
+        ({"goal": "fit.ipc"}, "did you mean fits"),
+        ({"goal": "fits.memory"}, "machine's figure"),
+        ({"at_most": {"fits.p99": "2"}}, "a time with a unit"),
+        ({"at_most": {"slowdown": "nan"}}, "expected a number"),
+        ({"at_most": {"drops": 0}}, "no figure for drops"),
+        ({"search": ["cores"]}, "cannot be searched"),
+        ({"runs": 0}, "allowed: 1 to"),
+        ({"trials": -1}, "allowed: 0 to"),
+    ],
+)
+def test_a_question_that_makes_no_sense_is_refused(small, question, message):
+    with pytest.raises(InputError, match=message):
+        optimize(load(small, FOUR_WAYS), **{"trials": 0} | question)
