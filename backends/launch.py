@@ -10,14 +10,16 @@ from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_vali
 from ..models.settings import BadKey, Settings, within
 from ..models.units import Count, Duration
 
-_SOURCES = "image", "pids", "cgroup", "container"
+_ADOPTED = "pids", "cgroup", "container"
+_SOURCES = "image", *_ADOPTED, "everything_else"
 _HOOKS = "before", "ready", "on_ready", "after"
 _NEEDS_ONE_OF = {
     "restart": ("command", "image"),
     "volumes": ("image",),
     "ports": ("image",),
     "network": ("image",),
-    "report": ("pids", "cgroup", "container"),
+    "report": _ADOPTED,
+    "pin": _ADOPTED,
     **dict.fromkeys((*_HOOKS, "environment"), ("command", *_SOURCES)),
 }
 
@@ -36,12 +38,27 @@ def _split_pids(written: object) -> object:
     return str(written).replace(",", " ").split() if isinstance(written, str | int) else written
 
 
+def _as_list(written: object) -> object:
+    return [written] if isinstance(written, str) else written
+
+
+def _is_cgroup(written: str) -> str:
+    if not written.strip("/") or ".." in written.split("/") or "\0" in written:
+        raise ValueError("expected a path below the root cgroup, such as system.slice/app.service")
+    return written
+
+
+def is_pattern(cgroup: str) -> bool:
+    return any(mark in cgroup for mark in "*?[")
+
+
 def _from_scenario(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ""), path.expanduser()).resolve()
 
 
 Command = Annotated[tuple[str, ...], BeforeValidator(_split_command), AfterValidator(_is_runnable)]
 _Pid = Annotated[Count, within(2, 2**22)]
+_Cgroup = Annotated[str, AfterValidator(_is_cgroup)]
 _ScenarioPath = Annotated[Path, AfterValidator(_from_scenario)]
 
 
@@ -51,8 +68,10 @@ class Launch(Settings):
     command: Command | None = None  # with `image`, it runs in the container
     image: str | None = None
     pids: Annotated[tuple[_Pid, ...], BeforeValidator(_split_pids)] | None = None
-    cgroup: Path | None = None
+    cgroup: Annotated[tuple[_Cgroup, ...], BeforeValidator(_as_list)] | None = None
     container: str | None = None
+    everything_else: bool | None = None
+    pin: bool | None = None  # false leaves its CPUs to whoever runs it
 
     directory: _ScenarioPath | None = None  # of commands and hooks; the scenario's by default
     environment: dict[str, str] | None = None
@@ -80,13 +99,24 @@ class Launch(Settings):
         if len(named) > 1 and named != ["command", "image"]:
             raise BadKey(named[-1], f"give {named[0]} or {named[-1]}, not both")
         for key, sources in _NEEDS_ONE_OF.items():
-            if getattr(self, key) and not {*sources} & {*named}:
+            if getattr(self, key) is not None and not {*sources} & {*named}:
                 raise BadKey(key, f"goes with {' or '.join(sources)}")
         return self
 
     @property
     def names_a_program(self) -> bool:
-        return any((self.command, self.image, self.pids, self.cgroup, self.container))
+        return any(getattr(self, key) for key in ("command", *_SOURCES))
+
+    @property
+    def is_adopted(self) -> bool:
+        """It runs whether or not waylab does."""
+        return self.names_a_program and not (self.command or self.image)
+
+    @property
+    def is_pinned(self) -> bool:
+        """Cgroups that come and go are an orchestrator's, which also chooses their CPUs."""
+        orchestrated = self.everything_else or any(map(is_pattern, self.cgroup or ()))
+        return not orchestrated if self.pin is None else self.pin
 
     def launch_only(self) -> "Launch":
         """Without the keys that a subclass adds."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
+from .decision import Need
 from .limits import Limits
 from .mask import WayMask
 from .settings import BadKey, ExistingFile, Settings, any_case, within
@@ -106,6 +107,7 @@ class Platform(Settings):
     memory: Memory = Field(default_factory=Memory)
     core: Core = Field(default_factory=Core)
     basis: Basis = Field(default_factory=Basis)
+    lacks: dict[Need, str] | None = None  # what the real machine does not offer, and why
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

@@ -2,13 +2,14 @@
 
 import os
 from contextlib import suppress
-from pathlib import PurePosixPath
 
 from ...models import InputError, RunError
-from .containers import cgroup_of, docker_client, service_variables
-from .processes import Task, cgroup_mount, cgroup_processes, is_alive, process_of, status_of
+from ..launch import is_pattern
+from .cgroups import cgroup_processes, in_full, matching
+from .containers import cgroups_of, docker_client, service_variables
+from .processes import Task, is_alive, process_of, status_of
 from .program import Program
-from .resctrl import ROOT, is_waylabs
+from .resctrl import PREFIX, ROOT, is_waylabs
 from .undo import Adopted, Origin
 
 
@@ -16,6 +17,7 @@ class Adoptee(Program):
     """It is never ended. Its threads go back to the groups and CPUs that they came from."""
 
     is_ours = False
+    _patterns: tuple[str, ...] = ()  # of its cgroups, which may come and go
     _members: frozenset[int] = frozenset()
     _firsts: tuple[Task, ...] = ()
     _recorded: frozenset[Task] = frozenset()  # threads whose origin is in the journal
@@ -25,8 +27,9 @@ class Adoptee(Program):
             self._find()
 
     def processes(self) -> set[int]:
-        if self.cgroup:
-            found = set(cgroup_processes(self.site.kernel, self.cgroup))
+        if self._patterns:
+            self.cgroups = matching(self.site.kernel, self._patterns)
+            found = set(cgroup_processes(self.site.kernel, self.cgroups)) - {os.getpid()}
         else:
             found = self.site.table.family(self._members)
         self._members = self.site.adopted[self.tenant] = frozenset(found)
@@ -36,49 +39,45 @@ class Adoptee(Program):
         super().leave()
         self.site.adopted.pop(self.tenant, None)
 
-    def _find(self) -> tuple[str | None, tuple[Task, ...]]:
-        """Its cgroup, and the processes that it is named by."""
+    def _find(self) -> tuple[tuple[str, ...], tuple[Task, ...]]:
+        """Its cgroups' patterns, and the processes that it is named by."""
         launch, kernel = self.launch, self.site.kernel
-        cgroup, pids = None, launch.pids or ()
-        if launch.cgroup:
-            cgroup = self._cgroup_folder(PurePosixPath(launch.cgroup))
-        elif launch.container:
-            cgroup, pids = self._container(launch.container)
+        patterns, pids = tuple(map(self._checked, launch.cgroup or ())), launch.pids or ()
+        if launch.container:
+            patterns, pids = self._container(launch.container)
         firsts = []
         for pid in pids:
             if (status := status_of(kernel, pid)) is None or process_of(kernel, pid) != pid:
                 raise self._refusal(f"there is no process {pid}")
             firsts.append(status.task)
         self.site.table.refresh()
-        members = cgroup_processes(kernel, cgroup) if cgroup else self.site.table.family(pids)
-        if os.getpid() in members:
+        members = cgroup_processes(kernel, matching(kernel, patterns))
+        if os.getpid() in (members if patterns else self.site.table.family(pids)):
             raise self._refusal("it holds waylab itself")
-        return cgroup, tuple(firsts)
+        return patterns, tuple(firsts)
 
-    def _cgroup_folder(self, written: PurePosixPath) -> str:
-        """As /proc/PID/cgroup gives it, or in full."""
-        full = written.is_relative_to("/sys/fs/cgroup")
-        below = str(written).lstrip("/")
-        folder = str(written) if full else f"{cgroup_mount(self.site.kernel)}/{below}"
-        if self.site.kernel.read_if_there(f"{folder}/cgroup.procs") is None:
-            raise self._refusal(f"there is no cgroup {folder}")
-        return folder
+    def _checked(self, cgroup: str) -> str:
+        if not matching(self.site.kernel, [pattern := in_full(self.site.kernel, cgroup)]):
+            if not is_pattern(cgroup):
+                raise self._refusal(f"there is no cgroup {pattern}")
+            self._warn(f"no cgroup matched {pattern} at its start")
+        return pattern
 
-    def _container(self, name: str) -> tuple[str | None, tuple[int, ...]]:
+    def _container(self, name: str) -> tuple[tuple[str, ...], tuple[int, ...]]:
         with docker_client(service_variables()) as client:
             from docker.errors import NotFound
 
             with suppress(NotFound):
                 container = client.containers.get(name)
                 if process := container.attrs["State"]["Pid"]:
-                    return cgroup_of(self.site.kernel, process, container.id or ""), (process,)
+                    return cgroups_of(self.site.kernel, process, container.id or ""), (process,)
         raise self._refusal(f"no container {name} is running")
 
     def _refusal(self, problem: str) -> InputError:
         return InputError(f"tenant {self.tenant}: {problem}")
 
     def _start(self) -> None:
-        self.cgroup, self._firsts = self._find()
+        self._patterns, self._firsts = self._find()
         self._members = frozenset(task.id for task in self._firsts)
         self.follow()
 
@@ -98,12 +97,12 @@ class Adoptee(Program):
         groups, origins = self.site.resctrl.groups_by_thread(), []
         for status in filter(None, (status_of(self.site.kernel, each) for each in sorted(threads))):
             with suppress(ProcessLookupError):
-                cpus = self.site.kernel.affinity(status.task.id)
+                cpus = self.site.kernel.affinity(status.task.id) if self.is_pinned else set()
                 group = groups.get(status.task.id, ROOT)
                 if status.task not in self._recorded and not self._inherited(group, cpus):
                     origins.append(Origin(status.task, group, tuple(sorted(cpus))))
         if origins:
-            self._record(Adopted(self.monitor, self.cgroup, tuple(origins)))
+            self._record(Adopted(PREFIX + self.label, self._patterns, tuple(origins)))
             self._recorded |= {origin.thread for origin in origins}
 
     def _inherited(self, group: str, cpus: set[int]) -> bool:

@@ -8,21 +8,22 @@ from typing import Any
 
 import simpy
 
-from ...models import Allocation, InputError, Need, RunError, Sanitize
+from ...models import Allocation, Need, RunError, Sanitize
 from ...models.sample import Sample
 from ...policies import Policy
 from ..backend import Backend, Progress
+from ..preflight import check_policy, check_scenario, tenants_obstacles
 from ..timeline import TenantPlan, Timeline
 from .classes import Classes
 from .custody import Custody
 from .ddio import DdioRegister
 from .dry_run import DryRun
-from .fit import check_fit, check_scenario, limits_of
 from .hazards import rival_tools, sibling_warnings
 from .kernel import Kernel
 from .meters import Meters
 from .processes import ProcessTable
 from .site import Site
+from .suitability import check_fit, limits_of
 from .survey import Survey
 from .tenancy import Tenancy
 
@@ -57,10 +58,8 @@ class Host(Backend):
             kernel, survey.topology, limits.ways, limits.default_ddio, options.untried_ddio
         )
         check_fit(timeline, survey, limits, self._ddio)
-        reports = any(plan.launch.names_a_program for plan in timeline.plans)
-        self._obstacles = survey.obstacles | {
-            Need.LATENCY_REPORTS: None if reports else "only a tenant's own program can report"
-        }
+        ruled_out = tenants_obstacles(timeline)
+        self._obstacles = {Need.LATENCY_REPORTS: None, **survey.obstacles, **ruled_out}
         self.offers = frozenset(need for need, why in self._obstacles.items() if why is None)
         site = Site(kernel, survey.resctrl, self._custody.journal, ProcessTable(kernel), results)
         self._site = site
@@ -68,19 +67,14 @@ class Host(Backend):
             site.warn("a run that was killed had left changes behind, which were undone first")
         for warning in rival_tools(kernel):
             site.warn(warning)
-        self._classes = Classes(site, survey, limits.sockets, options.confine_system)
+        self._classes = Classes(site, survey, timeline)
         self._tenancy = Tenancy(site, timeline, limits)
         stack.callback(self._tenancy.close)
         self._meters = Meters(survey, limits.sockets)
         stack.callback(self._meters.close)
 
     def check_policy(self, policy: Policy) -> None:
-        name = type(policy).__name__
-        if getattr(policy, "sizes_rings", False):
-            raise InputError(f"{name} sizes rings, which on a real machine are your program's")
-        for need in policy.needs:
-            if problem := self._obstacles.get(need):
-                raise InputError(f"{name} needs {need}, but {problem}")
+        check_policy(policy, self._obstacles)
         super().check_policy(policy)
 
     def describe(self) -> dict[str, Any]:
@@ -97,7 +91,7 @@ class Host(Backend):
                 "cpu": topology.name,
                 "kernel": self._kernel.read_if_there("/proc/sys/kernel/osrelease"),
                 "dry_run": self._kernel.dry,
-                "lacks": [str(need) for need in self._survey.obstacles if need not in self.offers],
+                "lacks": [str(need) for need, why in self._survey.obstacles.items() if why],
                 "ddio_mask_read": self._ddio.readable,
                 "tenants": {name: each.results() for name, each in self._tenancy.programs.items()},
             },

@@ -55,7 +55,7 @@ def calibrate(
         (cpu, *others), *elsewhere = filter(None, usable)
         stated = {f"L{n}": each.size_bytes for n, each in sorted(survey.topology.caches.items())}
         with pinned(cpu):
-            rig = Rig(max(_LLCS_PER_BUFFER * max(stated.values()), 64 * MIB), seconds_per_point)
+            rig = Rig(_buffer_bytes(stated), seconds_per_point)
             clock_hz, sizes, curve = rig.clock_hz(), _sizes(rig.size_bytes), []
             for size_bytes in sizes:
                 curve.append((size_bytes, rig.latency_ns(rig.chase(size_bytes))))
@@ -111,6 +111,10 @@ def calibrated(platform: Platform, found: Calibration) -> Platform:
     if rates and rates[10] * _LEAST_RISE < rates[100]:
         inferred["memory.mba_delay"] = f"{round(LINE_BYTES / rates[10] * NS_PER_SECOND)}ns"
     return revised(platform, measured, inferred)
+
+
+def _buffer_bytes(stated: dict[str, int]) -> int:
+    return max(_LLCS_PER_BUFFER * max(stated.values()), 64 * MIB)
 
 
 def _sizes(largest_bytes: int) -> list[int]:

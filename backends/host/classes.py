@@ -2,6 +2,7 @@
 
 A resctrl group has a mask on every socket, so each one that waylab makes holds one of the
 allocation's groups from each. The default group gets one too: the root is the whole system's.
+Where a tenant may run on any socket, the first socket's groups hold for them all.
 """
 
 from collections.abc import Iterable, Mapping
@@ -9,6 +10,8 @@ from dataclasses import replace
 from itertools import count
 
 from ...models import Allocation, Group, RunError, SocketAllocation, WayMask
+from ..preflight import floating_tenant
+from ..timeline import Timeline
 from .mask_order import ordered_writes, widest_run
 from .resctrl import PREFIX, ROOT, Schemata, monitor_in
 from .resident import Resident
@@ -21,26 +24,30 @@ Seats = dict[str, Group]
 
 
 class Classes:
-    def __init__(self, site: Site, survey: Survey, sockets: int, confines_system: bool) -> None:
+    def __init__(self, site: Site, survey: Survey, timeline: Timeline) -> None:
         self._site, self._resctrl, self._features = site, site.resctrl, survey.features
         self._usable = survey.resctrl_obstacle is None
-        self._cache_ids = [domain.cache_id for domain in survey.topology.domains[:sockets]]
+        every = [domain.cache_id for domain in survey.topology.domains]
+        own = [[cache_id] for cache_id in every[: timeline.limits.sockets]]
+        self._cache_ids = [every] if floating_tenant(timeline) else own
         free = (name for n in count(1) if (name := f"{PREFIX}{n}") not in survey.others)
         self._names = [next(free) for _ in range(survey.free_classes)]
-        self._seats: list[Seats] = [{} for _ in range(sockets)]
+        self._seats: list[Seats] = [{} for _ in self._cache_ids]
         self._made: list[str] = []
-        self._root: Schemata | None = None  # as it was found
-        if confines_system:
-            found = self._resctrl.schemata(ROOT)
-            self._root = {name: found[name] for name in self._features.mask_resources}
+        self._confines_system = timeline.host.confine_system
+        self._rest = {plan.tenant.name for plan in timeline.plans if plan.launch.everything_else}
+        changeable = *self._features.mask_resources, *(["MB"] if self._rest else [])
+        found = self._resctrl.schemata(ROOT) if self._usable and self._names else {}
+        self._root = {name: found[name] for name in changeable if name in found}  # as it was
 
     def enforce(self, allocation: Allocation, residents: Iterable[Resident]) -> None:
         """It works from what it finds, so it can also take back an update that failed halfway."""
         if not self._usable:
             return
+        sockets = allocation.sockets[: len(self._seats)] if self._names else ()
         with self._resctrl.locked():
             homes: dict[str, str] = {}
-            for socket, wanted in enumerate(allocation.sockets if self._names else ()):
+            for socket, wanted in enumerate(sockets):
                 self._seat(socket, wanted)
                 seats = self._seats[socket].items()
                 homes |= {tenant: name for name, group in seats for tenant in group.tenants}
@@ -55,37 +62,41 @@ class Classes:
                 self._resctrl.remove(group)
                 self._made.remove(group)
                 self._site.journal.forget(Made(group))
-            for socket, wanted in enumerate(allocation.sockets):
+            for socket, wanted in enumerate(sockets):
                 self._set_limits(socket, wanted)
 
     def read_back(self, allocation: Allocation) -> Allocation:
-        if not any(self._seats):
+        if not self._usable or not self._names:
             return allocation
+        sockets = list(allocation.sockets)
         with self._resctrl.locked(exclusive=False):
-            found = {name: self._resctrl.schemata(name) for name in set().union(*self._seats)}
-        sockets = []
-        for socket, wanted in enumerate(allocation.sockets):
-            seats = self._seats[socket].items()
-            held = {group.name: self._as_found(group, socket, found[name]) for name, group in seats}
-            groups = tuple(held.get(group.name, group) for group in wanted.groups)
-            sockets.append(replace(wanted, groups=groups))
+            for socket, wanted in enumerate(sockets[: len(self._seats)]):
+                seats = self._with_root(socket, wanted).items()
+                held = {group.name: self._as_found(group, socket, name) for name, group in seats}
+                groups = tuple(held.get(group.name, group) for group in wanted.groups)
+                sockets[socket] = replace(wanted, groups=groups)
         return replace(allocation, sockets=tuple(sockets))
 
-    def _as_found(self, group: Group, socket: int, found: Schemata) -> Group:
-        features, cache_id = self._features, self._cache_ids[socket]
+    def _with_root(self, socket: int, wanted: SocketAllocation) -> Seats:
+        """The root follows the group that everything else is in."""
+        rest = [(ROOT, group) for group in wanted.groups if self._rest & {*group.tenants}]
+        return dict(rest) | self._seats[socket]
+
+    def _as_found(self, group: Group, socket: int, name: str) -> Group:
+        features, found = self._features, self._resctrl.schemata(name)
         mask = self._mask(socket, found) if features.all_ways else group.mask
-        percent = found["MB"][cache_id] if features.takes_percent else 100
+        percent = found["MB"][self._cache_ids[socket][0]] if features.takes_percent else 100
         return Group(group.name, mask, group.tenants, percent)
 
     def _mask(self, socket: int, found: Schemata) -> WayMask:
         """Under CDP, the data's."""
-        return WayMask(found[self._features.mask_resources[-1]][self._cache_ids[socket]])
+        return WayMask(found[self._features.mask_resources[-1]][self._cache_ids[socket][0]])
 
     def _seat(self, socket: int, wanted: SocketAllocation) -> None:
         """Groups stay where their tenants are, since a tenant that moves starts its counts anew."""
         before = self._seats[socket]
         homes = {tenant: name for name, group in before.items() for tenant in group.tenants}
-        waiting = [group for group in wanted.groups if group.tenants]
+        waiting = [group for group in wanted.groups if {*group.tenants} - self._rest]
         seats: Seats = {}
         for group in sorted(waiting, key=lambda group: -len(group.tenants)):
             old = (homes[tenant] for tenant in group.tenants if tenant in homes)
@@ -112,18 +123,16 @@ class Classes:
             self._made.append(group)
 
     def _set_limits(self, socket: int, wanted: SocketAllocation) -> None:
-        seats, features = self._seats[socket], self._features
+        seats, features = self._with_root(socket, wanted), self._features
         if features.all_ways:
             new = {name: group.mask for name, group in seats.items()}
-            if self._root:
+            if self._confines_system:
                 new[ROOT] = self._system_mask(wanted, self._mask(socket, self._root))
             old = {name: self._mask(socket, self._resctrl.schemata(name)) for name in new}
             for name, mask in ordered_writes(old, new, features.all_ways, features.least_ways):
-                if name == ROOT and self._root:
-                    self._site.journal.record(RootMasks(self._root))
                 self._write(name, socket, mask, None)
         for name, group in seats.items():
-            self._write(name, socket, None, group.bandwidth_percent)
+            self._write(name, socket, group.mask, group.bandwidth_percent)
 
     def _system_mask(self, wanted: SocketAllocation, found: WayMask) -> WayMask:
         """The widest run of idle ways, without just one of the I/O ways, which Skylake widens."""
@@ -141,6 +150,12 @@ class Classes:
             **(dict.fromkeys(self._features.mask_resources, mask.bits) if mask else {}),
             **({"MB": percent} if percent and self._features.takes_percent else {}),
         }
-        found, cache_id = self._resctrl.schemata(name), self._cache_ids[socket]
-        if changes := {r: {cache_id: v} for r, v in values.items() if found[r][cache_id] != v}:
+        found, cache_ids = self._resctrl.schemata(name), self._cache_ids[socket]
+        changes = {
+            resource: {each: value for each in cache_ids if found[resource][each] != value}
+            for resource, value in values.items()
+        }
+        if any(changes.values()):
+            if name == ROOT:
+                self._site.journal.record(RootMasks(self._root))
             self._resctrl.set_schemata(name, changes)

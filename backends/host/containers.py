@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...models import InputError, RunError
+from .cgroups import cgroup_of
 from .kernel import Kernel
-from .processes import cgroup_mount
 
 if TYPE_CHECKING:
     from docker import DockerClient
@@ -35,11 +35,11 @@ def docker_client(service: dict[str, str]) -> Iterator["DockerClient"]:
         raise RunError(f"the container service failed: {error}") from None
 
 
-def cgroup_of(kernel: Kernel, process: int, container_id: str) -> str | None:
-    """None unless it is the container's own: without cgroups, it is the whole service's."""
-    lines = (kernel.read_if_there(f"/proc/{process}/cgroup") or "").splitlines()
-    own = (line[3:] for line in lines if line.startswith("0::") and container_id in line)
-    return next((cgroup_mount(kernel) + path for path in own), None)
+def cgroups_of(
+    kernel: Kernel, process: int, container_id: str, controller: str | None = None
+) -> tuple[str, ...]:
+    """Only the container's own: without cgroups, it is in the whole service's."""
+    return tuple(each for each in cgroup_of(kernel, process, controller) if container_id in each)
 
 
 def save_output(name: str, service: dict[str, str], log: Path) -> None:

@@ -9,6 +9,11 @@ from .kernel import Kernel
 from .resctrl import format_schemata, parse_schemata
 from .topology import format_cpus
 
+_OBSERVING = (
+    *("names", "folders", "may_write", "now_ns", "sleep"),
+    *("open_counter", "start_counters", "read_counters", "close_counter"),
+)
+
 
 def announce(change: str) -> None:
     print(f"would {change}", file=sys.stderr)
@@ -23,8 +28,7 @@ class DryRun(Kernel):
         self._folders: set[str] = set()
         self._msrs: dict[tuple[int, int], int] = {}
         self._affinities: dict[int, set[int]] = {}
-        observing = "may_write", "open_counter", "read_counters", "close_counter", "now_ns", "sleep"
-        vars(self).update({name: getattr(kernel, name) for name in observing})
+        vars(self).update({name: getattr(kernel, name) for name in _OBSERVING})
 
     def read(self, path: str) -> str:
         return self._files[path] if path in self._files else self._kernel.read(path)
@@ -36,9 +40,6 @@ class DryRun(Kernel):
             text = format_schemata({name: found[name] | changes.get(name, {}) for name in found})
         if not path.endswith("/tasks"):
             self._files[path] = text
-
-    def names(self, path: str) -> list[str]:
-        return self._kernel.names(path)
 
     def is_folder(self, path: str) -> bool:
         return path in self._folders or self._kernel.is_folder(path)

@@ -34,6 +34,10 @@ class Events:
     ddio: Uncore = Uncore()
     memory: Uncore = Uncore()
 
+    @property
+    def core_names(self) -> frozenset[str]:
+        return frozenset(name for group in self.core for event in group for name in event.weights)
+
 
 _PROGRESS = Event({"instructions": 1}, HARDWARE, 1), Event({"cycles": 1}, HARDWARE, 0)
 _STALLS = Event({"stall_cycles": 1}, config=0x040004A3)

@@ -1,10 +1,12 @@
 """A tenant that is a container image."""
 
 import secrets
+from contextlib import suppress
 
 from ...models import InputError
-from .containers import cgroup_of, docker_client, save_output, service_variables
-from .processes import Task, cgroup_processes, is_alive, status_of
+from .cgroups import cgroup_processes
+from .containers import cgroups_of, docker_client, save_output, service_variables
+from .processes import Task, is_alive, status_of
 from .program import Program
 from .resctrl import PREFIX
 from .topology import format_cpus
@@ -16,6 +18,7 @@ _REPORT_FILE = "/run/waylab-report"
 class Image(Program):
     _container: Container | None = None
     _first: Task | None = None  # the container's first process
+    _cpusets: tuple[str, ...] = ()
 
     def prepare(self) -> None:
         """Pulling takes minutes, so it is done before the run."""
@@ -32,9 +35,16 @@ class Image(Program):
                     raise InputError(f"tenant {self.tenant}: {problem}") from None
 
     def processes(self) -> set[int]:
-        if self.cgroup:
-            return set(cgroup_processes(self.site.kernel, self.cgroup))
+        if self.cgroups:
+            return set(cgroup_processes(self.site.kernel, self.cgroups))
         return self.site.table.family([self._first.id]) if self._first else set()
+
+    def pin(self, cpus: tuple[int, ...]) -> None:
+        """Its cpuset overrules affinity. It goes with the container, so it needs no undoing."""
+        for folder in self._cpusets if cpus and cpus != self.cpus else ():
+            with suppress(FileNotFoundError):
+                self.site.kernel.write(f"{folder}/cpuset.cpus", f"{format_cpus(cpus)}\n")
+        super().pin(cpus)
 
     def _start(self) -> None:
         launch, kernel = self.launch, self.site.kernel
@@ -59,7 +69,8 @@ class Image(Program):
             process = container.attrs["State"]["Pid"]
         status = status_of(kernel, process) if process else None
         self._first = status.task if status else None
-        self.cgroup = cgroup_of(kernel, process, container.id or "") if status else None
+        self.cgroups = cgroups_of(kernel, process, container.id or "")
+        self._cpusets = cgroups_of(kernel, process, container.id or "", "cpuset")
         self.site.table.refresh()
         self.follow()
 
@@ -77,6 +88,6 @@ class Image(Program):
 
     def _stop(self) -> None:
         if container := self._container:
-            self._container = self._first = self.cgroup = None
+            self._container, self._first, self.cgroups = None, None, ()
             save_output(container.name, container.service, self.log)
             self.site.journal.undo([container])

@@ -13,7 +13,12 @@ from pathlib import Path
 
 from ...models.units import NS_PER_SECOND
 
+Whose = str | int | None
+"""What a counter counts: a cgroup by its folder, a thread by its id, or whatever runs."""
+
+ANY_CPU = -1
 _PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
+_PERF_EVENT_IOC_ENABLE = 0x2400
 _READ_BYTES = 2**16
 _LOCK_PATIENCE_NS = 10 * NS_PER_SECOND
 _LOCK_RETRY_NS = 2_000_000
@@ -61,6 +66,10 @@ class Kernel:
         except (FileNotFoundError, NotADirectoryError, ProcessLookupError):
             return []
 
+    def folders(self, path: str) -> list[str]:
+        """The names of those directly below it."""
+        return next(os.walk(path), (path, [], []))[1]
+
     def is_folder(self, path: str) -> bool:
         return Path(path).is_dir()
 
@@ -106,13 +115,15 @@ class Kernel:
     def signal(self, process: int, number: int) -> None:
         os.kill(process, number)
 
-    def open_counter(self, attributes: bytes, cpu: int, leader: int, cgroup: str | None) -> int:
-        """perf_event_open, for whatever runs on a CPU or for one cgroup's share of that."""
+    def open_counter(self, attributes: bytes, cpu: int, leader: int, whose: Whose) -> int:
         cgroup_flag, close_on_exec = 4, 8
-        if cgroup is None:
-            return _perf_event_open(attributes, -1, cpu, leader, close_on_exec)
-        with _opened(cgroup, os.O_RDONLY) as folder:
+        if not isinstance(whose, str):
+            return _perf_event_open(attributes, whose or -1, cpu, leader, close_on_exec)
+        with _opened(whose, os.O_RDONLY) as folder:
             return _perf_event_open(attributes, folder, cpu, leader, close_on_exec | cgroup_flag)
+
+    def start_counters(self, leader: int) -> None:
+        fcntl.ioctl(leader, _PERF_EVENT_IOC_ENABLE, 0)
 
     def read_counters(self, leader: int) -> tuple[int, ...]:
         """A group's time enabled, time running and counts."""

@@ -2,68 +2,17 @@
 
 import resource
 from collections.abc import Mapping
-from contextlib import suppress
 from math import nan
 
-from ...models import DdioCounters, Latencies, Need, SocketCounters, TenantCounters
+from ...models import DdioCounters, Latencies, SocketCounters, TenantCounters
 from ...models.sample import Sample
 from .events import Uncore
-from .perf import Counters, on_cores, on_uncore
+from .perf import Counters, on_uncore
 from .program import Program
-from .survey import OCCUPANCY, TRAFFIC, Survey
+from .survey import Survey
+from .tenant_meter import TenantMeter
 
 _ENOUGH_FILES = 2**16
-
-
-class _TenantMeter:
-    """Core events are counted on the tenant's CPUs, which it has to itself."""
-
-    def __init__(self, survey: Survey, program: Program) -> None:
-        self._survey, self._program = survey, program
-        self._counters: Counters | None = None
-        self._target: tuple[object, ...] = ()
-        self._monitor: tuple[str, int] | None = None
-        self._traffic_bytes = nan
-
-    def aim(self, socket: int) -> None:
-        program, survey = self._program, self._survey
-        cpus = () if program.paused else program.cpus
-        cgroup = None if program.is_ours else program.cgroup
-        if (cpus, cgroup) != self._target and not survey.obstacles[Need.CORE_COUNTERS]:
-            self.close()
-            self._target = cpus, cgroup
-            with suppress(OSError):  # its hierarchy may lack the perf_event controller
-                self._counters = self._open(cpus, cgroup) if cgroup else None
-            self._counters = self._counters or self._open(cpus, None)
-        monitor = program.group or "", survey.topology.domains[socket].cache_id
-        if program.group and survey.features.monitors and monitor != self._monitor:
-            self._monitor = monitor
-            self._traffic_bytes = self._count(TRAFFIC)
-
-    def take(self) -> dict[str, float]:
-        counts = self._counters.take() if self._counters else {}
-        if self._counters and self._program.paused:
-            groups = self._survey.events.core
-            counts = {name: 0 for group in groups for event in group for name in event.weights}
-        before, self._traffic_bytes = self._traffic_bytes, self._count(TRAFFIC)
-        moved_bytes = self._traffic_bytes - before
-        return counts | {
-            "llc_occupancy_bytes": self._count(OCCUPANCY),
-            "memory_bytes": moved_bytes if moved_bytes >= 0 else nan,
-        }
-
-    def close(self) -> None:
-        if self._counters:
-            self._counters.close()
-            self._counters = None
-
-    def _open(self, cpus: tuple[int, ...], cgroup: str | None) -> Counters:
-        return Counters(self._survey.kernel, on_cores(self._survey.events.core, cpus, cgroup))
-
-    def _count(self, event: str) -> float:
-        if self._monitor and event in self._survey.features.events:
-            return self._survey.resctrl.count(*self._monitor, event)
-        return nan
 
 
 class Meters:
@@ -71,7 +20,7 @@ class Meters:
         self._survey = survey
         usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(usual, min(most, _ENOUGH_FILES)), most))
-        self._tenants: dict[str, _TenantMeter] = {}
+        self._tenants: dict[str, TenantMeter] = {}
         self._ddio = self._open(survey.events.ddio, sockets)
         self._memory = self._open(survey.events.memory, sockets)
         self._taken_ns = survey.kernel.now_ns()
@@ -79,7 +28,7 @@ class Meters:
     def aim(self, program: Program, socket: int) -> None:
         """Called whenever its group or its CPUs may have changed."""
         if program.tenant not in self._tenants:
-            self._tenants[program.tenant] = _TenantMeter(self._survey, program)
+            self._tenants[program.tenant] = TenantMeter(self._survey, program)
         self._tenants[program.tenant].aim(socket)
 
     def drop(self, tenant: str) -> None:
@@ -97,6 +46,7 @@ class Meters:
         with self._survey.resctrl.locked(exclusive=False):
             before_ns, self._taken_ns = self._taken_ns, self._survey.kernel.now_ns()
             counts = {name: self._tenants[name].take() for name in programs}
+        self._leave_the_rest(counts, programs)
         elapsed_ns = self._taken_ns - before_ns
         sockets = tuple(
             SocketCounters(
@@ -120,6 +70,18 @@ class Meters:
     def close(self) -> None:
         for meter in (*self._tenants.values(), *self._ddio, *self._memory):
             meter.close()
+
+    def _leave_the_rest(
+        self, counts: Mapping[str, dict[str, float]], programs: Mapping[str, Program]
+    ) -> None:
+        """Everything else is counted as the whole machine, less the other tenants."""
+        for rest in (name for name, each in programs.items() if each.launch.everything_else):
+            for other in programs.keys() - {rest}:
+                in_root = (programs[other].group or "").startswith("mon_groups/")
+                for name, count in counts[other].items():
+                    if in_root or name in self._survey.events.core_names:
+                        left = counts[rest][name] - count
+                        counts[rest][name] = left if left >= 0 else nan
 
     def _open(self, uncore: Uncore, sockets: int) -> list[Counters]:
         kernel, works = self._survey.kernel, self._survey.uncore_obstacle(uncore) is None

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from math import nan
 
 from .events import Event, Group, Uncore
-from .kernel import Kernel
+from .kernel import Kernel, Whose
 from .topology import parse_cpus
 
 _UNITS = "/sys/bus/event_source/devices"
-_ATTRIBUTES = struct.Struct("<IIQ16xQ16xQQ")  # type, size, config, read_format, config1, config2
+# type, size, config, read_format, flags, config1, config2
+_ATTRIBUTES = struct.Struct("<IIQ16xQQ8xQQ")
 _GROUP_WITH_TIMES = 11
 _WIDEST_JUMP = 2**47  # half of a 48-bit register: it wrapped, or another program reset it
 
@@ -24,11 +25,11 @@ class Request:
     group: Group
     cpu: int
     unit: str | None = None  # an uncore unit's folder
-    cgroup: str | None = None
+    whose: Whose = None
 
 
-def on_cores(groups: Sequence[Group], cpus: Iterable[int], cgroup: str | None) -> list[Request]:
-    return [Request(group, cpu, cgroup=cgroup) for cpu in cpus for group in groups]
+def on_cores(groups: Sequence[Group], cpus: Iterable[int], whose: Whose) -> list[Request]:
+    return [Request(group, cpu, whose=whose) for cpu in cpus for group in groups]
 
 
 def on_uncore(kernel: Kernel, uncore: Uncore, cpus: Collection[int]) -> list[Request]:
@@ -43,7 +44,7 @@ def on_uncore(kernel: Kernel, uncore: Uncore, cpus: Collection[int]) -> list[Req
     ]
 
 
-def encode(kernel: Kernel, event: Event, unit: str | None) -> bytes:
+def encode(kernel: Kernel, event: Event, unit: str | None, disabled: bool = False) -> bytes:
     configs = {"config": event.config, "config1": 0, "config2": 0}
     for term, value in event.terms.items():
         config, _, bits = kernel.read(f"{unit}/format/{term}").partition(":")
@@ -54,7 +55,7 @@ def encode(kernel: Kernel, event: Event, unit: str | None) -> bytes:
             raise OSError(errno.EINVAL, f"this kernel's {term} field is too narrow")
     kind = int(kernel.read(f"{unit}/type")) if unit else event.type
     first, *others = configs.values()
-    return _ATTRIBUTES.pack(kind, _ATTRIBUTES.size, first, _GROUP_WITH_TIMES, *others)
+    return _ATTRIBUTES.pack(kind, _ATTRIBUTES.size, first, _GROUP_WITH_TIMES, disabled, *others)
 
 
 class Counters:
@@ -90,12 +91,14 @@ class Counters:
             self._kernel.close_counter(self._descriptors.pop())
 
     def _open(self, request: Request) -> int:
+        """An event that joins a running group may not count until that is next scheduled."""
         first = len(self._descriptors)
         for event in request.group:
             leader = self._descriptors[first] if self._descriptors[first:] else -1
-            attributes = encode(self._kernel, event, request.unit)
-            opened = self._kernel.open_counter(attributes, request.cpu, leader, request.cgroup)
+            attributes = encode(self._kernel, event, request.unit, disabled=leader < 0)
+            opened = self._kernel.open_counter(attributes, request.cpu, leader, request.whose)
             self._descriptors.append(opened)
+        self._kernel.start_counters(self._descriptors[first])
         return self._descriptors[first]
 
 
@@ -104,7 +107,7 @@ def _estimates(before: Sequence[int], after: Sequence[int], events: int) -> Iter
     if not before or not after:
         return iter([nan] * events)
     enabled, running, *counts = (new - old for old, new in zip(before, after, strict=True))
-    # A cgroup's clock stands still while none of it runs there, and so it counted nothing.
+    # A cgroup's or thread's clock stands still while it does not run, and so it counted nothing.
     scale = enabled / running if running > 0 else 1 if enabled == 0 else nan
     return (count * scale if 0 <= count < _WIDEST_JUMP else nan for count in counts)
 

@@ -47,8 +47,10 @@ def describe_machine(survey: Survey) -> Platform:
         measured["classes_with_mba"] = measured["classes"] if features.takes_percent else 0
     clock = {"clock": f"{(topology.clock_hz or _FALLBACK_HZ) / 1e9}GHz"}
     ddio = _ddio(survey)
+    # What only this user may not do says nothing about the machine.
+    lacks = {need: why for need, why in survey.obstacles.items() if why and " root" not in why}
     platform = revised(
-        {"name": _name(topology.name)} | ({} if topology.clock_hz else clock),
+        {"name": _name(topology.name), "lacks": lacks} | ({} if topology.clock_hz else clock),
         measured | (clock if topology.clock_hz else {}) | ddio,
         inferred,
     )

@@ -1,6 +1,6 @@
-"""Processes and threads, as /proc and cgroups list them."""
+"""Processes and threads, as /proc lists them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .kernel import Kernel
@@ -46,20 +46,6 @@ def process_of(kernel: Kernel, thread: int) -> int | None:
 
 def threads_of(kernel: Kernel, processes: Iterable[int]) -> set[int]:
     return {int(name) for each in processes for name in kernel.names(f"/proc/{each}/task")}
-
-
-def cgroup_processes(kernel: Kernel, folder: str) -> Iterator[int]:
-    """With those of the cgroups below it. Another PID namespace's show as 0, and are left out."""
-    listed = kernel.read_if_there(f"{folder}/cgroup.procs") or ""
-    yield from filter(None, map(int, listed.split()))
-    for name in kernel.names(folder):
-        if not name.startswith("cgroup.") and kernel.is_folder(f"{folder}/{name}"):
-            yield from cgroup_processes(kernel, f"{folder}/{name}")
-
-
-def cgroup_mount(kernel: Kernel) -> str:
-    mounts = (line.split() for line in kernel.read("/proc/mounts").splitlines())
-    return next((each[1] for each in mounts if each[2] == "cgroup2"), "/sys/fs/cgroup")
 
 
 class ProcessTable:

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from math import nan
 from pathlib import Path
 from typing import Any
 
@@ -34,16 +33,18 @@ class Program(Resident):
     def __init__(self, site: Site, plan: TenantPlan, number: int) -> None:
         super().__init__(site, plan.tenant.name, f"tenant-{number}")
         self.plan, self.launch = plan, plan.launch
+        self.is_pinned = plan.launch.is_pinned
         self.is_ready = self.has_ended = False
         self.reports: Reports | None = None
         self._restarts = 0
+        self._has_timed = False  # it has reported a latency
         self._hooks: list[Child] = []
         self._on_ready_hook: Child | None = None
         self._report_file = plan.launch.report
         self._life = self._live()
 
     @property
-    def monitor(self) -> str:
+    def monitor(self) -> str | None:
         return PREFIX + self.label
 
     @property
@@ -67,10 +68,11 @@ class Program(Resident):
         if report is None:
             return Work(active_seconds=active_seconds)
         completed, buckets = report.counts["completed"], report.latencies.buckets
+        self._has_timed |= bool(buckets)
         mean_seconds = ratio(sum(time * n for time, n in buckets), sum(n for _, n in buckets))
         return Work(
             operations=completed,
-            operation_seconds=mean_seconds * completed if buckets else nan,
+            operation_seconds=mean_seconds * completed if completed or not self._has_timed else 0,
             active_seconds=active_seconds,
         )
 
@@ -168,10 +170,11 @@ class Program(Resident):
 
     def _rehearse(self) -> None:
         launch = self.launch
-        own = launch.command or [launch.image or "the load generator"]
-        for command in launch.before, self.is_ours and own, launch.on_ready, launch.after:
-            if command:
-                announce(f"run {shlex.join(self._filled(command))} for {self.tenant}")
+        commands = launch.before, launch.command, launch.on_ready, launch.after
+        if self.is_ours and not launch.command:
+            announce(f"start {launch.image or 'the load generator'} for {self.tenant}")
+        for command in filter(None, commands):
+            announce(f"run {shlex.join(self._filled(command))} for {self.tenant}")
         if not self.is_ours:
             self._open_reports()
             self._start()

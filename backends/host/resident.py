@@ -1,8 +1,10 @@
 """Something that runs on the machine: keeping all of its threads in its group and on its CPUs."""
 
+import errno
 import signal
 from contextlib import suppress
 
+from ...models import RunError
 from .processes import status_of, threads_of
 from .site import Site
 from .topology import format_cpus
@@ -18,12 +20,12 @@ class Resident:
         self.site, self.tenant, self.label = site, tenant, label
         self.group: str | None = None
         self.cpus: tuple[int, ...] = ()
-        self.cgroup: str | None = None
+        self.cgroups: tuple[str, ...] = ()
+        self.is_pinned = True
         self._entries: list[Entry] = []
         self._pauses: list[Entry] | None = None
-        self._placed: set[int] = set()
+        self.threads: set[int] = set()  # those that have been placed
         self._earlier_cpus: set[int] = set()
-        self._cpusets: dict[str, str] = {}
 
     @property
     def monitor(self) -> str | None:
@@ -47,22 +49,22 @@ class Resident:
             self._place_all(strays)
 
     def pin(self, cpus: tuple[int, ...]) -> None:
-        if cpus and cpus != self.cpus:
+        if self.is_pinned and cpus and cpus != self.cpus:
             self._earlier_cpus, self.cpus = set(self.cpus), cpus
             self._place_all([])
             self._earlier_cpus = set()
 
     def take_in(self, process: int) -> None:
         """For one that waylab has just made, and which has waylab's own CPUs so far."""
-        self.site.kernel.set_affinity(process, self.cpus)
+        self._pin_thread(process)
         self._place({process})
 
     def follow(self) -> None:
         """Places new threads, and looks again until none has been born meanwhile."""
         for _ in range(_MOST_RESCANS):
             threads = threads_of(self.site.kernel, self.processes())
-            self._placed &= threads
-            if not (new := threads - self._placed):
+            self.threads &= threads
+            if not (new := threads - self.threads):
                 return
             self._place(new)
             self.site.table.refresh()
@@ -88,9 +90,9 @@ class Resident:
 
     def _place_all(self, strays: list[int]) -> None:
         self.site.table.refresh()
-        self._placed = set()
+        self.threads = set()
         self.follow()
-        self._place({*strays} - self._placed)
+        self._place({*strays} - self.threads)
 
     def _place(self, threads: set[int]) -> None:
         if not threads:
@@ -100,29 +102,37 @@ class Resident:
             if self.group:
                 for thread in sorted(threads):
                     self.site.resctrl.move(thread, self.group)
-        self._fit_cpuset()
         for thread in sorted(threads) if self.cpus else ():
             with suppress(ProcessLookupError):
                 # One that chose its own among the tenant's CPUs, as DPDK's do, keeps them.
                 allowed = self.site.kernel.affinity(thread)
                 if not allowed <= {*self.cpus} or allowed == self._earlier_cpus:
-                    self.site.kernel.set_affinity(thread, self.cpus)
-        self._placed |= threads
+                    self._pin_thread(thread)
+        self.threads |= threads
 
-    def _fit_cpuset(self) -> None:
-        """A cpuset that names CPUs overrules affinity. An empty one could not be put back."""
-        file, wanted = f"{self.cgroup}/cpuset.cpus", format_cpus(self.cpus)
-        found = self.site.kernel.read_if_there(file) if self.cgroup and wanted else None
-        if found and found != wanted:
-            self._record(Written(file, self._cpusets.setdefault(file, found)))
-            self.site.kernel.write(file, f"{wanted}\n")
+    def _pin_thread(self, thread: int) -> None:
+        """A cpuset overrules affinity, and somebody else's is never changed."""
+        try:
+            self.site.kernel.set_affinity(thread, self.cpus)
+        except OSError as error:
+            if error.errno != errno.EINVAL:
+                raise
+        if (allowed := self.site.kernel.affinity(thread)) != {*self.cpus}:
+            raise RunError(
+                f"tenant {self.tenant} is to have CPUs {format_cpus(self.cpus)}, but a cpuset "
+                f"keeps its thread {thread} on {format_cpus(allowed)}; give it `cpus` that the "
+                "cpuset allows, or `pin: false`"
+            )
 
     def _freeze(self, pauses: list[Entry]) -> None:
-        kernel, file = self.site.kernel, f"{self.cgroup}/cgroup.freeze"
-        if self.cgroup and (found := kernel.read_if_there(file)):
-            pauses.append(Written(file, found))
-            self._record(*pauses)
-            kernel.write(file, "1\n")
+        kernel = self.site.kernel
+        files = [f"{cgroup}/cgroup.freeze" for cgroup in self.cgroups]
+        freezes = [Written(file, found) for file in files if (found := kernel.read_if_there(file))]
+        if freezes:
+            pauses += freezes
+            self._record(*freezes)
+            for each in freezes:
+                kernel.write(each.path, "1\n")
             return
         seen: set[int] = set()
         for _ in range(_MOST_RESCANS):

@@ -54,7 +54,6 @@ class Survey:
     def obstacles(self) -> dict[Need, str | None]:
         """None for what the machine offers."""
         features, core = self.features, self.events.core
-        counted = {name for group in core for event in group for name in event.weights}
         return {
             Need.MASKS: self._lacks(features.all_ways, "L3 CAT", "l3cat") or self.class_obstacle,
             Need.BANDWIDTH: self._lacks(features.bandwidth_unit, "MBA", "mba")
@@ -63,7 +62,7 @@ class Survey:
             Need.OCCUPANCY: self._lacks(OCCUPANCY in features.events, "CMT", "cmt"),
             Need.CORE_COUNTERS: self._core_obstacle(core),
             Need.STALL_COUNTERS: self._core_obstacle(core)
-            or (None if "stall_cycles" in counted else self._unknown_cpu),
+            or (None if "stall_cycles" in self.events.core_names else self._unknown_cpu),
             Need.DDIO_COUNTERS: self.uncore_obstacle(self.events.ddio),
             Need.MEMORY_COUNTERS: self.uncore_obstacle(self.events.memory)
             or self._lacks(TRAFFIC in features.events, "MBM", "mbmtotal"),

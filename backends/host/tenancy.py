@@ -4,6 +4,7 @@ from ...models import Allocation, Limits, RunError, Stressor
 from ..timeline import TenantPlan, Timeline
 from .adoptee import Adoptee
 from .command import Command
+from .everything_else import EverythingElse
 from .image import Image
 from .program import Program
 from .replay import Replay
@@ -19,6 +20,8 @@ def _program(site: Site, forms: list[TenantPlan], number: int, seed: int) -> Pro
     launch = forms[0].launch
     if not launch.names_a_program:
         return Replay(site, forms, number, seed)
+    if launch.everything_else:
+        return EverythingElse(site, forms[0], number)
     kind = Image if launch.image else Command if launch.command else Adoptee
     return kind(site, forms[0], number)
 

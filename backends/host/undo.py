@@ -1,5 +1,6 @@
 """The journal's entries. Each undoes one change, whether or not that change was ever made."""
 
+import errno
 import os
 import shutil
 import signal
@@ -11,12 +12,12 @@ from typing import Literal
 
 from ...models import RunError
 from ...models.units import NS_PER_SECOND
+from .cgroups import cgroup_processes, matching
 from .containers import remove_container
 from .kernel import Kernel
 from .processes import (
     ProcessTable,
     Task,
-    cgroup_processes,
     is_alive,
     process_of,
     status_of,
@@ -100,7 +101,7 @@ class Container:
 class Origin:
     thread: Task
     group: str
-    cpus: tuple[int, ...]
+    cpus: tuple[int, ...]  # empty if they were left alone
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class Adopted:
     """Somebody else's threads. Those born since go where their nearest ancestor came from."""
 
     monitor: str  # the name of their monitor group, in whichever class that is by now
-    cgroup: str | None
+    cgroups: tuple[str, ...]  # patterns
     origins: tuple[Origin, ...]
     kind: Literal["adopted"] = "adopted"
 
@@ -133,8 +134,8 @@ class Adopted:
     ) -> set[int]:
         """Those that took over waylab's settings, not those that were never moved."""
         ours = [group for group in resctrl.groups() if is_waylabs(group)]
-        members = cgroup_processes(kernel, self.cgroup) if self.cgroup else table.family(living)
-        threads = threads_of(kernel, members)
+        members = cgroup_processes(kernel, matching(kernel, self.cgroups))
+        threads = threads_of(kernel, members if self.cgroups else table.family(living))
         if ours:
             threads &= {thread for group in ours for thread in resctrl.threads(group)}
         monitors = (group for group in ours if group.endswith(f"/{self.monitor}"))
@@ -165,7 +166,7 @@ class RootMasks:
         if resctrl.folder:  # unmounting has reset them
             with resctrl.locked():
                 resctrl.set_schemata(ROOT, self.before)
-        return "gave the root group its masks back"
+        return "gave the root group its schemata back"
 
 
 @dataclass(frozen=True)
@@ -258,9 +259,12 @@ def _lineage(kernel: Kernel, thread: int) -> Iterator[int]:
 
 
 def _send_back(kernel: Kernel, resctrl: Resctrl, thread: int, origin: Origin) -> None:
-    with suppress(ProcessLookupError):
-        if kernel.affinity(thread) != set(origin.cpus):
+    try:
+        if origin.cpus and kernel.affinity(thread) != set(origin.cpus):
             kernel.set_affinity(thread, origin.cpus)
+    except OSError as error:
+        if error.errno not in (errno.ESRCH, errno.EINVAL):  # it has ended, or has a new cpuset
+            raise
     if resctrl.folder:
         parent = origin.group.partition("/")[0] if "/mon_groups/" in origin.group else ROOT
         resctrl.move(thread, next(filter(resctrl.exists, (origin.group, parent)), ROOT))

@@ -4,27 +4,13 @@ from dataclasses import replace
 
 from ...models import Allocation, InputError, Limits, Need, Tenant
 from ...models.validator import IllegalAllocation, validate
-from ...traces.workload import StreamWorkload
-from ..timeline import Leave, SetDdio, TenantPlan, Timeline
+from ..preflight import check_declared
+from ..timeline import Leave, SetDdio, Timeline
 from .ddio import DdioRegister
 from .survey import Survey
 from .topology import format_cpus
 
 _DESCRIBE_IT = "Run `waylab doctor --save machine.yaml`, and then use `--set platform=machine.yaml`"
-
-
-def check_scenario(timeline: Timeline) -> None:
-    """What no machine could run."""
-    if what_ifs := [each for each in timeline.what_ifs if each != "one-way-ddio"]:
-        raise InputError(f"what_if {', '.join(what_ifs)} is hardware that only the simulator has")
-    for plan in timeline.plans:
-        if plan.workload and not (
-            plan.launch.names_a_program or isinstance(plan.workload, StreamWorkload)
-        ):
-            raise InputError(
-                f"tenant {plan.tenant.name}: a {plan.workload.kind} workload cannot be replayed "
-                "with loads and stores alone; give the tenant the `command` that does it for real"
-            )
 
 
 def limits_of(timeline: Timeline, survey: Survey) -> Limits:
@@ -56,8 +42,7 @@ def limits_of(timeline: Timeline, survey: Survey) -> Limits:
 
 
 def check_fit(timeline: Timeline, survey: Survey, limits: Limits, ddio: DdioRegister) -> None:
-    if timeline.host.confine_system and (problem := survey.obstacles[Need.MASKS]):
-        raise InputError(f"host.confine_system needs {Need.MASKS}, but {problem}")
+    check_declared(timeline, survey.obstacles)
     running: dict[str, Tenant] = {}
     for event in timeline.events:
         if isinstance(event, SetDdio):
@@ -67,7 +52,7 @@ def check_fit(timeline: Timeline, survey: Survey, limits: Limits, ddio: DdioRegi
         elif isinstance(event, Leave):
             del running[event.plan.tenant.name]
         else:
-            _check_tenant(event.plan, timeline, survey, limits)
+            _check_cpus(event.plan.tenant, timeline, limits)
             running[event.plan.tenant.name] = event.plan.tenant
             try:
                 validate(Allocation.declared(limits, running.values()), limits, running)
@@ -76,15 +61,7 @@ def check_fit(timeline: Timeline, survey: Survey, limits: Limits, ddio: DdioRegi
                 raise InputError(f"on this machine, {error}{held}") from None
 
 
-def _check_tenant(plan: TenantPlan, timeline: Timeline, survey: Survey, limits: Limits) -> None:
-    tenant = plan.tenant
-    asks = {
-        Need.MASKS: tenant.initial_mask not in (None, limits.all_ways),
-        Need.BANDWIDTH: tenant.initial_bandwidth_percent != 100,
-    }
-    for need, asked in asks.items():
-        if asked and survey.obstacles[need]:
-            raise InputError(f"tenant {tenant.name} needs {need}, but {survey.obstacles[need]}")
+def _check_cpus(tenant: Tenant, timeline: Timeline, limits: Limits) -> None:
     used = {cpu for each in timeline.plans for cpu in each.tenant.cpus}
 
     def siblings(machine: Limits) -> set[frozenset[int]]:
