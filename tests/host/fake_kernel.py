@@ -16,6 +16,7 @@ from waylab.backends.host.topology import format_cpus
 
 MOUNT = "/sys/fs/resctrl"
 UNITS = "/sys/bus/event_source/devices"
+_TESTS = os.getpid()
 SLICES = CHANNELS = 2
 CHA, IMC = 20, 30  # the first unit's type
 CHA_FORMAT = {
@@ -47,14 +48,18 @@ SKYLAKE_EVENTS = {  # by type, config and config1, as Intel's tools spell them
 
 
 class _Living:
-    """Every thread of this machine."""
+    """It lists only the tests' descendants, which is quick on a busy machine."""
 
     def __contains__(self, thread):
         return Path(f"/proc/{thread}").exists()
 
     def __iter__(self):
-        processes = filter(str.isdigit, Kernel().names("/proc"))
-        return (int(each) for pid in processes for each in Kernel().names(f"/proc/{pid}/task"))
+        processes = [_TESTS]
+        for process in processes:
+            for thread in Kernel().names(f"/proc/{process}/task"):
+                children = Kernel().read_if_there(f"/proc/{process}/task/{thread}/children")
+                processes += map(int, (children or "").split())
+                yield int(thread)
 
 
 class FakeKernel(Kernel):
@@ -83,7 +88,7 @@ class FakeKernel(Kernel):
         self._socket_of = lambda cpu: cpu % total // cores
         self.msrs = [3 << self.resctrl.ways - 2] * len(cache_ids)
         self.affinities = {}
-        self.events = Counter()  # by name and CPU; each uncore unit has an equal share
+        self.events = Counter()  # by name, and CPU or (whose, CPU); uncore units share equally
         self.running_share = 1  # of the time, for every group of counters
         self.counters, self._descriptors = {}, count(1000)
         self.is_root, self.lock = True, None
@@ -91,6 +96,13 @@ class FakeKernel(Kernel):
 
     def add(self, folder, files):
         self.files |= {f"{folder}/{name}": f"{text}\n" for name, text in files.items()}
+
+    def snapshot(self):
+        """What a forked process has to hand back."""
+        return self.resctrl.groups, self.resctrl.members, self.msrs, self.affinities, self.files
+
+    def resume(self, snapshot):
+        self.resctrl.groups, self.resctrl.members, self.msrs, self.affinities, self.files = snapshot
 
     def _add_cpu(self, cpu, siblings, cache_id):
         folder = f"/sys/devices/system/cpu/cpu{cpu}"
@@ -120,6 +132,9 @@ class FakeKernel(Kernel):
             return super().names(path)
         below = (each[len(path) + 1 :] for each in self.files if each.startswith(f"{path}/"))
         return sorted({each.partition("/")[0] for each in below})
+
+    def folders(self, path):
+        return [name for name in self.names(path) if self.is_folder(f"{path}/{name}")]
 
     def is_folder(self, path):
         inside = self._in_resctrl(path)
@@ -184,22 +199,26 @@ class FakeKernel(Kernel):
             raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
         self.affinities[thread or os.getpid()] = set(cpus) & self.cpus
 
-    def open_counter(self, attributes, cpu, leader, cgroup):
+    def open_counter(self, attributes, cpu, leader, whose):
         kind, _, config, _, _, _, _, _, config1, _ = struct.unpack("<IIQQQQQ8sQQ", attributes)
         key = kind // 10 * 10 or kind, config, config1
         if key not in SKYLAKE_EVENTS:
             raise OSError(errno.ENOENT, os.strerror(errno.ENOENT))
         descriptor = next(self._descriptors)
         self.counters[descriptor] = []
+        source = cpu if whose is None else (whose, cpu)
         units = SLICES if kind >= CHA else 1
         self.counters[descriptor if leader < 0 else leader].append(
-            (SKYLAKE_EVENTS[key], cpu, units)
+            (SKYLAKE_EVENTS[key], source, units)
         )
         return descriptor
 
+    def start_counters(self, leader):
+        assert self.counters[leader]
+
     def read_counters(self, leader):
         now_ns, share = self.now_ns(), self.running_share
-        counts = (self.events[name, cpu] / units for name, cpu, units in self.counters[leader])
+        counts = (self.events[name, at] / units for name, at, units in self.counters[leader])
         return now_ns, round(now_ns * share), *(round(each * share) for each in counts)
 
     def close_counter(self, descriptor):

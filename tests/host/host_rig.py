@@ -5,8 +5,9 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
+from tempfile import mkdtemp
 
 import pytest
 
@@ -14,7 +15,7 @@ from waylab import scenarios
 from waylab.backends.host.backend import Host
 from waylab.backends.host.kernel import Kernel
 from waylab.backends.host.platform_file import describe_machine
-from waylab.backends.host.processes import status_of, threads_of
+from waylab.backends.host.processes import ProcessTable, status_of, threads_of
 from waylab.backends.host.resctrl import Resctrl
 from waylab.backends.host.survey import Survey
 from waylab.models import WayMask
@@ -24,14 +25,12 @@ from waylab.scenarios.runner import run_on
 
 ON_REQUEST = bool(os.environ.get("WAYLAB_TEST_HOST"))
 CHANGES = "write", "make_folder", "remove_folder", "write_msr", "set_affinity", "signal"
+_SOURCES = {"command", "image", "pids", "cgroup", "container", "everything_else", "workload"}
+_NOT_YET = object()
+_PATIENCE_SECONDS = 120
 _THREADS = (
     "import sys, _thread, time\n"
     "for line in sys.stdin: _thread.start_new_thread(time.sleep, (999,)); print(flush=True)"
-)
-
-needs_bare_machine = pytest.mark.skipif(
-    not ON_REQUEST and any(Path(p).exists() for p in ("/sys/fs/resctrl/info", "/dev/cpu/0/msr")),
-    reason="it would change this machine's RDT; set WAYLAB_TEST_HOST=1 to let it",
 )
 
 
@@ -63,11 +62,24 @@ class Script(Policy):
         self.seen.append(seen)
         if not self.steps:
             raise KeyboardInterrupt("the script is over")
-        return self.steps.pop(0)(seen)
+        if (answer := self.steps[0](seen)) is _NOT_YET:
+            return None
+        del self.steps[0]
+        return answer
 
 
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+def until(condition):
+    """A step that is repeated until `condition(seen)` holds."""
+
+    def step(seen):
+        assert seen.time_ns < _PATIENCE_SECONDS * 1e9, "it never came true"
+        return None if condition(seen) else _NOT_YET
+
+    return step
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + _PATIENCE_SECONDS
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.005)
@@ -112,6 +124,14 @@ class Rig:
     def threads(self, process):
         return sorted(threads_of(self.kernel, [process.pid]))
 
+    def children_running(self, text):
+        """The threads of those that have it in their command line."""
+        (table := ProcessTable(self.kernel)).refresh()
+        read, family = self.kernel.read_if_there, table.family([os.getpid()]) - {os.getpid()}
+        return threads_of(
+            self.kernel, (p for p in family if text in (read(f"/proc/{p}/cmdline") or ""))
+        )
+
     def foreign_group(self, name, *threads):
         with self.resctrl.locked():
             self.resctrl.make(name)
@@ -122,7 +142,7 @@ class Rig:
     def scenario(self, tenants, **keys):
         """A tenant that names nothing to run adopts a new process."""
         for tenant in tenants.values():
-            if not {"command", "image", "pids", "cgroup", "container", "workload"} & tenant.keys():
+            if not _SOURCES & tenant.keys():
                 tenant["pids"] = [self.process().pid]
         platform = describe_machine(self.survey).model_dump(mode="json", exclude_none=True)
         tree = {"platform": platform, "duration": "1h", "sample": "20ms", "tenants": tenants} | keys
@@ -141,6 +161,13 @@ class Rig:
         with pytest.raises(KeyboardInterrupt, match="script is over"):
             self.run(scenario, script, **options)
         return script
+
+    def run_until(self, scenario, condition, **options):
+        """Gives the summary of a run that is cut short once `condition(seen)` holds."""
+        out = Path(mkdtemp(dir=self.folder))
+        with pytest.raises(KeyboardInterrupt, match="script is over"):
+            self.run(scenario, Script(until(condition)), out, **options)
+        return json.loads((out / "summary.json").read_text()) | {"folder": out}
 
     def class_of(self, thread):
         return self.resctrl.groups_by_thread().get(thread, "").partition("mon_groups")[0].strip("/")
@@ -173,12 +200,12 @@ class Rig:
         return bool(status) and status.state == "T"
 
     def close(self):
-        for process in self._processes:
-            process.kill()
-            process.communicate()
-        for group in reversed(self._groups):
-            with self.resctrl.locked(), suppress(FileNotFoundError):
-                self.resctrl.remove(group)
+        while self._processes:
+            with self._processes.pop() as process:
+                process.kill()
+        while self._groups:
+            with self.resctrl.locked():
+                self.resctrl.remove(self._groups.pop())
 
     def _cache_id(self, socket):
         return self.domains[socket].cache_id

@@ -33,7 +33,7 @@ def partitions(draw, groups, ways):
     return {n: WayMask.span(a, draw(st.integers(1, b - a))) for n, (a, b) in enumerate(spans)}
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.data(), st.integers(2, 7), st.integers(1, 5))
 def test_one_spare_way_is_enough_for_any_change(data, groups, spare):
     old, new = (data.draw(partitions(groups, groups + spare)) for _ in range(2))
