@@ -1,20 +1,23 @@
 """Each trace reader, through L1, beside a plain Python loop that only parses din.
 
-Times are for one record or line of an uncompressed file. Nine accesses in ten stay within 16 KiB,
+Times are for one record or line, from bytes in memory. Nine accesses in ten stay within 16 KiB,
 and the rest are spread over 64 MiB. Targets: 50 ns a binary record, 200 ns a line of text.
 """
 
+import io
 import sys
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from time import process_time
 
 import numpy as np
 import pyperf
 
+from waylab.traces.compression import BLOCK_BYTES
 from waylab.traces.conversion import save
-from waylab.traces.reading import Hints, open_trace
+from waylab.traces.formats import open_body
+from waylab.traces.native import NativeReader
+from waylab.traces.reading import Hints, decode
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "traces"))
 from trace_writers import WRITERS, Access
@@ -32,20 +35,27 @@ def content(form):
     return WRITERS[form](list(map(Access, addresses.tolist(), writes.tolist())))
 
 
+def reading(form):
+    whole = content(form)
+    head, *rest = (whole[at : at + BLOCK_BYTES] for at in range(0, len(whole), BLOCK_BYTES))
+    return decode(form, [(Path(form), open_body(form, head, iter(rest)))], Hints(), form)
+
+
+def native_chunks():
+    stream = io.BytesIO()
+    save(reading("din"), stream, small=False)
+    return NativeReader([stream.getvalue()]).chunks()
+
+
 def time_reader(loops, form):
-    """The native format's time is for one access of the original."""
-    with TemporaryDirectory() as folder:
-        file = Path(folder, "trace")
-        file.write_bytes(content("din" if form == "waylab" else form))
-        if form == "waylab":
-            original, file = file, Path(folder, "trace.wlt")
-            with open_trace([original], Hints("din")) as reading, file.open("wb") as stream:
-                save(reading, stream, small=False)
+    """The native format's time is for one access of the original, and includes its zstd."""
+    seconds = 0
+    for _ in range(loops):
+        chunks = native_chunks() if form == "waylab" else reading(form).chunks
         start = process_time()
-        for _ in range(loops):
-            with open_trace([file], Hints(form)) as reading:
-                assert sum(chunk.entries for chunk in reading.chunks) > ACCESSES // 10
-        return process_time() - start
+        assert sum(chunk.entries for chunk in chunks) > ACCESSES // 10
+        seconds += process_time() - start
+    return seconds
 
 
 def time_python(loops):

@@ -12,6 +12,7 @@ from .units import MIB
 
 _LONGEST_LINE = 100_000  # below the csv module's limit on a cell
 _MOST_BANNER_LINES = 1000
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's error values are none
 
 
 def read_lines(file: Path, most_bytes: int) -> list[str]:
@@ -43,7 +44,7 @@ class Table:
         """Without blank rows, comments and repeats of the header."""
         for number, line in enumerate(self.lines[self.header_line :], self.header_line + 1):
             cells, place = _cells(line, self.separator), f"{self.file}:{number}"
-            if not any(cells) or cells[0].startswith("#") or is_remark(line):
+            if not any(cells) or _COMMENT.match(cells[0]) or is_remark(line):
                 continue
             if _names(cells[:1]) == self.columns[:1] and _names(cells) == self.columns:
                 continue

@@ -65,6 +65,8 @@ def choose_format(name: str, head: bytes, given: Format | None) -> Format:
         raise TraceError("this is a tar archive; unpack the trace from it")
     if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) and b"\0\n\0" in head[:4096]:
         raise TraceError("it is UTF-16 text; save it as UTF-8")
+    if not signed and re.fullmatch(rb"[ -~\t]*\r[ -~\t]+\r[ -~\t\r]*", start[:4096]):
+        raise TraceError("its lines end in CR alone; save it with LF or CRLF")
     return given or signed or _recognise(name.lower(), head)
 
 

@@ -75,6 +75,7 @@ def test_a_table_as_people_save_it_gives_the_same_curve(write, saved):
         ("ways,mpki\n1,3\n", "two or more numbers of ways"),
         ("ways,mpki\n1,3\n2,n/a\n", "c.csv:3: mpki = 'n/a': expected a number"),
         ("ways,mpki\n1,3\n2,1,5\n", "c.csv:3: has 3 cells, and the header 2"),
+        ("ways,mpki\n1,3\n#REF!,2\n", "c.csv:3: ways = '#REF!'"),
         ("ways,mpki\n0,3\n", "c.csv:2: ways = '0': allowed: 1 to 64"),
         ("name,ways,mpki\na,1,3\nb,1,3\n", "choose one: a, b"),
     ],

@@ -39,6 +39,8 @@ FAULTS = [
     ("a.csv", b"address\n64\n1e6\n", "line 3: 1e6 could be hex or decimal"),
     ("a.csv", b"address\n64\n1.40737E+14\n", "line 3: '1.40737E+14' is not a whole address"),
     ("a.csv", b"address,op\n64,erase\n", "line 2: 'erase' is not an operation"),
+    ("a.csv", b"address\n64\n#REF!\n", "line 3: '#REF!' is not"),
+    ("a.csv", b"address\r64\r128\r", "its lines end in CR alone"),
     ("a.csv", b"addr,address\n64,64\n", "line 1: two columns mean the same"),
     ("a.csv", "address\n64\n".encode("utf-16"), "UTF-16"),
 ]
@@ -60,9 +62,8 @@ def test_a_signature_wins_over_a_wrong_format(command, write):
 
 def test_a_fault_deep_in_a_trace_stops_a_run_with_its_record(command, write):
     write("a.champsimtrace", (champsim(TEN) * 4000)[:-1])
-    scenario = (
-        "platform: xeon-d-1540\ntenants: {a: {workload: {kind: trace, file: a.champsimtrace}}}"
-    )
+    tenants = "{a: {workload: {kind: trace, file: a.champsimtrace}}}"
+    scenario = f"platform: xeon-d-1540\ntenants: {tenants}"
     result = command("run", write("s.yaml", scenario))
     assert result.exit_code == 2
     assert "a.champsimtrace: record 40000: cut short" in result.stderr

@@ -1,7 +1,5 @@
 """Real traces from other projects give the counts that come with them."""
 
-import lzma
-
 import pytest
 from trace_writers import facts_of
 
@@ -77,10 +75,10 @@ def test_lackeys_oddities_are_read(shared_data):
 
 
 def test_a_converted_sample_simulates_as_the_original_does(shared_data, command, write):
-    original = write("true.lackey", lzma.open(shared_data / "traces/lackey/true.lackey.xz").read())
+    original = write("true.lackey.xz", (shared_data / "traces/lackey/true.lackey.xz").read_bytes())
     assert command("trace", "convert", original).exit_code == 0
     results = []
-    for file in "true.lackey", "true.wlt":
+    for file in "true.lackey.xz", "true.wlt":
         scenario = (
             f"platform: xeon-d-1540\ntenants: {{a: {{workload: {{kind: trace, file: {file}}}}}}}"
         )

@@ -18,8 +18,9 @@ class Sink {
   Sink(L1Filter& filter, uint32_t file) : l1(filter), file_(file) {}
 
   void select_thread(uint64_t id) {
+    if (named_ && id == id_) return;
     named_ = true;
-    l1.select_thread(key_ = keyed_hash(file_, id));
+    l1.select_thread(key_ = keyed_hash(file_, id_ = id));
   }
 
   // A file that names no thread is one.
@@ -32,7 +33,7 @@ class Sink {
 
  private:
   uint32_t file_;
-  uint64_t key_ = 0;
+  uint64_t id_ = 0, key_ = 0;
   bool named_ = false;
 };
 
@@ -54,7 +55,7 @@ class Decoder {
     if (block.empty()) {
       finish(std::exchange(unread_, {}));
     } else {
-      if (!unread_.empty()) block = unread_.append(block);
+      if (!unread_.empty()) block = past_unread(block);
       unread_ = std::string(block.substr(decode(block)));
     }
     return sink_.l1.take_chunk();
@@ -73,6 +74,14 @@ class Decoder {
   Sink sink_;
 
  private:
+  // Ends the record that the last block cut, copying no more of this one than that needs.
+  std::string_view past_unread(std::string_view block) {
+    const std::string_view start = block.substr(0, 256);
+    const size_t held = unread_.size(), used = decode(unread_.append(start));
+    if (used >= held) return block.substr(used - held);
+    return unread_.erase(0, used).append(block.substr(start.size()));
+  }
+
   const char* unit_;
   bool names_threads_;
   std::string unread_;

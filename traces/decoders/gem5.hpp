@@ -30,8 +30,23 @@ class Gem5Decoder final : public Decoder {
     kStoreConditional = 27,
   };
 
+  // Of up to eight bytes, all at once: their seven-bit groups are joined in pairs, three times.
+  static bool read_short_varint(const char*& at, uint64_t& value) {
+    const auto bytes = little_endian<uint64_t>(at);
+    const uint64_t last_bytes = ~bytes & 0x8080808080808080;
+    if (!last_bytes) return false;
+    value = bytes & (last_bytes ^ (last_bytes - 1));
+    value = (value & 0x007f007f007f007f) | (value & 0x7f007f007f007f00) >> 1;
+    value = (value & 0x00003fff00003fff) | (value & 0x3fff00003fff0000) >> 2;
+    value = (value & 0x000000000fffffff) | (value & 0x0fffffff00000000) >> 4;
+    at += __builtin_ctzll(last_bytes) / 8 + 1;
+    return true;
+  }
+
   // False if the bytes run out first.
   static bool read_varint(const char*& at, const char* end, uint64_t& value) {
+    if (at < end && !(*at & 0x80)) return value = *at++, true;
+    if (end - at >= 8 && read_short_varint(at, value)) return true;
     value = 0;
     for (unsigned shift = 0; at < end; shift += 7) {
       if (shift > 63) reject("a number is longer than 64 bits");
@@ -89,10 +104,11 @@ class Gem5Decoder final : public Decoder {
   template <class Isa>
   void perform(const uint64_t* fields) {
     const uint64_t command = fields[kCommand], address = fields[kAddress];
-    const auto is = [&](auto... commands) { return ((command == uint64_t(commands)) || ...); };
+    const uint64_t bit = uint64_t{command < 64} << command % 64;  // so that no test branches
+    const auto is = [&](auto... commands) { return bool(bit & ((1 << commands) | ...)); };
     const bool stores = is(kWrite, kStoreConditional),
                writes_back = is(kWritebackDirty, kWriteClean);
-    const bool by_core = stores || is(kRead, kLoadLocked);
+    const bool by_core = is(kRead, kLoadLocked, kWrite, kStoreConditional);
     const bool owns = is(kWriteLine, kUpgrade, kReadExclusive);
     const bool prefetches = is(kSoftPrefetch, kSoftPrefetchExclusive, kHardPrefetch);
     if (!(by_core || writes_back || owns || prefetches || is(kReadClean, kReadShared))) {

@@ -81,13 +81,20 @@ class LineDecoder final : public Decoder {
  private:
   static constexpr size_t kLongestLineBytes = 1 << 16;
 
+  // A spreadsheet's error values are none.
+  static bool is_comment(Cursor line) {
+    const auto any = [&](auto... words) { return (line.take(words) || ...); };
+    return line.take("#") && !any("div/0!", "n/a", "name?", "num!", "ref!", "value!");
+  }
+
   size_t decode(std::string_view block) override {
     const size_t length = block.rfind('\n') + 1;
     with_best_isa([&](auto isa) {
       for (const char *at = block.data(), *end = at + length; at < end; ++done) {
         Cursor line(at);
         line.skip_blanks();
-        if (!line.at_end() && *line.at != '#' && !lines_.template read<decltype(isa)>(sink_, line))
+        if (!line.at_end() && !is_comment(line) &&
+            !lines_.template read<decltype(isa)>(sink_, line))
           reject_line(Cursor(at).rest());
         at = 1 + (line.at_end() ? line.at : (const char*)std::memchr(line.at, '\n', end - line.at));
       }
