@@ -57,6 +57,15 @@ class Ddio(Settings):
     kept_share: Share = Field(0, alias="kept")  # of such reads, which leave the line where it is
 
 
+class Nic(Settings):
+    """How fast one queue sends. By default twice what was measured over PCIe 3."""
+
+    queue_bytes_per_second: Annotated[BytesPerSecond, within(1e6, 1e13, "1MB/s to 10000GB/s")] = (
+        Field(28e9, alias="queue_rate")
+    )
+    packet: Duration = Duration("12ns")  # on top, for each
+
+
 class Memory(Settings):
     loaded_latency: tuple[tuple[BytesPerSecond, Duration], ...] = (
         (0, Duration("90ns")),
@@ -83,11 +92,16 @@ class Core(Settings):
 
 
 class Basis(Settings):
-    """Which keys were measured, and which inferred from measurements. The rest are assumed."""
+    """Which keys were measured, inferred from measurements, or fitted. The rest are assumed."""
 
     measured: tuple[str, ...] = ()
     inferred: tuple[str, ...] = ()
+    fitted: tuple[str, ...] = ()
     assumed: tuple[str, ...] = ()
+
+    @property
+    def derived(self) -> tuple[str, ...]:
+        return self.inferred + self.fitted
 
 
 class Platform(Settings):
@@ -104,6 +118,7 @@ class Platform(Settings):
     classes: Annotated[Count, within(1, 256)] = 16
     classes_with_mba: Annotated[Count, within(0, 256)] = 8
     ddio: Ddio = Field(default_factory=Ddio)
+    nic: Nic = Field(default_factory=Nic)
     memory: Memory = Field(default_factory=Memory)
     core: Core = Field(default_factory=Core)
     basis: Basis = Field(default_factory=Basis)

@@ -47,10 +47,20 @@ class DeviceQueue {
     if (next_arrival_cycles_ <= until_cycles) overflow(world, until_cycles);
   }
 
+  // A queue sends one burst while its core prepares the next, and no more: then the core waits.
+  double takes_more_cycles() const { return sending_from_cycles_; }
+
   void transmit(World& world, Ring& ring, double at_cycles) {
-    for (uint32_t position = 0; position < ring.size(); ++position)
+    uint32_t lines = 0;
+    for (uint32_t position = 0; position < ring.size(); ++position) {
       transfer(world, reads_, ring, position);
-    complete(world, ring, ring.size(), at_cycles);
+      lines += ring[position].lines;
+    }
+    const Timing& timing = world.timing;
+    const double sending_ns = ring.size() * timing.send_packet_ns + lines * timing.send_line_ns;
+    sending_from_cycles_ = std::max(at_cycles, sent_cycles_);
+    sent_cycles_ = sending_from_cycles_ + sending_ns * timing.cycles_per_ns;
+    complete(world, ring, ring.size(), sent_cycles_);
     ring.pop(ring.size());
   }
 
@@ -118,7 +128,7 @@ class DeviceQueue {
   std::vector<std::shared_ptr<Port>> reporters_;
   bool waits_;
   std::optional<Traffic> traffic_;
-  double next_arrival_cycles_;
+  double next_arrival_cycles_, sending_from_cycles_ = 0, sent_cycles_ = 0;
   Kinds writes_, reads_;
 };
 

@@ -4,6 +4,7 @@ from ..models import _native
 from ..models.keys import key_for
 from ..models.platform import Platform
 from ..models.tenant import PageSize
+from ..models.units import LINE_BYTES, NS_PER_SECOND
 from ..traces.workload import Mapping
 
 _PAGE_SIZES = {
@@ -43,6 +44,8 @@ def timing_of(platform: Platform) -> _native.Timing:
         loaded_latency=[(rate / 1e9, latency_ns) for rate, latency_ns in memory.loaded_latency],
         pause_gap_ns=core.pause_every,
         pause_ns=core.pause,
+        send_packet_ns=platform.nic.packet,
+        send_line_ns=LINE_BYTES * NS_PER_SECOND / platform.nic.queue_bytes_per_second,
     )
 
 

@@ -19,11 +19,11 @@ from .resident import Resident
 _PACKETS_IN_BURST = 32
 
 
-def _polling_cores(resident: Resident, count: int) -> list[_native.PollingCore]:
+def _polling_cores(resident: Resident) -> list[_native.PollingCore]:
     world, key = resident.site.engine.world, resident.program.key
     return [
         _native.PollingCore(world, port, key_for(key, "polling", index))
-        for index, port in enumerate(resident.cores[:count])
+        for index, port in enumerate(resident.cores)
     ]
 
 
@@ -31,7 +31,7 @@ class SwitchResident(Resident):
     """Its cores and its clients' take turns in one pipeline."""
 
     def start(self) -> None:
-        self.pollers = _polling_cores(self, len(self.cores))
+        self.pollers = _polling_cores(self)
         self.pipeline = _native.Pipeline()
         self.pipeline.cores = self.pollers
         self.site.engine.add(self.pipeline)
@@ -69,19 +69,21 @@ class DeviceResident(Resident):
         self._switch = switch
         memories = zip(workload.queue_memories(len(self.cores)), regions, strict=False)
         rings = [self._rings(memory, region) for memory, region in memories]
-        self._pollers, self._lanes = _polling_cores(self, workload.queue_count(len(self.cores))), []
+        self._pollers, self._lanes = _polling_cores(self), []
         self._pipelines: list[_native.Pipeline] = []
-        for port, poller in zip(self.cores, self._pollers, strict=False):
+        queues = workload.queue_count(len(self.cores))
+        for port, poller in zip(self.cores[:queues], self._pollers, strict=False):
             if switch:
                 lane = self._switched_lane(switch, port, next(rings[0]), next(rings[1]))
                 switch.pipeline.cores = [*switch.pipeline.cores, poller]
             else:
                 lane = self._direct_lane(port, *next(rings[0]))
-                self._pipelines.append(_native.Pipeline())
-                self._pipelines[-1].cores = [poller]
-                self.site.engine.add(self._pipelines[-1])
             poller.stages = [lane.own]
             self._lanes.append(lane)
+        for poller in self._pollers[queues if switch else 0 :]:  # one without a queue just spins
+            self._pipelines.append(_native.Pipeline())
+            self._pipelines[-1].cores = [poller]
+            self.site.engine.add(self._pipelines[-1])
         self._load_lanes()
 
     def stop(self) -> None:

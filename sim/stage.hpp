@@ -68,8 +68,9 @@ class Stage {
   }
 
   double next_ready_cycles() const {
-    return std::min(input_->next_ready_cycles(),
-                    receives_ ? device_->next_arrival_cycles() : kNever);
+    const double packet_cycles =
+        std::min(input_->next_ready_cycles(), receives_ ? device_->next_arrival_cycles() : kNever);
+    return std::max(packet_cycles, transmits_ ? device_->takes_more_cycles() : 0);
   }
 
   // Handles one burst from `start_cycles` on, and returns when it ends.

@@ -19,7 +19,8 @@ struct Timing {
   double other_socket_ns;
   double reads_in_flight;
   LatencyCurve loaded_latency;
-  double pause_gap_ns, pause_ns;  // the means of two exponential distributions
+  double pause_gap_ns, pause_ns;        // the means of two exponential distributions
+  double send_packet_ns, send_line_ns;  // what one NIC queue takes to read what it sends
 };
 
 // One socket's memory. By Little's law, traffic times latency is the bytes in flight; the latency

@@ -58,18 +58,22 @@ def describe_machine(survey: Survey) -> Platform:
 
 
 def revised(
-    base: Platform | dict[str, Any], measured: Mapping[str, Any], inferred: Mapping[str, Any]
+    base: Platform | dict[str, Any],
+    measured: Mapping[str, Any],
+    inferred: Mapping[str, Any],
+    fitted: Mapping[str, Any] | None = None,
 ) -> Platform:
     """Sets dotted keys, and notes how each was come by."""
     tree = base.model_dump(mode="json", exclude_none=True) if isinstance(base, Platform) else base
-    changes = {**measured, **inferred}
+    by_kind = {"measured": measured, "inferred": inferred, "fitted": fitted or {}, "assumed": {}}
+    changes = {**measured, **inferred, **(fitted or {})}
     for key, value in changes.items():
         parent, _, name = key.rpartition(".")
         (tree.setdefault(parent, {}) if parent else tree)[name] = value
     basis = tree.get("basis", {})
     tree["basis"] = {
         kind: [*(key for key in basis.get(kind, ()) if key not in changes), *keys]
-        for kind, keys in {"measured": measured, "inferred": inferred, "assumed": {}}.items()
+        for kind, keys in by_kind.items()
     }
     try:
         return Platform.model_validate(tree)

@@ -7,6 +7,7 @@ llc: {slices: 8, sets: 2048, ways: 12, inclusive: true, replacement: srrip, late
 classes: 16
 classes_with_mba: 0
 ddio: {mask: 0xc00}
+nic: {queue_rate: 14.3GB/s, packet: 25ns}
 memory:
   loaded_latency: [[0GB/s, 74ns], [5GB/s, 80ns], [16GB/s, 91ns], [26GB/s, 104ns], [32GB/s, 204ns]]
 core: {hidden_cycles: 42, reads_in_flight: 10}

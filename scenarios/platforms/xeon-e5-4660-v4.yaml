@@ -7,6 +7,7 @@ llc: {slices: 16, sets: 2048, ways: 20, inclusive: true, replacement: srrip, lat
 classes: 16
 classes_with_mba: 0
 ddio: {mask: 0xc0000}
+nic: {queue_rate: 14.3GB/s, packet: 25ns}
 memory:
   loaded_latency: [[0GB/s, 74ns], [11GB/s, 80ns], [35GB/s, 91ns], [58GB/s, 104ns], [72GB/s, 204ns]]
 core: {hidden_cycles: 42, reads_in_flight: 10}

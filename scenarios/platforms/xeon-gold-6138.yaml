@@ -6,7 +6,8 @@ l2: {size: 1MiB, ways: 16, latency: 14}
 llc: {slices: 20, sets: 2048, ways: 11, inclusive: false, replacement: srrip, latency: 70, peer_latency: 110}
 classes: 16
 classes_with_mba: 8
-ddio: {mask: 0x600, consumed_mask: 0x003}
+ddio: {mask: 0x600, consumed_mask: 0x003, kept: 0.25}
+nic: {queue_rate: 14.3GB/s, packet: 25ns}
 memory:
   loaded_latency: [[0GB/s, 90ns], [25GB/s, 101ns], [55GB/s, 116ns], [82GB/s, 129ns], [105GB/s, 166ns]]
 core: {hidden_cycles: 62, reads_in_flight: 12}

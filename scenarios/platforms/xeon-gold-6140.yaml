@@ -7,6 +7,7 @@ llc: {slices: 18, sets: 2048, ways: 11, inclusive: false, replacement: srrip, la
 classes: 16
 classes_with_mba: 8
 ddio: {mask: 0x600, consumed_mask: 0x003, kept: 0.25}
+nic: {queue_rate: 14.3GB/s, packet: 25ns}
 memory:
   loaded_latency: [[0GB/s, 90ns], [25GB/s, 101ns], [55GB/s, 116ns], [82GB/s, 129ns], [105GB/s, 166ns]]
 core: {hidden_cycles: 62, reads_in_flight: 12}

@@ -12,7 +12,7 @@ from ...scenarios.variants import variant
 
 MOST_TRIALS = 1000
 
-# An assumed value is multiplied by up to this, or divided; an inferred one by its square root.
+# An assumed value is multiplied by up to this, or divided; an inferred or fitted one by its root.
 FACTORS = {
     "l2.latency": 1.15,
     "llc.latency": 1.25,
@@ -44,7 +44,7 @@ def trials_of(scenario: Scenario, count: int) -> Trials:
         key: _spread(platform, key, count, seed)
         for key in (*FACTORS, *CHOICES)
         if key not in platform.basis.measured
-        and (key in FACTORS or key not in platform.basis.inferred)
+        and (key in FACTORS or key not in platform.basis.derived)
     }
     scenarios = []
     for index in range(count):
@@ -61,7 +61,7 @@ def _spread(platform: Platform, key: str, count: int, seed: int) -> list[Any]:
     if key in CHOICES:
         return [CHOICES[key][step % len(CHOICES[key])] for step in order]
     written = reduce(dict.__getitem__, key.split("."), platform.model_dump(mode="json"))
-    factor = FACTORS[key] ** (0.5 if key in platform.basis.inferred else 1)
+    factor = FACTORS[key] ** (0.5 if key in platform.basis.derived else 1)
     return [_scaled(written, factor ** ((2 * step + 1) / count - 1)) for step in order]
 
 
