@@ -182,14 +182,14 @@ class Domain:
             self._unsettle()
         elif self._skips_time:
             line_ns = self._lines_held() * time_ns
-            self._steadiness.add(Stretch(time_ns, work, counts, line_ns), min(passes, default=None))
+            self._steadiness.add(Stretch(time_ns, work, counts, line_ns), passes)
 
     def _lines_held(self) -> Vector:
         owners = len(self._owners)  # an empty way counts as owner 0's, even where there is none
         return self._engine.occupancy(max(owners, 1)).reshape(2, -1)[:, :owners]
 
     def _passes(self) -> list[int]:
-        return [passes for each in self._residents.values() for passes in each.passes]
+        return [passes for each in self._replaying for passes in each.passes]
 
     def _ports_for(self, program: Program) -> list[_native.Port]:
         tenant, caches = program.tenant, self._engine.caches
@@ -213,6 +213,7 @@ class Domain:
             self._unsettle()
 
     def _recount(self) -> None:
+        self._replaying = [each for each in self._residents.values() if each.passes]
         ports = []
         for name, resident in self._residents.items():
             ports += [(self._owners[name], core) for core in resident.cores]
@@ -229,7 +230,7 @@ class Domain:
         cores = sum(len(resident.cores) for resident in self._residents.values())
         lines = cores * l2.sets * l2.ways + len(self.sockets) * llc.slices * llc.sets * llc.ways
         lines //= self.one_set_in
-        self._steadiness = Steadiness(self._ledger, lines, self.one_set_in)
+        self._steadiness = Steadiness(self._ledger, lines, self.one_set_in, self._passes())
         self._look_work = _LONGEST_LOOK_WORK
         if self._skips_time:
             self._look_work = min(_LONGEST_LOOK_WORK, lines // 2)

@@ -9,6 +9,7 @@ The caches stand still while time is skipped, so nothing is skipped while lines 
 
 from collections import deque
 from dataclasses import dataclass
+from operator import sub
 
 import numpy as np
 
@@ -23,7 +24,6 @@ _TOLERANCE = 0.01  # of a rate or an occupancy, on top of its noise
 _NOISE_SIGMAS = 3
 _EPOCH_GROWTH = 1.3
 _WORK_PER_ACCESS = 4  # an epoch of packets or L1 hits ends after this much work instead
-_TRACE_PASSES = 2  # in an epoch, so that the part of a pass at either end matters little
 _LONGEST_DRAIN_NS = 500_000_000  # after this, only a change in occupancy itself is waited for
 _LEAST_QUEUED = 20_000  # packets or requests in a pool, for its tail latency to mean anything
 # Skipped to pooled time. It grows with the pool, as trust does.
@@ -56,13 +56,15 @@ class Stretch:
 class Steadiness:
     """Made anew at each change."""
 
-    def __init__(self, ledger: Ledger, cache_lines: int, one_set_in: int) -> None:
+    def __init__(
+        self, ledger: Ledger, cache_lines: int, one_set_in: int, passes: list[int]
+    ) -> None:
         """`cache_lines` are simulated ones. The first epoch makes as many accesses."""
         self._ledger = ledger
         self._epoch_accesses = float(cache_lines)
         self._one_set_in = one_set_in
         self._epoch: Stretch | None = None
-        self._passes_at_start: int | None = None
+        self._passes_at_start, self._fewest_passes = passes, 0
         self._recent: deque[Stretch] = deque(maxlen=5)  # the oldest only lets the caches turn over
         self._pool: Stretch | None = None
         self._first_pool_ns = 0
@@ -83,26 +85,28 @@ class Steadiness:
         self._skipped_ns += time_ns
         return self._pool.counts * (time_ns / self._pool.time_ns)
 
-    def add(self, look: Stretch, passes: int | None) -> None:
-        """`passes` is the fewest that any running trace has made, if there is one."""
+    def add(self, look: Stretch, passes: list[int]) -> None:
+        """`passes` are those that each running recording has made. A recording is steady only
+        by whole passes, so an epoch ends where one of the slowest does."""
         self._waited_ns += look.time_ns
         epoch = self._epoch = self._epoch + look if self._epoch else look
-        if self._passes_at_start is None:
-            self._passes_at_start = passes
-        if passes is not None and passes - (self._passes_at_start or 0) < _TRACE_PASSES:
-            return
+        fewest = min(map(sub, passes, self._passes_at_start), default=self._fewest_passes + 1)
+        ends_pass, self._fewest_passes = fewest > self._fewest_passes, fewest
         accesses = self._ledger.total(epoch.counts, "simulated_accesses")
-        if max(accesses, epoch.work / _WORK_PER_ACCESS) >= self._epoch_accesses:
-            self._epoch, self._passes_at_start = None, passes
-            self._judge(epoch)
+        size = max(accesses, epoch.work / _WORK_PER_ACCESS)
+        if ends_pass and size >= self._epoch_accesses:
+            self._epoch, self._passes_at_start, self._fewest_passes = None, passes, 0
+            self._judge(epoch, size)
 
-    def _judge(self, epoch: Stretch) -> None:
+    def _judge(self, epoch: Stretch, size: float) -> None:
         self._recent.append(epoch)
         if self._pool and self._agree(self._pool, epoch):
             self._pool += epoch
         else:
             self._pool, self._skipped_ns = self._first_pool(), 0
             self._first_pool_ns = self._pool.time_ns if self._pool else 0
+            if not self._pool and len(self._recent) == self._recent.maxlen:
+                self._epoch_accesses = size  # more than was asked for, if a pass is long
             self._epoch_accesses *= _EPOCH_GROWTH
         self._skippable_ns = int(self._pool.time_ns * self._ratio(self._pool)) if self._pool else 0
 
