@@ -15,6 +15,7 @@ _PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
     *("#332288", "#999933", "#882255", "#44aa99", "#aa4499", "#777777"),
 )
+_GREYS = "#c3c8cd", "#9aa1a8"
 _STYLE = {
     "font": "Helvetica, Arial, sans-serif",
     "background": "white",
@@ -54,7 +55,7 @@ def drawn_from(table: str) -> alt.Chart:
     return alt.Chart(alt.NamedData(table))
 
 
-def colours(names: Iterable[str]) -> alt.Scale:
+def colours(names: Iterable[str], greys: Iterable[str] = ()) -> alt.Scale:
     """The same name gets the same colour in every chart that is given the same names."""
-    pairs = dict(zip(names, cycle(_PALETTE)))
+    pairs = dict(zip(names, cycle(_PALETTE))) | dict(zip(greys, cycle(_GREYS)))
     return alt.Scale(domain=list(pairs), range=list(pairs.values()))

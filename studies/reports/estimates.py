@@ -25,7 +25,7 @@ def measured_in(table: pl.DataFrame) -> list[Metric]:
 
 
 def estimates(table: pl.DataFrame, by: Sequence[str], metric: Metric) -> pl.DataFrame:
-    """`mean` and `ci95` over seeds for each value of `by`, and each tenant if it has them."""
+    """`mean`, `ci95`, `low` and `high` over seeds, for each value of `by` and any tenant."""
     value = pl.col(metric.column).cast(pl.Float64)
     if metric.per_tenant:
         table = table.filter(value.is_not_null().any().over("tenant"))
@@ -37,4 +37,5 @@ def estimates(table: pl.DataFrame, by: Sequence[str], metric: Metric) -> pl.Data
     )
     quantiles = {n: t_quantile(n) for n in grouped["seeds"].unique() if n > 1}
     scale = pl.col("seeds").replace_strict(quantiles, default=None, return_dtype=pl.Float64)
-    return grouped.with_columns(pl.col("ci95") * scale)
+    mean, ci95 = pl.col("mean"), pl.col("ci95") * scale
+    return grouped.with_columns(ci95, low=(mean - ci95).clip(0), high=mean + ci95)

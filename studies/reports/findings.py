@@ -15,6 +15,16 @@ class Table:
     rows: Sequence[Sequence[str]]
     note: str = ""
     best: Collection[tuple[int, int]] = ()  # by row and column
+    text_columns: int = 1  # the first ones; the others hold figures
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Text to be copied as it stands."""
+
+    title: str
+    text: str
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,7 @@ class Findings:
     tables: Sequence[Table]
     warnings: Sequence[str] = ()
     method: Sequence[str] = ()
+    listings: Sequence[Listing] = ()
 
 
 def with_interval(mean: float | None, half_width: float | None, form: Format) -> str:

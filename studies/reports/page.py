@@ -9,12 +9,13 @@ from html import escape
 from importlib.metadata import version
 from pathlib import Path
 from string import Template
+from typing import Self
 
 import vl_convert
 
 from ..tables import csv_text
 from .chart import Chart
-from .findings import Table
+from .findings import Findings, Listing, Table
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,14 @@ class Page:
     title: str
     conclusion: Sequence[str] = ()
     warnings: Sequence[str] = ()
-    parts: Sequence[Table | Chart] = ()
+    parts: Sequence[Table | Listing | Chart] = ()
     method: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, findings: Findings, charts: Sequence[Chart], charts_first: bool = False) -> Self:
+        texts: list[Table | Listing] = [*findings.tables, *findings.listings]
+        parts = [*charts, *texts] if charts_first else [*texts, *charts]
+        return cls(findings.title, findings.conclusion, findings.warnings, parts, findings.method)
 
     @property
     def charts(self) -> list[Chart]:
@@ -69,22 +76,26 @@ def _each(tag: str, texts: Sequence[str]) -> str:
     return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
 
 
-def _section(part: Table | Chart) -> str:
-    body = _table(part) if isinstance(part, Table) else _figure(part)
+def _section(part: Table | Listing | Chart) -> str:
+    if isinstance(part, Listing):
+        body = f"<pre>{escape(part.text)}</pre>"
+    else:
+        body = _table(part) if isinstance(part, Table) else _figure(part)
     note = f'<p class="note">{escape(part.note)}</p>' if part.note else ""
     return f"<section><h2>{escape(part.title)}</h2>{note}{body}</section>"
 
 
 def _table(table: Table) -> str:
-    def cell(text: str, best: bool) -> str:
-        return f"<td><strong>{escape(text)}</strong></td>" if best else f"<td>{escape(text)}</td>"
+    def cell(tag: str, text: str, y: int, x: int) -> str:
+        inner = f"<strong>{escape(text)}</strong>" if (y, x) in table.best else escape(text)
+        return f'<{tag} class="{"text" if x < table.text_columns else "figure"}">{inner}</{tag}>'
 
-    rows = "".join(
-        f"<tr>{''.join(cell(text, (y, x) in table.best) for x, text in enumerate(row))}</tr>"
-        for y, row in enumerate(table.rows)
-    )
-    head = f"<thead><tr>{_each('th', table.headings)}</tr></thead>"
-    return f'<div class="wide"><table>{head}<tbody>{rows}</tbody></table></div>'
+    def row(tag: str, texts: Sequence[str], y: int) -> str:
+        return f"<tr>{''.join(cell(tag, text, y, x) for x, text in enumerate(texts))}</tr>"
+
+    head = row("th", table.headings, -1)
+    rows = "".join(row("td", texts, y) for y, texts in enumerate(table.rows))
+    return f'<div class="wide"><table><thead>{head}</thead><tbody>{rows}</tbody></table></div>'
 
 
 def _figure(chart: Chart) -> str:

@@ -109,4 +109,6 @@ def _table(
     note = seeds_note(seeds)
     if len(points) > most or table["tenant"].n_unique() > MOST_TENANTS:
         note += f" Up to {most} points and {MOST_TENANTS} tenants are shown; results.csv has all."
-    return Table("Points", [*keys, *(column.label for column in columns)], rows, note)
+    return Table(
+        "Points", [*keys, *(column.label for column in columns)], rows, note, text_columns=len(keys)
+    )

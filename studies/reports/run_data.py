@@ -1,0 +1,65 @@
+"""Reading a run folder, finished or not, and thinning it to what a chart can show."""
+
+from collections.abc import Mapping
+from io import BytesIO
+from pathlib import Path
+
+import polars as pl
+
+from ...models import InputError
+from ...runs.intervals import COLUMNS
+from ..tables import read_table
+
+MOST_POINTS = 300
+_CHUNK_BYTES = 2**24
+_DECISION_COLUMNS = {"time_seconds": float, "state": str, "reason": str, "changed": bool}
+
+
+def read_intervals(folder: Path) -> pl.DataFrame:
+    """With `start_seconds`, and with null for whatever was not measured."""
+    if (finished := folder / "intervals.parquet").exists():
+        table = pl.concat([pl.DataFrame(schema=COLUMNS), read_table(finished)], how="diagonal")
+    else:
+        table = _read_lines(folder / "intervals.jsonl", COLUMNS)
+    start = (pl.col("time_seconds") - pl.col("elapsed_seconds")).round(9)
+    return table.fill_nan(None).with_columns(start_seconds=start)
+
+
+def read_reasons(folder: Path) -> pl.DataFrame:
+    """Each decision's time, state, reason and whether it changed anything."""
+    if not (file := folder / "decisions.jsonl").exists():
+        return pl.DataFrame(schema=_DECISION_COLUMNS)
+    return _read_lines(file, _DECISION_COLUMNS).with_columns(pl.col("state").forward_fill())
+
+
+def _read_lines(file: Path, columns: Mapping[str, type]) -> pl.DataFrame:
+    """The torn last line of a killed run is left out."""
+    parts = [pl.DataFrame(schema=columns)]
+    try:
+        with file.open("rb") as source:
+            while lines := source.readlines(_CHUNK_BYTES):
+                if whole := b"".join(line for line in lines if line.endswith(b"\n")):
+                    parts.append(pl.read_ndjson(BytesIO(whole), schema=columns))
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{file} cannot be read: {error}") from None
+    return pl.concat(parts)
+
+
+def bucket_of(times: pl.Expr, among: pl.Series) -> pl.Expr:
+    """Times are pooled only if there are too many to draw."""
+    if among.n_unique() <= MOST_POINTS:
+        return times
+    return (times / times.max() * MOST_POINTS).ceil()
+
+
+def stretches(changes: pl.DataFrame, end_seconds: float) -> pl.DataFrame:
+    """Adds `end_seconds` to rows that each hold from `start_seconds` until the next.
+
+    Of too many, those in force at evenly spaced instants stand for the others.
+    """
+    start = pl.col("start_seconds")
+    if changes.height > MOST_POINTS:
+        step_seconds = end_seconds / MOST_POINTS
+        changes = changes.with_columns((start / step_seconds).ceil() * step_seconds)
+        changes = changes.unique("start_seconds", keep="last", maintain_order=True)
+    return changes.with_columns(end_seconds=start.shift(-1, fill_value=end_seconds))

@@ -1,0 +1,158 @@
+"""The report of one run."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import altair as alt
+import polars as pl
+
+from ...models.units import MIB
+from ...runs import figures
+from ...runs.summary import Summary
+from .. import metrics
+from ..records import read_record
+from .chart import Chart, drawn_from
+from .findings import Table
+from .page import Page
+from .run_data import read_reasons
+from .timeline import timeline
+
+_MOST_ROWS = 50
+_MOST_EVICTORS = 16
+_OF_TENANTS = (
+    *(metrics.IPC, metrics.MISSES, metrics.RATE),
+    *(metrics.TAIL, metrics.ON_TARGET, metrics.DROPS),
+)
+_OF_MACHINE = metrics.JOBS_IPCE, metrics.MEMORY, metrics.DDIO_MISSES, metrics.LEAKS
+
+
+def run_page(folder: Path) -> Page:
+    summary, changes = read_record(folder / "summary.json"), read_reasons(folder).filter("changed")
+    evictions = _evictions(summary)
+    parts = [
+        _tenants(summary),
+        timeline(folder, "timeline", "Who held each way, and what came of it"),
+        _eviction_chart(evictions),
+        _changes(changes),
+    ]
+    cut_short = (
+        f"This run did not finish: it covers {figures.seconds(summary['simulated_seconds'])}."
+    )
+    return Page(
+        figures.heading(summary),
+        list(_conclusion(summary, changes, evictions)),
+        [cut_short] * (not summary["complete"]) + summary["warnings"],
+        [part for part in parts if part],
+        [f"Seed {summary['seed']}. {figures.method(summary)}"],
+    )
+
+
+def _conclusion(summary: Summary, changes: pl.DataFrame, evictions: pl.DataFrame) -> Iterator[str]:
+    def worst(metric: metrics.Metric) -> tuple[float, str]:
+        values = ((metric.of(summary, name), name) for name in summary["tenants"])
+        known = [(value, name) for value, name in values if value is not None]
+        return max(known, key=lambda each: metric.cost(each[0]), default=(0, ""))
+
+    outcomes = {
+        metrics.ON_TARGET: "{name} was on target {value} of the time",
+        metrics.DROPS: "{name} dropped {value}",
+        metrics.MISSES: "{name} missed the LLC most, on {value} of its references",
+    }
+    told = [
+        text.format(name=name, value=metric.form(value))
+        for metric, text in outcomes.items()
+        for value, name in [worst(metric)]
+        if name and (value or metric is not metrics.DROPS)
+    ]
+    if told:
+        yield f"Under {summary['policy']}, {'; '.join(told)}."
+    machine = [
+        f"{metric.label} {metric.form(value)}"
+        for metric in _OF_MACHINE
+        if (value := metric.of(summary)) is not None
+    ]
+    if machine:
+        yield f"In all: {'; '.join(machine)}."
+    if (later := changes.filter(pl.col("time_seconds") > 0)).height:
+        time_seconds, reason = later.select("time_seconds", "reason").row(-1)
+        times = "once" if later.height == 1 else f"{later.height:,} times, last"
+        yield f"The policy changed the allocation {times} at {time_seconds:g} s: {reason}."
+    else:
+        yield "The policy changed nothing once the run had begun."
+    for row in evictions.filter(pl.col("victim") != pl.col("evictor")).head(1).to_dicts():
+        yield (
+            f"The most lines that one lost to another were {row['victim']}'s to {row['evictor']}: "
+            f"{figures.percent(row['share'])} of all that it lost."
+        )
+
+
+def _tenants(summary: Summary) -> Table | None:
+    tenants = dict(list(summary["tenants"].items())[:_MOST_ROWS])
+    shown = [m for m in _OF_TENANTS if any(m.of(summary, name) is not None for name in tenants)]
+    rows = [
+        [
+            name,
+            tenant["mask"] or "-",
+            figures.shown(tenant["llc_occupancy_bytes"], lambda held: f"{held / MIB:.1f} MiB"),
+            *(figures.shown(metric.of(summary, name), metric.form) for metric in shown),
+        ]
+        for name, tenant in tenants.items()
+    ]
+    headings = ["tenant", "last mask", "LLC held", *(metric.label for metric in shown)]
+    note = "A mask limits fills, not hits, so a tenant can hold more than its ways for a while."
+    if len(tenants) < len(summary["tenants"]):
+        note += f" The first {_MOST_ROWS} are shown; summary.json has all."
+    return Table("Tenants", headings, rows, note) if rows else None
+
+
+def _evictions(summary: Summary) -> pl.DataFrame:
+    """The largest first."""
+    rows = [
+        (victim, evictor, lines)
+        for victim, tenant in summary["tenants"].items()
+        for evictor, lines in (tenant.get("llc_lines_evicted_by") or {}).items()
+        if lines
+    ]
+    table = pl.DataFrame(rows, {"victim": str, "evictor": str, "lines": float}, orient="row")
+    share = pl.col("lines") / pl.col("lines").sum().over("victim")
+    return table.with_columns(share=share).sort("lines", descending=True, maintain_order=True)
+
+
+def _eviction_chart(evictions: pl.DataFrame) -> Chart | None:
+    if evictions.is_empty():
+        return None
+    leading = {
+        side: evictions[side].unique(maintain_order=True).head(_MOST_EVICTORS).to_list()
+        for side in ("victim", "evictor")
+    }
+    shown = evictions.filter(pl.col(side).is_in(names) for side, names in leading.items())
+    cells = drawn_from("evictions").encode(
+        x=alt.X("evictor:N", title="evicted by", axis=alt.Axis(orient="top", labelAngle=-30)),
+        y=alt.Y("victim:N", title="lines of"),
+        tooltip=["victim:N", "evictor:N", "lines:Q", alt.Tooltip("share:Q", format=".1%")],
+    )
+    shade = alt.Color(
+        "share:Q", scale=alt.Scale(domain=[0, 1], range=["#f4f8fb", "#6aaed6"]), legend=None
+    )
+    drawing = alt.layer(
+        cells.mark_rect(stroke="white").encode(color=shade),
+        cells.mark_text().encode(text=alt.Text("lines:Q", format=".2~s")),
+        width=alt.Step(56),
+        height=alt.Step(26),
+    )
+    note = "LLC lines, after the warm-up. The shade is the share of all that its row's tenant lost."
+    return Chart("evictions", "Who evicted whom", drawing, {"evictions": shown}, note)
+
+
+def _changes(changes: pl.DataFrame) -> Table | None:
+    rows = [
+        [f"{row['time_seconds']:g} s", row["state"] or "", row["reason"]]
+        for row in changes.head(_MOST_ROWS).to_dicts()
+    ]
+    some = f"The first {_MOST_ROWS} of {changes.height:,}. " if changes.height > _MOST_ROWS else ""
+    note = f"{some}waylab explain shows what the policy saw."
+    return (
+        Table("The policy's changes", ["time", "state", "reason"], rows, note, text_columns=3)
+        if rows
+        else None
+    )
