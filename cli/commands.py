@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from .app import POLICY_HELP, AsJson, BackendName, Exact, Out, Overrides, ScenarioName, Seed, app
 
@@ -46,9 +46,17 @@ def run(
 
 
 @app.command("list")
-def list_bundled(as_json: AsJson = False) -> None:
+def list_bundled(
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="A section such as policies, or one entry.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """List the bundled scenarios, policies, platforms and workloads."""
-    from .listing import catalog, show_catalog
-    from .terminal import print_json
+    from .listing import catalog, narrowed, show_catalog, show_entries
+    from .terminal import Job, print_json
 
-    (print_json if as_json else show_catalog)(catalog())
+    with Job():
+        found = narrowed(catalog(), name.lower()) if name else catalog()
+        show = show_entries if name and name.lower() not in found else show_catalog
+        (print_json if as_json else show)(found)

@@ -65,7 +65,12 @@ def json_schema() -> Schema:
         "anyOf": [_text_such_as(preset_names()), refs[Platform, "validation"]]
     }
     top["properties"]["policy"] = _policy()
-    return {"$schema": GenerateJsonSchema.schema_dialect, **top, "title": "waylab scenario", "$defs": definitions}
+    return {
+        "$schema": GenerateJsonSchema.schema_dialect,
+        **top,
+        "title": "waylab scenario",
+        "$defs": definitions,
+    }
 
 
 def _with_workload_refs(tree: Any) -> Any:

@@ -39,7 +39,7 @@ def _read_lines(file: Path, columns: Mapping[str, type]) -> pl.DataFrame:
         with file.open("rb") as source:
             while lines := source.readlines(_CHUNK_BYTES):
                 if whole := b"".join(line for line in lines if line.endswith(b"\n")):
-                    parts.append(pl.read_ndjson(BytesIO(whole), schema=columns))
+                    parts.append(pl.read_ndjson(BytesIO(whole), schema=pl.Schema(columns)))
     except (OSError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{file} cannot be read: {error}") from None
     return pl.concat(parts)

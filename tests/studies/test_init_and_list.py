@@ -21,7 +21,9 @@ def validator():
 
 def test_a_new_study_passes_its_tests_and_runs(tmp_path):
     scenario, *_ = start_study("leaky-dma", tmp_path)
-    tests = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True)
+    tests = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True
+    )
     assert b"3 passed" in tests.stdout
     short = load(scenario, {"duration": "10ms", "warmup": 0})
     assert run(short, f"{tmp_path}/my_policy.py:MyPolicy,interval=4ms")["ddio"]["ways"] == 4
@@ -60,7 +62,9 @@ def test_the_schema_marks_a_misspelling(validator, small, right, wrong):
 def test_the_list_has_parameters_as_they_are_written():
     everything = catalog()
     assert everything["policies"]["best-static"]["parameters"]["goal"] == "throughput"
-    assert narrowed(everything, "random")["workloads"]["random"]["parameters"]["size"] == "(required)"
+    assert (
+        narrowed(everything, "random")["workloads"]["random"]["parameters"]["size"] == "(required)"
+    )
     assert everything["workloads"]["forwarder"]["parameters"]["ring"] == 1024
     with pytest.raises(InputError, match="did you mean equal"):
         narrowed(everything, "eqal")
