@@ -35,6 +35,14 @@ class Backend(ABC):
         """How far the wall's clock is past the time that `advance` last returned."""
         return 0
 
+    def performs_workload(self, plan: TenantPlan) -> bool:
+        """False if it runs a real program in the workload's place."""
+        return True
+
+    def has_ended(self, tenant: str) -> bool:
+        """Whether its trace has stopped, or its program has exited for good."""
+        return False
+
     @abstractmethod
     def describe(self) -> dict[str, Any]:
         """Keys for the summary: `backend`, `exact`, and whatever else qualifies its figures.

@@ -1,22 +1,20 @@
 """The control loop. At equal times the order is: sample, events, policy, apply."""
 
-from collections.abc import Generator
 from dataclasses import replace
 from itertools import groupby
 
-import simpy
-
-from ..models import Allocation, Decision, Duration, RunError, Sanitize, Tenant
+from ..models import Allocation, Decision, Duration, Need, Observation, RunError, Sanitize, Tenant
 from ..models.units import NS_PER_SECOND
 from ..models.validator import IllegalAllocation, validate
 from ..policies import Policy
+from ..policies.admission import admit_to_least_loaded
 from ..runs.recorder import Call, Recorder
 from .backend import Backend, Progress
 from .consult import consult
+from .job_queue import JobQueue, Process
+from .phasing import Phasing
 from .timeline import Arrive, Change, Event, Leave, SetDdio, TenantPlan, Timeline
 from .window import Window
-
-Process = Generator[simpy.Event, object, None]
 
 _SAMPLES_PER_RUN = 20
 _SHORTEST_DEFAULT_SAMPLE_NS = 1_000_000
@@ -35,7 +33,12 @@ class ControlLoop:
         self._window = Window(backend.limits)
         self._sampled_at_ns = 0
         self._wake = self._env.event()
-        self._arrivals_left = sum(isinstance(event, Arrive) for event in timeline.events)
+        self._awaited = {
+            e.plan.tenant.name: e.plan for e in timeline.events if isinstance(e, Arrive)
+        }
+        self._jobs = JobQueue(self._env, recorder.jobs, self._end_job)
+        self._phasing = Phasing(self._env, backend, timeline.seed)
+        self._will_arrange = False
         # What this instant's events and decisions have asked for, until it is applied.
         self._pending: Allocation | None = None
         self._sanitize: tuple[Sanitize, ...] = ()
@@ -45,13 +48,14 @@ class ControlLoop:
         env, end_ns = self._env, self._timeline.duration_ns
         for process in self._play_events(), self._wake_policy(), self._keep_sampling():
             env.process(process)
+        env.process(self._jobs.fill(self._timeline, self._arrange_soon))
         while True:
             now_ns = int(env.peek())
             while env.peek() == now_ns:
                 env.step()
             self._apply()
             next_ns = int(min(env.peek(), end_ns or env.peek()))
-            open_ended = end_ns is None and not self._arrivals_left
+            open_ended = end_ns is None and not self._awaited
             reached_ns = self._backend.advance(next_ns, progress, open_ended)
             self._sample(reached_ns)
             if reached_ns == end_ns or (open_ended and not self._backend.awaits_traces):
@@ -63,8 +67,8 @@ class ControlLoop:
 
     @property
     def _tenants(self) -> dict[str, Tenant]:
-        """Those that are running, in the scenario's order."""
-        names = self._timeline.tenants
+        """Those that are running, in the scenario's order, and then jobs."""
+        names = *self._timeline.tenants, *self._jobs.running
         return {name: self._plans[name].tenant for name in names if name in self._plans}
 
     @property
@@ -90,6 +94,8 @@ class ControlLoop:
             if self._now_ns < timeline.warmup_ns:
                 next_ns = min(next_ns, timeline.warmup_ns)
             yield self._env.timeout(next_ns - self._now_ns)
+            for name in [*filter(self._backend.has_ended, self._jobs.running)]:
+                self._jobs.end(name)
 
     def _play_events(self) -> Process:
         for at_ns, events in groupby(self._timeline.events, key=lambda event: event.at_ns):
@@ -99,28 +105,58 @@ class ControlLoop:
             for event in events:
                 self._play(event)
             if self._tenants != before or not at_ns:
-                decision = self._ask("arrange", Window(self._backend.limits))
-                if decision.wake_after:
-                    self._wake.succeed(decision.wake_after)
+                self._arrange_soon()
+
+    def _arrange_soon(self) -> None:
+        """Once an instant, after all its events and before a step."""
+        if not self._will_arrange:
+            self._will_arrange = True
+            self._env.timeout(0).callbacks.append(lambda _: self._arrange())
+
+    def _arrange(self) -> None:
+        self._will_arrange, nothing = False, Window(self._backend.limits)
+        while (
+            self._jobs.visible
+            and Need.ADMISSION not in self._policy.needs
+            and (admitting := admit_to_least_loaded(self._observe(nothing)))
+        ):
+            self._pending = admitting
+            self._start_jobs(admitting)
+        if wake_after := self._ask("arrange", nothing).wake_after:
+            self._wake.succeed(wake_after)
+
+    def _start(self, plan: TenantPlan) -> None:
+        self._plans[plan.tenant.name] = plan
+        self._backend.arrive(plan)
+        self._phasing.follow(plan)
+
+    def _start_jobs(self, allocation: Allocation) -> None:
+        for plan in self._jobs.admitted_by(allocation):
+            self._start(plan)
+
+    def _end_job(self, plan: TenantPlan) -> None:
+        self._play(Leave(self._now_ns, plan))
+        self._arrange_soon()
 
     def _play(self, event: Event) -> None:
         match event:
             case SetDdio():
                 self._pending = self._allocation.with_ddio(event.mask)
             case Arrive(plan=plan):
-                self._arrivals_left -= 1
-                self._plans[plan.tenant.name] = plan
-                self._backend.arrive(plan)
+                del self._awaited[plan.tenant.name]
+                self._start(plan)
                 self._pending = self._allocation.admit(plan.tenant)
             case Change(plan=plan):
                 old, self._plans[plan.tenant.name] = self._plans[plan.tenant.name], plan
                 self._pending = self._allocation
                 if plan.workload != old.workload:
                     self._backend.change(plan)
+                    self._phasing.follow(plan)
                 if plan.tenant != old.tenant:
                     self._pending = self._pending.admit(plan.tenant)
             case Leave(plan=plan):
                 del self._plans[plan.tenant.name]
+                self._phasing.forget(plan)
                 self._backend.leave(plan)
                 self._pending = self._allocation.without(plan.tenant.name)
 
@@ -136,16 +172,21 @@ class ControlLoop:
             window, self._window = self._window, Window(self._backend.limits)
             delay_ns = int(self._ask("step", window).wake_after or self._policy.interval)
 
+    def _observe(self, window: Window) -> Observation:
+        seen = window.observe(self._now_ns, self._tenants, replace(self._allocation, why=""))
+        reserved = {cpu for plan in self._awaited.values() for cpu in plan.tenant.cpus}
+        return replace(seen, queue=self._jobs.visible, reserved_cpus=tuple(sorted(reserved)))
+
     def _ask(self, call: Call, window: Window) -> Decision:
-        in_force = replace(self._allocation, why="")
-        seen = window.observe(self._now_ns, self._tenants, in_force)
-        seen = self._timeline.faults.spoil(seen, self._timeline.seed)
+        seen = self._timeline.faults.spoil(self._observe(window), self._timeline.seed)
+        in_force = seen.allocation
         decision = consult(self._policy, call, seen, self._backend.offers)
         self._recorder.add_decision(call, seen, decision)
         if decision.allocation not in (None, in_force) or decision.sanitize:
             self._pending = decision.allocation or in_force
             self._sanitize += decision.sanitize
             self._policy_reallocated = True
+            self._start_jobs(self._pending)
         return decision
 
     def _apply(self) -> None:

@@ -17,7 +17,7 @@ def check_scenario(timeline: Timeline) -> None:
         named = ", ".join(timeline.what_ifs)
         raise InputError(f"what_if {named} is hardware that only the simulator has")
     floating = floating_tenant(timeline)
-    for plan in timeline.plans:
+    for plan in timeline.plans_with_jobs:
         if problem := _tenant_problem(plan, floating):
             raise InputError(f"tenant {plan.tenant.name}: {problem}")
     _check_everything_else(timeline)
@@ -58,11 +58,11 @@ def check_against_platform(timeline: Timeline, policy: Policy) -> None:
 def tenants_obstacles(timeline: Timeline) -> Obstacles:
     """What these tenants rule out on any machine."""
     obstacles = {}
-    if not any(plan.launch.names_a_program for plan in timeline.plans):
+    if not any(plan.launch.names_a_program for plan in timeline.plans_with_jobs):
         obstacles[Need.LATENCY_REPORTS] = "only a tenant's own program can report"
     if floating := floating_tenant(timeline):
         unpinned = f"tenant {floating} is not pinned, so the CPUs are not waylab's to give"
-        obstacles |= dict.fromkeys((Need.CPUS, Need.STRESSORS), unpinned)
+        obstacles |= dict.fromkeys((Need.CPUS, Need.STRESSORS, Need.ADMISSION), unpinned)
     return obstacles
 
 

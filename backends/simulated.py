@@ -1,5 +1,6 @@
 """The simulator behind the backend interface."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import simpy
 from ..models import Allocation, InputError, Need, Sanitize
 from ..models.sample import Sample
 from ..models.slice_hash import slice_hash_origin
+from ..sim.guests import Guests
 from ..sim.program import Program
 from ..sim.secure_machine import SecureMachine
 from .backend import Backend, Progress
@@ -15,17 +17,14 @@ from .timeline import TenantPlan, Timeline
 
 
 class Simulated(Backend):
-    offers = frozenset(Need) - {
-        Need.ADMISSION,
-        Need.STRESSORS,
-    }
+    offers = frozenset(Need)
 
     def __init__(self, timeline: Timeline, exact: bool) -> None:
         self.limits = timeline.limits
         self._platform = timeline.platform
         self._exact = exact
         self._seed, self._what_ifs = timeline.seed, timeline.what_ifs
-        programs = [self._program(plan) for plan in timeline.plans]
+        programs = [self._program(plan) for plan in (*timeline.plans, *_likely_jobs(timeline))]
         self._machine = SecureMachine(
             timeline.platform,
             timeline.seed,
@@ -34,6 +33,7 @@ class Simulated(Backend):
             timeline.skips_time and not exact,
             timeline.sanitizer,
         )
+        self._guests = Guests(self._machine, timeline.platform, timeline.seed)
         self._allocation = Allocation.declared(self.limits)
 
     def describe(self) -> dict[str, Any]:
@@ -61,25 +61,27 @@ class Simulated(Backend):
     def awaits_traces(self) -> bool:
         return self._machine.awaits_traces
 
+    def has_ended(self, tenant: str) -> bool:
+        return self._guests.has_ended(tenant)
+
     def sample(self) -> Sample:
-        return self._machine.sample()
+        return self._guests.sample()
 
     def allocation(self) -> Allocation:
         return self._allocation
 
     def apply(self, allocation: Allocation, sanitize: tuple[Sanitize, ...]) -> None:
         self._machine.sanitize(sanitize)
-        self._machine.allocate(allocation)
-        self._allocation = replace(allocation, why="")
+        self._allocation = self._guests.allocate(allocation)
 
     def arrive(self, plan: TenantPlan) -> None:
-        self._machine.domain(plan.tenant.socket).start(self._program(plan))
+        self._guests.start(self._program(plan))
 
     def change(self, plan: TenantPlan) -> None:
-        self._machine.domain(plan.tenant.socket).change(self._program(plan))
+        self._guests.change(self._program(plan))
 
     def leave(self, plan: TenantPlan) -> None:
-        self._machine.domain(plan.tenant.socket).stop(plan.tenant.name)
+        self._guests.stop(plan.tenant.name)
 
     def close(self) -> None:
         self._machine.close()
@@ -90,3 +92,11 @@ class Simulated(Backend):
                 f"tenant {plan.tenant.name} has no workload, which the simulator needs"
             )
         return Program(plan.tenant, plan.workload, plan.pages, self._seed)
+
+
+def _likely_jobs(timeline: Timeline) -> Iterator[TenantPlan]:
+    """One of each kind on each socket, for the set sample to suit."""
+    for kind in timeline.job_kinds:
+        for socket, cores in enumerate(timeline.limits.cores):
+            cpus = tuple(core[0] for core in cores[: max(kind.cores)])
+            yield replace(kind.plan, tenant=replace(kind.plan.tenant, socket=socket, cpus=cpus))

@@ -55,6 +55,41 @@ class SetDdio:
 Event = Arrive | Change | Leave | SetDdio
 
 
+@dataclass(frozen=True)
+class JobKind:
+    plan: TenantPlan  # with no socket or CPUs
+    cores: tuple[int, ...]  # each job draws one of these counts
+
+    @property
+    def name(self) -> str:
+        return self.plan.tenant.name
+
+
+@dataclass(frozen=True)
+class ListedJob:
+    kind: JobKind
+    at_ns: int
+    length_ns: int
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A normal distribution with a floor."""
+
+    mean_ns: int
+    deviation_ns: int
+    least_ns: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobStream:
+    kinds: tuple[JobKind, ...]
+    chances: tuple[float, ...]
+    gaps: Spread
+    lengths: Spread
+    count: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Timeline:
     platform: Platform
@@ -70,11 +105,22 @@ class Timeline:
     sample_ns: int | None  # None: chosen from the duration
     tenants: tuple[str, ...]
     events: tuple[Event, ...]  # in order of time
+    listed_jobs: tuple[ListedJob, ...] = ()
+    job_stream: JobStream | None = None
 
     @property
     def plans(self) -> list[TenantPlan]:
         """Every form that any tenant ever takes."""
         return [event.plan for event in self.events if isinstance(event, Arrive | Change)]
+
+    @property
+    def job_kinds(self) -> list[JobKind]:
+        drawn = self.job_stream.kinds if self.job_stream else ()
+        return [*(job.kind for job in self.listed_jobs), *drawn]
+
+    @property
+    def plans_with_jobs(self) -> list[TenantPlan]:
+        return [*self.plans, *(kind.plan for kind in self.job_kinds)]
 
     def companies(self) -> Iterator[Collection[Tenant]]:
         """Who is running, after each instant with events."""
@@ -99,7 +145,7 @@ class Timeline:
             if isinstance(event, SetDdio) or event.plan.tenant.name in kept
         )
         tenants = tuple(each for each in self.tenants if each in kept)
-        return replace(self, tenants=tenants, events=tuple(events))
+        return replace(self, tenants=tenants, events=tuple(events), listed_jobs=(), job_stream=None)
 
     def with_workloads(self, changed: Callable[[TenantPlan], Workload | None]) -> Self:
         events = (

@@ -4,6 +4,7 @@ from ..models.units import MIB
 from ..runs.summary import Summary
 from . import figures
 from .figures import Format, shown
+from .job_tables import show_jobs
 from .terminal import console
 
 _COLUMNS: dict[str, tuple[str, Format]] = {
@@ -23,7 +24,10 @@ def show_run(summary: Summary) -> None:
         table.add_row(name, *(shown(tenant.get(key), form) for key, form in _COLUMNS.values()))
     ddio, out = summary["ddio"], console()
     out.print(f"{figures.heading(summary)}, under {summary['policy']}\n", style="bold")
-    out.print(table)
+    if summary["tenants"]:
+        out.print(table)
+    if "jobs" in summary:
+        show_jobs(summary["jobs"])
     out.print(
         f"\nMemory traffic {shown(summary['memory_bytes_per_second'], figures.gigabytes)} GB/s; "
         f"DDIO mask {ddio['mask'] or 'differs by socket'}; "

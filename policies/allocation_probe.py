@@ -46,7 +46,7 @@ class ProbeOptions:
 @dataclass(kw_only=True, eq=False)
 class AllocationOptions(ProbeOptions):
     ways: Numbers = (2, 3, 4)
-    bandwidths: Bandwidths = (10, 20)
+    bandwidth: Bandwidths = (10, 20)
     order: AnyOrder = "ascending"
     metric: Annotated[Metric, any_case(*get_args(Metric))] = "ipce"
     share_of_best: Share = 0.9  # the target of a tenant that declares none
@@ -57,7 +57,7 @@ class AllocationOptions(ProbeOptions):
     def candidates(self, limits: Limits, most_ways: int) -> list[Portion]:
         """Ascending. Those that are too wide or too narrow become the nearest that is not."""
         widths = sorted({min(max(ways, limits.least_ways), most_ways) for ways in self.ways})
-        percents = sorted(self.bandwidths) if limits.classes_with_mba else [None]
+        percents = sorted(self.bandwidth) if limits.classes_with_mba else [None]
         return [Portion(ways, percent) for ways in widths for percent in percents]
 
     def buffered(self, portion: Portion, most_ways: int) -> Portion:

@@ -13,7 +13,7 @@ class ProbeAllocation(LoneProbe[AllocationProbe], AllocationOptions):
     needs = Need.MASKS, Need.STALL_COUNTERS
 
     ways: Numbers = tuple(range(1, 21))
-    bandwidths: Bandwidths = (10, 20, 50, 100)
+    bandwidth: Bandwidths = (10, 20, 50, 100)
     order: AnyOrder = "full"
     time: Interval = Duration("24s")
     keep: bool = False

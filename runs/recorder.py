@@ -20,6 +20,7 @@ class Recorder:
         """`header` says what is being run, and opens the summary."""
         self._header = header
         self._totals = totals
+        self.jobs = totals.jobs
         self._folder = folder
         self._warnings: dict[str, None] = {}
         self._refresh_at = 0.0

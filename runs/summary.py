@@ -9,6 +9,7 @@ from ..models import Allocation, Latencies, WayMask
 from ..models.counters import ratio
 from ..models.sample import Sample, Work
 from ..models.units import NS_PER_SECOND
+from .job_totals import JobTotals
 from .usage import Usage
 
 FORMAT = 1
@@ -96,6 +97,7 @@ class Summarizer:
         self._simulated_ns = [0.0] * sockets
         self._elapsed_ns = 0
         self.reallocations = 0
+        self.jobs = JobTotals()
 
     def add(self, sample: Sample, allocation: Allocation, warming_up: bool) -> None:
         self._elapsed_ns += sample.elapsed_ns
@@ -103,6 +105,8 @@ class Summarizer:
         for socket, share in enumerate(sample.simulated_shares):
             self._simulated_ns[socket] += share * sample.elapsed_ns
         for name, counters in sample.tenants.items():
+            if name in self.jobs:
+                continue
             totals, group = self._tenants[name], allocation.group_of(name)
             totals.final = {
                 "socket": allocation.socket_of(name),
@@ -118,6 +122,7 @@ class Summarizer:
                 for evictor, lines in work.evicted_by.items():
                     totals.evicted_by[evictor] += lines
         if not warming_up:
+            self.jobs.add(sample, allocation)
             if self._usage:
                 self._usage.add(sample, allocation)
             for socket_totals, counted in zip(self._sockets, sample.sockets, strict=True):
@@ -139,6 +144,7 @@ class Summarizer:
                 for name, totals in self._tenants.items()
             },
             "sockets": [self._traffic({index: totals}) for index, totals in sockets.items()],
+            **self.jobs.summary(),
         }
 
     def _traffic(self, sockets: Mapping[int, _Totals]) -> Summary:

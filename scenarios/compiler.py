@@ -12,6 +12,7 @@ from ..models.validator import IllegalAllocation, validate
 from ..traces.device import DeviceWorkload
 from ..traces.switch import Switch
 from .document import Document
+from .job_compiler import with_jobs
 from .overrides import set_key
 from .placement import ddio_mask, declare_tenants, does_io, seat_tenants
 from .schema import DdioSettings, ScenarioSettings, TenantSettings
@@ -39,6 +40,8 @@ def compile_timeline(
         tenants=tuple(settings.tenants),
         events=tuple(compiler.events()),
     )
+    if settings.jobs:
+        return with_jobs(document, settings.jobs, timeline)
     if not settings.duration and not any(map(ends_by_itself, timeline.plans)):
         raise document.error(("duration",), "is required, unless a trace has `at_end: stop`")
     return timeline

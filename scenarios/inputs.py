@@ -17,7 +17,9 @@ from .scenario import Scenario
 
 def inputs_of(scenario: Scenario, policy: Policy, exact: bool) -> dict[str, bytes]:
     choice, timeline = scenario.policy, scenario.timeline
-    files = {file for plan in timeline.plans if (file := getattr(plan.workload, "file", None))}
+    files = {
+        file for plan in timeline.plans_with_jobs if (file := getattr(plan.workload, "file", None))
+    }
     provenance = {
         "format": FORMAT,
         "waylab": version("waylab"),

@@ -115,6 +115,7 @@ def declare_tenants(
             priority=settings.priority or _default_priority(settings),
             does_io=does_io(settings),
             secure=settings.secure,
+            target_ipce=settings.target_ipce,
             target_latency_seconds=settings.target_latency and settings.target_latency.seconds,
             target_percentile=settings.target_percentile,
             peak_per_second=settings.peak_per_second or _service_rate(settings),

@@ -81,6 +81,8 @@ def run_on(
         complete = True
     finally:
         header |= machine.describe()  # the recorder's own: tenants report scores as they end
+        if results := policy.results():
+            header["policy_results"] = results
         recorder.warn(*machine.warnings())
         summary = recorder.close(complete)
     return summary

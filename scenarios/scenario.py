@@ -58,6 +58,7 @@ class Scenario:
                 name: settings.tenants[name].model_copy(update={"cores": None, "cpus": cpus[name]})
                 for name in timeline.tenants
             },
+            "jobs": None,
             "events": tuple(event for event in events if event.set),
         }
         return replace(

@@ -12,26 +12,17 @@ from pydantic import (
 from ..backends.faults import CounterFaults
 from ..backends.launch import HostOptions, Launch
 from ..models import Duration, WayMask
-from ..models.errors import suggest
 from ..models.sanitizing import SanitizerOptions
 from ..models.settings import BadKey, Settings, any_case, within
-from ..models.tenant import PageSize, Priority
-from ..models.units import GIB, KIB, MIB, Count, Percent, PerSecond, parse_size
+from ..models.tenant import Priority
+from ..models.units import Count, Percent, PerSecond, Share
 from ..traces.catalog import AnyWorkload
 from ..traces.device import DdioChoice
+from .fields import Format, Pages, check_names
+from .job_schema import JobsSettings
 
 MOST_TENANTS = 4096
 WhatIf = Literal["one-way-ddio", "ddio-off", "header-ddio", "device-ddio-mask"]
-
-_PAGES_BY_BYTES = {4 * KIB: "4K", 2 * MIB: "2M", GIB: "1G"}
-
-
-def _parse_pages(written: object) -> str:
-    text = str(written).strip().lower()
-    try:
-        return text if text == "thp" else _PAGES_BY_BYTES[parse_size(text)]
-    except (KeyError, ValueError):
-        raise ValueError(suggest(text, get_args(PageSize))) from None
 
 
 def _parse_cpus(written: object) -> tuple[int, ...]:
@@ -70,8 +61,9 @@ class TenantSettings(Launch):
     ways: Count | None = None
     mask: WayMask | None = None
     bandwidth_percent: Percent | None = Field(None, alias="bandwidth")
-    pages: Annotated[PageSize, BeforeValidator(_parse_pages)] = "4K"
+    pages: Pages = "4K"
     secure: bool = False
+    target_ipce: Share | None = None
     target_latency: Annotated[Duration, within(1, 10**13, "1ns to 10000s")] | None = None
     target_percentile: Annotated[float, BeforeValidator(_parse_percentile)] = 99
     peak_per_second: Annotated[PerSecond, within(1e-6, 1e15, "above 0")] | None = Field(
@@ -109,7 +101,7 @@ class EventSettings(Settings):
 
 
 class ScenarioSettings(Settings):
-    format: Annotated[Count, within(1, 1, "1; a higher format needs a newer waylab")] = 1
+    format: Format = 1
     description: str = ""
     platform: Any
     seed: Annotated[Count, within(0, 2**63 - 1)] = 1
@@ -123,7 +115,8 @@ class ScenarioSettings(Settings):
     policy: Any = "static"
     what_if: tuple[Annotated[WhatIf, any_case(*get_args(WhatIf))], ...] = ()
     ddio: DdioSettings = Field(default_factory=DdioSettings)
-    tenants: dict[str, TenantSettings]
+    tenants: dict[str, TenantSettings] = Field(default_factory=dict)
+    jobs: JobsSettings | None = None
     events: tuple[EventSettings, ...] = ()
     alternatives: tuple[dict[str, Any], ...] = ()  # sets of dotted keys that may be as true
 
@@ -131,9 +124,9 @@ class ScenarioSettings(Settings):
     def _is_consistent(self) -> Self:
         if self.duration and self.warmup >= self.duration:
             raise BadKey("warmup", f"is part of the duration; allowed: less than {self.duration}")
-        if not 1 <= len(self.tenants) <= MOST_TENANTS:
+        if not self.tenants and not self.jobs:
+            raise BadKey("tenants", "is required, with at least one, unless there are jobs")
+        if len(self.tenants) > MOST_TENANTS:
             raise BadKey("tenants", f"has {len(self.tenants)}; allowed: 1 to {MOST_TENANTS}")
-        for name in self.tenants:
-            if not name or "." in name:
-                raise BadKey("tenants", f"{name!r}: a name is any text without a dot")
+        check_names("tenants", self.tenants)
         return self

@@ -1,7 +1,9 @@
 """Sockets that must be simulated together: one, unless I/O crosses between them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from ..models import Allocation, WayMask, _native
 from ..models.keys import key_for
@@ -60,7 +62,8 @@ class Domain:
         )
         self.site = Site(self._engine, addresses, self.one_set_in > 1, self._skips_time, platform)
         self._residents = self.site.residents
-        self._owners: dict[str, int] = {}  # of tenants and devices, never reused
+        self._owners: dict[str, int] = {}  # of tenants and devices, in the order of their ids
+        self._departed: list[str] = []
         self._classes: dict[tuple[str, int], tuple[WayMask, float]] = {}
         self._sampled_at_ns = self._simulated_ns = 0
         self._counts: Vector
@@ -72,6 +75,7 @@ class Domain:
 
     def start(self, program: Program) -> None:
         tenant, workload, caches = program.tenant, program.workload, self._engine.caches
+        self._reuse_owners(program)
         cores, switch = self._ports_for(program), switch_of(program)
         device = []
         if program.device:
@@ -106,6 +110,7 @@ class Domain:
         """Its lines stay in the caches until they are evicted."""
         if (resident := self._residents.pop(name)).cores:
             resident.stop()
+        self._departed += _owner_names(resident.program)
         self._classes.clear()
         self._recount()
 
@@ -125,6 +130,15 @@ class Domain:
                 )
                 self._set_class(device, 0, socket, mask)
                 self._set_class(device, 1, socket, _NO_DDIO if ddio.mode == "headers" else mask)
+
+    def connect_memory(
+        self, socket: int, imported_bytes_per_ns: float, remote_ns: Mapping[str, float]
+    ) -> None:
+        """`remote_ns` is the latency of each tenant whose memory is on another socket."""
+        _native.import_traffic(self._engine, self.sockets.index(socket), imported_bytes_per_ns)
+        for name, resident in self._residents.items():
+            for core in resident.cores:
+                _native.set_remote_memory(core, remote_ns.get(name, 0))
 
     def enrol(self, name: str) -> tuple[int, int]:
         """A class and an owner, for something that is about to act on the caches by itself."""
@@ -197,6 +211,17 @@ class Domain:
         threads = (caches.thread(socket, self.core_by_cpu[cpu], *ids) for cpu in tenant.cpus)
         return [_native.make_port(thread, socket) for thread in threads]
 
+    def _reuse_owners(self, program: Program) -> None:
+        """Takes over the ids of those who left and have no line left, since the books grow with
+        the square of the ids, and a run may see thousands of jobs."""
+        names = _owner_names(program)
+        self._departed = [name for name in self._departed if name not in names]
+        lines = self._lines_held().sum(axis=0) if self._departed else np.zeros(0)
+        drained = [name for name in self._departed if not lines[self._owners[name]]]
+        heirs = dict(zip(drained, (n for n in names if n not in self._owners), strict=False))
+        self._departed = [name for name in self._departed if name not in heirs]
+        self._owners = {heirs.get(name, name): owner for name, owner in self._owners.items()}
+
     def _ids(self, name: str, part: int) -> tuple[int, int]:
         """A class and an owner. The validator enforces the class limit, so the kernel can give
         each owner classes of its own: two, for a device's headers and payload."""
@@ -234,3 +259,7 @@ class Domain:
         self._look_work = _LONGEST_LOOK_WORK
         if self._skips_time:
             self._look_work = min(_LONGEST_LOOK_WORK, lines // 2)
+
+
+def _owner_names(program: Program) -> list[str]:
+    return [program.tenant.name, *([program.device[0]] if program.device else [])]

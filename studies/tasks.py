@@ -119,7 +119,9 @@ def fingerprint(scenario: Scenario, *method: object) -> str:
     """Of all that decides a run's result, other than its seed."""
     choice, timeline = scenario.policy, scenario.timeline
     policy_class: type = choice.policy_class
-    files = {file for plan in timeline.plans if (file := getattr(plan.workload, "file", None))}
+    files = {
+        file for plan in timeline.plans_with_jobs if (file := getattr(plan.workload, "file", None))
+    }
     parts = [
         _VERSION,
         scenario.settings.model_dump_json(

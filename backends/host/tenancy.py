@@ -35,6 +35,9 @@ class Tenancy:
         self.programs: dict[str, Program] = {}
         for plans in filter(None, forms.values()):
             self._prepare(plans)
+        for kind in timeline.job_kinds:  # so that no job waits for a pull, or fails an hour in
+            self._prepare([kind.plan])
+            del self.programs[kind.name]
         self.running: dict[str, Program] = {}
         self._stressors: dict[Stressor, StressNg] = {}
         self._followed_ns = 0
