@@ -38,7 +38,7 @@ class ControlLoop:
         }
         self._jobs = JobQueue(self._env, recorder.jobs, self._end_job)
         self._phasing = Phasing(self._env, backend, timeline.seed)
-        self._will_arrange = False
+        self._will_arrange = self._has_warned = False
         # What this instant's events and decisions have asked for, until it is applied.
         self._pending: Allocation | None = None
         self._sanitize: tuple[Sanitize, ...] = ()
@@ -185,7 +185,7 @@ class ControlLoop:
         if decision.allocation not in (None, in_force) or decision.sanitize:
             self._pending = decision.allocation or in_force
             self._sanitize += decision.sanitize
-            self._policy_reallocated = True
+            self._policy_reallocated |= decision.needs(in_force) != {Need.ADMISSION}
             self._start_jobs(self._pending)
         return decision
 
@@ -193,9 +193,12 @@ class ControlLoop:
         if self._pending is None:
             return
         try:
-            self._recorder.warn(*validate(self._pending, self._backend.limits, self._plans))
+            warnings = validate(self._pending, self._backend.limits, self._plans)
         except IllegalAllocation as error:
             raise RunError(f"at {Duration.from_ns(self._now_ns)}: {error}") from error
+        if warnings and not (self._has_warned and self._jobs.running):  # job after job would again
+            self._has_warned = True
+            self._recorder.warn(*warnings)
         before = self._backend.allocation()
         self._backend.apply(self._pending, self._sanitize)
         counted = self._now_ns >= max(self._timeline.warmup_ns, 1)  # the first layout is no change

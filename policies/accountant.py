@@ -79,12 +79,15 @@ class Accountant:
         self.masks.pop(name, None)
         self.portions.pop(name, None)
 
-    def written_into(self, allocation: Allocation) -> Allocation:
-        """With a group for each partition, and the socket's other tenants in the default one."""
+    def written_into(self, allocation: Allocation, limit_default: bool = False) -> Allocation:
+        """With a group for each partition, and the socket's other tenants in the default one.
+
+        With `limit_default`, that has only the bandwidth that is left.
+        """
         sockets = list(allocation.sockets)
         here = (name for group in sockets[self.socket].groups for name in group.tenants)
         others = tuple(name for name in here if name not in self.masks)
-        percent = max(self.free_bandwidth_percent, BANDWIDTH_STEP_PERCENT)
+        percent = max(self.free_bandwidth_percent, BANDWIDTH_STEP_PERCENT) if limit_default else 100
         partitions = (
             Group(name, mask, (name,), self.portions[name].bandwidth_percent or 100)
             for name, mask in sorted(self.masks.items())

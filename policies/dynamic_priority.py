@@ -36,6 +36,7 @@ class DynamicPriority(Policy, AllocationOptions):
     rebalance: bool = True
     rebalance_every: Interval = Duration("30s")
     imbalance: Share = 0.25  # between two sockets' memory stalls, as a share of their sum
+    limit_batch: bool = False  # to the bandwidth that the partitions leave, as the thesis does
     discover: bool = False  # ignore priorities and targets, and look for jobs that gain sharply
     gain: Share = 0.4  # of IPCE, that counts as sharp
 
@@ -172,6 +173,6 @@ class DynamicPriority(Policy, AllocationOptions):
 
     def _decided(self, allocation: Allocation) -> Decision:
         for desk in self._desks:
-            allocation = desk.written_into(allocation)
+            allocation = desk.written_into(allocation, self.limit_batch)
         why, self._notes = "; ".join(self._notes), []
         return Decision(allocation, why=why)

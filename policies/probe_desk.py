@@ -46,8 +46,8 @@ class ProbeDesk:
             answers.append(probe.step(seen))
         return [answer for answer in answers if isinstance(answer, Decision)]
 
-    def written_into(self, allocation: Allocation) -> Allocation:
-        allocation = self.accountant.written_into(allocation)
+    def written_into(self, allocation: Allocation, limit_default: bool) -> Allocation:
+        allocation = self.accountant.written_into(allocation, limit_default)
         for name, portion in self.trials.items():
             mask = self.accountant.masks[name]
             allocation = allocation.with_mask(name, mask.span(mask.first, portion.ways))
