@@ -1,8 +1,8 @@
 """Whose counts a log holds: the tenants that it implies, or those that a scenario declares."""
 
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from math import ceil
-from pathlib import Path
 
 from ..models import InputError
 from ..models.platform import Platform
@@ -30,7 +30,7 @@ def implied_tenants(logs: Sequence[CounterLog], platform: Platform) -> Tree:
                 "socket": subject.socket,
                 "cores": _busy_cores(log, subject.name, platform),
                 "pids": list(subject.pids) or None,
-                "cgroup": subject.cgroup or None,
+                "cgroup": subject.cgroup if subject.cgroup.strip("/") else None,
             }
     return tenants or {Subject().name: {}}
 
@@ -45,6 +45,11 @@ def _busy_cores(log: CounterLog, name: str, platform: Platform) -> int:
     return min(max(ceil(cores - 0.5), 1), platform.cores)
 
 
+def _matches(cgroup: str, pattern: str) -> bool:
+    wanted = pattern.removeprefix("/sys/fs/cgroup").strip("/")
+    return fnmatchcase(cgroup.strip("/"), wanted)
+
+
 class Owners:
     """Finds the tenant or the socket that a subject's counter belongs to."""
 
@@ -52,12 +57,13 @@ class Owners:
         self._settings = scenario.settings.tenants
         self._limits = scenario.timeline.limits
         self._cpus = {plan.tenant.name: {*plan.tenant.cpus} for plan in scenario.timeline.plans}
+        self._rest = next((name for name, of in self._settings.items() if of.everything_else), None)
         self.strays: dict[str, None] = {}
 
     def __call__(self, subject: Subject, counter: str) -> str | int | None:
         if is_of_socket(counter):
             return self._socket(subject, counter)
-        found = next((name for name in self._settings if self._owns(name, subject)), None)
+        found = next((name for name in self._settings if self._owns(name, subject)), self._rest)
         if found is None:
             self.strays[subject.name] = None
         return found
@@ -67,8 +73,7 @@ class Owners:
         if name == subject.name or (subject == Subject() and len(self._settings) == 1):
             return True
         if subject.cgroup:
-            own = str(tenant.cgroup or "").removeprefix("/sys/fs/cgroup")
-            return bool(tenant.cgroup) and Path("/", own) == Path("/", subject.cgroup)
+            return any(_matches(subject.cgroup, pattern) for pattern in tenant.cgroup or ())
         if subject.pids:
             return {*subject.pids} <= {*(tenant.pids or ())}
         return bool(subject.cpus) and {*subject.cpus} <= self._cpus[name]

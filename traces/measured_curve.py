@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
+from unicodedata import normalize
 
 from ..models import InputError
 from ..models.counters import ratio
@@ -53,8 +54,8 @@ def read_curve(file: Path, program: str | None) -> MeasuredCurve:
         raise InputError(f"{file}: there are no rows below the header")
     if program is None and len(by_program) > 1:
         raise InputError(f"{file}: it holds several programs; choose one: {', '.join(by_program)}")
-    alike = [name for name in by_program if name.lower() == str(program).lower()]
-    chosen = next(iter(by_program)) if program is None else alike[0] if len(alike) == 1 else program
+    alike = (name for name in by_program if program is None or _plain(name) == _plain(program))
+    chosen = next(alike, str(program))
     if chosen not in by_program:
         raise InputError(f"{file}: there is no program {program}; {suggest(chosen, by_program)}")
     most_bandwidth = max(row.get("bandwidth", 0) for row in by_program[chosen])
@@ -88,9 +89,15 @@ def _read_rows(file: Path) -> tuple[dict[str, list[Point]], bool]:
     columns = _known(table.columns)
     program = columns.pop("program", None)
     by_program = defaultdict(list)
+    spellings: dict[str, str] = {}
     for row in table.rows():
-        by_program[row.cells[program] if program else ""].append(_point(row, columns))
+        name = row.cells[program] if program else ""
+        by_program[spellings.setdefault(_plain(name), name)].append(_point(row, columns))
     return by_program, {"bench", "nrways"} <= set(table.columns)
+
+
+def _plain(name: str) -> str:
+    return normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _known(header: list[str]) -> dict[str, str]:

@@ -17,6 +17,7 @@ Vector = NDArray[np.float64]
 
 SMALLEST_LOOP_BYTES = 64 * KIB
 _DISTANCES = 48
+_ROUNDS = 3
 _STREAM_BYTES = 256 * MIB
 _NEGLIGIBLE_MPKI = 1  # below this, errors count in misses and not in shares
 _REFERENCES_WEIGHT = 0.3
@@ -33,21 +34,16 @@ class Fit:
 @lru_cache(maxsize=256)
 def fit(curve: MeasuredCurve, platform: Platform) -> Fit:
     """`platform` is, but for the size of a way, the machine that the curve was measured on."""
-    from scipy.optimize import nnls
-
     way_bytes = curve.way_bytes or platform.limits().way_bytes
     cached_bytes = platform.l2.size_bytes + max(curve.ways) * way_bytes
     distances = np.append(
         np.geomspace(1.15 * platform.l2.size_bytes, 2 * cached_bytes, _DISTANCES),
         max(_STREAM_BYTES, 8 * cached_bytes),
     )
-    past_l2, past_llc = _miss_chances(distances, curve.ways, way_bytes, platform)
-    rows, wanted = past_llc, np.array(curve.mpki)
-    scales = np.maximum(wanted, _NEGLIGIBLE_MPKI)
-    if curve.rpki is not None:
-        rows, wanted = np.vstack([rows, past_l2]), np.append(wanted, curve.rpki)
-        scales = np.append(scales, max(curve.rpki, _NEGLIGIBLE_MPKI) / _REFERENCES_WEIGHT)
-    rates, _ = nnls(rows / scales[:, None], wanted / scales, maxiter=10_000)
+    rates = np.zeros_like(distances)
+    for _ in range(_ROUNDS):  # the chances depend a little on the mix
+        past_l2, past_llc = _miss_chances(distances, rates, curve.ways, way_bytes, platform)
+        rates = _fit_rates(curve, past_l2, past_llc)
     loops = _loops(distances, rates)
     if curve.ipc is None:
         return Fit(loops)
@@ -56,13 +52,30 @@ def fit(curve: MeasuredCurve, platform: Platform) -> Fit:
     return Fit(loops, *pace)
 
 
+def _fit_rates(curve: MeasuredCurve, past_l2: Vector, past_llc: Vector) -> Vector:
+    from scipy.optimize import nnls
+
+    rows, wanted = past_llc, np.array(curve.mpki)
+    scales = np.maximum(wanted, _NEGLIGIBLE_MPKI)
+    if curve.rpki is not None:
+        rows, wanted = np.vstack([rows, past_l2]), np.append(wanted, curve.rpki)
+        scales = np.append(scales, max(curve.rpki, _NEGLIGIBLE_MPKI) / _REFERENCES_WEIGHT)
+    rates: Vector = nnls(rows / scales[:, None], wanted / scales, maxiter=10_000)[0]
+    return rates
+
+
 def _miss_chances(
-    distances_bytes: Vector, ways: tuple[int, ...], way_bytes: int, platform: Platform
+    distances_bytes: Vector,
+    rates: Vector,
+    ways: tuple[int, ...],
+    way_bytes: int,
+    platform: Platform,
 ) -> tuple[Vector, Vector]:
     """For a line that is used again after so many other bytes: in L2, and by ways in the LLC.
 
     Random 4K frames make the number of other lines in its set a Poisson count, and it is gone once
-    they are as many as the set has ways. A victim LLC sees only the lines that L2 has no room for.
+    they are as many as the set has ways. A victim LLC sees only the lines that L2 has no room for,
+    and those now in L2 that came back from it in the meantime.
     """
     from scipy.special import gammainc as chance_of_at_least
 
@@ -70,7 +83,10 @@ def _miss_chances(
     in_l2_set = distances_bytes / LINE_BYTES / l2.sets
     past_l2 = chance_of_at_least(l2.ways, in_l2_set)
     overflow = in_l2_set * past_l2 - l2.ways * chance_of_at_least(l2.ways + 1, in_l2_set)
-    in_llc_bytes = distances_bytes if platform.llc.inclusive else overflow * l2.sets * LINE_BYTES
+    used_twice = np.clip(distances_bytes[:, None] / distances_bytes - 1, 0, 1)
+    came_back = l2.ways * (used_twice @ (rates * past_l2)) / (rates.sum() or 1)
+    victim_bytes = (overflow + came_back) * l2.sets * LINE_BYTES
+    in_llc_bytes = distances_bytes if platform.llc.inclusive else victim_bytes
     return past_l2, chance_of_at_least(np.array(ways)[:, None], in_llc_bytes / way_bytes)
 
 

@@ -142,6 +142,15 @@ def test_a_scenario_names_the_tenants_and_their_masks(imported, write):
     assert "left out, as no tenant's: other" in summary["warnings"]
 
 
+def test_pods_go_to_their_pattern_and_the_rest_to_everything_else(imported, write):
+    tenants = "{rest: {everything_else: true}, pods: {cgroup: kubepods/pod*}}"
+    scenario = write("node.yaml", f"platform: xeon-gold-6140\ntenants: {tenants}")
+    cycles = {"kubepods/pod1": 5, "kubepods/pod2": 6, "system.slice": 7}
+    perf = "".join(f"1.0,{count},,cycles,{name},9,100.00\n" for name, count in cycles.items())
+    found = imported(perf, options=["--scenario", scenario])["tenants"]
+    assert (found["pods"]["cycles"], found["rest"]["cycles"]) == (11, 7)
+
+
 def test_a_policy_replays_on_a_log(imported, command, write):
     policy = write(
         "widen.py",

@@ -44,7 +44,7 @@ def test_a_curve_is_drawn(command, tmp_path):
     assert "LLC misses per 1000 instructions" in (tmp_path / "c.svg").read_text()
 
 
-@pytest.mark.parametrize("program", ["omnetpp06", "twolf00"])
+@pytest.mark.parametrize("program", ["omnetpp06", "galgel00"])
 def test_a_profile_follows_a_measured_program(shared_data, command, program):
     """benchmarks/profile_fit.py does this for every program of the table."""
     table = shared_data / "measured/pbbcache.csv"
@@ -60,6 +60,7 @@ def test_a_profile_follows_a_measured_program(shared_data, command, program):
         "Probe of 3 May\n\nways;mpki;ipc;;\n1;12,5;0,5;;\n;;;;\n2;4;1,25;;\n",
         'ways,llc_misses,instructions,ipc\n1,"12,500",1e6,0.5\n2,4000,"1,000,000",1.25',
         "ways\tmpki\tipc\n1\t12\t0.5\n1\t13\t0.5\nways\tmpki\tipc\n2\t4\t1.25\n",
+        "program,ways,mpki,ipc\nSolver,1,12.5,0.5\nsolver.,2,4,1.25\n",
         "ways,bandwidth,mpki,ipc\n1,100%,12.5,0.5\n1,10%,12.5,0.1\n2,100%,4,1.25\n",
     ],
 )
