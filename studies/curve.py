@@ -63,6 +63,7 @@ def curve(
 
     With `cold` it is the first pass, or all of `duration`.
     """
+    runs: list[dict[str, Any]]
     with TemporaryDirectory() as folder:
         if isinstance(bench.workload, Trace):
             native = _converted(bench.workload, Path(folder, "trace.wlt"))
