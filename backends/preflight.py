@@ -46,7 +46,9 @@ def check_policy(policy: Policy, obstacles: Obstacles) -> None:
 
 def check_against_platform(timeline: Timeline, policy: Policy) -> None:
     """For a machine that is not at hand, by what its platform file says that it lacks."""
-    obstacles = {**(timeline.platform.lacks or {}), **tenants_obstacles(timeline)}
+    saved = (timeline.platform.lacks or {}).items()
+    obstacles = {need: f"{why} (as the platform file says)" for need, why in saved}
+    obstacles |= tenants_obstacles(timeline)
     check_scenario(timeline)
     check_declared(timeline, obstacles)
     check_policy(policy, obstacles)
@@ -55,7 +57,7 @@ def check_against_platform(timeline: Timeline, policy: Policy) -> None:
         raise InputError(f"DDIO's mask cannot be set: {problem}")
 
 
-def tenants_obstacles(timeline: Timeline) -> Obstacles:
+def tenants_obstacles(timeline: Timeline) -> dict[Need, str]:
     """What these tenants rule out on any machine."""
     obstacles = {}
     if not any(plan.launch.names_a_program for plan in timeline.plans_with_jobs):
@@ -69,6 +71,10 @@ def tenants_obstacles(timeline: Timeline) -> Obstacles:
 def floating_tenant(timeline: Timeline) -> str | None:
     """One that runs on whichever CPUs its owner gives it."""
     return next((plan.tenant.name for plan in timeline.plans if not plan.launch.is_pinned), None)
+
+
+def adopts(timeline: Timeline) -> bool:
+    return any(plan.launch.is_adopted for plan in timeline.plans)
 
 
 def _tenant_problem(plan: TenantPlan, floating: str | None) -> str | None:

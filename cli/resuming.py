@@ -4,16 +4,21 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ..studies.journal import holds_journal
 from .terminal import Job
 
 
 @contextmanager
-def study_folder(job: Job, out: Path | None, name: str) -> Iterator[Path]:
+def study_folder(job: Job, out: Path | None, name: str, only_check: bool = False) -> Iterator[Path]:
     if out and holds_journal(out):
         print(f"Resuming in {out}", file=sys.stderr)
         folder = out
+    elif only_check:
+        with TemporaryDirectory() as scratch:
+            yield Path(scratch)
+        return
     else:
         folder = job.choose_folder(out, name)
     try:

@@ -19,6 +19,7 @@ from .app import (
     app,
     policies_option,
 )
+from .host_booking import Budget, Check, announcer
 
 
 @app.command()
@@ -34,6 +35,8 @@ def compare(
     seed: Seed = None,
     exact: Exact = False,
     backend: BackendName = "sim",
+    budget: Budget = None,
+    check: Check = False,
     out: Resumable = None,
     as_json: AsJson = False,
 ) -> None:
@@ -47,7 +50,7 @@ def compare(
 
     with Job() as job:
         loaded, failure = scenarios.load(scenario, parse_overrides(overrides)), None
-        with study_folder(job, out, f"{loaded.name}-comparison") as folder:
+        with study_folder(job, out, f"{loaded.name}-comparison", check) as folder:
             try:
                 with progress_bar(loaded.name) as progress:
                     comparison = studies.compare(
@@ -57,6 +60,8 @@ def compare(
                         seed=seed,
                         exact=exact,
                         backend=backend,
+                        budget=budget,
+                        estimated=announcer(backend, check, as_json),
                         out=folder,
                         workers=workers,
                         scheduler=scheduler,
@@ -91,6 +96,8 @@ def sweep(
     seed: Seed = None,
     exact: Exact = False,
     backend: BackendName = "sim",
+    budget: Budget = None,
+    check: Check = False,
     out: Resumable = None,
     as_json: AsJson = False,
 ) -> None:
@@ -104,7 +111,7 @@ def sweep(
 
     with Job() as job:
         loaded, failure = scenarios.load(scenario, parse_overrides(overrides)), None
-        with study_folder(job, out, f"{loaded.name}-sweep") as folder:
+        with study_folder(job, out, f"{loaded.name}-sweep", check) as folder:
             try:
                 with progress_bar(loaded.name) as progress:
                     studies.sweep(
@@ -115,6 +122,8 @@ def sweep(
                         seed=seed,
                         exact=exact,
                         backend=backend,
+                        budget=budget,
+                        estimated=announcer(backend, check, as_json),
                         out=folder,
                         slowdown=slowdown,
                         keep_runs=keep_runs,

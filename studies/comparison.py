@@ -10,6 +10,7 @@ from ..runs.summary import Summary
 from ..scenarios import Scenario, load
 from ..scenarios.policy_choice import PolicyLike
 from ..scenarios.scenario import Source
+from .booking import Booking, Estimated, OutOfTime
 from .contenders import labelled, seed_range
 from .executors import choose_workers
 from .farm import Farm
@@ -42,6 +43,8 @@ def compare(
     out: Source | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    budget: str | None = None,
+    estimated: Estimated = None,
     progress: Callable[[float], None] | None = None,
 ) -> Comparison:
     """Maps each policy to its summary, averaged over `seeds` seeds counted up from `seed`.
@@ -49,12 +52,14 @@ def compare(
     Each summary gains `runs`, `ci95`, `system_throughput`, `mean_slowdown`, `unfairness` and, for
     each tenant, `slowdown`. Given the same `out` again, it makes only the runs that are missing.
     `progress` is given the share that is done. Raises PartlyFailed, at the end, if a run fails.
+    On the host, `estimated` is told the time before the first run, and `budget` limits it.
     """
     base = scenario if isinstance(scenario, Scenario) else load(scenario)
     if not (contenders := labelled(base, policies)):
         raise InputError("there is no policy to compare")
     chosen_seeds, method = seed_range(base, seeds, seed), Method(exact, backend)
     chosen_workers = choose_workers(workers, scheduler, backend, prefer_threads=True)
+    booking = Booking(backend, budget, estimated)
     folder = None if out is None else Path(out).absolute()
     unseeded = {label: method.task(label, each) for label, each in contenders.items()}
     together = {
@@ -73,14 +78,21 @@ def compare(
         farm.expected_runs += seeds * (len(contenders) + len(base.timeline.tenants))
         # Seed by seed, so that drift on a real machine spreads over all the policies.
         tasks = _tasks(together, solos(()) if base.timeline.duration_ns else {})
-        outcomes = farm.run(with_searches_made(farm, tasks, exact))
+        outcomes = farm.run(with_searches_made(farm, booking.arrange(farm, tasks), exact))
         finished = [each for each in outcomes.values() if not isinstance(each, Exception)]
         alone = solos(finished) if finished else {}
         outcomes |= farm.run(_tasks(alone))
+        in_time = {
+            each: tasks
+            for each, tasks in together.items()
+            if not any(
+                isinstance(outcomes[task.key], OutOfTime) for task in _tasks({each: tasks}, alone)
+            )
+        }
         comparison = {
             label: averaged(runs) | {"runs": runs}
             for label in contenders
-            if (runs := _judged_runs(label, together, alone, outcomes))
+            if (runs := _judged_runs(label, in_time, alone, outcomes))
         }
         if folder and comparison:
             _write(comparison, folder)

@@ -13,7 +13,7 @@ from ..models.units import NS_PER_SECOND
 from ..runs.summary import Summary
 from .executors import WAKE_SECONDS, Workers
 from .journal import Journal
-from .tasks import Outcome, Task, perform_packed
+from .tasks import Outcome, Progress, Task, perform_packed
 
 
 class _Abandoned(BaseException):
@@ -31,6 +31,7 @@ class Farm:
     ) -> None:
         self.journal = Journal(folder)
         self.expected_runs = 0
+        self.perform: Callable[[Task, Progress], Outcome] = Task.outcome  # in this process
         self._workers = workers
         self._progress = progress
         self._outcomes: dict[str, Outcome] = {}
@@ -107,7 +108,7 @@ class Farm:
     def _submit(self, task: Task) -> Future[Outcome]:
         self._executor = self._executor or self._exits.enter_context(self._workers.open())
         if self._workers.in_this_process:
-            return self._executor.submit(task.outcome, partial(self._tick, task))
+            return self._executor.submit(self.perform, task, partial(self._tick, task))
         return self._executor.submit(perform_packed, task.packed())
 
     def _tick(self, task: Task, seconds: float) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import inf, isfinite
 from statistics import fmean
 
+from ..backends.preflight import adopts
 from ..models.units import NS_PER_SECOND
 from ..runs.summary import Summary
 from ..scenarios import Scenario
@@ -18,6 +19,8 @@ def solo_tasks(
 ) -> dict[str, Task]:
     """Without a duration, a tenant that never ends runs as long as the longest of `together`."""
     timeline = scenario.timeline
+    if method.backend != "sim" and adopts(timeline):  # such a tenant would still be running
+        return {}
     longest_seconds = max((run["simulated_seconds"] for run in together), default=0)
     tasks = {}
     for name in timeline.tenants:

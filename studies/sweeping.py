@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from ..runs.summary import Summary
 from ..scenarios import Scenario, load
 from ..scenarios.policy_choice import PolicyLike
 from ..scenarios.scenario import Source
+from .booking import Booking, Estimated
 from .cells import Plan, Point, plan_sweep
 from .executors import choose_workers
 from .farm import Farm
@@ -56,6 +58,8 @@ def sweep(
     keep_runs: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
+    budget: str | None = None,
+    estimated: Estimated = None,
     progress: Callable[[float], None] | None = None,
 ) -> pl.DataFrame:
     """A row for each cell and tenant. `vary` maps dotted keys to values, or to text like `2..6`.
@@ -63,12 +67,14 @@ def sweep(
     Given the same `out` again, it runs only the cells that are not there yet. `slowdown` adds solo
     runs and the figures that need them. `keep_runs` keeps each cell's run folder. Raises
     SweepFailed, once the rest are done, if any cell fails.
+    On the host, `estimated` is told the time before the first run, and `budget` limits it.
     """
     from .tables import table_of, write_results
 
     base = scenario if isinstance(scenario, Scenario) else load(scenario)
     method = Method(exact, backend)
     chosen_workers = choose_workers(workers, scheduler, backend)
+    booking = Booking(backend, budget, estimated)
     folder = None if out is None else Path(out).absolute()
     if keep_runs and folder is None:
         raise InputError("keep_runs needs a folder: give `out`")
@@ -80,7 +86,9 @@ def sweep(
         keys = {task.key for task in tasks}
         farm.journal.refuse_others(keys, "sweep")
         farm.expected_runs += len(keys) + slowdown * len(plan.seeds) * len(base.timeline.tenants)
-        outcomes = farm.run(with_searches_made(farm, tasks, exact))
+        solos = (solo_tasks(task.scenario, method).values() for task in tasks if slowdown)
+        ordered = booking.arrange(farm, tasks, later=chain.from_iterable(solos))
+        outcomes = farm.run(with_searches_made(farm, ordered, exact))
         if slowdown:
             outcomes |= _judged(farm, method, tasks, outcomes)
         results = [outcomes[c.task.key] if isinstance(c.task, Task) else c.task for c in cells]

@@ -1,0 +1,146 @@
+"""An allocation in the words of other tools, each with its undoing. Tenants go by their CPUs."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import yaml
+
+from ..models import Allocation, Group, Limits
+
+_MOUNT = "/sys/fs/resctrl"
+_ASSUMES = "It assumes that cache ids are socket numbers, and a mount without cdp or mba_MBps."
+
+
+@dataclass(frozen=True)
+class Recipe:
+    note: str
+    apply: str
+    undo: str
+
+
+@dataclass(frozen=True)
+class _Class:
+    """A class has a mask on every socket, so it can hold one group from each."""
+
+    name: str
+    groups: dict[int, Group]
+    cpus: str
+
+    @property
+    def is_throttled(self) -> bool:
+        return any(group.bandwidth_percent < 100 for group in self.groups.values())
+
+
+def recipes(allocation: Allocation, limits: Limits) -> dict[str, Recipe]:
+    """`schemata`, `pqos`, `goresctrl` and `ddio`, for a machine that has no partitions yet.
+
+    Those that would change nothing are left out. The rest of the system keeps every way.
+    """
+    found = {}
+    if classes := _classes(allocation, limits):
+        found["schemata"] = _schemata(classes)
+        found["pqos"] = _pqos(classes, limits)
+        found["goresctrl"] = _goresctrl(classes, limits)
+    if any(socket.ddio != limits.default_ddio for socket in allocation.sockets):
+        found["ddio"] = _ddio(allocation, limits)
+    return found
+
+
+def _classes(allocation: Allocation, limits: Limits) -> list[_Class]:
+    def is_limited(group: Group) -> bool:
+        return bool(group.tenants) and (
+            group.mask != limits.all_ways or group.bandwidth_percent < 100
+        )
+
+    classes: list[_Class] = []
+    for row in zip_longest(*(filter(is_limited, each.groups) for each in allocation.sockets)):
+        groups = {socket: group for socket, group in enumerate(row) if group}
+        # A name is the user's text, so only its plain characters go into a command.
+        words = re.findall(r"[a-z0-9]+", " ".join(each.name for each in groups.values()).lower())
+        name = "-".join(["llc", *words])[:40].rstrip("-")
+        while any(name == each.name for each in classes):
+            name += f"-{len(classes) + 1}"
+        cpus = sorted(cpu for g in groups.values() for t in g.tenants for cpu in allocation.cpus[t])
+        classes.append(_Class(name, groups, ",".join(map(str, cpus))))
+    return classes
+
+
+def _lines(lines: Iterable[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _schemata(classes: list[_Class]) -> Recipe:
+    apply = []
+    for each in classes:
+        folder, groups = f"{_MOUNT}/{each.name}", each.groups.items()
+        masks = ";".join(f"{socket}={group.mask.bits:x}" for socket, group in groups)
+        percents = ";".join(f"{socket}={group.bandwidth_percent}" for socket, group in groups)
+        apply += [f"mkdir {folder}", f"echo 'L3:{masks}' > {folder}/schemata"]
+        apply += [f"echo 'MB:{percents}' > {folder}/schemata"] * each.is_throttled
+        apply += [f"echo {each.cpus} > {folder}/cpus_list"]
+    undo = (f"rmdir {_MOUNT}/{each.name}" for each in classes)
+    return Recipe(f"As root. {_ASSUMES}", _lines(apply), _lines(undo))
+
+
+def _pqos(classes: list[_Class], limits: Limits) -> Recipe:
+    def definitions(reset: bool) -> str:
+        parts = []
+        for number, each in enumerate(classes, 1):
+            for socket, group in each.groups.items():
+                parts.append(f"llc@{socket}:{number}={limits.all_ways if reset else group.mask}")
+                if group.bandwidth_percent < 100:
+                    parts.append(
+                        f"mba@{socket}:{number}={100 if reset else group.bandwidth_percent}"
+                    )
+        return f"pqos -I -e '{';'.join(parts)}'"
+
+    members = ";".join(f"core:{number}={each.cpus}" for number, each in enumerate(classes, 1))
+    everyone = ",".join(each.cpus for each in classes)
+    return Recipe(
+        f"As root. {_ASSUMES} pqos makes a group for every class, COS1 and up, and leaves them; "
+        "remove them before waylab runs on this machine.",
+        _lines([definitions(reset=False), f"pqos -I -a '{members}'"]),
+        _lines([f"pqos -I -a 'core:0={everyone}'", definitions(reset=True)]),
+    )
+
+
+def _goresctrl(classes: list[_Class], limits: Limits) -> Recipe:
+    def file(reset: bool) -> str:
+        """Masks may overlap only within a partition, so there is one that has every way."""
+        throttles = any(each.is_throttled for each in classes)
+        partition = {"l3Allocation": "100%"} | ({"mbAllocation": ["100%"]} if throttles else {})
+        defined = {each.name: {} if reset else settings(each) for each in classes}
+        tree = {"partitions": {"whole": {**partition, "classes": defined}}}
+        return yaml.safe_dump(tree, sort_keys=False)
+
+    def settings(each: _Class) -> dict[str, Any]:
+        groups = {str(n) if limits.sockets > 1 else "all": g for n, g in each.groups.items()}
+        percents = {ids: [f"{group.bandwidth_percent}%"] for ids, group in groups.items()}
+        masks = {"l3Allocation": {ids: str(group.mask) for ids, group in groups.items()}}
+        return masks | ({"mbAllocation": percents} if each.is_throttled else {})
+
+    return Recipe(
+        "The RDT class file of containerd or CRI-O; a pod names its class in an annotation. "
+        "The undoing keeps the classes, which pods may still name, and lifts their limits.",
+        file(reset=False),
+        file(reset=True),
+    )
+
+
+def _ddio(allocation: Allocation, limits: Limits) -> Recipe:
+    apply, undo = ["modprobe msr"], []
+    for socket, wanted in enumerate(allocation.sockets):
+        if wanted.ddio != limits.default_ddio:
+            register, saved = f"-p {min(limits.cpus(socket))} 0xc8b", f"ddio-{socket}.before"
+            apply += [f"[ -s {saved} ] || rdmsr -c {register} > {saved}"]
+            apply += [f"[ -s {saved} ] && wrmsr {register} {wanted.ddio}", f"rdmsr -c {register}"]
+            undo += [f'wrmsr {register} "$(cat {saved})" && rm {saved}']
+    return Recipe(
+        "As root, with msr-tools. Intel does not document this register. It is known to work on "
+        "Skylake and Cascade Lake, for masks of two ways or more that hold the top way.",
+        _lines(apply),
+        _lines(undo),
+    )

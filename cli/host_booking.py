@@ -1,0 +1,47 @@
+"""The options and the estimate of a study on a real machine."""
+
+import sys
+from dataclasses import asdict
+from datetime import timedelta
+from math import ceil
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+if TYPE_CHECKING:
+    from ..studies.booking import Estimate, Estimated
+
+Budget = Annotated[
+    str | None, Option(metavar="TIME", help="On the host: stop within this time, such as 90min.")
+]
+Check = Annotated[
+    bool,
+    Option("--check", help="For the host: check and estimate, on any machine, and run nothing."),
+]
+
+
+def announcer(backend: str, only_check: bool, as_json: bool) -> "Estimated":
+    from ..models import InputError
+    from .terminal import print_json
+
+    if only_check and backend == "sim":
+        raise InputError("--check goes with --backend host")
+
+    def announce(estimate: "Estimate") -> None:
+        if only_check and as_json:
+            print_json(asdict(estimate))
+        else:
+            print(_in_words(estimate), file=sys.stdout if only_check else sys.stderr)
+        if only_check:
+            raise Exit
+
+    return announce
+
+
+def _in_words(estimate: "Estimate") -> str:
+    text = f"Runs to make: {estimate.runs}, in about {timedelta(seconds=ceil(estimate.seconds))}"
+    if estimate.open_ended_runs:
+        text += f", plus the time that traces take in {estimate.open_ended_runs} of them"
+    if estimate.runs_within_budget < estimate.runs:
+        text += f". The budget has room for about {estimate.runs_within_budget}"
+    return "\n".join([f"{text}.", *(f"note: {note}" for note in estimate.notes)])
