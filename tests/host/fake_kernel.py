@@ -18,7 +18,7 @@ MOUNT = "/sys/fs/resctrl"
 UNITS = "/sys/bus/event_source/devices"
 _TESTS = os.getpid()
 SLICES = CHANNELS = 2
-CHA, IMC = 20, 30  # the first unit's type
+CHA, IMC = 100, 200  # the first unit's type
 CHA_FORMAT = {
     "event": "config:0-7",
     "umask": "config:8-15",
@@ -201,7 +201,7 @@ class FakeKernel(Kernel):
 
     def open_counter(self, attributes, cpu, leader, whose):
         kind, _, config, _, _, _, _, _, config1, _ = struct.unpack("<IIQQQQQ8sQQ", attributes)
-        key = kind // 10 * 10 or kind, config, config1
+        key = kind // 100 * 100 or kind, config, config1
         if key not in SKYLAKE_EVENTS:
             raise OSError(errno.ENOENT, os.strerror(errno.ENOENT))
         descriptor = next(self._descriptors)
