@@ -1,6 +1,8 @@
 """The options and the estimate of a study on a real machine."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import timedelta
 from math import ceil
@@ -20,7 +22,13 @@ Check = Annotated[
 ]
 
 
-def announcer(backend: str, only_check: bool, as_json: bool) -> "Estimated":
+class _Checked(Exception):
+    """Ends a study before its first run. It carries the estimate."""
+
+
+@contextmanager
+def announcing(backend: str, only_check: bool, as_json: bool) -> Iterator["Estimated"]:
+    """Gives what a study tells its estimate to."""
     from ..models import InputError
     from .terminal import print_json
 
@@ -28,14 +36,16 @@ def announcer(backend: str, only_check: bool, as_json: bool) -> "Estimated":
         raise InputError("--check goes with --backend host")
 
     def announce(estimate: "Estimate") -> None:
-        if only_check and as_json:
-            print_json(asdict(estimate))
-        else:
-            print(_in_words(estimate), file=sys.stdout if only_check else sys.stderr)
         if only_check:
-            raise Exit
+            raise _Checked(estimate)
+        print(_in_words(estimate), file=sys.stderr)
 
-    return announce
+    try:
+        yield announce
+    except _Checked as checked:
+        (estimate,) = checked.args
+        print_json(asdict(estimate)) if as_json else print(_in_words(estimate))
+        raise Exit from None
 
 
 def _in_words(estimate: "Estimate") -> str:

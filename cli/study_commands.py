@@ -19,7 +19,7 @@ from .app import (
     app,
     policies_option,
 )
-from .host_booking import Budget, Check, announcer
+from .host_booking import Budget, Check, announcing
 
 
 @app.command()
@@ -48,7 +48,7 @@ def compare(
     from .resuming import study_folder
     from .terminal import Job, parse_overrides, print_json, progress_bar
 
-    with Job() as job:
+    with Job() as job, announcing(backend, check, as_json) as announce:
         loaded, failure = scenarios.load(scenario, parse_overrides(overrides)), None
         with study_folder(job, out, f"{loaded.name}-comparison", check) as folder:
             try:
@@ -61,7 +61,7 @@ def compare(
                         exact=exact,
                         backend=backend,
                         budget=budget,
-                        estimated=announcer(backend, check, as_json),
+                        estimated=announce,
                         out=folder,
                         workers=workers,
                         scheduler=scheduler,
@@ -109,7 +109,7 @@ def sweep(
     from .resuming import study_folder
     from .terminal import Job, parse_overrides, progress_bar
 
-    with Job() as job:
+    with Job() as job, announcing(backend, check, as_json) as announce:
         loaded, failure = scenarios.load(scenario, parse_overrides(overrides)), None
         with study_folder(job, out, f"{loaded.name}-sweep", check) as folder:
             try:
@@ -123,7 +123,7 @@ def sweep(
                         exact=exact,
                         backend=backend,
                         budget=budget,
-                        estimated=announcer(backend, check, as_json),
+                        estimated=announce,
                         out=folder,
                         slowdown=slowdown,
                         keep_runs=keep_runs,

@@ -69,7 +69,7 @@ def test_a_sweep_keeps_what_fitted_and_stops_a_run_that_overruns(testbed, tmp_pa
     ("vary", "policy", "words"),
     [
         ({"ddio.ways": [2, 4]}, "static", "ddio.ways=4.*DDIO's mask cannot be set.*Skylake"),
-        ({}, "iat", "needs a DDIO mask, but .*as the platform file says"),
+        ({}, "iat", "Iat needs .*DDIO.*as the platform file says"),
     ],
 )
 def test_what_a_saved_machine_lacks_stops_a_study_before_its_first_run(
@@ -96,6 +96,7 @@ def test_a_bad_budget_is_refused(testbed, options, words):
 
 def test_check_estimates_on_any_machine_and_leaves_nothing(waylab, tmp_path):
     chosen = "--backend", "host", "--check", "--set", "duration=58s", "--budget", "10min", "--json"
-    estimate = waylab("compare", "overlap", "--policy", "static", "--seeds", 4, *chosen).json
+    result = waylab("compare", "overlap", "--policy", "static", "--seeds", 4, *chosen)
+    assert (estimate := result.json), result.stderr
     assert (estimate["runs"], estimate["seconds"], estimate["runs_within_budget"]) == (12, 720, 10)
     assert "no saved machine" in estimate["notes"][0] and not list(tmp_path.iterdir())
