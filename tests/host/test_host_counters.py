@@ -39,6 +39,8 @@ def test_the_real_perf_event_open_counts_software_events():
 def test_a_real_cgroup_is_counted_apart_from_its_cpu(real):
     folder = f"/sys/fs/cgroup/waylab-test-{os.getpid()}"
     process, kernel = real.process(threads=2), real.kernel
+    # Linux gives cgroups their perf_event state only once a controller is on, as systemd sees to.
+    kernel.write("/sys/fs/cgroup/cgroup.subtree_control", "+cpuset")
     kernel.make_folder(folder)
     try:
         kernel.write(f"{folder}/cgroup.procs", str(process.pid))
