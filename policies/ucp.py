@@ -1,5 +1,7 @@
 from collections.abc import Mapping
 
+import numpy as np
+
 from ..models import Limits
 from .curve_policy import Cluster, Curve, CurvePolicy, Unit, most_clusters
 from .lookahead import lookahead
@@ -22,5 +24,5 @@ class Ucp(CurvePolicy):
         by_gain = sorted(misses, key=lambda unit: misses[unit][-1] - misses[unit][0])
         own = most_clusters(limits, limits.ways) - 1
         members = [[unit] for unit in by_gain[:own]] + ([by_gain[own:]] if by_gain[own:] else [])
-        costs = [sum(misses[unit] for unit in units).tolist() for units in members]
+        costs = [np.sum([misses[unit] for unit in units], axis=0).tolist() for units in members]
         return list(map(Cluster, members, lookahead(costs, limits.ways, limits.least_ways)))

@@ -84,7 +84,8 @@ def _resampled(
     def within(amounts: Values) -> Values:
         return np.diff(np.interp(ends_ns, own_ns, np.append(0, np.nancumsum(amounts))))
 
-    covered_ns, lengths_ns = within(np.diff(own_ns) + 0 * values), np.diff(ends_ns)
+    lengths_ns: Values = np.diff(ends_ns).astype(np.float64)
+    covered_ns = within(np.diff(own_ns) + 0 * values)
     covered_ns[covered_ns < _LEAST_COVERED_SHARE * lengths_ns] = np.nan
     if is_level:
         return within(values * np.diff(own_ns)) / covered_ns

@@ -15,7 +15,7 @@ def load_outline(
     document: Document, name: str, overrides: Mapping[str, Any]
 ) -> tuple[Scenario, Collection[str]]:
     """Gives the tenants that got a placeholder too. The scenario is for reading, not running."""
-    tenants = document.tree.get("tenants")
+    tenants: Any = document.tree.get("tenants")
     bare = {
         tenant: {**(keys or {}), "workload": _PLACEHOLDER}
         for tenant, keys in (tenants.items() if isinstance(tenants, dict) else ())
