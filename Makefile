@@ -40,4 +40,4 @@ accuracy: install
 	$(BIN)/python benchmarks/accuracy.py
 
 bench: install .venv/with-bench
-	$(BIN)/python benchmarks/report.py
+	for script in $$(grep -l "^import pyperf\|^from pyperf" benchmarks/*.py); do $(BIN)/python $$script || exit; done

@@ -30,14 +30,17 @@ def write(folder: Path, name: str, scenario: Tree) -> Path:
     return file
 
 
-def trace(folder: Path, name: str, loads: int) -> Path:
-    np.save(folder / f"{name}.npy", pattern(name, loads))
-    workload = {"kind": "trace", "file": f"{name}.npy"}
-    return write(folder, name, {"tenants": {"trace": {"workload": workload}}})
+def trace(folder: Path, name: str, loads: int, repeats: int = 1) -> Path:
+    stem = f"{name}-x{repeats}"
+    file = np.lib.format.open_memmap(folder / f"{stem}.npy", "w+", np.uint64, (repeats * loads,))
+    file.reshape(repeats, loads)[:] = pattern(name, loads)
+    file.flush()
+    workload = {"kind": "trace", "file": f"{stem}.npy"}
+    return write(folder, stem, {"tenants": {"trace": {"workload": workload}}})
 
 
-def packets(seconds: int) -> Tree:
-    """Two 40 Gb/s ports whose packet size changes every 2 s, and four random readers."""
+def packets(phase_ms: int) -> Tree:
+    """Two 40 Gb/s ports whose packet size changes in each of ten phases, and four readers."""
     ports = {
         f"port-{index}": {
             "cores": 2,
@@ -53,12 +56,12 @@ def packets(seconds: int) -> Tree:
     }
     events = [
         {
-            "at": f"{at}s",
-            "set": {f"tenants.{name}.workload.packet": _PACKETS[at // 2 % 6] for name in ports},
+            "at": f"{phase * phase_ms}ms",
+            "set": {f"tenants.{name}.workload.packet": _PACKETS[phase % 6] for name in ports},
         }
-        for at in range(2, seconds, 2)
+        for phase in range(1, 10)
     ]
-    return {"duration": f"{seconds}s", "tenants": ports | readers, "events": events}
+    return {"duration": f"{10 * phase_ms}ms", "tenants": ports | readers, "events": events}
 
 
 def server(seconds: int, tenants: int = 32, sockets: int = 2, cores: int = 18) -> Tree:

@@ -1,5 +1,5 @@
 // The rules by which lines move between L2s, the LLC, devices, other sockets and memory.
-// docs/model.md states them in words, and tests/reference_model.py in plain Python.
+// docs/model.md states them in words, and tests/kernel/reference_model.py in plain Python.
 #pragma once
 
 #include <deque>

@@ -98,7 +98,7 @@ class StreamCore final : public Agent {
     progress[kInstructions] += instructions;
     progress[kAccesses] += accesses;
     progress[kOperations] += accesses;
-    progress[kStallCycles] += instructions * own_stalls_;
+    progress[kStallCycles] += instructions * std::max(own_stalls_, 0.0);  // a fit may be below 0
   }
 
   std::shared_ptr<Port> port_;
