@@ -10,7 +10,9 @@ from .app import AsJson, app
 
 @app.command()
 def report(
-    folder: Annotated[Path, Argument(metavar="DIR", help="The folder of a run or a study.")],
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="The folder of a run, a study or a validation.")
+    ],
     export: Annotated[
         list[str] | None,
         Option(metavar="FORMAT", help="Also save each chart, with its CSV: pdf, png or svg."),
@@ -18,12 +20,18 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write DIR/report.html, which opens offline."""
+    from ..studies.records import read_record
     from ..studies.reports.folders import PAGES, write_report
+    from ..validation.scorecard_page import scorecard_page
     from .terminal import Job, print_json
 
     with Job():
+        pages = {
+            **PAGES,
+            "scorecard.json": lambda at: scorecard_page(read_record(at / "scorecard.json")),
+        }
         formats = ",".join(export or ()).replace(",", " ").split()
-        written = [str(file) for file in write_report(folder, formats, PAGES)]
+        written = [str(file) for file in write_report(folder, formats, pages)]
         print_json(written) if as_json else print(*written, sep="\n")
 
 

@@ -22,7 +22,9 @@ def record_of(scenario: str, results: Mapping[str, Summary | Exception]) -> Summ
         "cells": len(results),
         "failures": {k: str(each) for k, each in results.items() if isinstance(each, Exception)},
         "warnings": list(dict.fromkeys(each for run in finished for each in run["warnings"])),
-        "method": [f"On {name}, last cell: {figures.method(r)}" for name, r in platforms.items()],
+        "method": [
+            f"The last cell on {name}: {figures.method(r)}" for name, r in platforms.items()
+        ],
     }
 
 

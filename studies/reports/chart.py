@@ -8,7 +8,13 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-WIDTH = 760
+WIDTH = 860
+DDIO_BOX: dict[str, Any] = {
+    "filled": False,
+    "color": "black",
+    "strokeDash": [5, 3],
+    "strokeWidth": 1.5,
+}
 
 # Okabe and Ito's colours, then some of Paul Tol's: told apart with colour blindness too.
 _PALETTE = (
@@ -21,7 +27,13 @@ _STYLE = {
     "background": "white",
     "view": {"stroke": None},
     "axis": {"gridColor": "#ececec", "labelFontSize": 11, "titleFontWeight": "normal"},
-    "legend": {"orient": "top", "labelFontSize": 12, "titleFontWeight": "normal", "columns": 6},
+    "legend": {
+        "orient": "top",
+        "labelFontSize": 12,
+        "titleFontWeight": "normal",
+        "columns": 6,
+        "offset": 6,
+    },
     "header": {"labelFontSize": 12, "labelFontWeight": "bold", "titleFontWeight": "normal"},
     "range": {"category": list(_PALETTE)},
 }
@@ -39,11 +51,13 @@ class Chart:
     drawing: alt.TopLevelMixin
     tables: Mapping[str, pl.DataFrame]
     note: str = ""
+    is_narrow: bool = False  # two fit side by side
 
     def spec(self) -> dict[str, Any]:
         """Vega-Lite, with the data inline."""
         datasets = {name: table.fill_nan(None).to_dicts() for name, table in self.tables.items()}
-        return self.drawing.to_dict(validate=False) | {"config": _STYLE, "datasets": datasets}
+        spec = self.drawing.to_dict(validate=False)
+        return spec | {"config": _STYLE, "datasets": spec.get("datasets", {}) | datasets}
 
     def csv_suffixes(self) -> dict[str, pl.DataFrame]:
         """Each table by what follows the chart's name in its file's."""

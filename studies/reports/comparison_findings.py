@@ -70,7 +70,7 @@ class Figure:
         if policy not in self.values:
             return "-"
         values = self.values[policy]
-        return with_interval(fmean(values), ci95_of(values) or None, self.metric.form)
+        return with_interval(fmean(values), ci95_of(values), self.metric.form)
 
 
 def figures_of(comparison: Mapping[str, Summary]) -> Iterator[Figure]:

@@ -38,9 +38,9 @@ class Findings:
 
 
 def with_interval(mean: float | None, half_width: float | None, form: Format) -> str:
-    """A unit that both share is given once, at the end."""
+    """An interval that rounds to 0 is left out. A unit that both share is given once."""
     text = shown(mean, form)
-    if mean is None or half_width is None:
+    if mean is None or half_width is None or form(half_width) == form(0):
         return text
     interval = form(half_width)
     number, space, unit = text.partition(" ")
@@ -56,7 +56,14 @@ def short_labels(labels: Iterable[str]) -> tuple[dict[str, str], list[str]]:
     return names, [f"{name} is {label}" for label, name in names.items() if name != label]
 
 
+def sentence_case(label: str) -> str:
+    """A name such as p99 keeps its case."""
+    return label if label[1].isdigit() else label[0].upper() + label[1:]
+
+
 def seeds_note(seeds: int) -> str:
     return (
-        f"Means of {seeds} seeds, with 95% intervals." if seeds > 1 else "One seed: no intervals."
+        f"Means of {seeds} seeds, with 95% intervals unless those round to 0."
+        if seeds > 1
+        else "One seed: no intervals."
     )

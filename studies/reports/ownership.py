@@ -9,8 +9,8 @@ from ...models import WayMask
 from .run_data import stretches
 
 OTHERS = "(others)"
-CROWD = "(shared)"
-_MOST_STRIPES = 4
+CROWD = "(four or more)"
+_MOST_STRIPES = 3
 _COLUMNS = {
     **{"socket": int, "tenant": str, "mask": str, "low": float, "high": float},
     **{"start_seconds": float, "end_seconds": float, "reason": str},

@@ -1,23 +1,31 @@
-function addDownload(figure, name, makeUrl) {
+const MOST_ROWS_IN_SVG = 2000; // beyond that, a canvas draws much sooner
+
+function addDownload(figure, ending, makeUrl) {
   const button = document.createElement("button");
-  button.textContent = name;
+  button.textContent = ending.slice(1);
   button.onclick = async () => {
-    Object.assign(document.createElement("a"), { href: await makeUrl(), download: name }).click();
+    const link = { href: await makeUrl(), download: figure.id + ending };
+    Object.assign(document.createElement("a"), link).click();
   };
   figure.querySelector("figcaption").append(button);
 }
 
 async function draw(figure) {
   const { spec, files } = JSON.parse(figure.querySelector("script").textContent);
-  const options = { actions: false, renderer: "svg" };
+  const rows = Object.values(spec.datasets).reduce((sum, table) => sum + table.length, 0);
+  const options = { actions: false, renderer: rows > MOST_ROWS_IN_SVG ? "canvas" : "svg" };
   const { view } = await vegaEmbed(figure.querySelector(".chart"), spec, options);
-  addDownload(figure, `${figure.id}.png`, () => view.toImageURL("png", 3));
-  addDownload(figure, `${figure.id}.svg`, () => view.toImageURL("svg"));
-  for (const [name, text] of Object.entries(files)) {
-    addDownload(figure, name, () => URL.createObjectURL(new Blob([text], { type: "text/csv" })));
+  addDownload(figure, ".png", () => view.toImageURL("png", 3));
+  addDownload(figure, ".svg", () => view.toImageURL("svg"));
+  for (const [ending, text] of Object.entries(files)) {
+    addDownload(figure, ending, () => URL.createObjectURL(new Blob([text], { type: "text/csv" })));
   }
 }
 
-Promise.all([...document.querySelectorAll("figure")].map(draw)).then(() => {
+(async () => {
+  for (const figure of document.querySelectorAll("figure")) {
+    await new Promise((resume) => setTimeout(resume)); // lets the browser show what is ready
+    await draw(figure).catch(reportError);
+  }
   document.body.dataset.drawn = "true";
-});
+})();

@@ -30,8 +30,8 @@ class Page:
 
     @classmethod
     def of(cls, findings: Findings, charts: Sequence[Chart], charts_first: bool = False) -> Self:
-        texts: list[Table | Listing] = [*findings.tables, *findings.listings]
-        parts = [*charts, *texts] if charts_first else [*texts, *charts]
+        first, then = (charts, findings.tables) if charts_first else (findings.tables, charts)
+        parts: list[Table | Listing | Chart] = [*first, *then, *findings.listings]
         return cls(findings.title, findings.conclusion, findings.warnings, parts, findings.method)
 
     @property
@@ -82,7 +82,8 @@ def _section(part: Table | Listing | Chart) -> str:
     else:
         body = _table(part) if isinstance(part, Table) else _figure(part)
     note = f'<p class="note">{escape(part.note)}</p>' if part.note else ""
-    return f"<section><h2>{escape(part.title)}</h2>{note}{body}</section>"
+    narrow = ' class="narrow"' if isinstance(part, Chart) and part.is_narrow else ""
+    return f"<section{narrow}><h2>{escape(part.title)}</h2>{note}{body}</section>"
 
 
 def _table(table: Table) -> str:
@@ -99,10 +100,10 @@ def _table(table: Table) -> str:
 
 
 def _figure(chart: Chart) -> str:
-    files = {chart.name + end: csv_text(table) for end, table in chart.csv_suffixes().items()}
+    files = {end: csv_text(table) for end, table in chart.csv_suffixes().items()}
     # With no "<" in it, no name can end the script element.
     data = json.dumps({"spec": chart.spec(), "files": files}).replace("<", "\\u003c")
     return (
         f'<figure id="{escape(chart.name)}"><div class="wide"><div class="chart"></div></div>'
-        f'<figcaption></figcaption><script type="application/json">{data}</script></figure>'
+        f'<figcaption>Save:</figcaption><script type="application/json">{data}</script></figure>'
     )

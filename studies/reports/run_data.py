@@ -5,8 +5,9 @@ from io import BytesIO
 from pathlib import Path
 
 import polars as pl
+import yaml
 
-from ...models import InputError
+from ...models import Duration, InputError
 from ...runs.intervals import COLUMNS
 from ..tables import read_table
 
@@ -30,6 +31,19 @@ def read_reasons(folder: Path) -> pl.DataFrame:
     if not (file := folder / "decisions.jsonl").exists():
         return pl.DataFrame(schema=_DECISION_COLUMNS)
     return _read_lines(file, _DECISION_COLUMNS).with_columns(pl.col("state").forward_fill())
+
+
+def read_events(folder: Path) -> pl.DataFrame:
+    """What the scenario changed, and when."""
+    rows = []
+    if (file := folder / "scenario.yaml").exists():
+        try:
+            for event in yaml.load(file.read_bytes(), yaml.BaseLoader).get("events") or ():
+                changes = "; ".join(f"{key} = {value}" for key, value in event["set"].items())
+                rows.append((Duration(event["at"]).seconds, changes))
+        except (yaml.YAMLError, AttributeError, TypeError) as error:
+            raise InputError(f"{file} cannot be read: {error}") from None
+    return pl.DataFrame(rows, {"time_seconds": float, "reason": str}, orient="row")
 
 
 def _read_lines(file: Path, columns: Mapping[str, type]) -> pl.DataFrame:

@@ -81,8 +81,8 @@ def _conclusion(summary: Summary, changes: pl.DataFrame, evictions: pl.DataFrame
         yield "The policy changed nothing once the run had begun."
     for row in evictions.filter(pl.col("victim") != pl.col("evictor")).head(1).to_dicts():
         yield (
-            f"The most lines that one lost to another were {row['victim']}'s to {row['evictor']}: "
-            f"{figures.percent(row['share'])} of all that it lost."
+            f"The largest interference: {row['evictor']} evicted {figures.percent(row['share'])} "
+            f"of the lines that {row['victim']} lost."
         )
 
 
@@ -137,8 +137,8 @@ def _eviction_chart(evictions: pl.DataFrame) -> Chart | None:
     drawing = alt.layer(
         cells.mark_rect(stroke="white").encode(color=shade),
         cells.mark_text().encode(text=alt.Text("lines:Q", format=".2~s")),
-        width=alt.Step(56),
-        height=alt.Step(26),
+        width=alt.Step(68),
+        height=alt.Step(30),
     )
     note = "LLC lines, after the warm-up. The shade is the share of all that its row's tenant lost."
     return Chart("evictions", "Who evicted whom", drawing, {"evictions": shown}, note)

@@ -9,16 +9,18 @@ import polars as pl
 from ...runs.summary import Summary
 from ..metrics import SLOWDOWN, THROUGHPUT, UNFAIRNESS
 from ..tables import read_study
-from .advice_findings import advice_findings
+from .advice_findings import advice_findings, columns_of
 from .chart import WIDTH, Chart, colours, drawn_from
 from .comparison_findings import MOST_TENANTS, comparison_findings
 from .estimates import estimates, measured_in
 from .findings import short_labels
+from .masks_chart import masks_chart
 from .mix_findings import mix_findings, per_mix
 from .page import Page
 from .run_data import read_reasons
 from .timeline import timeline
 
+_NARROW = WIDTH // 2 - 20
 _MOST_TIMELINES = 12
 _MOST_ALLOCATIONS = 2000
 
@@ -28,12 +30,14 @@ def comparison_page(folder: Path) -> Page:
     names, _ = short_labels(comparison)
     table = table.with_columns(pl.col("policy").replace(names))
     measured = measured_in(table)
+    first_runs = {names[label]: each["runs"][0] for label, each in comparison.items()}
     charts = [
-        *([_slowdowns(table)] if SLOWDOWN in measured else []),
-        *([_trade_off(table)] if UNFAIRNESS in measured and len(names) > 1 else []),
-        *_timelines(folder, {names[label]: each["runs"][0] for label, each in comparison.items()}),
+        _slowdowns(table) if SLOWDOWN in measured else None,
+        _trade_off(table) if UNFAIRNESS in measured and len(names) > 1 else None,
+        masks_chart(first_runs, "Who held which ways at the end of the first seed"),
+        *_timelines(folder, first_runs),
     ]
-    return Page.of(comparison_findings(comparison), charts)
+    return Page.of(comparison_findings(comparison), [chart for chart in charts if chart])
 
 
 def _by_policy(table: pl.DataFrame) -> alt.Color:
@@ -60,9 +64,10 @@ def _slowdowns(table: pl.DataFrame) -> Chart:
         tooltip=["tenant:N", "policy:N", alt.Tooltip("mean:Q", format=".3f", title="slowdown")],
     )
     whiskers = base.mark_rule().encode(y="low:Q", y2="high:Q")
-    drawing = alt.layer(bars, whiskers, width=min(WIDTH, 120 + 36 * values.height), height=220)
+    is_narrow = values.height <= 24
+    drawing = alt.layer(bars, whiskers, width=_NARROW if is_narrow else WIDTH, height=240)
     note = "1 is as fast as alone. Whiskers are 95% intervals."
-    return Chart("slowdown", "Who pays", drawing, {"slowdown": values}, note)
+    return Chart("slowdown", "Who pays", drawing, {"slowdown": values}, note, is_narrow)
 
 
 def _trade_off(table: pl.DataFrame) -> Chart:
@@ -74,21 +79,24 @@ def _trade_off(table: pl.DataFrame) -> Chart:
         how="horizontal",
     )
     drawing = _against_fairness("policies").mark_point(filled=True, size=130, opacity=0.85)
+    shapes = alt.Scale(domain=values["policy"].to_list())
     drawing = drawing.encode(
-        color=_by_policy(table), shape=alt.Shape("policy:N", sort=None, title=None)
+        color=_by_policy(table), shape=alt.Shape("policy:N", scale=shapes, title=None)
     )
-    title = "Throughput against unfairness"
-    return Chart("trade-off", title, drawing, {"policies": values}, "The top left is best.")
+    title, note = "Throughput against unfairness", "The top left is best."
+    return Chart("trade-off", title, drawing, {"policies": values}, note, is_narrow=True)
 
 
 def _against_fairness(table: str) -> alt.Chart:
     loose = alt.Scale(zero=False, padding=20)
     return (
         drawn_from(table)
-        .properties(width=WIDTH * 2 // 3, height=260)
+        .properties(width=_NARROW, height=240)
         .encode(
-            x=alt.X("unfairness:Q", scale=loose),
-            y=alt.Y("throughput:Q", scale=loose, title="system throughput"),
+            x=alt.X("unfairness:Q", scale=loose, axis=alt.Axis(tickCount=6)),
+            y=alt.Y(
+                "throughput:Q", scale=loose, title="system throughput", axis=alt.Axis(tickCount=6)
+            ),
             tooltip=[
                 "policy:N",
                 *(alt.Tooltip(f"{k}:Q", format=".3f") for k in ("throughput", "unfairness")),
@@ -97,16 +105,12 @@ def _against_fairness(table: str) -> alt.Chart:
     )
 
 
-def _timelines(folder: Path, first_runs: Mapping[str, Summary]) -> Iterator[Chart]:
+def _timelines(folder: Path, first_runs: Mapping[str, Summary]) -> Iterator[Chart | None]:
+    """Of the policies that change anything as they run."""
     for number, (policy, run) in enumerate(list(first_runs.items())[:_MOST_TIMELINES], 1):
-        if (own := folder / run["run"]).is_dir():
-            title = f"Under {policy}, with seed {run['seed']}"
-            if chart := timeline(own, f"timeline-{number}", title, ways_only=_never_changes(own)):
-                yield chart
-
-
-def _never_changes(folder: Path) -> bool:
-    return not read_reasons(folder).filter("changed", pl.col("time_seconds") > 0).height
+        own = folder / run["run"]
+        if read_reasons(own).filter("changed", pl.col("time_seconds") > 0).height:
+            yield timeline(own, f"timeline-{number}", f"Under {policy}, with seed {run['seed']}")
 
 
 def mixes_page(folder: Path) -> Page:
@@ -142,6 +146,7 @@ def mixes_page(folder: Path) -> Page:
 def advice_page(folder: Path) -> Page:
     advice, table = read_study(folder / "advice.json")
     values = table.unique("rank", keep="first", maintain_order=True).head(_MOST_ALLOCATIONS)
+    allowed = "within the limits" if advice["limits"] else "others"
     is_first = pl.col("policy") == advice["finalists"][0]["policy"]
     values = values.select(
         *("rank", "policy", "unfairness"),
@@ -149,11 +154,14 @@ def advice_page(folder: Path) -> Page:
         kind=pl.when(is_first)
         .then(pl.lit("#1"))
         .when("meets_limits")
-        .then(pl.lit("within the limits"))
+        .then(pl.lit(allowed))
         .otherwise(pl.lit("breaks a limit")),
     ).sort(is_first, maintain_order=True)
-    kinds = colours(["within the limits", "#1"], greys=["breaks a limit"])
-    drawing = _against_fairness("tried").mark_circle(size=60, opacity=0.8)
+    broken = ["breaks a limit"] if advice["limits"] else []
+    kinds = colours([allowed, "#1"], greys=broken)
+    drawing = _against_fairness("tried").properties(width=WIDTH).mark_circle(size=60, opacity=0.8)
     drawing = drawing.encode(color=alt.Color("kind:N", scale=kinds, title=None))
     chart = Chart("tried", "What was tried", drawing, {"tried": values}, "Hover for an allocation.")
-    return Page.of(advice_findings(advice), [chart])
+    runs = {name: each["summary"] for name, each in columns_of(advice).items()}
+    masks = masks_chart(runs, "The finalists' ways")
+    return Page.of(advice_findings(advice), [masks, chart] if masks else [chart])

@@ -1,5 +1,6 @@
 """A sweep in words: what moved most and with which key, then a row for each point."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ from .. import metrics
 from ..metrics import Metric
 from ..records import problems_in
 from .estimates import estimates, measured_in
-from .findings import Findings, Table, seeds_note, with_interval
+from .findings import Findings, Table, seeds_note, sentence_case, with_interval
 
 MOST_TENANTS = 6
 _MOST_SENTENCES = 4
@@ -32,11 +33,31 @@ class _Column:
             return 0
         return float(max(high - low - 2 * max(noise, default=0), 0) / high)
 
+    def effect(self, key: str) -> float:
+        """How far the key moves it on average, as a share of its largest mean."""
+        means = self.values.group_by(key).agg(pl.col("mean").mean())["mean"].drop_nulls().to_list()
+        return float(1 - min(means) / max(means)) if any(means) else 0
+
 
 def dimensions(record: Summary) -> list[str]:
     """The columns that tell points apart."""
     keys = [key for key, values in record["vary"].items() if len(values) > 1]
     return [*keys, "policy"] if len(record["policies"]) > 1 or not keys else keys
+
+
+def short_keys(keys: Sequence[str]) -> dict[str, str]:
+    """`tenants.web.workload.size` is `web.size`, unless another key is too."""
+    short = [re.sub(r"^tenants\.(\*\.)?|(?<=\.)workload\.", "", key) for key in keys]
+    return {
+        key: own if short.count(own) == 1 else key for key, own in zip(keys, short, strict=True)
+    }
+
+
+def by_effect(table: pl.DataFrame, keys: Sequence[str]) -> tuple[list[Metric], list[str]]:
+    """The figures that move most first, and the keys that move them most first."""
+    columns = sorted(_columns(table, keys, measured_in(table)), key=_importance)
+    ordered = sorted(keys, key=lambda key: -sum(c.spread * c.effect(key) for c in columns))
+    return list(dict.fromkeys(column.metric for column in columns)), ordered
 
 
 def leading_tenants(table: pl.DataFrame) -> pl.DataFrame:
@@ -52,7 +73,9 @@ def sweep_findings(record: Summary, table: pl.DataFrame, brief: bool = False) ->
     if table.is_empty():
         return Findings(title, ["No cell finished."], [], warnings)
     keys = dimensions(record)
-    columns = list(_columns(leading_tenants(table), keys))
+    measured = measured_in(leading := leading_tenants(table))
+    left_out = metrics.MISSES, metrics.IPC if metrics.SLOWDOWN in measured else None
+    columns = list(_columns(leading, keys, [each for each in measured if each not in left_out]))
     moving = sorted((c for c in columns if c.spread), key=_importance)[:_MOST_SENTENCES]
     tabled = (moving or columns[:_MOST_SENTENCES]) if brief else columns
     return Findings(
@@ -68,10 +91,10 @@ def _importance(column: _Column) -> tuple[bool, float]:
     return column.metric is not metrics.THROUGHPUT, -column.spread
 
 
-def _columns(table: pl.DataFrame, keys: Sequence[str]) -> Iterator[_Column]:
-    measured = measured_in(table)
-    left_out = metrics.MISSES, metrics.IPC if metrics.SLOWDOWN in measured else None
-    for metric in (each for each in measured if each not in left_out):
+def _columns(
+    table: pl.DataFrame, keys: Sequence[str], shown: Sequence[Metric]
+) -> Iterator[_Column]:
+    for metric in shown:
         values = estimates(table, keys, metric)
         for (tenant,), own in values.group_by("tenant", maintain_order=True):
             yield _Column(metric, metric.label_for(tenant), own)
@@ -79,17 +102,16 @@ def _columns(table: pl.DataFrame, keys: Sequence[str]) -> Iterator[_Column]:
 
 def _sentence(column: _Column, keys: Sequence[str]) -> str:
     def at(row: dict[str, Any]) -> str:
-        point = ", ".join(row[key] if key == "policy" else f"{key}={row[key]}" for key in keys)
+        point = ", ".join(
+            row[key] if key == "policy" else f"{short[key]}={row[key]}" for key in keys
+        )
         return f"{column.metric.form(row['mean'])} ({point})"
 
-    def effect(key: str) -> float:
-        means = ordered.group_by(key).agg(pl.col("mean").mean())["mean"].to_list()
-        return float(max(means) - min(means))
-
+    short = short_keys(keys)
     ordered = column.values.drop_nulls("mean").sort("mean", maintain_order=True)
     low, high = ordered.row(0, named=True), ordered.row(-1, named=True)
-    cause = f"; {max(keys, key=effect)} matters most" if len(keys) > 1 else ""
-    return f"{column.label[0].upper()}{column.label[1:]}: from {at(low)} to {at(high)}{cause}."
+    cause = f"; {short[max(keys, key=column.effect)]} matters most" if len(keys) > 1 else ""
+    return f"{sentence_case(column.label)}: from {at(low)} to {at(high)}{cause}."
 
 
 def _table(
@@ -110,5 +132,9 @@ def _table(
     if len(points) > most or table["tenant"].n_unique() > MOST_TENANTS:
         note += f" Up to {most} points and {MOST_TENANTS} tenants are shown; results.csv has all."
     return Table(
-        "Points", [*keys, *(column.label for column in columns)], rows, note, text_columns=len(keys)
+        "Points",
+        [*short_keys(keys).values(), *(column.label for column in columns)],
+        rows,
+        note,
+        text_columns=len(keys),
     )

@@ -1,6 +1,6 @@
 """The report of a sweep: a chart for each figure, against the key with the most values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import altair as alt
@@ -9,9 +9,10 @@ import polars as pl
 from ..metrics import Metric
 from ..tables import read_study
 from .chart import WIDTH, Chart, colours, drawn_from
-from .estimates import estimates, measured_in
+from .estimates import estimates
+from .findings import sentence_case
 from .page import Page
-from .sweep_findings import dimensions, leading_tenants, sweep_findings
+from .sweep_findings import by_effect, dimensions, leading_tenants, short_keys, sweep_findings
 
 _MOST_PANELS = 12
 _MOST_SERIES = 12
@@ -25,8 +26,9 @@ def sweep_page(folder: Path) -> Page:
     if table.is_empty():
         return Page.of(findings, [])
     shown = leading_tenants(table)
-    keys = sorted(dimensions(record), key=lambda key: (key == "policy", -table[key].n_unique()))
-    charts = [_chart(shown, keys, metric) for metric in measured_in(shown)]
+    figures, keys = by_effect(shown, dimensions(record))
+    keys.sort(key=lambda key: (key == "policy", -table[key].n_unique()))
+    charts = [_chart(shown, keys, metric) for metric in figures]
     return Page.of(findings, charts, charts_first=True)
 
 
@@ -35,11 +37,12 @@ def _chart(table: pl.DataFrame, keys: Sequence[str], metric: Metric) -> Chart:
     across, *others = keys
     series = others.pop() if others else "tenant" if metric.per_tenant else None
     panels = ["tenant"] * (metric.per_tenant and series != "tenant") + others
+    short = short_keys(keys)
     every = estimates(table, keys, metric)
     values = every.select(
         pl.col(across).alias("setting"),
-        _named([series] if series else []).alias("series"),
-        _named(panels).alias("panel"),
+        _named([series] if series else [], short).alias("series"),
+        _named(panels, short).alias("panel"),
         *("mean", "low", "high", "seeds"),
     )
     for column, most in ("panel", _MOST_PANELS), ("series", _MOST_SERIES):
@@ -49,13 +52,16 @@ def _chart(table: pl.DataFrame, keys: Sequence[str], metric: Metric) -> Chart:
     note = (
         "Only the first panels, lines and points are drawn." if values.height < every.height else ""
     )
-    title = f"{metric.label[0].upper()}{metric.label[1:]} against {across}"
-    return Chart(metric.name, title, _drawing(values, across, metric), {"points": values}, note)
+    title = f"{sentence_case(metric.label)} against {short[across]}"
+    drawing, is_narrow = _drawing(values, short[across], metric), values["panel"].n_unique() == 1
+    return Chart(metric.name, title, drawing, {"points": values}, note, is_narrow)
 
 
-def _named(keys: Sequence[str]) -> pl.Expr:
+def _named(keys: Sequence[str], short: Mapping[str, str]) -> pl.Expr:
     parts = [
-        pl.col(key) if key in ("policy", "tenant") else f"{key}=" + pl.col(key).cast(pl.String)
+        pl.col(key)
+        if key in ("policy", "tenant")
+        else f"{short[key]}=" + pl.col(key).cast(pl.String)
         for key in keys
     ]
     return pl.concat_str(parts, separator=", ") if parts else pl.lit("")
@@ -75,14 +81,19 @@ def _drawing(values: pl.DataFrame, across: str, metric: Metric) -> alt.TopLevelM
     base = drawn_from("points").encode(
         x=x, color=alt.Color("series:N", scale=colours(series), legend=legend)
     )
-    y = alt.Y("mean:Q", title=metric.axis_title, axis=alt.Axis(format=metric.axis_format))
+    y = alt.Y(
+        "mean:Q", title=metric.axis_title, axis=alt.Axis(format=metric.axis_format, tickCount=5)
+    )
     value = alt.Tooltip("mean:Q", title=metric.axis_title, format=".3" + metric.axis_format)
-    marks = base.mark_circle(size=70) if across == "policy" else base.mark_line(point=True)
+    # Dashes keep lines that coincide visible.
+    dashes = alt.StrokeDash("series:N", scale=alt.Scale(domain=series), legend=None)
+    lines = base.mark_line(point=True).encode(strokeDash=dashes)
+    marks = base.mark_circle(size=70) if across == "policy" else lines
     layers = alt.layer(
         marks.encode(y=y, tooltip=["setting:N", "series:N", value]),
         base.mark_rule().encode(y="low:Q", y2="high:Q"),
         data=alt.NamedData("points"),
-    ).properties(width=WIDTH // max(min(len(panels), _COLUMNS), 2), height=180)
+    ).properties(width=WIDTH // max(min(len(panels), _COLUMNS), 2) - 30, height=180)
     if panels == [""]:
         return layers
     header = alt.Header(labelLimit=WIDTH // min(len(panels), _COLUMNS))
