@@ -24,7 +24,7 @@ class Metric:
     key: str  # dotted, in a summary or in a tenant's part of it
     label: str
     form: figures.Format = figures.two_places
-    axis_format: str = "~g"  # as d3-format writes it
+    axis_format: str = "~r"  # as d3-format writes it
     unit: str = ""  # of the value, if `form` scales it
     per_tenant: bool = False
     higher_is_better: bool = False

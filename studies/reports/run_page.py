@@ -43,7 +43,7 @@ def run_page(folder: Path) -> Page:
         list(_conclusion(summary, changes, evictions)),
         [cut_short] * (not summary["complete"]) + summary["warnings"],
         [part for part in parts if part],
-        [f"Seed {summary['seed']}. {figures.method(summary)}"],
+        [f"Policy {summary['policy']}, seed {summary['seed']}. {figures.method(summary)}"],
     )
 
 
@@ -65,7 +65,7 @@ def _conclusion(summary: Summary, changes: pl.DataFrame, evictions: pl.DataFrame
         if name and (value or metric is not metrics.DROPS)
     ]
     if told:
-        yield f"Under {summary['policy']}, {'; '.join(told)}."
+        yield f"Under {summary['policy'].rpartition(':')[2]}, {'; '.join(told)}."
     machine = [
         f"{metric.label} {metric.form(value)}"
         for metric in _OF_MACHINE

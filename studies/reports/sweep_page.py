@@ -8,7 +8,7 @@ import polars as pl
 
 from ..metrics import Metric
 from ..tables import read_study
-from .chart import WIDTH, Chart, colours, drawn_from
+from .chart import WIDTH, Chart, colours
 from .estimates import estimates
 from .findings import sentence_case
 from .page import Page
@@ -77,8 +77,9 @@ def _drawing(values: pl.DataFrame, across: str, metric: Metric) -> alt.TopLevelM
     else:
         axis = alt.Axis(labelAngle=0 if len(settings) < 7 else -40, labelOverlap=True)
         x = alt.X("setting:O", title=across, sort=settings, axis=axis)
-    legend = alt.Legend(title=None, labelLimit=360, columns=3) if len(series) > 1 else None
-    base = drawn_from("points").encode(
+    key = alt.Legend(title=None, labelLimit=360, columns=3, symbolType="stroke", symbolSize=400)
+    legend = key if len(series) > 1 else None
+    base = alt.Chart().encode(
         x=x, color=alt.Color("series:N", scale=colours(series), legend=legend)
     )
     y = alt.Y(
@@ -86,7 +87,7 @@ def _drawing(values: pl.DataFrame, across: str, metric: Metric) -> alt.TopLevelM
     )
     value = alt.Tooltip("mean:Q", title=metric.axis_title, format=".3" + metric.axis_format)
     # Dashes keep lines that coincide visible.
-    dashes = alt.StrokeDash("series:N", scale=alt.Scale(domain=series), legend=None)
+    dashes = alt.StrokeDash("series:N", scale=alt.Scale(domain=series), legend=legend)
     lines = base.mark_line(point=True).encode(strokeDash=dashes)
     marks = base.mark_circle(size=70) if across == "policy" else lines
     layers = alt.layer(

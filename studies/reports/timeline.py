@@ -110,7 +110,10 @@ def _note(intervals: pl.DataFrame, named: Sequence[str]) -> str:
     if intervals["warmup"].any():
         note += " Grey is the warm-up."
     if (count := intervals["time_seconds"].n_unique()) > MOST_POINTS:
-        note += f" {count:,} intervals are pooled into {MOST_POINTS}; p99 is their highest."
+        note += (
+            f" {count:,} intervals are pooled into {MOST_POINTS}: p99 is their highest, and masks "
+            "or states that change more often than that are sampled."
+        )
     if (tenants := intervals["tenant"].n_unique()) > len(named):
         note += f" Of {tenants:,} tenants, the {len(named)} that ran longest are drawn."
     return note

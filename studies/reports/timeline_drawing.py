@@ -55,7 +55,7 @@ class TimelineDrawing:
         axis = alt.Axis(
             title="time, s" if self._is_last else None,
             labels=self._is_first or self._is_last,
-            format="~g",
+            format="~r",
             tickCount=10,
             grid=False,
         )

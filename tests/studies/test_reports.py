@@ -20,10 +20,10 @@ def test_the_timeline_has_the_runs_masks_figures_and_events(small, write, shrink
 
     ways = timeline.tables["ways"].filter(tenant="fits").unique("mask").sort("start_seconds")
     assert ways.select("start_seconds", "mask", "reason").rows() == [
-        (0, "0x3f", "as the scenario declares"),
-        (0.001, "0x1f", "fits keeps 5 ways"),
-        (0.002, "0x0f", "fits keeps 4 ways"),
-        (0.003, "0x07", "fits keeps 3 ways"),
+        (0, "0x03f", "as the scenario declares"),
+        (0.001, "0x01f", "fits keeps 5 ways"),
+        (0.002, "0x00f", "fits keeps 4 ways"),
+        (0.003, "0x007", "fits keeps 3 ways"),
     ]
     ddio = timeline.tables["ddio"].select("start_seconds", "low", "high")
     assert ddio.rows() == [(0, 4, 6), (0.002, 3, 6)]

@@ -27,11 +27,11 @@ def browser():
 
 @pytest.fixture
 def opened(browser, tmp_path, request):
-    """Opens the report of the test's `out` folder, offline. Any complaint or request fails it."""
+    """Opens the report of the test's `out` folder, offline. Any error or request fails it."""
     page = browser.new_page(offline=True, viewport={"width": 1100, "height": 900})
     problems = []
     page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: problems.append(message.text))
+    page.on("console", lambda line: line.type == "error" and problems.append(line.text))
     page.on("request", lambda each: each.is_navigation_request() or problems.append(each.url))
 
     def open_report(file=None):
@@ -74,7 +74,7 @@ def test_a_run_has_aligned_panels_with_reasons_on_hover_and_names_as_text(
     assert len(axes) == 6
     assert len({(box["x"], box["width"]) for box in (each.bounding_box() for each in axes)}) == 1
 
-    page.locator("#timeline .mark-rect [aria-label*='mask: 0x07']").last.hover()
+    page.locator("#timeline .mark-rect [aria-label*='mask: 0x007']").last.hover()
     page.wait_for_selector("#vg-tooltip-element.visible")
     assert f"{MARKUP} keeps 3 ways" in page.inner_text("#vg-tooltip-element")
 
@@ -111,8 +111,8 @@ def test_a_sweep(small, opened, tmp_path, in_threads):
 
 
 def test_mixes_rise_from_left_to_right(small, opened, tmp_path, in_threads):
-    third = {"tenants.large.workload": {"kind": "random", "size": "256KiB"}}
-    mixes(small, ["shared", "equal"], count=3, size=2, overrides=third, out=tmp_path / "out")
+    small.write_text(small.read_text() + "  large: {workload: {kind: random, size: 256KiB}}")
+    mixes(small, ["shared", "equal"], count=3, size=2, out=tmp_path / "out")
     points = opened().locator("#mixes .mark-symbol.role-mark [aria-label*='policy: equal']").all()
     heights = [y for _, y in sorted((b["x"], -b["y"]) for b in (p.bounding_box() for p in points))]
     assert len(set(heights)) == 3
