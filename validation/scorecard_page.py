@@ -54,7 +54,7 @@ def _panel(unit: str) -> alt.LayerChart:
     points = base.mark_point(size=60, strokeWidth=2).encode(
         x=alt.X("value:Q", title=unit),
         color=alt.Color("origin:N", scale=colours(["measured", "simulated"]), title=None),
-        shape=alt.Shape("origin:N", title=None),
+        shape=alt.Shape("origin:N", scale=alt.Scale(domain=["measured", "simulated"]), title=None),
         tooltip=["figure:N", "origin:N", alt.Tooltip("value:Q", format=".4~g")],
     )
     return alt.LayerChart(layer=[band, points], width=WIDTH - _LABEL_WIDTH)
