@@ -44,7 +44,7 @@ def fit(curve: MeasuredCurve, platform: Platform) -> Fit:
     for _ in range(_ROUNDS):  # the chances depend a little on the mix
         past_l2, past_llc = _miss_chances(distances, rates, curve.ways, way_bytes, platform)
         rates = _fit_rates(curve, past_l2, past_llc)
-    loops = _loops(distances, rates)
+    loops = loops_with(distances, rates)
     if curve.ipc is None:
         return Fit(loops)
     misses = past_llc @ rates
@@ -80,9 +80,7 @@ def _miss_chances(
     from scipy.special import gammainc as chance_of_at_least
 
     l2 = platform.l2
-    in_l2_set = distances_bytes / LINE_BYTES / l2.sets
-    past_l2 = chance_of_at_least(l2.ways, in_l2_set)
-    overflow = in_l2_set * past_l2 - l2.ways * chance_of_at_least(l2.ways + 1, in_l2_set)
+    past_l2, overflow = through_l2(distances_bytes, platform)
     used_twice = np.clip(distances_bytes[:, None] / distances_bytes - 1, 0, 1)
     came_back = l2.ways * (used_twice @ (rates * past_l2)) / (rates.sum() or 1)
     victim_bytes = (overflow + came_back) * l2.sets * LINE_BYTES
@@ -90,7 +88,16 @@ def _miss_chances(
     return past_l2, chance_of_at_least(np.array(ways)[:, None], in_llc_bytes / way_bytes)
 
 
-def _loops(distances_bytes: Vector, rates: Vector) -> tuple[tuple[int, float], ...]:
+def through_l2(distances_bytes: Vector, platform: Platform) -> tuple[Vector, Vector]:
+    """The chance of missing L2, and the mean number of lines that a set has no room for."""
+    from scipy.special import gammainc as chance_of_at_least
+
+    ways, in_set = platform.l2.ways, distances_bytes / LINE_BYTES / platform.l2.sets
+    past = chance_of_at_least(ways, in_set)
+    return past, in_set * past - ways * chance_of_at_least(ways + 1, in_set)
+
+
+def loops_with(distances_bytes: Vector, rates: Vector) -> tuple[tuple[int, float], ...]:
     """Loops that have these reuse distances when they run together.
 
     While one goes round once, all of each quicker loop is touched, and of it and the slower ones

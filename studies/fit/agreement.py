@@ -1,0 +1,62 @@
+"""How closely a simulated scenario reproduces what was counted."""
+
+from collections.abc import Iterator, Sequence
+from math import isnan, nan
+from statistics import fmean
+
+from ...runs.summary import Summary, measured
+from .evidence import Counted, Point
+from .source import Source
+
+TOLERANCE = 0.1
+_FEW_A_SECOND = 2e5  # lines; an error in fewer is taken against this many
+
+
+def comparisons(source: Source, simulated: Sequence[Point]) -> list[Summary]:
+    """A row for each allocation, subject and figure that was measured.
+
+    An error is a share of the measured figure, or of a floor where that is too small to matter.
+    """
+    limits = source.platform.limits()
+    rows = []
+    for index, (real, ours) in enumerate(zip(source.points, simulated, strict=True)):
+        figures = [
+            (name, *each)
+            for name, counted in real.tenants.items()
+            for each in _of_tenant(
+                counted, ours.tenants[name], name in source.programs, limits.way_bytes
+            )
+        ]
+        for socket in {real.tenants[name].socket for name in source.devices}:
+            wanted, got = real.sockets[socket], ours.sockets[socket]
+            figures += [
+                (f"DDIO {socket}", "references", wanted.writes, got.writes, _FEW_A_SECOND),
+                (f"DDIO {socket}", "misses", wanted.write_misses, got.write_misses, wanted.writes),
+            ]
+        rows += [
+            {
+                "allocation": index,
+                "subject": subject,
+                "figure": figure,
+                "measured": wanted,
+                "simulated": measured(got),
+                "error": (got - wanted) / max(wanted, floor),
+            }
+            for subject, figure, wanted, got, floor in figures
+            if not isnan(wanted + got)
+        ]
+    return rows
+
+
+def misfit(rows: Sequence[Summary]) -> float:
+    return fmean(row["error"] ** 2 for row in rows)
+
+
+def _of_tenant(
+    real: Counted, ours: Counted, is_program: bool, way_bytes: int
+) -> Iterator[tuple[str, float, float, float]]:
+    comparable = is_program and real.paced_instructions == real.instructions
+    yield "instructions", real.instructions if comparable else nan, ours.instructions, 1
+    yield "references", real.references, ours.references, _FEW_A_SECOND
+    yield "misses", real.misses, ours.misses, max(_FEW_A_SECOND, ours.references / 10)
+    yield "occupancy_bytes", real.occupancy_bytes, ours.occupancy_bytes, 3 * way_bytes
