@@ -1,5 +1,6 @@
 """Platforms by name or by file, with a scenario's changes on top."""
 
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -40,14 +41,24 @@ def _expanded(document: Document, written: Any, under: KeyPath, links_left: int)
             return changes
         return merged(_expanded(document, written["preset"], under, links_left), changes)
     name = str(written).strip()
-    is_preset = name.lower() in preset_names()
-    file = _FOLDER / f"{name.lower()}.yaml" if is_preset else document.folder / name
-    if not file.is_file():
+    if name.lower() in preset_names():
+        return deepcopy(_preset_tree(name.lower()))
+    if not (file := document.folder / name).is_file():
         problem = f"is neither a file nor a preset; {suggest(name, preset_names())}"
         raise document.error(under, problem, name)
     if not links_left:
         raise document.error(under, "platform files build on each other in a circle", name)
+    return _file_tree(file, name, links_left - 1)
+
+
+@cache
+def _preset_tree(name: str) -> Tree:
+    """A sweep asks once for each of its settings."""
+    return _file_tree(_FOLDER / f"{name}.yaml", name, _MOST_LINKS)
+
+
+def _file_tree(file: Path, name: str, links_left: int) -> Tree:
     base = read_document(file, name)
-    tree = _expanded(base, base.tree, (), links_left - 1)
+    tree = _expanded(base, base.tree, (), links_left)
     # Checked on its own, so that a fault is reported in the file that has it.
     return base.parse(Platform, tree, ()).model_dump(mode="json", exclude_none=True)

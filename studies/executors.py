@@ -51,7 +51,7 @@ def choose_workers(
     import loky  # type: ignore[import-untyped]
 
     processes = count or loky.cpu_count()
-    return Workers(lambda: _pool(processes), backlog=2 * processes)
+    return Workers(lambda: _pool(processes), backlog=4 * processes)
 
 
 class _OneByOne(Executor):

@@ -29,7 +29,9 @@ class Journal:
             if found > FORMAT:
                 self.close()
                 raise InputError(f"{file} has format {found}, which needs a newer waylab")
+            # No wait for the disk after each run: a kill loses nothing, a power cut the last few.
             self._database.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 f"PRAGMA user_version = {FORMAT};"
                 "CREATE TABLE IF NOT EXISTS runs (key TEXT PRIMARY KEY, label TEXT, result TEXT)"
             )
