@@ -32,7 +32,7 @@ def run_sweep(workers: int) -> None:
 
 
 if __name__ == "__main__":
-    runner = pyperf.Runner(processes=1, values=2, warmups=0, loops=1)
+    runner = pyperf.Runner(processes=1, values=4, warmups=0, loops=1)
     one = runner.bench_func("sweep-1-core", run_sweep, 1)
     two = runner.bench_func("sweep-2-cores", run_sweep, 2)
     if one and two:
