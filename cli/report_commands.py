@@ -22,12 +22,14 @@ def report(
     """Write DIR/report.html, which opens offline."""
     from ..studies.records import read_record
     from ..studies.reports.folders import PAGES, write_report
+    from ..validation.diff.page import diff_page
     from ..validation.scorecard_page import scorecard_page
     from .terminal import Job, print_json
 
     with Job():
         pages = {
             **PAGES,
+            "diff.json": lambda at: diff_page(read_record(at / "diff.json")),
             "scorecard.json": lambda at: scorecard_page(read_record(at / "scorecard.json")),
         }
         formats = ",".join(export or ()).replace(",", " ").split()

@@ -1,0 +1,1 @@
+"""Holding one run or study against another, typically simulated against measured."""
