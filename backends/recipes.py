@@ -1,17 +1,22 @@
 """An allocation in the words of other tools, each with its undoing. Tenants go by their CPUs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
 import yaml
 
-from ..models import Allocation, Group, Limits
+from ..models import Allocation, Group, Limits, WayMask
+from ..policies.fixed import Fixed
+from .timeline import SetDdio, Timeline
 
 _MOUNT = "/sys/fs/resctrl"
-_ASSUMES = "It assumes that cache ids are socket numbers, and a mount without cdp or mba_MBps."
+_ASSUMES = (
+    "It assumes no partitions yet, cache ids that are socket numbers, and a mount without cdp or "
+    "mba_MBps."
+)
 
 
 @dataclass(frozen=True)
@@ -28,28 +33,46 @@ class _Class:
     name: str
     groups: dict[int, Group]
     cpus: str
+    has_unpinned: bool  # a tenant that no CPUs stand for
 
     @property
     def is_throttled(self) -> bool:
         return any(group.bandwidth_percent < 100 for group in self.groups.values())
 
 
-def recipes(allocation: Allocation, limits: Limits) -> dict[str, Recipe]:
+def recipes(
+    allocation: Allocation,
+    limits: Limits,
+    ddio_now: WayMask | None = None,
+    unpinned: Collection[str] = (),
+) -> dict[str, Recipe]:
     """`schemata`, `pqos`, `goresctrl` and `ddio`, for a machine that has no partitions yet.
 
     Those that would change nothing are left out. The rest of the system keeps every way.
     """
     found = {}
-    if classes := _classes(allocation, limits):
+    if classes := _classes(allocation, limits, unpinned):
         found["schemata"] = _schemata(classes)
         found["pqos"] = _pqos(classes, limits)
         found["goresctrl"] = _goresctrl(classes, limits)
-    if any(socket.ddio != limits.default_ddio for socket in allocation.sockets):
-        found["ddio"] = _ddio(allocation, limits)
+    now = ddio_now or limits.default_ddio
+    if masks := {n: each.ddio for n, each in enumerate(allocation.sockets) if each.ddio != now}:
+        found["ddio"] = _ddio(masks, limits)
     return found
 
 
-def _classes(allocation: Allocation, limits: Limits) -> list[_Class]:
+def fixed_recipes(policy: Fixed, timeline: Timeline) -> dict[str, Recipe]:
+    """For the allocation that the policy holds, with every tenant on its first CPUs."""
+    tenants = {plan.tenant.name: plan.tenant for plan in reversed(timeline.plans)}
+    ddio_now = next(event.mask for event in timeline.events if isinstance(event, SetDdio))
+    declared = Allocation.declared(timeline.limits, tenants.values())
+    allocation = policy.laid_out(declared, {name: tenants[name].group for name in timeline.tenants})
+    unpinned = {plan.tenant.name for plan in timeline.plans if not plan.launch.is_pinned}
+    allocation = allocation.with_ddio(policy.ddio_ways or ddio_now)
+    return recipes(allocation, timeline.limits, ddio_now, unpinned)
+
+
+def _classes(allocation: Allocation, limits: Limits, unpinned: Collection[str]) -> list[_Class]:
     def is_limited(group: Group) -> bool:
         return bool(group.tenants) and (
             group.mask != limits.all_ways or group.bandwidth_percent < 100
@@ -63,8 +86,12 @@ def _classes(allocation: Allocation, limits: Limits) -> list[_Class]:
         name = "-".join(["llc", *words])[:40].rstrip("-")
         while any(name == each.name for each in classes):
             name += f"-{len(classes) + 1}"
-        cpus = sorted(cpu for g in groups.values() for t in g.tenants for cpu in allocation.cpus[t])
-        classes.append(_Class(name, groups, ",".join(map(str, cpus))))
+        tenants = {tenant for group in groups.values() for tenant in group.tenants}
+        cpus = sorted({cpu for t in tenants.difference(unpinned) for cpu in allocation.cpus[t]})
+        if unpinned:  # they run on every socket, and the scenario has them all on the first
+            groups = dict.fromkeys(range(limits.sockets), next(filter(None, row))) | groups
+        has_unpinned = not tenants.isdisjoint(unpinned)
+        classes.append(_Class(name, groups, ",".join(map(str, cpus)), has_unpinned))
     return classes
 
 
@@ -80,7 +107,8 @@ def _schemata(classes: list[_Class]) -> Recipe:
         percents = ";".join(f"{socket}={group.bandwidth_percent}" for socket, group in groups)
         apply += [f"mkdir {folder}", f"echo 'L3:{masks}' > {folder}/schemata"]
         apply += [f"echo 'MB:{percents}' > {folder}/schemata"] * each.is_throttled
-        apply += [f"echo {each.cpus} > {folder}/cpus_list"]
+        apply += [f"echo {each.cpus} > {folder}/cpus_list"] * bool(each.cpus)
+        apply += [f"# write each thread's id to {folder}/tasks"] * each.has_unpinned
     undo = (f"rmdir {_MOUNT}/{each.name}" for each in classes)
     return Recipe(f"As root. {_ASSUMES}", _lines(apply), _lines(undo))
 
@@ -97,13 +125,21 @@ def _pqos(classes: list[_Class], limits: Limits) -> Recipe:
                     )
         return f"pqos -I -e '{';'.join(parts)}'"
 
-    members = ";".join(f"core:{number}={each.cpus}" for number, each in enumerate(classes, 1))
-    everyone = ",".join(each.cpus for each in classes)
+    apply, undo = [definitions(reset=False)], [definitions(reset=True)]
+    if pinned := {number: each.cpus for number, each in enumerate(classes, 1) if each.cpus}:
+        members = ";".join(f"core:{number}={cpus}" for number, cpus in pinned.items())
+        apply.append(f"pqos -I -a '{members}'")
+        undo.insert(0, f"pqos -I -a 'core:0={','.join(pinned.values())}'")
+    apply += (
+        f"# pqos -I -a 'pid:{number}=PID,...' for the processes of {each.name}"
+        for number, each in enumerate(classes, 1)
+        if each.has_unpinned
+    )
     return Recipe(
         f"As root. {_ASSUMES} pqos makes a group for every class, COS1 and up, and leaves them; "
         "remove them before waylab runs on this machine.",
-        _lines([definitions(reset=False), f"pqos -I -a '{members}'"]),
-        _lines([f"pqos -I -a 'core:0={everyone}'", definitions(reset=True)]),
+        _lines(apply),
+        _lines(undo),
     )
 
 
@@ -130,14 +166,13 @@ def _goresctrl(classes: list[_Class], limits: Limits) -> Recipe:
     )
 
 
-def _ddio(allocation: Allocation, limits: Limits) -> Recipe:
+def _ddio(masks: dict[int, WayMask], limits: Limits) -> Recipe:
     apply, undo = ["modprobe msr"], []
-    for socket, wanted in enumerate(allocation.sockets):
-        if wanted.ddio != limits.default_ddio:
-            register, saved = f"-p {min(limits.cpus(socket))} 0xc8b", f"ddio-{socket}.before"
-            apply += [f"[ -s {saved} ] || rdmsr -c {register} > {saved}"]
-            apply += [f"[ -s {saved} ] && wrmsr {register} {wanted.ddio}", f"rdmsr -c {register}"]
-            undo += [f'wrmsr {register} "$(cat {saved})" && rm {saved}']
+    for socket, mask in masks.items():
+        register, saved = f"-p {min(limits.cpus(socket))} 0xc8b", f"ddio-{socket}.before"
+        apply += [f"[ -s {saved} ] || rdmsr -c {register} > {saved}"]
+        apply += [f"[ -s {saved} ] && wrmsr {register} {mask}", f"rdmsr -c {register}"]
+        undo += [f'wrmsr {register} "$(cat {saved})" && rm {saved}']
     return Recipe(
         "As root, with msr-tools. Intel does not document this register. It is known to work on "
         "Skylake and Cascade Lake, for masks of two ways or more that hold the top way.",

@@ -40,6 +40,11 @@ def show_findings(findings: Findings, titled: bool = False) -> None:
             out.print(f"\n{table.note}", style="dim", soft_wrap=True)
     for line in findings.method:
         out.print(line, style="dim")
+    for listing in findings.listings:
+        out.print(f"\n{listing.title}", style="bold")
+        if listing.note:
+            out.print(listing.note, style="dim", soft_wrap=True)
+        out.print(listing.text, end="", soft_wrap=True)
 
 
 def _cell(text: str, is_best: bool) -> Text:

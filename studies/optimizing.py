@@ -1,10 +1,13 @@
 """From a scenario to advice: search, try the best under what is uncertain, and choose."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import asdict
 from math import isfinite
 from pathlib import Path
 
+from ..backends.recipes import fixed_recipes
 from ..models import InputError
+from ..policies.fixed import Fixed
 from ..runs.folder import write_json
 from ..runs.summary import Summary
 from ..scenarios import Scenario, load
@@ -103,6 +106,8 @@ def _verdict(
         for entrant, policy, own in zip(field, policies, runs, strict=True)
     }
     others = sorted((each for each in field[1:] if each is not winner), key=lambda each: each.rank)
+    best = Fixed(**policies[field.index(winner)].parameters)
+    recipes = fixed_recipes(best, scenario.timeline) if change and advised.is_dependable else {}
     limited = [limit.figure for limit in objective.limits]
     return {
         "change": change,
@@ -111,6 +116,7 @@ def _verdict(
         "current": entries[current],
         "finalists": [entries[each] for each in (winner, *others)],
         "near_ties": [entries[each]["policy"] for each in others if each.nearly_ties(winner)],
+        "recipes": {tool: asdict(recipe) for tool, recipe in recipes.items()},
         "limited": list(dict.fromkeys(figure.name for figure in limited)),
         "cautions": list(outside_validated_range(scenario, entries[advised]["summary"])),
     }

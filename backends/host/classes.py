@@ -109,9 +109,9 @@ class Classes:
             seats[name] = group
             if name not in before:
                 # Its tenants keep their ways until it is their turn to change.
-                old = (before[homes[tenant]].mask for tenant in group.tenants if tenant in homes)
+                held = (before[homes[tenant]].mask for tenant in group.tenants if tenant in homes)
                 self._make(name)
-                self._write(name, socket, next(iter(old), group.mask), group.bandwidth_percent)
+                self._write(name, socket, next(held, group.mask), group.bandwidth_percent)
         self._seats[socket] = seats
 
     def _make(self, group: str) -> None:

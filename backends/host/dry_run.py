@@ -1,8 +1,8 @@
 """A kernel that is only read. What would be written is printed, and read back as if it had been."""
 
 import sys
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from signal import Signals
 
 from .kernel import Kernel
@@ -54,8 +54,10 @@ class DryRun(Kernel):
         announce(f"remove {path}")
         self._folders.discard(path)
 
-    def locked(self, path: str, exclusive: bool) -> AbstractContextManager[None]:
-        return self._kernel.locked(path, exclusive=False)
+    @contextmanager
+    def locked(self, path: str, exclusive: bool) -> Iterator[None]:
+        with self._kernel.locked(path, exclusive=False):
+            yield
 
     def read_msr(self, cpu: int, register: int) -> int:
         return self._msrs.get((cpu, register)) or self._kernel.read_msr(cpu, register)

@@ -9,9 +9,10 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
 from threading import Event, Thread
-from typing import NoReturn
+from typing import NoReturn, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -118,7 +119,7 @@ class _Generator:
 
     def serve(self) -> None:
         crew, last, number = None, None, 0
-        while sys.stdin.buffer.peek():
+        while cast(BufferedReader, sys.stdin.buffer).peek():
             order, number = pickle.load(sys.stdin.buffer), number + 1
             self._number = number
             if crew and last and _same_work(last, order) and not crew.ended.is_set():

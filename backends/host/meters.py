@@ -37,8 +37,10 @@ class Meters:
 
     def start(self, programs: Mapping[str, Program]) -> None:
         """Forgets what was counted so far. A quick command's reports still count."""
-        for meter in (*(self._tenants[name] for name in programs), *self._ddio, *self._memory):
-            meter.take()
+        for name in programs:
+            self._tenants[name].take()
+        for counters in *self._ddio, *self._memory:
+            counters.take()
         self._taken_ns = self._survey.kernel.now_ns()
 
     def take(self, programs: Mapping[str, Program]) -> Sample:
@@ -68,8 +70,10 @@ class Meters:
         return Sample(elapsed_ns=elapsed_ns, tenants=tenants, sockets=sockets, work=work)
 
     def close(self) -> None:
-        for meter in (*self._tenants.values(), *self._ddio, *self._memory):
+        for meter in self._tenants.values():
             meter.close()
+        for counters in *self._ddio, *self._memory:
+            counters.close()
 
     def _leave_the_rest(
         self, counts: Mapping[str, dict[str, float]], programs: Mapping[str, Program]

@@ -55,7 +55,6 @@ class Program(Resident):
         """Called before the run. Raises InputError if it could never start."""
 
     def tend(self) -> None:
-        """Takes whatever step is due."""
         if not self.paused:
             next(self._life, None)
 

@@ -1,6 +1,6 @@
 """What a service says about itself: lines of KEY=VALUE that it appends to a file."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Reports:
         self._offset_bytes = self._size_bytes()
         self._unfinished = b""
         self._counts = dict.fromkeys(_COUNTS, nan)
-        self._latencies: dict[float, float] = Counter()
+        self._latencies: dict[float, float] = defaultdict(float)
         self._has_warned = False
         self.score: float | None = None
 

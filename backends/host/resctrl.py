@@ -68,7 +68,8 @@ class Resctrl:
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
-        self.folder, self._options = find_mount(kernel) or (None, [])
+        mount = find_mount(kernel)
+        self.folder, self._options = mount[0] if mount else None, mount[1] if mount else []
         self._is_locked = False
 
     def features(self, intel: bool) -> Features:

@@ -40,6 +40,9 @@ class Resident:
         """As of the process table's last refresh."""
         raise NotImplementedError
 
+    def tend(self) -> None:
+        """Takes whatever step is due."""
+
     def join(self, group: str) -> None:
         if group != self.group:
             # A daemon that slipped out of its family is still in its monitor group.

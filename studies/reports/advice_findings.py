@@ -9,7 +9,14 @@ from ...runs.summary import Summary
 from .. import metrics
 from ..search.goals import Figure
 from ..search.verdict import NEAR_TIE
-from .findings import Findings, Table
+from .findings import Findings, Listing, Table
+
+_RECIPES = {
+    "schemata": "resctrl schemata",
+    "pqos": "pqos commands",
+    "goresctrl": "a goresctrl class file",
+    "ddio": "a write to DDIO's register",
+}
 
 
 def columns_of(advice: Summary) -> dict[str, Summary]:
@@ -30,7 +37,14 @@ def advice_findings(advice: Summary) -> Findings:
         [table],
         [*(f"Outside the validated range: {c}" for c in advice["cautions"]), *summary["warnings"]],
         list(_method(advice)),
+        list(_listings(advice)),
     )
+
+
+def _listings(advice: Summary) -> Iterator[Listing]:
+    for tool, recipe in advice.get("recipes", {}).items():
+        yield Listing(f"#1 as {_RECIPES[tool]}", recipe["apply"], recipe["note"])
+        yield Listing("To undo that", recipe["undo"])
 
 
 def _conclusion(advice: Summary, goal: Figure) -> Iterator[str]:

@@ -9,6 +9,8 @@ import yaml
 from waylab.backends.host.topology import parse_cpus
 from waylab.backends.recipes import recipes
 from waylab.models import Allocation, WayMask
+from waylab.studies import optimize
+from waylab.studies.reports.advice_findings import advice_findings
 
 AWKWARD = "Web'; touch $(hit) /"
 
@@ -95,3 +97,27 @@ def test_the_ddio_register_gets_back_the_value_that_it_had(fake, write):
         subprocess.run(["/bin/sh", "-ec", tools + script], check=True, cwd=fake.folder)
         assert register.read_text() == f"{value}\n"
     assert [each.name for each in fake.folder.glob("*0xc8b")] == [register.name]
+
+
+def test_advice_ends_in_the_winners_recipes_and_a_pod_gets_no_cpus(write):
+    file = write(
+        "node.yaml",
+        """
+        platform: {preset: xeon-gold-6140, l2: {size: 32KiB, ways: 8}, ddio: {mask: 0xc},
+                   llc: {slices: 2, sets: 256, ways: 4}}
+        duration: 600us
+        warmup: 300us
+        tenants:
+          fits: {workload: {kind: random, size: 96KiB}}
+          pods: {cgroup: "kubepods/*", workload: {kind: sequential, size: 16MiB}}
+        """,
+    )
+    advice = optimize(file, "fits.ipc", search=["ways"], runs=8, trials=0, workers=1)
+    mask = int(advice["advice"]["summary"]["tenants"]["pods"]["mask"], 16)
+    schemata = advice["recipes"]["schemata"]["apply"]
+    assert f"echo 'L3:0={mask:x}' > /sys/fs/resctrl/llc-pods/schemata\n# write each" in schemata
+    assert "llc-pods/cpus_list" not in schemata
+    assert [each.text for each in advice_findings(advice).listings[:2]] == [
+        schemata,
+        advice["recipes"]["schemata"]["undo"],
+    ]

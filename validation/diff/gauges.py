@@ -63,7 +63,7 @@ GAUGES = (
     Gauge(
         Metric(
             *("occupancy", "llc_occupancy_bytes", "LLC held"),
-            *(lambda size: f"{size / MIB:.1f} MiB", "~s", "B"),
+            *(lambda size: f"{size / MIB:.1f} MiB", "~s", "bytes"),
             per_tenant=True,
         ),
         least_scale=4 * MIB,
@@ -71,7 +71,7 @@ GAUGES = (
         ranks=False,
     ),
     Gauge(
-        replace(metrics.MEMORY, name="own-memory", per_tenant=True),
+        replace(metrics.MEMORY, name="own-memory", label="own traffic", per_tenant=True),
         least_scale=5e8,
         value=pl.col("tenant_memory_bytes_per_second"),
         over_time=_rate("memory_bytes"),

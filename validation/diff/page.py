@@ -39,7 +39,7 @@ def _timelines(figures: Sequence[Record]) -> Iterator[Chart]:
                 x=alt.X("time_seconds:Q", title="time, s"),
                 y=alt.Y("value:Q", title=metric.unit or None).axis(format=metric.axis_format),
                 color=alt.Color("side:N", title=None),
-                strokeDash=alt.StrokeDash("side:N", legend=None),
+                strokeDash=alt.StrokeDash("side:N", title=None),
                 tooltip=["side:N", "time_seconds:Q", alt.Tooltip("value:Q", format=".4~g")],
             ).properties(title=_title(label_of(figure)), width=_PANEL_WIDTH, height=110)
         )

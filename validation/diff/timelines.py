@@ -52,8 +52,8 @@ class _Run:
         part, whole = gauge.over_time
         rows = rows.select("start_seconds", _TIME, "elapsed_seconds", part=part, whole=whole)
         is_rate = whole.meta.eq(pl.col("elapsed_seconds"))  # sockets share one interval's time
-        rows = rows.drop_nulls().group_by("start_seconds", _TIME)
-        summed = rows.agg(pl.sum("part"), pl.first("whole") if is_rate else pl.sum("whole"))
+        ticks = rows.drop_nulls().group_by("start_seconds", _TIME)
+        summed = ticks.agg(pl.sum("part"), pl.first("whole") if is_rate else pl.sum("whole"))
         if (summed := summed.sort(_TIME)).is_empty():
             return np.full(len(edges) - 1, np.nan)
         times = summed.select("start_seconds", _TIME).to_numpy().ravel()
@@ -61,7 +61,7 @@ class _Run:
             np.diff(np.interp(edges, times, np.repeat([0, *summed[name].cum_sum()], 2)[1:-1]))
             for name in ("part", "whole")
         )
-        return parts / np.where(wholes > 1e-9 * wholes.max(), wholes, np.nan)
+        return np.asarray(parts / np.where(wholes > 1e-9 * wholes.max(), wholes, np.nan))
 
     def stretches(self, tenants: Collection[str], start: float, end: float) -> list[_Stretch]:
         """CPUs go by their number, since two machines name them differently."""
@@ -69,7 +69,7 @@ class _Run:
         rows = self.table.filter(inside, pl.col("tenant").is_in(list(tenants)))
         found: list[_Stretch] = []
         for at, group in groupby(rows.iter_rows(named=True), lambda row: row["start_seconds"]):
-            settings = {}
+            settings: dict[str, str] = {}
             for row in group:
                 settings |= {
                     f"{row['tenant']}'s mask": row["mask"],
