@@ -21,7 +21,7 @@ _PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
     *("#332288", "#999933", "#882255", "#44aa99", "#aa4499", "#777777"),
 )
-_GREYS = "#c3c8cd", "#9aa1a8"
+_GREYS = "#d3d7db", "#5f6b76"
 _STYLE = {
     "font": "Helvetica, Arial, sans-serif",
     "background": "white",

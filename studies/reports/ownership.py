@@ -8,8 +8,8 @@ import polars as pl
 from ...models import WayMask
 from .run_data import stretches
 
-OTHERS = "(others)"
-CROWD = "(four or more)"
+OTHERS = "(another, alone)"
+CROWD = "(shared)"
 _MOST_STRIPES = 3
 _COLUMNS = {
     **{"socket": int, "tenant": str, "mask": str, "low": float, "high": float},
@@ -22,14 +22,23 @@ _Stripe = tuple[str, str, float, float]  # whose, its mask, and from which way t
 def ownership(
     intervals: pl.DataFrame, reasons: pl.DataFrame, named: Collection[str]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Tenants' rectangles and DDIO's. Those who share a way get a stripe of it each."""
+    """Tenants' rectangles and DDIO's. Those who share a way get a stripe of it each.
+
+    Where not everyone is named, there are no stripes, so that partitions stand out.
+    """
     tenants, ddio = [], []
-    known = intervals.drop_nulls("mask")
+    known = intervals.drop_nulls("mask").filter(pl.col("cpus").ne_missing(0))
+    most = _MOST_STRIPES if known["tenant"].is_in(list(named)).all() else 1
     for (socket,), own in known.group_by("socket", maintain_order=True):
         layouts = _layouts(own, reasons)
-        tenants += _merged(socket, layouts, [_stripes(each, named) for each in layouts])
+        tenants += _merged(socket, layouts, [_stripes(each, most) for each in layouts])
         ddio += _merged(socket, layouts, [_whole("DDIO", each["ddio_mask"]) for each in layouts])
-    return pl.DataFrame(tenants, schema=_COLUMNS), pl.DataFrame(ddio, schema=_COLUMNS)
+    legend = (
+        pl.when(pl.col("tenant").is_in([*named, CROWD])).then("tenant").otherwise(pl.lit(OTHERS))
+    )
+    return pl.DataFrame(tenants, schema=_COLUMNS).with_columns(legend=legend), pl.DataFrame(
+        ddio, schema=_COLUMNS
+    )
 
 
 def _layouts(intervals: pl.DataFrame, reasons: pl.DataFrame) -> list[dict[str, Any]]:
@@ -58,15 +67,14 @@ def _whole(name: str, written: str | None) -> list[_Stripe]:
     return [(name, written, mask.first, mask.last + 1)]
 
 
-def _stripes(layout: dict[str, Any], named: Collection[str]) -> list[_Stripe]:
+def _stripes(layout: dict[str, Any], most: int) -> list[_Stripe]:
     holders: dict[int, list[tuple[str, str]]] = {}
-    names = (name if name in named else OTHERS for name in layout["tenant"])
-    for name, mask in dict.fromkeys(zip(names, layout["mask"], strict=True)):
+    for name, mask in zip(layout["tenant"], layout["mask"], strict=True):
         for way in WayMask.parse(mask):
             holders.setdefault(way, []).append((name, mask))
     stripes: list[_Stripe] = []
     for way, sharing in sorted(holders.items()):
-        drawn = sharing if len(sharing) <= _MOST_STRIPES else [(CROWD, "")]
+        drawn = sharing if len(sharing) <= most else [(CROWD, "")]
         for index, holder in enumerate(drawn):
             low, high = (way + each / len(drawn) for each in (index, index + 1))
             if stripes and stripes[-1][:2] == holder and stripes[-1][3] == low:

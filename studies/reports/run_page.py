@@ -19,11 +19,15 @@ from .timeline import timeline
 
 _MOST_ROWS = 50
 _MOST_EVICTORS = 16
+_BY_ANOTHER = pl.col("victim") != pl.col("evictor")
 _OF_TENANTS = (
     *(metrics.IPC, metrics.MISSES, metrics.RATE),
     *(metrics.TAIL, metrics.ON_TARGET, metrics.DROPS),
 )
-_OF_MACHINE = metrics.JOBS_IPCE, metrics.MEMORY, metrics.DDIO_MISSES, metrics.LEAKS
+_OF_MACHINE = (
+    *(metrics.JOBS_IPCE, metrics.PRIORITY_IPCE, metrics.BATCH_IPCE),
+    *(metrics.MEMORY, metrics.DDIO_MISSES, metrics.LEAKS),
+)
 
 
 def run_page(folder: Path) -> Page:
@@ -79,7 +83,9 @@ def _conclusion(summary: Summary, changes: pl.DataFrame, evictions: pl.DataFrame
         yield f"The policy changed the allocation {times} at {time_seconds:g} s: {reason}."
     else:
         yield "The policy changed nothing once the run had begun."
-    for row in evictions.filter(pl.col("victim") != pl.col("evictor")).head(1).to_dicts():
+    if evictions.height and evictions.filter(_BY_ANOTHER).is_empty():
+        yield "Nobody evicted another's lines."
+    for row in evictions.filter(_BY_ANOTHER).head(1).to_dicts():
         yield (
             f"The largest interference: {row['evictor']} evicted {figures.percent(row['share'])} "
             f"of the lines that {row['victim']} lost."
@@ -119,7 +125,7 @@ def _evictions(summary: Summary) -> pl.DataFrame:
 
 
 def _eviction_chart(evictions: pl.DataFrame) -> Chart | None:
-    if evictions.is_empty():
+    if evictions.filter(_BY_ANOTHER).is_empty():
         return None
     leading = {
         side: evictions[side].unique(maintain_order=True).head(_MOST_EVICTORS).to_list()
@@ -145,14 +151,13 @@ def _eviction_chart(evictions: pl.DataFrame) -> Chart | None:
 
 
 def _changes(changes: pl.DataFrame) -> Table | None:
+    if changes.is_empty():
+        return None
+    texts = ["state", "reason"] if changes["state"].count() else ["reason"]
     rows = [
-        [f"{row['time_seconds']:g} s", row["state"] or "", row["reason"]]
+        [f"{row['time_seconds']:g} s", *(row[column] or "" for column in texts)]
         for row in changes.head(_MOST_ROWS).to_dicts()
     ]
     some = f"The first {_MOST_ROWS} of {changes.height:,}. " if changes.height > _MOST_ROWS else ""
     note = f"{some}waylab explain shows what the policy saw."
-    return (
-        Table("The policy's changes", ["time", "state", "reason"], rows, note, text_columns=3)
-        if rows
-        else None
-    )
+    return Table("The policy's changes", ["time", *texts], rows, note, text_columns=3)

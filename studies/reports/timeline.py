@@ -63,7 +63,7 @@ def timeline(folder: Path, name: str, title: str) -> Chart | None:
         ),
     }
     tables = {key: table for key, table in tables.items() if not table.is_empty()}
-    tenants = colours(named, greys=[each for each in (OTHERS, CROWD) if each in ways["tenant"]])
+    tenants = colours(named, greys=[each for each in (CROWD, OTHERS) if each in ways["legend"]])
     warmup_seconds = max(intervals.filter("warmup")["time_seconds"].tail(1), default=0)
     drawing = TimelineDrawing(tables, tenants, end_seconds, warmup_seconds)
     stack = drawing.of({"tenants": _OF_TENANTS, "sockets": _OF_SOCKETS})
@@ -106,9 +106,9 @@ def _changes(changes: pl.DataFrame, kind: str) -> pl.DataFrame:
 
 
 def _note(intervals: pl.DataFrame, named: Sequence[str]) -> str:
-    note = "Stripes are shared ways, and the dashed box is DDIO's. Hover for the policy's reasons."
+    note = "Striped and light grey ways are shared, and the dashed box is DDIO's. Hover for the policy's reasons."
     if intervals["warmup"].any():
-        note += " Grey is the warm-up."
+        note += " A grey background is the warm-up."
     if (count := intervals["time_seconds"].n_unique()) > MOST_POINTS:
         note += (
             f" {count:,} intervals are pooled into {MOST_POINTS}: p99 is their highest, and masks "

@@ -49,7 +49,9 @@ class TimelineDrawing:
             self._is_first, self._is_last = index == 0, index == len(drawers) - 1
             drawn.append(draw().properties(width=WIDTH))
         stack: alt.VConcatChart = alt.vconcat(*drawn, spacing=14)
-        return stack.resolve_scale(color="independent", shape="independent")
+        return stack.resolve_scale(
+            color="independent", shape="independent", strokeDash="independent"
+        )
 
     def _time(self, column: str) -> alt.X:
         axis = alt.Axis(
@@ -62,9 +64,9 @@ class TimelineDrawing:
         scale = alt.Scale(domain=[0, self._end_seconds], nice=False)
         return alt.X(f"{column}:Q", scale=scale, axis=axis)
 
-    def _colour(self) -> alt.Color:
+    def _colour(self, column: str = "tenant") -> alt.Color:
         legend = alt.Legend(title=None, symbolOpacity=1) if self._is_first else None
-        return alt.Color("tenant:N", scale=self._tenants, legend=legend)
+        return alt.Color(f"{column}:N", scale=self._tenants, legend=legend)
 
     def _ways(self, socket: int, sockets: int) -> Any:
         drawn = [key for key in ("ways", "ddio") if key in self._tables]
@@ -88,7 +90,7 @@ class TimelineDrawing:
         own = {key: drawn_from(key).transform_filter(alt.datum.socket == socket) for key in drawn}
         borders = alt.Chart(alt.sequence(1, ways, as_="way")).mark_rule(color="white", opacity=0.6)
         layers = [
-            own["ways"].mark_rect().encode(color=self._colour(), **place),
+            own["ways"].mark_rect().encode(color=self._colour("legend"), **place),
             borders.encode(y=y("way:Q")),
             *([own["ddio"].mark_rect(**DDIO_BOX).encode(**place)] if "ddio" in own else []),
         ]
@@ -109,6 +111,7 @@ class TimelineDrawing:
             )
         if "changes" in self._tables:
             kinds = {DECISION: "triangle-up", EVENT: "diamond"}
+            kinds = {k: each for k, each in kinds.items() if k in self._tables["changes"]["kind"]}
             shapes = alt.Scale(domain=list(kinds), range=list(kinds.values()))
             changes = drawn_from("changes").mark_point(filled=True, color="black", size=70)
             layers.append(
@@ -132,7 +135,7 @@ class TimelineDrawing:
         # A figure holds for a whole interval; a slope would show a change before its cause.
         lines = base.mark_line(strokeWidth=1.6, interpolate="step")
         if table == "sockets" and self._tables[table]["socket"].n_unique() > 1:
-            lines = lines.encode(strokeDash="socket:N")
+            lines = lines.encode(strokeDash=alt.StrokeDash("socket:N").legend(titleOrient="left"))
         is_lone = self._tables[table]["time_seconds"].n_unique() == 1
         points = base.mark_circle(opacity=int(is_lone), size=150, aria=False).encode(
             tooltip=[
