@@ -22,7 +22,8 @@ setup(
             include_dirs=["."],
             cxx_std=17,
             # Fused multiply-adds would make results depend on the CPU.
-            extra_compile_args=["-O2", "-ffp-contract=off"],
+            # Packing neighbouring scalars into vectors slows the kernel by a tenth.
+            extra_compile_args=["-O2", "-ffp-contract=off", "-fno-tree-slp-vectorize"],
         )
     ]
 )

@@ -133,7 +133,7 @@ class Hierarchy {
         llc.touch<Isa>(line.home, way);
         return {Source::llc, false};
       }
-      const bool consumes_io = line.shared() && !write && llc.state(line.home).from_device & way;
+      const bool consumes_io = line.shared() && !write && llc.from_device(line.home) & way;
       if (consumes_io && keeps_io_line(*who.socket)) return {Source::llc, false};
       const bool dirty = llc.remove(line.home, way);
       if (!consumes_io || !geometry_.consumed_io_ways) return {Source::llc, dirty};
@@ -171,7 +171,7 @@ class Hierarchy {
         if (dirty) socket.copy_in<Isa>(lowest_bit(others), line).dirty = true;
         return;
       }
-      if (!dirty && socket.llc.state(line.home).from_device & way) return;  // the LLC kept it
+      if (!dirty && socket.llc.from_device(line.home) & way) return;  // the LLC kept it
       if (way) dirty |= socket.llc.remove(line.home, way);
     }
     fill<Isa>(who, line.home, who.mask(), {line.tag, leaver.resident.owner, dirty});
@@ -212,7 +212,7 @@ class Hierarchy {
     if (way) {
       llc.touch<Isa>(line.home, way);
       llc.state(line.home).dirty |= way;
-      llc.state(line.home).from_device |= way;
+      llc.from_device(line.home) |= way;
       llc.owners(line.home)[lowest_bit(way)] = who.owner;
     } else {
       take_from_other_sockets<Isa>(who, line);

@@ -1,4 +1,4 @@
-// A core's own cache: LRU and no masks. It is each L2, and the L1 that traces pass through.
+// A core's own L2: LRU and no masks.
 #pragma once
 
 #include <utility>
@@ -63,35 +63,29 @@ class PrivateCache {
     return leaver;
   }
 
-  struct Claim {
-    Line previous;  // the same line, on a hit
-    Resident* resident;
-  };
-
   // Small enough for a loop to keep in registers. `kWide` is for more than 16 ways.
   template <class Isa, bool kWide>
-  class Claimer {
+  class View {
    public:
-    explicit Claimer(PrivateCache& cache)
+    struct Set {
+      Tag* tags;
+      Resident* residents;
+      Ranks& ranks;
+
+      WayBits find(Tag tag) const {
+        return Isa::match16(tags, tag) | (kWide ? Isa::match16(tags + 16, tag) << 16 : 0);
+      }
+    };
+
+    explicit View(PrivateCache& cache)
         : tags_(cache.tags(0)),
           residents_(cache.residents_.data()),
           ranks_(cache.ranks_.data()),
-          set_mask_(cache.set_mask_),
-          oldest_rank_(cache.ways_ - 1) {}
+          set_mask_(cache.set_mask_) {}
 
-    // `touch` on a hit and `fill` on a miss, without a branch. The owner and the dirty bit are
-    // left for the caller to settle.
-    Claim operator()(Line line) const {
+    Set operator[](Line line) const {
       const size_t set = line.home & set_mask_, first = set * (kWide ? 32 : 16);
-      WayBits found = Isa::match16(tags_ + first, line.tag);
-      if (kWide) found |= Isa::match16(tags_ + first + 16, line.tag) << 16;
-      const uint64_t oldest = Isa::ranked(ranks_[set], oldest_rank_);
-      const size_t way = lowest_bit(oldest << 32 | found) % 32;
-      Isa::make_newest(ranks_[set], ranks_[set].of[way]);
-      Resident& resident = residents_[first + way];
-      return {
-          {std::exchange(tags_[first + way], line.tag), std::exchange(resident.home, line.home)},
-          &resident};
+      return {tags_ + first, residents_ + first, ranks_[set]};
     }
 
    private:
@@ -99,7 +93,6 @@ class PrivateCache {
     Resident* residents_;
     Ranks* ranks_;
     uint32_t set_mask_;
-    int8_t oldest_rank_;
   };
 
   // An emptied way becomes the oldest, so that `fill` need not look for one.

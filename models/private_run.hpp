@@ -1,5 +1,8 @@
 // The commonest case, written out for speed: a core's loads and stores of its own lines, under a
 // victim LLC with two-bit ages. A test holds it to the general rules in hierarchy.hpp.
+//
+// The host overlaps only a few turns of a loop, so each loop here is short, and branches on a hit
+// instead of computing both outcomes: a predicted branch ends a chain of dependent instructions.
 #pragma once
 
 #include "models/socket.hpp"
@@ -11,11 +14,10 @@ struct Request {
   Operation operation;
   uint8_t pace;   // the caller's
   Source source;  // the answer
-  PrivateCache::Claim claim;
 };
 
 constexpr size_t kMostRequests = 256;
-constexpr size_t kLookahead = 16;  // how early the host fetches a request's sets
+constexpr size_t kLookahead = 6;  // how early the host fetches sets; more would thrash its TLB
 
 // Nothing in such an LLC reaches back to a private line in L2, so L2 can take the whole run first.
 // That tells which of the LLC's sets the host should fetch.
@@ -31,96 +33,149 @@ class PrivateRun {
   // A shared line that leaves L2, as one of an earlier tenant's may, goes to `retire_shared`.
   template <class Isa, class Retire>
   void perform(Request* first, Request* end, Retire retire_shared) {
-    Request** last =
+    Unsettled* last =
         who_.l2->ways() > 16 ? visit_l2<Isa, true>(first, end) : visit_l2<Isa, false>(first, end);
-    std::fill_n(last, kLookahead, first);
-    visit_llc<Isa>(last, retire_shared);
+    std::fill_n(last, kLookahead, Unsettled{});
+    WayCache::Sets sets = who_.socket->llc.sets();
+    if (sets.stride == 16)
+      visit_llc<Isa>({sets.words, sets.owners, 16}, last, retire_shared);  // a constant is faster
+    else
+      visit_llc<Isa>(sets, last, retire_shared);
   }
 
  private:
+  // A miss in L2, or a store. The resident's owner and dirty bit are still the leaver's.
+  struct Unsettled {
+    Line line, leaver;  // the same, on a hit
+    PrivateCache::Resident* resident;
+    Request* request;
+  };
+
+  struct Outcomes {
+    uint32_t hits, misses;
+  };
+
   template <class Isa, bool kWide>
-  Request** visit_l2(Request* request, Request* end) {
-    const PrivateCache::Claimer<Isa, kWide> claim(*who_.l2);
-    Request** last = unsettled_.data();
+  Unsettled* visit_l2(Request* request, Request* end) {
+    const PrivateCache::View<Isa, kWide> l2(*who_.l2);
+    const int8_t oldest_rank = who_.l2->ways() - 1;
+    Unsettled* last = unsettled_.data();
     for (; request < end; ++request) {
       const Line line = request->line;
-      const PrivateCache::Claim claimed = request->claim = claim(line);
-      request->source = Source::l2;
-      *last = request;
-      last += (claimed.previous.tag != line.tag) | (request->operation == Operation::store);
+      const auto set = l2[line];
+      __builtin_prefetch(l2[request[kLookahead / 2].line].tags);
+      if (const WayBits found = set.find(line.tag)) {
+        const unsigned way = lowest_bit(found);
+        Isa::make_newest(set.ranks, set.ranks.of[way]);
+        request->source = Source::l2;
+        *last = {line, line, set.residents + way, request};
+        last += request->operation == Operation::store;
+        continue;
+      }
+      const size_t way = lowest_bit(Isa::ranked(set.ranks, oldest_rank));
+      Isa::make_newest(set.ranks, oldest_rank);
+      last->line = line;
+      last->leaver.tag = std::exchange(set.tags[way], line.tag);
+      last->resident = set.residents + way;
+      last->leaver.home = std::exchange(set.residents[way].home, line.home);
+      last++->request = request;
     }
     return last;
   }
 
   template <class Isa, class Retire>
-  void visit_llc(Request** last, Retire retire_shared) {
-    const WayCache::Sets sets = who_.socket->llc.sets();
+  void visit_llc(const WayCache::Sets sets, const Unsettled* last, Retire retire_shared) {
     const WayBits all_ways = who_.socket->llc.all_ways(), allowed = who_.mask();
-    const auto slice_events = who_.socket->slice_events.data();
-    const double weight = who_.weight;
+    const unsigned slice_shift = slice_shift_;
+    std::fill_n(by_slice_.begin(), who_.socket->slice_events.size(), Outcomes{});
     const Owner owner = who_.owner;
-    unsigned hits = 0, misses = 0, write_backs = 0;
-    for (Request** next = unsettled_.data(); next < last; ++next) {
-      __builtin_prefetch(sets[next[kLookahead]->line.home].tags);
-      __builtin_prefetch(sets[next[kLookahead]->claim.previous.home].tags);
-      __builtin_prefetch(sets[next[kLookahead]->claim.previous.home].owners);
-      Request& request = **next;
-      const Line line = request.line, leaver = request.claim.previous;
-      PrivateCache::Resident& resident = *request.claim.resident;
+    Owner* victim = victims_.data();
+    for (const Unsettled* next = unsettled_.data(); next < last; ++next) {
+      __builtin_prefetch(sets[next[kLookahead].line.home].tags);
+      __builtin_prefetch(sets[next[kLookahead].leaver.home].tags);
+      __builtin_prefetch(sets[next[kLookahead].leaver.home].owners);
+      const Line line = next->line, leaver = next->leaver;
+      PrivateCache::Resident& resident = *next->resident;
       if (leaver.tag == line.tag) {
         resident.dirty = true;
         continue;
       }
-      bool dirty = request.operation == Operation::store;
+      bool dirty = next->request->operation == Operation::store;
       if (const WayBits way = Isa::match16(sets[line.home].tags, line.tag) & all_ways) {
         dirty |= sets[line.home].remove(way);
-        request.source = Source::llc;
-        slice_events[line.home >> slice_shift_][kLlcHit] += weight;
-        ++hits;
+        next->request->source = Source::llc;
+        ++by_slice_[line.home >> slice_shift].hits;
       } else {
-        request.source = Source::memory;
-        slice_events[line.home >> slice_shift_][kLlcMiss] += weight;
-        ++misses;
+        next->request->source = Source::memory;
+        ++by_slice_[line.home >> slice_shift].misses;
       }
       const WayCache::Arrival arrival{leaver.tag, std::exchange(resident.owner, owner),
                                       std::exchange(resident.dirty, dirty)};
       if (__builtin_expect(int32_t(leaver.tag) > 0, true))
-        write_backs += fill<Isa>(sets[leaver.home], allowed, arrival);
+        fill(sets[leaver.home], allowed, arrival, victim);
       else if (leaver.shared())
         retire_shared(
             PrivateCache::Leaver{leaver.tag, {leaver.home, arrival.owner, arrival.dirty}});
     }
-    count(hits, misses, write_backs);
+    count_outcomes();
+    count_evictions(victim);
   }
 
-  // Returns whether a dirty line had to leave.
-  template <class Isa>
-  bool fill(WayCache::Set set, WayBits allowed, WayCache::Arrival arrival) {
-    if (const WayBits empty = Isa::match16(set.tags, 0) & allowed) {
-      set.put(lowest_bit(empty), arrival);
-      set.state.ages.set_new(WayBits{1} << lowest_bit(empty), false);
-      return false;
+  // Lists the owner of a line that had to leave.
+  void fill(WayCache::Set set, WayBits allowed, WayCache::Arrival arrival, Owner*& victim) {
+    WayCache::State& state = set.state;
+    Ages ages = state.ages;
+    WayBits way = ~state.full & allowed;
+    if (way) {
+      state.full |= way &= -way;
+      state.dirty &= ~way;
+    } else {
+      way = ages.oldest(allowed);
+      way &= -way;
+      *victim++ = set.owners[lowest_bit(way)];
     }
-    Ages ages = set.state.ages;
-    const unsigned way = lowest_bit(ages.oldest(allowed));
-    ages.set_new(WayBits{1} << way, false);
-    set.state.ages = ages;
-    const Evicted evicted = set.put(way, arrival);
-    who_.count_eviction(evicted.owner);
-    return evicted.dirty;
+    ages.set_new(way, false);
+    state.ages = ages;
+    set.tags[lowest_bit(way)] = arrival.tag;
+    set.owners[lowest_bit(way)] = arrival.owner;
+    if (state.dirty | arrival.dirty) {
+      write_backs_ += (state.dirty & way) != 0;
+      state.dirty = (state.dirty & ~way) | way * arrival.dirty;
+    }
   }
 
-  void count(unsigned hits, unsigned misses, unsigned write_backs) {
-    who_.events[kLlcHit] += hits * who_.weight;
-    who_.events[kLlcMiss] += misses * who_.weight;
-    who_.events[kMemoryRead] += misses * who_.weight;
-    who_.events[kMemoryWrite] += write_backs * who_.weight;
-    who_.socket->memory_lines += (misses + write_backs) * who_.weight;
+  void count_outcomes() {
+    const double weight = who_.weight;
+    const Outcomes* counted = by_slice_.data();
+    unsigned hits = 0, misses = 0;
+    for (auto& events : who_.socket->slice_events) {
+      events[kLlcHit] += counted->hits * weight;
+      events[kLlcMiss] += counted->misses * weight;
+      hits += counted->hits;
+      misses += counted++->misses;
+    }
+    who_.events[kLlcHit] += hits * weight;
+    who_.events[kLlcMiss] += misses * weight;
+    who_.events[kMemoryRead] += misses * weight;
+    who_.events[kMemoryWrite] += write_backs_ * weight;
+    who_.socket->memory_lines += (misses + write_backs_) * weight;
+  }
+
+  // Most victims are the requester's own, and adding to one sum in memory would wait on itself.
+  void count_evictions(Owner* end) {
+    Owner* others = victims_.data();
+    for (const Owner* victim = victims_.data(); victim < end; ++victim)
+      others += (*others = *victim) != who_.owner;
+    if (others < end) who_.count_eviction(who_.owner, end - others);
+    while (others > victims_.data()) who_.count_eviction(*--others);
   }
 
   Requester& who_;
   unsigned slice_shift_;
-  std::array<Request*, kMostRequests + kLookahead> unsettled_;  // L2's misses, and stores
+  std::array<Unsettled, kMostRequests + kLookahead> unsettled_;
+  std::array<Owner, kMostRequests> victims_;
+  std::array<Outcomes, kMaxSlices> by_slice_;
+  unsigned write_backs_ = 0;
 };
 
 }  // namespace waylab

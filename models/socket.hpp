@@ -11,6 +11,7 @@ namespace waylab {
 
 using CoreBits = uint64_t;  // bit i stands for the socket's core i
 constexpr unsigned kMaxCores = 64;
+constexpr unsigned kMaxSlices = 256;  // the slice hash answers in a byte
 
 struct Geometry {
   uint32_t l2_sets;  // a power of two, at most `slice_sets`
@@ -119,9 +120,9 @@ struct Requester {
 
   WayBits mask() const { return socket->class_masks[service_class]; }
 
-  void count_eviction(Owner victim) {
+  void count_eviction(Owner victim, unsigned lines = 1) {
     if (victim >= evicted_by_owner.size()) make_room_for(victim);
-    evicted_by_owner[victim] += weight;
+    evicted_by_owner[victim] += lines * weight;
   }
 
   [[gnu::noinline, gnu::cold]] void make_room_for(Owner victim) {

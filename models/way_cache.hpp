@@ -26,7 +26,7 @@ class WayCache {
   struct State {
     Ages ages;
     WayBits dirty;
-    WayBits from_device;
+    WayBits full;  // the ways whose tag is not 0
   };
   // A set is its tags and then its State. Up to 12 ways, that is one line of the host's cache.
   static constexpr unsigned kStateWords = sizeof(State) / sizeof(uint32_t);
@@ -48,6 +48,7 @@ class WayCache {
     // Returns whether the line was dirty.
     bool remove(WayBits way) const {
       tags[lowest_bit(way)] = 0;
+      state.full &= ~way;
       return state.dirty & way;
     }
 
@@ -58,7 +59,7 @@ class WayCache {
       tags[way] = line.tag;
       owners[way] = line.owner;
       state.dirty = (state.dirty & ~bit) | WayBits{line.dirty} << way;
-      state.from_device = (state.from_device & ~bit) | WayBits{line.from_device} << way;
+      state.full |= bit;
       return evicted;
     }
   };
@@ -82,6 +83,7 @@ class WayCache {
         replacement_(replacement),
         lines_(sets * stride_ / 16),
         owners_(sets * stride_),
+        from_device_(sets),
         ranks_(replacement == Replacement::lru ? sets : 0, Ranks(ways)),
         random_(seed) {}
 
@@ -91,6 +93,8 @@ class WayCache {
   Tag* tags(uint32_t set) { return sets()[set].tags; }
   State& state(uint32_t set) { return sets()[set].state; }
   Owner* owners(uint32_t set) { return sets()[set].owners; }
+  // The ways that a device wrote last. It says nothing of a way that holds a private line.
+  WayBits& from_device(uint32_t set) { return from_device_[set]; }
 
   // The way that holds the tag, as a bit, or 0. No mask applies: a mask never limits hits.
   template <class Isa>
@@ -111,10 +115,12 @@ class WayCache {
   // Takes the lowest empty way of `allowed`, or else the one that replacement picks among them.
   template <class Isa>
   Evicted fill(uint32_t set, WayBits allowed, Arrival line) {
-    const WayBits empty = find<Isa>(set, 0) & allowed;
+    const WayBits empty = ~state(set).full & allowed;
     const unsigned way = empty ? lowest_bit(empty) : pick_victim(set, allowed);
     Evicted evicted = sets()[set].put(way, line);
     evicted.dirty &= !empty;
+    if (line.tag & kSharedTag)
+      from_device_[set] = (from_device_[set] & ~(1u << way)) | WayBits{line.from_device} << way;
     if (replacement_ == Replacement::lru)
       make_newest<Isa>(set, way);
     else if (replacement_ != Replacement::random)
@@ -160,6 +166,7 @@ class WayCache {
   Replacement replacement_;
   Table<HostLine> lines_;
   Table<Owner> owners_;
+  Table<WayBits> from_device_;
   Table<Ranks> ranks_;
   Random random_;
   Duel duel_;

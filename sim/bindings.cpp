@@ -45,7 +45,7 @@ std::vector<Source> access_all(Hierarchy& caches, Requester& who,
   for (const auto& [tag, home, write] : accesses) {
     if (!tag || tag >= kSharedTag || home >= caches.geometry().llc_sets() || !who.l2)
       throw std::invalid_argument("no such line");
-    requests.push_back({{tag, home}, write ? Operation::store : Operation::load, 0, {}, {}});
+    requests.push_back({{tag, home}, write ? Operation::store : Operation::load, 0, {}});
   }
   const size_t count = std::min(requests.size(), kMostRequests);
   requests.resize(count + kLookahead);

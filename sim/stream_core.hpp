@@ -35,6 +35,13 @@ class StreamCore final : public Agent {
  private:
   static constexpr double kLeastCyclesPerAccess = 0.1;
 
+  struct Taken {
+    size_t count;  // of the batch's entries
+    Request* end;
+    float instructions, accesses;
+    bool plain;
+  };
+
   // Takes the accesses that would reach `until_cycles` at the pace of the last ones.
   void execute(World& world, double until_cycles) {
     const double cycles_per_instruction = world.timing.cycles_per_instruction + own_stalls_;
@@ -42,10 +49,29 @@ class StreamCore final : public Agent {
     const float most_instructions = left_cycles / cycles_per_instruction;
     const size_t most = std::min<double>(std::min(batch_.count, kMostRequests),
                                          left_cycles / cycles_per_access_ + 1);
+    if (region_->is_large()) {
+      const Region::Locator locate(*region_);
+      for (size_t index = 0; index < most; ++index) locate.prefetch(batch_.accesses[index].line);
+    }
+    const Taken taken = take(most, most_instructions);
+    port_->requester.weight = batch_.weight;
+    with_best_isa([&](auto isa) {
+      world.caches.perform_all<decltype(isa)>(port_->requester, requests_.data(), taken.end,
+                                              taken.plain);
+    });
+    const double cycles = taken.instructions * cycles_per_instruction +
+                          count_stalls(world, taken.end, cycles_per_instruction);
+    record(cycles, taken.instructions, taken.accesses);
+    cycles_per_access_ = std::max(cycles / taken.count, kLeastCyclesPerAccess);
+    batch_.accesses += taken.count;
+    batch_.count -= taken.count;
+    world.work += taken.count;
+  }
+
+  // Turns the batch's next accesses into requests. Apart, its loop keeps everything in registers.
+  [[gnu::noinline]] Taken take(size_t most, float most_instructions) {
     const Region::Locator locate(*region_);
     const Access* access = batch_.accesses;
-    if (region_->is_large())
-      for (size_t index = 0; index < most; ++index) locate.prefetch(access[index].line);
     Request* end = requests_.data();
     float instructions = 0, accesses = 0;
     bool plain = !region_->shared();
@@ -57,22 +83,9 @@ class StreamCore final : public Agent {
         if (access->operation == Operation::none) continue;
         plain = false;
       }
-      end->line = locate(access->line);
-      end->operation = access->operation;
-      end->pace = uint8_t(access->pace);
-      ++end;
+      *end++ = {locate(access->line), access->operation, uint8_t(access->pace), Source::nowhere};
     }
-    port_->requester.weight = batch_.weight;
-    with_best_isa([&](auto isa) {
-      world.caches.perform_all<decltype(isa)>(port_->requester, requests_.data(), end, plain);
-    });
-    const size_t taken = access - std::exchange(batch_.accesses, access);
-    const double cycles =
-        instructions * cycles_per_instruction + count_stalls(world, end, cycles_per_instruction);
-    record(cycles, instructions, accesses);
-    cycles_per_access_ = std::max(cycles / taken, kLeastCyclesPerAccess);
-    batch_.count -= taken;
-    world.work += taken;
+    return {size_t(access - batch_.accesses), end, instructions, accesses, plain};
   }
 
   double count_stalls(const World& world, const Request* end, double cycles_per_instruction) {
