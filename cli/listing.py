@@ -83,7 +83,7 @@ def _documented(kind: type) -> dict[str, Any]:
 
 
 def _defaults(kind: type[Workload]) -> dict[str, Any]:
-    written = kind.model_construct().model_dump(mode="json", warnings=False)
+    written = kind.model_construct(kind="").model_dump(mode="json", warnings=False)
     keys = (field.alias or name for name, field in kind.model_fields.items() if name != "kind")
     return {key: written.get(key, "(required)") for key in keys}
 

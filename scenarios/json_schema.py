@@ -10,8 +10,9 @@ from ..models.platform import Platform
 from ..policies.catalog import bundled_policies
 from ..policies.policy import parameters_of
 from ..traces.catalog import workload_kinds
+from ..traces.device import DdioChoice
 from .presets import preset_names
-from .schema import ScenarioSettings
+from .schema import DdioSettings, ScenarioSettings
 
 Schema = dict[str, Any]
 
@@ -24,13 +25,12 @@ class _AsWritten(GenerateJsonSchema):
 
     def function_before_schema(self, schema: Any) -> Schema:
         parsed = super().function_before_schema(schema)
-        if schema["function"]["function"].__name__ == "_know_every_key":
-            return parsed
-        return {"anyOf": [parsed, _SCALAR, {"type": "array"}]}
+        return parsed if "properties" in parsed else {"anyOf": [parsed, _SCALAR, {"type": "array"}]}
 
     def function_plain_schema(self, schema: Any) -> Schema:
         """Masks and durations say that they are text; the others are workloads."""
-        return dict(_SCALAR if "json_schema_input_schema" in schema else _WORKLOAD)
+        is_text = schema.get("json_schema_input_schema", {}).get("type") == "str"
+        return dict(_SCALAR if is_text else _WORKLOAD)
 
     def default_schema(self, schema: Any) -> Schema:
         return self.generate_inner(schema["schema"])
@@ -51,16 +51,14 @@ def json_schema() -> Schema:
         found: Schema = definitions[refs[model, "validation"]["$ref"].rpartition("/")[2]]
         return found
 
-    def keys(model: type[BaseModel]) -> Schema:
-        found = definition(model)
-        return found if "properties" in found else found["anyOf"][0]
-
     definitions["Workload"] = _by_key("kind", {k: refs[m, "validation"] for k, m in kinds.items()})
     for part in Platform, *(field.annotation for field in Platform.model_fields.values()):
         if isinstance(part, type) and issubclass(part, BaseModel):
             definitions[part.__name__].pop("required", None)  # a preset may supply them
-    keys(Platform)["properties"]["preset"] = _text_such_as(preset_names())
-    top = keys(ScenarioSettings)
+    for choice in DdioChoice, DdioSettings:  # either may be just its mode, as in `ddio: off`
+        definitions[choice.__name__] = {"anyOf": [definitions[choice.__name__], _SCALAR]}
+    definition(Platform)["properties"]["preset"] = _text_such_as(preset_names())
+    top = definition(ScenarioSettings)
     top["properties"]["platform"] = {
         "anyOf": [_text_such_as(preset_names()), refs[Platform, "validation"]]
     }

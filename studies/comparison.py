@@ -106,7 +106,8 @@ def _tasks(*groups: _BySeed) -> list[Task]:
 
 def _kept(tasks: Mapping[str, Task], folder: Path | None, kind: str) -> dict[str, Task]:
     """A label is the user's text, so only its plain characters go into a path."""
-    kept, names = {}, set()
+    kept = {}
+    names: set[str] = set()
     for label, task in tasks.items():
         name = re.sub(r"[^a-z0-9]+", "-", label.lower())[-60:].strip("-") or "unnamed"
         while name in names:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
+from typing import Any
 
 from ..models import Duration, InputError
 from ..models.units import parse_bit_rate
@@ -43,7 +44,7 @@ class Metric:
         return f"{self.label} of {tenant}" if self.per_tenant and tenant else self.label
 
     def of(self, summary: Summary, tenant: str | None = None) -> float | None:
-        part = summary["tenants"].get(tenant) if self.per_tenant else summary
+        part: Any = summary["tenants"].get(tenant) if self.per_tenant else summary
         for key in self.key.split("."):
             part = (part or {}).get(key)
         return None if part is None else float(part)

@@ -8,7 +8,7 @@ MISSING = {"write_hits": 7e6, "write_misses": 3e6}  # lines a second
 HITTING = {"write_hits": 1e7, "write_misses": 0}
 
 
-def test_ddio_grows_while_writes_miss_and_then_gives_back():
+def test_ddio_grows_while_writes_miss_and_then_gives_back() -> None:
     bench = Bench(MyPolicy(), {"router": {"does_io": True}})
     ways = []
     for counters in MISSING, MISSING, None, HITTING:  # None: the sample was lost
@@ -17,11 +17,11 @@ def test_ddio_grows_while_writes_miss_and_then_gives_back():
     assert ways == [3, 4, 4, 3]
 
 
-def test_ddio_stays_within_its_limit():
+def test_ddio_stays_within_its_limit() -> None:
     bench = Bench(MyPolicy(most_ways=4), {"router": {"does_io": True}})
     bench.step(ddio=MISSING, times=10)
     assert bench.allocation.ddio.ways == 4
 
 
-def test_odd_counters_and_changing_tenants_do_not_break_it():
+def test_odd_counters_and_changing_tenants_do_not_break_it() -> None:
     check_conformance(MyPolicy)

@@ -26,7 +26,8 @@ def ownership(
 
     Where not everyone is named, there are no stripes, so that partitions stand out.
     """
-    tenants, ddio = [], []
+    tenants: list[dict[str, Any]] = []
+    ddio: list[dict[str, Any]] = []
     known = intervals.drop_nulls("mask").filter(pl.col("cpus").ne_missing(0))
     most = _MOST_STRIPES if known["tenant"].is_in(list(named)).all() else 1
     for (socket,), own in known.group_by("socket", maintain_order=True):

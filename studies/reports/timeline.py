@@ -106,7 +106,8 @@ def _changes(changes: pl.DataFrame, kind: str) -> pl.DataFrame:
 
 
 def _note(intervals: pl.DataFrame, named: Sequence[str]) -> str:
-    note = "Striped and light grey ways are shared, and the dashed box is DDIO's. Hover for the policy's reasons."
+    note = "Striped and light grey ways are shared, and the dashed box is DDIO's. "
+    note += "Hover for the policy's reasons."
     if intervals["warmup"].any():
         note += " A grey background is the warm-up."
     if (count := intervals["time_seconds"].n_unique()) > MOST_POINTS:

@@ -37,7 +37,7 @@ class TimelineDrawing:
 
     def of(self, panels: Mapping[str, Sequence[Panel]]) -> alt.VConcatChart:
         """`panels` are by their table. Those that it has no column for are left out."""
-        sockets = self._tables["ways"]["socket"].unique().sort() if "ways" in self._tables else []
+        sockets = sorted({*self._tables["ways"]["socket"]}) if "ways" in self._tables else []
         drawers = [partial(self._ways, socket, len(sockets)) for socket in sockets]
         if self._tables.keys() & {"states", "changes"}:
             drawers.append(partial(self._policy))
@@ -48,10 +48,8 @@ class TimelineDrawing:
         for index, draw in enumerate(drawers):
             self._is_first, self._is_last = index == 0, index == len(drawers) - 1
             drawn.append(draw().properties(width=WIDTH))
-        stack: alt.VConcatChart = alt.vconcat(*drawn, spacing=14)
-        return stack.resolve_scale(
-            color="independent", shape="independent", strokeDash="independent"
-        )
+        legends = dict.fromkeys(("color", "shape", "strokeDash"), "independent")
+        return alt.VConcatChart(vconcat=drawn, spacing=14, resolve={"scale": legends})
 
     def _time(self, column: str) -> alt.X:
         axis = alt.Axis(

@@ -43,6 +43,7 @@ def test_traces_are_copied_and_no_file_is_replaced(tmp_path, write):
 def test_the_schema_takes_every_bundled_scenario(validator, small):
     for file in small, *bundled_scenarios().values():
         validator.validate(yaml.safe_load(file.read_text()))
+    validator.validate(yaml.safe_load(small.read_text() + "ddio: off"))
 
 
 @pytest.mark.parametrize(
@@ -56,6 +57,7 @@ def test_the_schema_takes_every_bundled_scenario(validator, small):
     ],
 )
 def test_the_schema_marks_a_misspelling(validator, small, right, wrong):
+    assert validator.is_valid(yaml.safe_load(small.read_text()))
     assert not validator.is_valid(yaml.safe_load(small.read_text().replace(right, wrong)))
 
 
