@@ -24,11 +24,13 @@ def report(
     from ..studies.reports.folders import PAGES, write_report
     from ..validation.diff.page import diff_page
     from ..validation.scorecard_page import scorecard_page
+    from ..validation.testbed.report import page_of
     from .terminal import Job, print_json
 
     with Job():
         pages = {
             **PAGES,
+            "testbed.json": lambda at: page_of(read_record(at / "testbed.json")),
             "diff.json": lambda at: diff_page(read_record(at / "diff.json")),
             "scorecard.json": lambda at: scorecard_page(read_record(at / "scorecard.json")),
         }

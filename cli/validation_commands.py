@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from .app import AsJson, Out, app
+from .app import AsJson, BackendName, Out, app
+from .host_validation import Calibrated, Disk, Traffic, UntriedDdio, validate_host
 
 
 @app.command()
@@ -16,11 +17,26 @@ def validate(
     accept_known: Annotated[
         bool, Option("--accept-known", help="Exit with 0 if every miss is a known one.")
     ] = False,
+    backend: BackendName = "sim",
+    platform: Calibrated = None,
+    disk: Disk = None,
+    traffic: Traffic = None,
+    untried_ddio: UntriedDdio = False,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
-    """Reproduce measurements of real Xeons; exit with 1 if a figure is missed."""
+    """Reproduce measurements of real Xeons; exit with 1 if a figure is missed.
+
+    With --backend host, measure this machine instead, and hold the simulator against that.
+    """
+    if backend == "host":
+        chosen_dma = {"disk": disk, "traffic": traffic, "untried_ddio": untried_ddio}
+        passed = validate_host(platform, out, as_json, names=names or (), quick=quick, **chosen_dma)
+        raise Exit(0 if passed else 1)
+
+    from ..models import InputError
     from ..runs.folder import write_json
+    from ..scenarios.runner import check_backend
     from ..studies.reports.page import write_page
     from ..validation.scorecard import chosen_experiments, score
     from ..validation.scorecard_findings import scorecard_findings
@@ -29,6 +45,9 @@ def validate(
     from .terminal import Job, print_json, progress_bar
 
     with Job() as job:
+        check_backend(backend)
+        if platform or disk or traffic or untried_ddio:
+            raise InputError("--platform, --disk, --traffic and --untried-ddio are for the host")
         chosen = chosen_experiments(names or (), quick)
         folder = job.choose_folder(out, "validation")
         with progress_bar("validating") as progress:

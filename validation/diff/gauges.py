@@ -51,6 +51,10 @@ _DDIO_MISSES = pl.col("ddio_write_misses")
 GAUGES = (
     Gauge(metrics.IPC, over_time=_level("ipc")),
     Gauge(metrics.RATE, over_time=_rate("operations")),
+    Gauge(
+        replace(metrics.TAIL, name="latency", key="mean_latency_seconds", label="mean latency"),
+        stands_in_for=metrics.RATE,
+    ),
     Gauge(metrics.SLOWDOWN),
     Gauge(metrics.MISSES, 0.03, True, over_time=(pl.col("llc_misses"), pl.col("llc_references"))),
     Gauge(
