@@ -20,7 +20,9 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/waylab compare demo
+	$(BIN)/waylab compare demo --seeds 2 --policy shared --policy static --policy iat
+	$(BIN)/waylab compare leaky-dma --seeds 2 --policy static --policy iat
+	$(BIN)/waylab compare iat-shuffle --seeds 2 --policy static --policy core-only --policy iat
 
 test: install
 	$(BIN)/pytest
