@@ -9,12 +9,16 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    PlainSerializer,
     ValidationError,
     ValidationInfo,
     model_validator,
 )
 
 from .errors import suggest
+
+BUNDLED = Path(__file__).parents[1].resolve() / "scenarios" / "bundled"
+_BUNDLED_PREFIX = "bundled:"
 
 
 class BadKey(ValueError):
@@ -94,12 +98,25 @@ def any_case(*words: str) -> BeforeValidator:
     return BeforeValidator(choose)
 
 
+def find_file(written: str | Path, folder: str | Path) -> Path:
+    if str(written).startswith(_BUNDLED_PREFIX):
+        return BUNDLED / str(written).removeprefix(_BUNDLED_PREFIX)
+    return Path(folder, Path(written).expanduser()).resolve()
+
+
+def lasting_name(file: Path) -> str:
+    """A name for `find_file` that holds wherever it is read from and waylab is installed."""
+    return f"{_BUNDLED_PREFIX}{file.name}" if file.parent == BUNDLED else str(file)
+
+
 def _existing_file(path: Path, info: ValidationInfo) -> Path:
-    found = Path((info.context or {}).get("folder", ""), path.expanduser()).resolve()
+    found = find_file(path, (info.context or {}).get("folder", ""))
     if not found.is_file():
         raise ValueError(f"there is no file {found}")
     return found
 
 
-ExistingFile = Annotated[Path, AfterValidator(_existing_file)]
+ExistingFile = Annotated[
+    Path, AfterValidator(_existing_file), PlainSerializer(lasting_name, when_used="json")
+]
 """Relative to the `folder` in the validation context, or else to the working directory."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from ..models.settings import find_file, lasting_name
 from ..policies.policy import Policy, parameters_of
 from ..runs.summary import FORMAT
 from .scenario import Scenario
@@ -27,7 +28,7 @@ def inputs_of(scenario: Scenario, policy: Policy, exact: bool) -> dict[str, byte
         "scenario": scenario.name,
         "exact": exact,
         "trace_sha256": {
-            str(file): _sha256(file, file.stat().st_mtime_ns) for file in sorted(files)
+            lasting_name(file): _sha256(file, file.stat().st_mtime_ns) for file in sorted(files)
         },
     }
     resolved = yaml.safe_dump(_resolved(scenario, policy), sort_keys=False, allow_unicode=True)
@@ -57,7 +58,7 @@ def _with_absolute_files(tree: dict[str, Any], folder: Path) -> dict[str, Any]:
         if isinstance(value, dict):
             return _with_absolute_files(value, folder)
         is_file = key.rpartition(".")[2] == "file"
-        return str(folder / Path(value).expanduser()) if is_file else value
+        return lasting_name(find_file(value, folder)) if is_file else value
 
     return {key: resolve(key, value) for key, value in tree.items()}
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 from ..backends.timeline import Timeline
 from ..models import Duration, InputError
 from ..models.errors import suggest
+from ..models.settings import BUNDLED
 from .compiler import compile_timeline
 from .document import Document, read_document
 from .overrides import set_from_outside
@@ -17,8 +18,6 @@ from .presets import parse_platform
 from .schema import ScenarioSettings
 
 Source = str | PathLike[str]
-
-_BUNDLED = Path(__file__).with_name("bundled")
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class Scenario:
 
 
 def bundled_scenarios() -> dict[str, Path]:
-    return {file.stem: file for file in sorted(_BUNDLED.glob("*.yaml"))}
+    return {file.stem: file for file in sorted(BUNDLED.glob("*.yaml"))}
 
 
 def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario:

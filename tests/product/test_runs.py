@@ -118,3 +118,11 @@ def test_a_socket_may_stand_empty(scenario):
     file = scenario({"late": late}, platform={"preset": "xeon-gold-6140", "sockets": 2})
     idle, busy = (each["memory_bytes_per_second"] for each in run(file)["sockets"])
     assert idle == 0 < busy
+
+
+def test_a_run_folder_names_bundled_traces_apart_from_where_waylab_is_installed(tmp_path):
+    brief = {"duration": "3ms", "warmup": "0s", "events": []}
+    first = run(load("demo", brief), out=tmp_path / "run")
+    saved = tmp_path / "run" / "scenario.yaml"
+    assert "file: bundled:sqlite.wlt" in saved.read_text()
+    assert run(saved)["tenants"] == first["tenants"]
