@@ -28,8 +28,9 @@ def show_run(summary: Summary) -> None:
         out.print(table)
     if "jobs" in summary:
         show_jobs(summary["jobs"])
+    traffic = shown(summary["memory_bytes_per_second"], lambda b: f"{figures.gigabytes(b)} GB/s")
     out.print(
-        f"\nMemory traffic {shown(summary['memory_bytes_per_second'], figures.gigabytes)} GB/s; "
+        f"\nMemory traffic {traffic}; "
         f"DDIO mask {ddio['mask'] or 'differs by socket'}; "
         f"DDIO write misses {shown(ddio['write_miss_ratio'], figures.percent)}; "
         f"reallocations {summary['reallocations']}."

@@ -22,9 +22,18 @@ from .search.searcher import Searcher, allowed_runs
 from .search.space import KNOBS, Candidate, Space
 from .search.uncertainty import Trials, trials_of
 from .search.validated import outside_validated_range
-from .search.verdict import MOST_FINALISTS, Entrant, is_worth_changing, shortlist, winner_of
+from .search.verdict import (
+    MOST_FINALISTS,
+    Entrant,
+    hardest_trial,
+    is_worth_changing,
+    shortlist,
+    winner_of,
+)
 from .statistics import averaged
 from .tasks import Method
+
+_MOST_SAFER = 2
 
 
 def optimize(
@@ -65,15 +74,18 @@ def optimize(
         searcher = Searcher(farm, method, reference, space, objective)
         ranked = searcher.search(most_runs)
         finalists = shortlist(searcher, ranked)
+        finalists += _safer(farm, searcher, finalists, varied, most_runs)
         result = {
             "format": FORMAT,
             "scenario": base.name,
+            "fit": base.settings.description if base.settings.alternatives else None,
             "goal": goal,
             "limits": list(map(str, objective.limits)),
             "least_gain": least_gain,
             "searched": [knob for knob in KNOBS if knob in space.knobs],
             "tried": len(ranked),
             "exhaustive": space.size <= most_runs,
+            "searched_again": bool(searcher.hard_cases),
             "trials": trials,
             "varied": varied.varied,
             **_verdict(searcher, finalists, varied, least_gain),
@@ -81,6 +93,20 @@ def optimize(
         if folder:
             _write(searcher, ranked, result, folder)
     return result
+
+
+def _safer(
+    farm: Farm, searcher: Searcher, finalists: Sequence[Candidate], trials: Trials, most_runs: int
+) -> list[Candidate]:
+    """A search ends at the edge of the limits. If trials cross it, it goes on in the hardest."""
+    runs = searcher.try_on(trials.scenarios, list(map(searcher.space.policy, finalists)))
+    field = [Entrant(list(map(searcher.objective.score, own))) for own in runs]
+    if not trials.scenarios or (hardest := hardest_trial(field)) is None:
+        return []
+    farm.expected_runs += 2 * most_runs
+    searcher.hard_cases.append(trials.scenarios[hardest])
+    best = shortlist(searcher, searcher.search(most_runs, first=finalists))[:_MOST_SAFER]
+    return [each for each in best if each not in finalists]
 
 
 def _verdict(

@@ -41,7 +41,9 @@ _Dumper.add_representer(list, _Dumper.represent_list)
 
 
 def scenario_text(fit: Summary) -> str:
+    """Its description says how good the fit is, which `optimize` repeats."""
     tree = fit["scenario"]
+    tree = tree | {"description": f"{tree['description']} {next(_conclusion(fit))}"}
     return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
 
 

@@ -74,6 +74,8 @@ def _conclusion(advice: Summary, goal: Figure) -> Iterator[str]:
     ]
     if ties and advice["change"]:
         yield f"Near-ties, within {NEAR_TIE:.0%} of #1: {', '.join(ties)}."
+    if fit := advice.get("fit"):
+        yield f"About the scenario: {fit}"
 
 
 def _why_not(advice: Summary) -> str:
@@ -103,7 +105,11 @@ def _rows(advice: Summary, goal: Figure) -> Iterator[Sequence[str]]:
     for figure in (each for each in dict.fromkeys(shown) if each != goal):
         yield [figure.label, *(figures.shown(figure.of(s), figure.metric.form) for s in summaries)]
     if trials := advice["trials"]:
-        yield ["least gain", "", *(f"{each['gain_range'][0]:+.1%}" for each in entries[1:])]
+        yield [
+            "gain in the worst trial",
+            "",
+            *(f"{each['gain_range'][0]:+.1%}" for each in entries[1:]),
+        ]
         yield [f"wins, of {trials}", *(str(each["wins"]) for each in entries)]
         if advice["limits"]:
             yield [f"within limits, of {trials}", *(str(each["meets_limits"]) for each in entries)]
@@ -118,6 +124,8 @@ def _share(tenant: Summary) -> str:
 def _method(advice: Summary) -> Iterator[str]:
     which = f"all {advice['tried']}" if advice["exhaustive"] else advice["tried"]
     yield f"Tried {which} allocations of {', '.join(advice['searched']) or 'nothing'}."
+    if advice.get("searched_again"):
+        yield "The best broke the limits in some trials, so the search went on in the hardest."
     if advice["trials"]:
         yield (
             f"Figures are means of {advice['trials']} trials, which vary "

@@ -40,17 +40,20 @@ class Searcher:
         self.current = judged(self._reference, self._alone)
         self.objective = objective.spelt_out(self.current)
         self.runs: dict[Candidate, Summary] = {}
+        self.hard_cases: list[Scenario] = []  # in which the limits must hold too
 
-    def search(self, most_runs: int) -> list[Candidate]:
+    def search(self, most_runs: int, first: Sequence[Candidate] = ()) -> list[Candidate]:
         """All that it tried, the best first."""
         alone = {name: solo["tenants"][name] for name, solo in self._alone.items()}
-        return climb(self.space, starts(self.space, alone), self.scores, most_runs)
+        return climb(self.space, [*first, *starts(self.space, alone)], self.scores, most_runs)
 
     def scores(self, candidates: Sequence[Candidate]) -> list[Score]:
         policies = list(map(self.space.policy, candidates))
-        runs = self._judged([self.scenario], [self._alone], policies)
-        self.runs |= {each: run for each, (run,) in zip(candidates, runs, strict=True)}
-        return [self.objective.score(self.runs[each]) for each in candidates]
+        alone = [self._alone, *self._solos(self.hard_cases)]
+        runs = self._judged([self.scenario, *self.hard_cases], alone, policies)
+        self.runs |= {each: own[0] for each, own in zip(candidates, runs, strict=True)}
+        scores = ([*map(self.objective.score, own)] for own in runs)
+        return [own[0]._replace(excess=sum(each.excess for each in own)) for own in scores]
 
     def try_on(
         self, scenarios: Sequence[Scenario], policies: Sequence[PolicyChoice]

@@ -106,11 +106,17 @@ class Space:
                 return False
         return candidate.ddio_ways in self._ddio_choices()
 
-    def complexity(self, candidate: Candidate) -> tuple[bool, int, int]:
-        """What it asks of an operator: the DDIO register, then throttles, then classes."""
+    def complexity(self, candidate: Candidate) -> tuple[bool, int, int, int]:
+        """What it asks of an operator: the DDIO register, throttles, risky masks, then classes.
+
+        Skylake may widen a mask that holds just one of the default I/O ways.
+        """
+        io_ways = self.limits.default_ddio
+        masks = [share.mask for share in candidate.shares]
         return (
             candidate.ddio_ways != self.declared.ddio_ways,
             sum(share.bandwidth_percent < 100 for share in candidate.shares),
+            sum(mask.overlaps(io_ways) and bool(io_ways - mask) for mask in masks),
             sum(map(len, self._classes(candidate))),
         )
 

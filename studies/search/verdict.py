@@ -23,22 +23,23 @@ def shortlist(searcher: Searcher, ranked: Sequence[Candidate]) -> list[Candidate
     """The best; a plainer form of it; the best with room under the limits; then unlike ones."""
     current = searcher.space.declared if searcher.scenario.policy.name == "static" else None
     ranked = [each for each in ranked if each != current] or ranked
-    plain = _simplified(searcher, ranked[0])
-    chosen = [ranked[0]] if plain == current else [ranked[0], plain]
+    chosen = [ranked[0], _simplified(searcher, ranked[0])]
     for margin in _SAFETY_MARGINS:
         chosen += [c for c in ranked if searcher.objective.slack(searcher.runs[c]) >= margin][:1]
+    unlike = list(dict.fromkeys(chosen))
     for candidate in ranked:
-        if len(set(chosen)) >= MOST_FINALISTS:
+        if len(unlike) >= MOST_FINALISTS:
             break
-        if all(_distance(candidate, other) >= _LEAST_DISTANCE for other in chosen):
-            chosen.append(candidate)
-    return list(dict.fromkeys(chosen))
+        if all(_distance(candidate, other) >= _LEAST_DISTANCE for other in unlike):
+            unlike.append(candidate)
+            chosen.append(_simplified(searcher, candidate))
+    return [each for each in dict.fromkeys(chosen) if each != current] or [ranked[0]]
 
 
 def _simplified(searcher: Searcher, best: Candidate) -> Candidate:
     """A search keeps settings that only noise speaks for."""
     space, plain = searcher.space, best
-    top = searcher.objective.score(searcher.runs[best])
+    (top,) = searcher.scores([best])
     for index, _ in enumerate(simplifications(space, best)):
         plainer = list(simplifications(space, plain))[index]
         if plainer != plain and space.allows(plainer):
@@ -52,9 +53,9 @@ def _simplified(searcher: Searcher, best: Candidate) -> Candidate:
 
 
 def _distance(one: Candidate, other: Candidate) -> int:
-    """In ways that change hands, and steps of 20 % of bandwidth."""
+    """In ways that change hands. A throttle, which may do nothing, counts as one."""
     return abs(one.ddio_ways - other.ddio_ways) + sum(
-        (a.mask.bits ^ b.mask.bits).bit_count() + abs(a[2] - b[2]) // 20
+        (a.mask.bits ^ b.mask.bits).bit_count() + (a.bandwidth_percent != b.bandwidth_percent)
         for a, b in zip(one.shares, other.shares, strict=True)
     )
 
@@ -107,6 +108,15 @@ class Entrant:
             not own.excess and gain(own.cost, best.cost) >= -NEAR_TIE
             for own, best in zip(self.scores, bests, strict=True)
         )
+
+
+def hardest_trial(finalists: Sequence[Entrant]) -> int | None:
+    """Where they break the limits most. None if the best keeps them, or nobody ever does."""
+    best = min(finalists, key=lambda each: each.mean[1:])
+    if best.is_dependable or not any(each.meets_limits for each in finalists):
+        return None
+    excesses = [[each.scores[n].excess for each in finalists] for n in range(len(best.scores))]
+    return excesses.index(max(excesses, key=lambda own: (min(own), sum(own))))
 
 
 def winner_of(finalists: Sequence[Entrant]) -> Entrant:

@@ -62,6 +62,16 @@ def test_advice_says_how_often_it_wins_and_can_be_run(waylab, small, tmp_path):
     assert masks == {name: each["mask"] for name, each in advice["summary"]["tenants"].items()}
 
 
+def test_a_search_that_ends_at_the_edge_of_a_limit_goes_on_in_the_hardest_trial(small, write):
+    """The neighbour seems to need no cache, but in one of its two alternatives it does."""
+    needy = "alternatives: [{}, {tenants.stream.workload: {kind: random, size: 96KiB}}]"
+    scenario = load(write("unsure.yaml", small.read_text() + needy), {"tenants.fits.ways": 1})
+    limit = {"stream.slowdown": 1.2}
+    advice = optimize(scenario, "fits.ipc", at_most=limit, search=["ways"], runs=10, trials=2)
+    assert advice["searched_again"]
+    assert (advice["change"], advice["advice"]["meets_limits"]) == (True, 2)
+
+
 def test_tenants_that_do_not_compete_need_no_change(small):
     tiny = {f"tenants.{name}.workload.size": "16KiB" for name in ("fits", "stream")}
     advice = optimize(load(small, tiny | FOUR_WAYS | tiny), runs=4, trials=2)
