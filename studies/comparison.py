@@ -49,8 +49,9 @@ def compare(
 ) -> Comparison:
     """Maps each policy to its summary, averaged over `seeds` seeds counted up from `seed`.
 
-    Each summary gains `runs`, `ci95`, `system_throughput`, `mean_slowdown`, `unfairness` and, for
-    each tenant, `slowdown`. Given the same `out` again, it makes only the runs that are missing.
+    Each summary gains `runs`, `ci95`, `system_throughput`, `mean_slowdown`, `unfairness`, the
+    names of the `critical` tenants, and each tenant's `slowdown`.
+    Given the same `out` again, it makes only the runs that are missing.
     `progress` is given the share that is done. Raises PartlyFailed, at the end, if a run fails.
     On the host, `estimated` is told the time before the first run, and `budget` limits it.
     """
@@ -89,8 +90,10 @@ def compare(
                 isinstance(outcomes[task.key], OutOfTime) for task in _tasks({each: tasks}, alone)
             )
         }
+        declared = (plan.tenant for plan in base.timeline.plans)
+        critical = list({each.name: None for each in declared if each.priority == "critical"})
         comparison = {
-            label: averaged(runs) | {"runs": runs}
+            label: averaged(runs) | {"critical": critical, "runs": runs}
             for label in contenders
             if (runs := _judged_runs(label, in_time, alone, outcomes))
         }

@@ -90,7 +90,7 @@ JOBS_IPCE = _efficiency("jobs-ipce", "jobs.ipce", "IPCE of all jobs")
 PRIORITY_IPCE = _efficiency("priority-ipce", "jobs.priority_ipce", "IPCE of priority jobs")
 BATCH_IPCE = _efficiency("batch-ipce", "jobs.batch_ipce", "IPCE of batch jobs")
 LEAKS = _count("leaks", "leaked_lines", "leaked lines")
-REALLOCATIONS = _count("reallocations", "reallocations", "reallocations")
+REALLOCATIONS = _count("reallocations", "reallocations", "changes after warm-up")
 
 RANKED_BY = (
     *(THROUGHPUT, UNFAIRNESS, MEAN_SLOWDOWN, MEMORY, DDIO_MISSES),

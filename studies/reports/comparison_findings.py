@@ -1,7 +1,8 @@
 """A comparison in words: who leads in what, then a column for each policy."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 from statistics import fmean
 
 from ...runs import figures
@@ -32,6 +33,8 @@ _SHOWN = (
     *(TAIL, ON_TARGET, DROPS, DDIO_MISSES, MEMORY, LEAKS, REALLOCATIONS),
 )
 _VERDICTS = {
+    SLOWDOWN: "Least slowdown for {}, which is critical",
+    IPC: "Highest IPC for {}, which is critical",
     THROUGHPUT: "Most throughput",
     UNFAIRNESS: "Fairest",
     JOBS_IPCE: "Most efficient jobs",
@@ -39,7 +42,9 @@ _VERDICTS = {
     DROPS: "Fewest drops for {}",
     LEAKS: "Fewest leaked lines",
 }
-_MOST_VERDICTS = 5
+_MOST_VERDICTS = 6
+_MOST_CRITICAL = 2
+_WORTH_A_VERDICT = 1.05  # a critical tenant's worst figure over its best
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,12 @@ class Figure:
             return self.shown(name) == self.shown(best) or abs(fmean(gaps)) <= (ci95_of(gaps) or 0)
 
         return list(filter(ties, self.values))
+
+    @property
+    def spread(self) -> float:
+        """The largest mean over the smallest."""
+        means = list(map(fmean, self.values.values()))
+        return max(means) / min(means) if min(means) else inf
 
     def shown(self, policy: str) -> str:
         return self.metric.form(fmean(self.values[policy]))
@@ -120,21 +131,30 @@ def comparison_findings(comparison: Mapping[str, Summary]) -> Findings:
     )
     return Findings(
         figures.heading(first),
-        list(_verdicts(found))[:_MOST_VERDICTS] if len(policies) > 1 else [],
+        list(_verdicts(found, first.get("critical", ())))[:_MOST_VERDICTS]
+        if len(policies) > 1
+        else [],
         [table],
         _warnings({names[label]: each["warnings"] for label, each in comparison.items()}),
         [figures.method(first["runs"][0])],
     )
 
 
-def _verdicts(found: Sequence[Figure]) -> Iterator[str]:
-    for figure in (each for each in found if each.metric in _VERDICTS):
+def _verdicts(found: Sequence[Figure], critical: Collection[str]) -> Iterator[str]:
+    """The critical tenants to whom the policy matters most come first."""
+    speeds = [each for each in found if each.metric in (SLOWDOWN, IPC)]
+    at_stake = [s for s in speeds if s.tenant in critical and s.spread >= _WORTH_A_VERDICT]
+    at_stake.sort(key=lambda each: -each.spread)
+    others = [each for each in found if each.metric in _VERDICTS and each not in speeds]
+    for figure in at_stake[:_MOST_CRITICAL] + others:
         title, leaders = _VERDICTS[figure.metric].format(figure.tenant), figure.leaders
         if behind := [name for name in figure.ranked if name not in leaders]:
             tie = " (too close to call)" if len(leaders) > 1 else ""
+            rivals = dict.fromkeys([behind[0], behind[-1]] if figure.tenant else behind[:1])
+            against = " and ".join(f"{figure.shown(name)} under {name}" for name in rivals)
             yield (
                 f"{title}: {' or '.join(leaders)}{tie}, with {figure.shown(figure.ranked[0])} "
-                f"against {figure.shown(behind[0])} under {behind[0]}."
+                f"against {against}."
             )
         elif figure.metric in (THROUGHPUT, JOBS_IPCE):
             yield f"{title}: too close to call."

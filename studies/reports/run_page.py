@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import altair as alt
 import polars as pl
 
 from ...models.units import MIB
@@ -11,15 +10,13 @@ from ...runs import figures
 from ...runs.summary import Summary
 from .. import metrics
 from ..records import read_record
-from .chart import Chart, drawn_from
+from .evictions import BY_ANOTHER, eviction_chart, evictions_in
 from .findings import Table
 from .page import Page
 from .run_data import read_reasons
 from .timeline import timeline
 
 _MOST_ROWS = 50
-_MOST_EVICTORS = 16
-_BY_ANOTHER = pl.col("victim") != pl.col("evictor")
 _OF_TENANTS = (
     *(metrics.IPC, metrics.MISSES, metrics.RATE),
     *(metrics.TAIL, metrics.ON_TARGET, metrics.DROPS),
@@ -32,11 +29,11 @@ _OF_MACHINE = (
 
 def run_page(folder: Path) -> Page:
     summary, changes = read_record(folder / "summary.json"), read_reasons(folder).filter("changed")
-    evictions = _evictions(summary)
+    policy = summary["policy"].rpartition(":")[2]
     parts = [
         _tenants(summary),
         timeline(folder, "timeline", "Who held each way, and what came of it"),
-        _eviction_chart(evictions),
+        eviction_chart({policy: summary}),
         _changes(changes),
     ]
     cut_short = (
@@ -44,14 +41,14 @@ def run_page(folder: Path) -> Page:
     )
     return Page(
         figures.heading(summary),
-        list(_conclusion(summary, changes, evictions)),
+        list(_conclusion(summary, policy, changes)),
         [cut_short] * (not summary["complete"]) + summary["warnings"],
         [part for part in parts if part],
         [f"Policy {summary['policy']}, seed {summary['seed']}. {figures.method(summary)}"],
     )
 
 
-def _conclusion(summary: Summary, changes: pl.DataFrame, evictions: pl.DataFrame) -> Iterator[str]:
+def _conclusion(summary: Summary, policy: str, changes: pl.DataFrame) -> Iterator[str]:
     def worst(metric: metrics.Metric) -> tuple[float, str]:
         values = ((metric.of(summary, name), name) for name in summary["tenants"])
         known = [(value, name) for value, name in values if value is not None]
@@ -69,7 +66,7 @@ def _conclusion(summary: Summary, changes: pl.DataFrame, evictions: pl.DataFrame
         if name and (value or metric is not metrics.DROPS)
     ]
     if told:
-        yield f"Under {summary['policy'].rpartition(':')[2]}, {'; '.join(told)}."
+        yield f"Under {policy}, {'; '.join(told)}."
     machine = [
         f"{metric.label} {metric.form(value)}"
         for metric in _OF_MACHINE
@@ -83,9 +80,10 @@ def _conclusion(summary: Summary, changes: pl.DataFrame, evictions: pl.DataFrame
         yield f"The policy changed the allocation {times} at {time_seconds:g} s: {reason}."
     else:
         yield "The policy changed nothing once the run had begun."
-    if evictions.height and evictions.filter(_BY_ANOTHER).is_empty():
+    evictions = evictions_in({policy: summary})
+    if evictions.height and evictions.filter(BY_ANOTHER).is_empty():
         yield "Nobody evicted another's lines."
-    for row in evictions.filter(_BY_ANOTHER).head(1).to_dicts():
+    for row in evictions.filter(BY_ANOTHER).head(1).to_dicts():
         yield (
             f"The largest interference: {row['evictor']} evicted {figures.percent(row['share'])} "
             f"of the lines that {row['victim']} lost."
@@ -109,45 +107,6 @@ def _tenants(summary: Summary) -> Table | None:
     if len(tenants) < len(summary["tenants"]):
         note += f" The first {_MOST_ROWS} are shown; summary.json has all."
     return Table("Tenants", headings, rows, note) if rows else None
-
-
-def _evictions(summary: Summary) -> pl.DataFrame:
-    """The largest first."""
-    rows = [
-        (victim, evictor, lines)
-        for victim, tenant in summary["tenants"].items()
-        for evictor, lines in (tenant.get("llc_lines_evicted_by") or {}).items()
-        if lines
-    ]
-    table = pl.DataFrame(rows, {"victim": str, "evictor": str, "lines": float}, orient="row")
-    share = pl.col("lines") / pl.col("lines").sum().over("victim")
-    return table.with_columns(share=share).sort("lines", descending=True, maintain_order=True)
-
-
-def _eviction_chart(evictions: pl.DataFrame) -> Chart | None:
-    if evictions.filter(_BY_ANOTHER).is_empty():
-        return None
-    leading = {
-        side: evictions[side].unique(maintain_order=True).head(_MOST_EVICTORS).to_list()
-        for side in ("victim", "evictor")
-    }
-    shown = evictions.filter(pl.col(side).is_in(names) for side, names in leading.items())
-    cells = drawn_from("evictions").encode(
-        x=alt.X("evictor:N", title="evicted by", axis=alt.Axis(orient="top", labelAngle=-30)),
-        y=alt.Y("victim:N", title="lines of"),
-        tooltip=["victim:N", "evictor:N", "lines:Q", alt.Tooltip("share:Q", format=".1%")],
-    )
-    shade = alt.Color(
-        "share:Q", scale=alt.Scale(domain=[0, 1], range=["#f4f8fb", "#6aaed6"]), legend=None
-    )
-    drawing = alt.layer(
-        cells.mark_rect(stroke="white").encode(color=shade),
-        cells.mark_text().encode(text=alt.Text("lines:Q", format=".2~s")),
-        width=alt.Step(68),
-        height=alt.Step(30),
-    )
-    note = "LLC lines, after the warm-up. The shade is the share of all that its row's tenant lost."
-    return Chart("evictions", "Who evicted whom", drawing, {"evictions": shown}, note)
 
 
 def _changes(changes: pl.DataFrame) -> Table | None:

@@ -13,6 +13,7 @@ from .advice_findings import advice_findings, columns_of
 from .chart import WIDTH, Chart, colours, drawn_from
 from .comparison_findings import MOST_TENANTS, comparison_findings
 from .estimates import estimates, measured_in
+from .evictions import eviction_chart
 from .findings import short_labels
 from .masks_chart import masks_chart
 from .mix_findings import mix_findings, per_mix
@@ -35,6 +36,7 @@ def comparison_page(folder: Path) -> Page:
         _slowdowns(table) if SLOWDOWN in measured else None,
         _trade_off(table) if UNFAIRNESS in measured and len(names) > 1 else None,
         masks_chart(first_runs, "Who held which ways at the end of the first seed"),
+        eviction_chart(first_runs),
         *_timelines(folder, first_runs),
     ]
     return Page.of(comparison_findings(comparison), [chart for chart in charts if chart])

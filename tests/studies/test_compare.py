@@ -92,6 +92,13 @@ def test_a_policy_that_fails_on_one_seed_is_left_out(small):
     assert list(failed.value.comparison) == ["shared"]
 
 
+def test_a_critical_tenant_leads_the_conclusion_if_the_policy_matters_to_it(small):
+    for critical, start in ("fits", "Least slowdown for fits"), ("stream", "Most throughput"):
+        scenario = load(small, {f"tenants.{critical}.priority": "critical"})
+        result = compare(scenario, ["shared", "equal"], seeds=1)
+        assert comparison_findings(result).conclusion[0].startswith(start)
+
+
 def test_progress_ends_at_one(small):
     shares = []
     compare(small, ["shared", "equal"], seeds=1, progress=shares.append)

@@ -64,12 +64,20 @@ def test_advice_says_how_often_it_wins_and_can_be_run(waylab, small, tmp_path):
 
 def test_a_search_that_ends_at_the_edge_of_a_limit_goes_on_in_the_hardest_trial(small, write):
     """The neighbour seems to need no cache, but in one of its two alternatives it does."""
-    needy = "alternatives: [{}, {tenants.stream.workload: {kind: random, size: 96KiB}}]"
-    scenario = load(write("unsure.yaml", small.read_text() + needy), {"tenants.fits.ways": 1})
-    limit = {"stream.slowdown": 1.2}
-    advice = optimize(scenario, "fits.ipc", at_most=limit, search=["ways"], runs=10, trials=2)
+    needy = "alternatives: [{}, {tenants.stream.workload.size: 128KiB}]"
+    changes = {
+        **{"duration": "600us", "warmup": "300us", "tenants.fits.ways": 1},
+        "tenants.fits.workload.size": "256KiB",
+        "tenants.stream.workload": {"kind": "random", "size": "16KiB"},
+    }
+    scenario, limit = load(write("unsure.yaml", small.read_text() + needy), changes), 1.2
+    advice = optimize(
+        scenario, "fits.ipc", at_most={"stream.slowdown": limit}, search=["ways"], runs=10, trials=2
+    )
+    safe, *others = advice["finalists"]
     assert advice["searched_again"]
-    assert (advice["change"], advice["advice"]["meets_limits"]) == (True, 2)
+    assert safe["meets_limits"] == 2 and safe["gain"] > 0.1
+    assert max(others, key=lambda each: each["gain"])["meets_limits"] == 1
 
 
 def test_tenants_that_do_not_compete_need_no_change(small):
