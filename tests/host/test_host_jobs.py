@@ -72,7 +72,9 @@ def test_a_job_ends_when_its_time_is_up_or_its_command_exits(fake):
     summary = fake.run_until(fake.scenario({}, jobs={"list": jobs}), both_run)
     timed, brief, third, fourth = summary["jobs"]["rows"]
     ends = sorted((timed["end_seconds"], brief["end_seconds"]))
-    assert timed["end_seconds"] == 0.06 and [third["queue_seconds"], fourth["queue_seconds"]] == ends
+    assert (
+        timed["end_seconds"] == 0.06 and [third["queue_seconds"], fourth["queue_seconds"]] == ends
+    )
     assert not summary["warnings"] and not fake.children_running("998") and fake.state() == before
 
 
@@ -102,8 +104,11 @@ def test_a_job_whose_program_is_missing_is_refused_before_the_run(fake):
 @pytest.mark.skipif(not shutil.which("stress-ng"), reason="stress-ng is not installed")
 def test_the_sensitivity_probe_runs_every_stressor_and_restores(fake):
     scenario = fake.scenario({"a": {}, "b": {"ways": 3}})
-    before, policy = fake.state(), ProbeSensitivity(ways=4, warmup="0s", time="240ms", cooldown="1ms")
+    before, policy = (
+        fake.state(),
+        ProbeSensitivity(ways=4, warmup="0s", time="240ms", cooldown="1ms"),
+    )
     policy.interval = policy.cooldown
-    run_watching(fake, scenario, policy, lambda _: policy.results()["finished"])
+    run_watching(fake, scenario, policy, lambda _: policy.results().get("finished"))
     assert all(policy.results()["sensitivities"].values())
     assert not fake.children_running("stress-ng") and fake.state() == before

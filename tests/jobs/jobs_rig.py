@@ -33,7 +33,11 @@ def knee_at(ways):
     """The IPCE of a job that runs well only in so many ways of its own."""
 
     def ipce(name, allocation, seconds):
-        return 0.95 if allocation.group_of(name).name == name and allocation.ways(name) >= ways else 0.2
+        return (
+            0.95
+            if allocation.group_of(name).name == name and allocation.ways(name) >= ways
+            else 0.2
+        )
 
     return ipce
 

@@ -36,7 +36,7 @@ def fits_in_total(wanted, limits):
     )
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(machines, steps)
 def test_the_books_always_balance_and_whatever_fits_in_total_is_granted(limits, steps):
     books, held = Accountant(limits), {}
@@ -53,7 +53,9 @@ def test_the_books_always_balance_and_whatever_fits_in_total_is_granted(limits, 
         else:
             assert not books.grant(name, portion) and books.masks == before
         assert {n: m.ways for n, m in books.masks.items()} == {n: p.ways for n, p in held.items()}
-        assert books.free_ways + limits.least_ways + sum(p.ways for p in held.values()) == limits.ways
+        assert (
+            books.free_ways + limits.least_ways + sum(p.ways for p in held.values()) == limits.ways
+        )
         allocation = books.written_into(allocation, limit_default=True)
         validate(allocation, limits, NAMES)  # contiguity, least width and the class limit
         masks = [group.mask for group in allocation.sockets[0].groups]

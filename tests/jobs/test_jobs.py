@@ -45,7 +45,11 @@ def test_a_pool_is_read_beside_its_scenario_and_cores_are_drawn_from_a_set(write
     [
         ({"a": {"cores": 5}}, {}, r"jobs.yaml:1: jobs.list.a.cores = 5: could never fit.* 4 free"),
         ({"a": {"cores": "5-8"}}, {}, "could never fit"),
-        ({"a": {"cores": 3}}, {"sockets": 1, "tenants": {"t": {"cores": 2, "workload": IDLE}}}, "2 free"),
+        (
+            {"a": {"cores": 3}},
+            {"sockets": 1, "tenants": {"t": {"cores": 2, "workload": IDLE}}},
+            "2 free",
+        ),
         (DRAWN, {"cores": 1}, "compress-threads.cores.*could never fit"),
         ({"a": {}}, {"duration": None}, "duration: is required"),
         ({"a": {}}, {"tenants": {"a": {"workload": IDLE}}}, "name of a tenant too"),

@@ -120,7 +120,9 @@ def test_a_job_that_falls_below_its_target_is_probed_again(tmp_path, reprobe, wa
         return knee_at(2 if seconds < 15 else 4)(name, allocation, seconds)
 
     policy = f"dynamic-priority,reprobe={reprobe}"
-    assert pretend(scenario_of(tmp_path, {"p": CRITICAL}), policy, growing)[1].at(59).ways("p") == ways
+    assert (
+        pretend(scenario_of(tmp_path, {"p": CRITICAL}), policy, growing)[1].at(59).ways("p") == ways
+    )
 
 
 def by_first_letter(name, allocation, seconds):
@@ -137,7 +139,7 @@ def test_priority_jobs_spread_and_batch_jobs_avoid_stalls(tmp_path):
 
 @pytest.mark.parametrize("rebalance", [True, False])
 def test_rebalancing_swaps_jobs_to_even_out_stalls(tmp_path, rebalance):
-    scenario = scenario_of(tmp_path, dict.fromkeys(["hog", "a", "hog-2", "b"], {}), cores=2)
+    scenario = scenario_of(tmp_path, {name: {} for name in ("hog", "a", "hog-2", "b")}, cores=2)
     summary, machine = pretend(scenario, f"dynamic-priority,{rebalance=}", by_first_letter)
     apart = [machine.at(t).socket_of("hog") != machine.at(t).socket_of("hog-2") for t in (29, 59)]
     assert apart == [False, rebalance]
@@ -152,7 +154,11 @@ def test_rebalancing_makes_room_for_the_head_of_the_queue(tmp_path):
 
 def test_discovery_goes_by_gain_and_ignores_hints(tmp_path):
     def ipce(name, allocation, seconds):
-        return knee_at(3)(name, allocation, seconds) if name == "sharp" else by_first_letter(name, 0, 0)
+        return (
+            knee_at(3)(name, allocation, seconds)
+            if name == "sharp"
+            else by_first_letter(name, 0, 0)
+        )
 
     scenario = scenario_of(tmp_path, {"hog": CRITICAL, "sharp": {}, "calm": {}}, sockets=1)
     summary, machine = pretend(scenario, "dynamic-priority,discover=true", ipce)
