@@ -17,6 +17,7 @@ from .timeline import Arrive, Change, Event, Leave, SetDdio, TenantPlan, Timelin
 from .window import Window
 
 _SAMPLES_PER_RUN = 20
+_OPEN_ENDED_STRETCH = 4  # a run with no duration is taken to last this many times its age
 _SHORTEST_DEFAULT_SAMPLE_NS = 1_000_000
 
 
@@ -87,7 +88,7 @@ class ControlLoop:
         """A sample is taken whenever any process wakes; this one makes sure that some do."""
         timeline = self._timeline
         while True:
-            run_ns = timeline.duration_ns or self._now_ns
+            run_ns = timeline.duration_ns or _OPEN_ENDED_STRETCH * self._now_ns
             default_ns = max(run_ns // _SAMPLES_PER_RUN, _SHORTEST_DEFAULT_SAMPLE_NS)
             period_ns = timeline.sample_ns or min(default_ns, NS_PER_SECOND)
             next_ns = ((self._now_ns + self._backend.lag_ns) // period_ns + 1) * period_ns

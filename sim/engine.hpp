@@ -42,11 +42,10 @@ class Engine {
   std::vector<double> occupancy(size_t owners) {
     std::vector<uint32_t> lines(2 * owners);
     for (Socket& socket : world.caches.sockets()) {
-      for (uint32_t home = 0; home < world.caches.geometry().llc_sets(); ++home) {
-        const WayCache::Set set = socket.llc.sets()[home];
-        for (unsigned way = 0, ways = socket.llc.ways(); way < ways; ++way)
-          lines.at(set.owners[way]) += set.tags[way] != 0;
-      }
+      const WayCache::Sets sets = socket.llc.sets();
+      for (uint32_t home = 0; home < world.caches.geometry().llc_sets(); ++home)
+        for (WayBits full = sets[home].state.full; full; full &= full - 1)
+          ++lines.at(sets[home].owners[lowest_bit(full)]);
       for (const auto& l2 : socket.l2s)
         for (uint32_t set = 0; l2 && set < l2->sets(); ++set)
           for (unsigned way = 0, ways = l2->ways(); way < ways; ++way)

@@ -59,12 +59,12 @@ class StreamCore final : public Agent {
       world.caches.perform_all<decltype(isa)>(port_->requester, requests_.data(), taken.end,
                                               taken.plain);
     });
+    batch_.accesses += taken.count;
+    batch_.count -= taken.count;
     const double cycles = taken.instructions * cycles_per_instruction +
                           count_stalls(world, taken.end, cycles_per_instruction);
     record(cycles, taken.instructions, taken.accesses);
     cycles_per_access_ = std::max(cycles / taken.count, kLeastCyclesPerAccess);
-    batch_.accesses += taken.count;
-    batch_.count -= taken.count;
     world.work += taken.count;
   }
 
@@ -92,7 +92,11 @@ class StreamCore final : public Agent {
     const Stalls stalls =
         world.stalls(*port_, loads_in_flight_, batch_.mean_instructions * cycles_per_instruction);
     double cycles = 0, miss_cycles = 0;
+    // The sums leave the host idle, so it fetches the next accesses, which another thread wrote.
+    const Access* coming = batch_.accesses;
     for (const Request* request = requests_.data(); request < end; ++request) {
+      __builtin_prefetch(coming);
+      coming += coming < batch_.accesses + batch_.count;
       const Stalls::Cycles& stall = stalls.of(Pace(request->pace), request->source);
       cycles += stall.all;
       miss_cycles += stall.on_miss;
