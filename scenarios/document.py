@@ -30,8 +30,9 @@ class Document:
 
     def error(self, path: KeyPath, problem: str, value: object = None) -> InputError:
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)[1:]
-        shown = "" if value is None else f" = {str(value)[:80]}"
-        return InputError(f"{self.place(path)}: {key}{shown}{': ' if key else ''}{problem}")
+        shown = "" if value is None else f"{' = ' if key else ''}{str(value)[:80]}"
+        subject = f"{key}{shown}: " if key or shown else ""
+        return InputError(f"{self.place(path)}: {subject}{problem}")
 
     def place(self, path: KeyPath) -> str:
         """Where the key was written, or else the nearest key above it."""

@@ -15,18 +15,7 @@ from waylab.validation.diff.gauges import BY_NAME
 from waylab.validation.diff.page import diff_page
 from waylab.validation.diff.ranking import ranked
 
-SMALL = """
-platform:
-  preset: xeon-gold-6140
-  l2: {size: 32KiB, ways: 8}
-  llc: {slices: 2, sets: 256, ways: 6}
-  ddio: {mask: 0x30}
-duration: 2ms
-warmup: 1ms
-tenants:
-  fits: {workload: {kind: random, size: 128KiB}}
-  stream: {workload: {kind: sequential, size: 16MiB}}
-"""
+pytestmark = pytest.mark.usefixtures("in_threads")
 
 
 @pytest.fixture
@@ -146,12 +135,11 @@ def test_only_a_clear_lead_can_be_reversed():
     assert ranked(ipc, a, {"x": [1.0, 5.0], "y": [2.0], "z": [4.0]})["reversed"] == 0
 
 
-def test_two_comparisons_rank_alike_until_the_policies_swap_effect(diff, command, write):
-    write("small.yaml", SMALL)
+def test_two_comparisons_rank_alike_until_the_policies_swap_effect(diff, command, small):
     policies = ["fixed,masks=fits:0x3e,stream:0x1", "fixed,masks=fits:0x1,stream:0x3e"]
     options = {"seeds": 2, "workers": 1}
-    studies.compare("small.yaml", policies, out="a", **options)
-    studies.compare("small.yaml", [*policies, "shared"], out="b", seed=7, **options)
+    studies.compare(small, policies, out="a", **options)
+    studies.compare(small, [*policies, "shared"], out="b", seed=7, **options)
     record = diff("a", "b", "--ignore", "misses")
     assert record["rankings"] and all(each["alike"] for each in record["rankings"])
     assert record["warnings"] == ["only b has shared"] and len(record["decisions"]) == 2
@@ -162,10 +150,9 @@ def test_two_comparisons_rank_alike_until_the_policies_swap_effect(diff, command
     assert all(chart.spec()["datasets"] for chart in diff_page(diff("a", "b")).charts)
 
 
-def test_a_sweep_ranks_its_settings(diff, write):
-    write("small.yaml", SMALL)
+def test_a_sweep_ranks_its_settings(diff, small):
     for out, ways in ("a", "1,2,5"), ("b", "5,1"):
-        studies.sweep("small.yaml", {"tenants.fits.ways": ways}, out=out, workers=1)
+        studies.sweep(small, {"tenants.fits.ways": ways}, out=out, workers=1)
     record = diff("a", "b")
     (by_ipc,) = (r for r in record["rankings"] if (r["figure"], r["tenant"]) == ("ipc", "fits"))
     assert record["alike"] and by_ipc["a"] == [["tenants.fits.ways=5"], ["tenants.fits.ways=1"]]
