@@ -87,8 +87,10 @@ class Entrant:
         return [gain(a.cost, b.cost) for a, b in zip(self.scores, over.scores, strict=True)]
 
     def is_surely_better(self, than: "Entrant") -> bool:
+        """Gains that are all large but far apart have a wide interval, and are still sure."""
         gains = self.gains(than)
-        return fmean(gains) > (ci95_of(gains) or 0)
+        nearly_always = self.beats(than) >= ceil(DEPENDABLE_SHARE * len(gains))
+        return nearly_always or fmean(gains) > (ci95_of(gains) or 0)
 
     def nearly_ties(self, other: "Entrant") -> bool:
         close = abs(gain(self.mean.cost, other.mean.cost)) <= NEAR_TIE

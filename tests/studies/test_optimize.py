@@ -116,6 +116,7 @@ def test_the_winner_keeps_to_the_limits_and_is_the_plainest_of_its_equals():
     [
         (entrant([100] * 4), entrant([90] * 4), True),
         (entrant([100] * 4), entrant([99] * 4), False),
+        (entrant([100] * 4), entrant([95, 94, 95, 20]), True),
         (entrant([100] * 4), entrant([60, 130, 70, 110]), False),
         (entrant([100] * 4, broken=1), entrant([120] * 4), True),
         (entrant([100] * 4), entrant([50] * 4, broken=1), False),
