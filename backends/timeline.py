@@ -122,6 +122,10 @@ class Timeline:
     def plans_with_jobs(self) -> list[TenantPlan]:
         return [*self.plans, *(kind.plan for kind in self.job_kinds)]
 
+    @property
+    def has_secure_tenants(self) -> bool:
+        return any(plan.tenant.secure for plan in self.plans)
+
     def companies(self) -> Iterator[Collection[Tenant]]:
         """Who is running, after each instant with events."""
         running: dict[str, Tenant] = {}

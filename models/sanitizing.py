@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Annotated, Literal
+from typing import Annotated, get_args
 
 from pydantic import Field
 
@@ -11,17 +11,26 @@ from .allocation import Allocation
 from .decision import Sanitize
 from .mask import WayMask
 from .settings import Settings, any_case, within
-from .units import GIB, KIB, Bytes
+from .tenant import PageSize
+from .units import GIB, KIB, MIB, Bytes, Count
+
+_HUGE_PAGE_BYTES = 2 * MIB
 
 
 class SanitizerOptions(Settings):
     """A scenario's `sanitizer` block."""
 
-    pages: Annotated[Literal["4K", "2M", "1G"], any_case("4K", "2M", "1G")] = "2M"
+    pages: Annotated[PageSize, any_case(*get_args(PageSize))] = "2M"
     buffer_bytes: Annotated[Bytes, within(4 * KIB, GIB, "4KiB to 1GiB")] | None = Field(
         None, alias="buffer"
     )
-    accept_unverified: bool = False  # on the host: run although coverage cannot be shown
+    # On the host.
+    flushes: Annotated[Count, within(10, 10**5)] = 2500  # of each line, to find its slice
+    accept_unverified: bool = False  # run although coverage cannot be shown
+
+    def buffer_bytes_for(self, way_bytes: int) -> int:
+        """By default the paper's: one way, in whole huge pages."""
+        return self.buffer_bytes or way_bytes + -way_bytes % _HUGE_PAGE_BYTES
 
 
 def withheld(allocation: Allocation, sanitize: Sequence[Sanitize]) -> Allocation:

@@ -3,14 +3,13 @@
 from ..models import Sanitize, WayMask, _native
 from ..models.keys import key_for
 from ..models.sanitizing import SanitizerOptions
-from ..models.units import LINE_BYTES, MIB
+from ..models.units import LINE_BYTES
 from ..traces.workload import Mapping
 from .domain import Domain
 from .hardware import frames_of
 
 NAME = ".sanitizer"
 _CORE_NS = 6_400_000  # as the paper measured; the model has no branch predictor to overwrite
-_HUGE_PAGE_BYTES = 2 * MIB
 
 
 class Sanitizer:
@@ -18,8 +17,9 @@ class Sanitizer:
         self._domain, self._socket = domain, domain.sockets.index(socket)
         site, platform = domain.site, domain.site.platform
         way_bytes = platform.limits().way_bytes
-        size_bytes = options.buffer_bytes or way_bytes + -way_bytes % _HUGE_PAGE_BYTES
-        frames = frames_of(key_for(seed, NAME), socket, options.pages, Mapping(size_bytes, True))
+        size_bytes = options.buffer_bytes_for(way_bytes)
+        pages = "2M" if options.pages == "thp" else options.pages  # the buffer is aligned
+        frames = frames_of(key_for(seed, NAME), socket, pages, Mapping(size_bytes, True))
         buffer = _native.Region(site.addresses, frames, shared=True)
         buffer.grow(frames, size_bytes)
         self._writer = _native.WaySanitizer(site.engine.world, buffer, size_bytes // LINE_BYTES)

@@ -10,6 +10,7 @@ import simpy
 
 from ...models import Allocation, Need, RunError, Sanitize
 from ...models.sample import Sample
+from ...models.sanitizing import withheld
 from ...policies import Policy
 from ..backend import Backend, Progress
 from ..preflight import check_policy, check_scenario, tenants_obstacles
@@ -22,6 +23,7 @@ from .hazards import rival_tools, sibling_warnings
 from .kernel import Kernel
 from .meters import Meters
 from .processes import ProcessTable
+from .sanitizer import Sanitizer, sanitizing_obstacle
 from .site import Site
 from .suitability import check_fit, limits_of
 from .survey import Survey
@@ -60,6 +62,7 @@ class Host(Backend):
         check_fit(timeline, survey, limits, self._ddio)
         ruled_out = tenants_obstacles(timeline)
         self._obstacles = {Need.LATENCY_REPORTS: None, **survey.obstacles, **ruled_out}
+        self._obstacles[Need.SANITIZING] = sanitizing_obstacle(survey)
         self.offers = frozenset(need for need, why in self._obstacles.items() if why is None)
         site = Site(kernel, survey.resctrl, self._custody.journal, ProcessTable(kernel), results)
         self._site = site
@@ -67,6 +70,9 @@ class Host(Backend):
             site.warn("a run that was killed had left changes behind, which were undone first")
         for warning in rival_tools(kernel):
             site.warn(warning)
+        self._sanitizer = Sanitizer(site, survey, limits, timeline.sanitizer)
+        if timeline.has_secure_tenants:
+            self._sanitizer.verify()
         self._classes = Classes(site, survey, timeline)
         self._tenancy = Tenancy(site, timeline, limits)
         stack.callback(self._tenancy.close)
@@ -95,6 +101,7 @@ class Host(Backend):
                 "ddio_mask_read": self._ddio.readable,
                 "tenants": {name: each.results() for name, each in self._tenancy.programs.items()},
             },
+            **self._sanitizer.findings(),
         }
 
     def warnings(self) -> list[str]:
@@ -143,6 +150,10 @@ class Host(Backend):
 
     def apply(self, allocation: Allocation, sanitize: tuple[Sanitize, ...]) -> None:
         try:
+            if sanitize:
+                before = self._requested
+                self._enforce(withheld(allocation, sanitize))
+                self._sanitizer.clear(sanitize, before)
             self._enforce(allocation)
         except (OSError, RunError) as error:
             with _as_run_error(f"an update failed ({error}), and so did taking it back: "):

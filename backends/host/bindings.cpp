@@ -1,5 +1,6 @@
 #include "models/bindings.hpp"
 
+#include "backends/host/scrubbing.hpp"
 #include "backends/host/stopwatch.hpp"
 
 namespace waylab {
@@ -24,6 +25,15 @@ void bind_host(py::module_& module) {
       .def(py::init<std::shared_ptr<RealPages>, uint64_t, uint64_t>(), "pages"_a, "size_bytes"_a,
            "key"_a)
       .def("seconds_per_load", &PointerChase::seconds_per_load, "loads"_a, Unlocked());
+  py::class_<RealLines>(module, "RealLines")
+      .def(py::init<std::shared_ptr<RealPages>, const std::vector<uint32_t>&>(), "pages"_a,
+           "indexes"_a)
+      .def("flush", &RealLines::flush, Unlocked())
+      .def("write", &RealLines::write, Unlocked())
+      .def("read_and_flush", &RealLines::read_and_flush, "rounds"_a, Unlocked());
+  py::class_<MachineCode>(module, "MachineCode")
+      .def(py::init<const std::string&>(), "code"_a)
+      .def("run", &MachineCode::run, "times"_a, Unlocked());
   module.def("seconds_per_cycle", &seconds_per_cycle, "rounds"_a, Unlocked());
 }
 

@@ -33,6 +33,9 @@ class Events:
     core: tuple[Group, ...]
     ddio: Uncore = Uncore()
     memory: Uncore = Uncore()
+    # For the sanitizers.
+    slice_requests: Uncore = Uncore()
+    resteers: tuple[Group, ...] = ()
 
     @property
     def core_names(self) -> frozenset[str]:
@@ -104,7 +107,16 @@ _SKYLAKE_CHA = Uncore(
 )
 _CHA = Uncore("cha", (_extended_cha("write", 0xCC43, 0xCD43), _extended_cha("read", 0xC8F3)))
 
-_HASWELL = Events(_CORE_TO_BROADWELL, _CBOX, _cas_counts((0x04,), 0x03, 0x0C))
+_LOOKUPS = Event({"requests": 1}, terms={"event": 0x34, "umask": 0x11, "filter_state": 0x7F})
+_BACLEARS = Event({"resteers": 1}, config=0x1FE6)
+
+_HASWELL = Events(
+    _CORE_TO_BROADWELL,
+    _CBOX,
+    _cas_counts((0x04,), 0x03, 0x0C),
+    slice_requests=Uncore("cbox", ((_LOOKUPS,),)),
+    resteers=((_BACLEARS,),),
+)
 _SKYLAKE = Events(_CORE, _SKYLAKE_CHA, _HASWELL.memory)
 _SAPPHIRE_RAPIDS = Events(_CORE, _CHA, _cas_counts((0x05,), 0xCF, 0xF0))
 

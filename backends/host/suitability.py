@@ -33,9 +33,11 @@ def limits_of(timeline: Timeline, survey: Survey) -> Limits:
     if features.all_ways and survey.ways != planned.ways:
         has = f"{planned.ways} ways, and this machine {survey.ways}"
         raise InputError(f"platform {name} has {has}. {_DESCRIBE_IT}")
+    classes = survey.free_classes - timeline.has_secure_tenants  # the sanitizer takes one
     return replace(
         limits,
-        classes=survey.free_classes,
+        classes=classes,
+        classes_with_mba=min(limits.classes_with_mba, classes),
         least_ways=features.least_ways,
         way_bytes=topology.caches[max(topology.caches)].size_bytes // planned.ways,
     )
