@@ -87,6 +87,8 @@ class Core(Settings):
     cycles_per_instruction: Annotated[float, within(0.05, 100)] = 0.5
     hidden_cycles: Cycles = 60  # of each latency, by out-of-order execution
     reads_in_flight: Annotated[float, within(1, 256)] = 12
+    # Of a stream from memory. None: as many as reads.
+    prefetches_in_flight: Annotated[float, within(1, 256)] | None = None
     pause_every: Annotated[Duration, within(1000, 10**15, "1us or more")] = Duration("1ms")
     pause: Duration = Duration("3us")
 

@@ -125,12 +125,12 @@ void bind_engine(py::module_& module) {
   py::class_<Agent, std::shared_ptr<Agent>>(module, "Agent")
       .def_readonly("finished", &Agent::finished);
   py::class_<Timing>(module, "Timing")
-      .def(py::init<double, double, double, double, double, double, double, double, LatencyCurve,
-                    double, double, double, double>(),
+      .def(py::init<double, double, double, double, double, double, double, double, double,
+                    LatencyCurve, double, double, double, double>(),
            "cycles_per_ns"_a, "cycles_per_instruction"_a, "l2_cycles"_a, "llc_cycles"_a,
            "peer_l2_cycles"_a, "hidden_cycles"_a, "other_socket_ns"_a, "reads_in_flight"_a,
-           "loaded_latency"_a, "pause_gap_ns"_a, "pause_ns"_a, "send_packet_ns"_a,
-           "send_line_ns"_a);
+           "prefetches_in_flight"_a, "loaded_latency"_a, "pause_gap_ns"_a, "pause_ns"_a,
+           "send_packet_ns"_a, "send_line_ns"_a);
   py::class_<World>(module, "World");
   py::class_<Engine>(module, "Engine")
       .def(py::init<std::shared_ptr<AddressSpace>, const Timing&, int64_t, unsigned, uint64_t>(),

@@ -41,6 +41,7 @@ def timing_of(platform: Platform) -> _native.Timing:
         hidden_cycles=core.hidden_cycles,
         other_socket_ns=memory.other_socket_latency,
         reads_in_flight=core.reads_in_flight,
+        prefetches_in_flight=core.prefetches_in_flight or core.reads_in_flight,
         loaded_latency=[(rate / 1e9, latency_ns) for rate, latency_ns in memory.loaded_latency],
         pause_gap_ns=core.pause_every,
         pause_ns=core.pause,

@@ -17,7 +17,7 @@ struct Timing {
   double cycles_per_instruction;
   double l2_cycles, llc_cycles, peer_l2_cycles, hidden_cycles;
   double other_socket_ns;
-  double reads_in_flight;
+  double reads_in_flight, prefetches_in_flight;
   LatencyCurve loaded_latency;
   double pause_gap_ns, pause_ns;        // the means of two exponential distributions
   double send_packet_ns, send_line_ns;  // what one NIC queue takes to read what it sends
@@ -83,13 +83,17 @@ class Stalls {
         {Source::other_socket, timing.other_socket_ns * timing.cycles_per_ns},
         {Source::memory, memory_ns * timing.cycles_per_ns + gate_cycles / 2}};
     for (const auto& [source, latency] : latencies) {
-      const double spacing =
-          std::max(latency / timing.reads_in_flight, source == Source::memory ? gate_cycles : 0);
-      const double least = std::max(spacing - work_cycles, 0.0);
+      const double gap_cycles = source == Source::memory ? gate_cycles : 0;
+      const auto stall_with = [&, latency = latency](double in_flight) {
+        return std::max(std::max(latency / in_flight, gap_cycles) - work_cycles, 0.0);
+      };
+      const double least = stall_with(timing.reads_in_flight);
       const double exposed = (latency - timing.hidden_cycles) / loads_in_flight;
       set(Pace::overlapped, source, std::max(exposed, least));
       set(Pace::dependent, source, std::max(latency, least));
-      set(Pace::streamed, source, least);
+      // The L2's prefetcher has a deeper queue than L1, which only a long way off makes use of.
+      set(Pace::streamed, source,
+          source > Source::peer_l2 ? stall_with(timing.prefetches_in_flight) : least);
     }
   }
 

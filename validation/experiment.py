@@ -1,6 +1,7 @@
 """What an experiment is, and the simulator as it sees it."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ..models.plugins import defined_in
@@ -10,6 +11,24 @@ from ..scenarios.scenario import Source
 from .figure import Figure
 
 Overrides = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The values that a fit may give a platform's key."""
+
+    key: str
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Span:
+    """The positive values that a fit may give a platform's key."""
+
+    key: str
+    low: float
+    high: float
+    unit: str = ""
 
 
 class Lab:
@@ -46,7 +65,7 @@ class Experiment:
     source: ClassVar[str]
     platform: ClassVar[str]
     quick: ClassVar[bool] = False  # it takes a few seconds, and is part of --quick
-    fits: ClassVar[tuple[str, ...]] = ()  # the platform keys that its fitted figures decide
+    fits: ClassVar[tuple[Span | Choice, ...]] = ()  # the keys that its fitted figures decide
 
     def fitted(self, lab: Lab) -> Iterable[Figure]:
         """The figures that the platform's fit sees."""

@@ -37,7 +37,7 @@ def score(
     chosen: Mapping[str, Experiment], progress: Callable[[float], None] = lambda done: None
 ) -> Scorecard:
     """The kernel releases the GIL, so experiments run side by side on threads."""
-    cancelled, scored = Event(), []
+    cancelled, rows = Event(), []
 
     def tick() -> None:
         if cancelled.is_set():
@@ -45,17 +45,20 @@ def score(
 
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         try:
-            for each in threads.map(lambda n: _scored(n, chosen[n], Lab(tick=tick)), chosen):
-                scored.append(each)
-                progress(len(scored) / len(chosen))
+            for each in threads.map(lambda n: scored(n, chosen[n], Lab(tick=tick)), chosen):
+                rows.append(each)
+                progress(len(rows) / len(chosen))
         finally:
             cancelled.set()
-    counts = Counter(figure["verdict"] for each in scored for figure in each["figures"])
-    verdicts = {verdict: counts[verdict] for verdict in get_args(Verdict)}
-    return {"format": FORMAT, "verdicts": verdicts, "experiments": scored}
+    return {"format": FORMAT, "verdicts": verdict_counts(rows), "experiments": rows}
 
 
-def _scored(name: str, experiment: Experiment, lab: Lab) -> dict[str, Any]:
+def verdict_counts(rows: Sequence[Mapping[str, Any]]) -> dict[str, int]:
+    counts = Counter(figure["verdict"] for each in rows for figure in each["figures"])
+    return {verdict: counts[verdict] for verdict in get_args(Verdict)}
+
+
+def scored(name: str, experiment: Experiment, lab: Lab) -> dict[str, Any]:
     title, _, assumed = (getdoc(experiment) or "").partition("\n")
     return {
         "name": name,

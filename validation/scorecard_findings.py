@@ -1,6 +1,7 @@
 """A scorecard in words and tables."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..runs.figures import shown
@@ -27,6 +28,14 @@ def scorecard_findings(card: Scorecard) -> Findings:
             "the measured value or range."
         ],
     )
+
+
+def fit_findings(found: Scorecard) -> Findings:
+    card = scorecard_findings(found)
+    columns = "experiment", "fitted", "preset"
+    rows = [[key, *(str(each[name]) for name in columns)] for key, each in found["keys"].items()]
+    keys = Table("Keys", ("key", *columns), rows, text_columns=2)
+    return replace(card, title=f"{found['platform']}, fitted anew", tables=[keys, *card.tables])
 
 
 def headline(figures: Iterable[Row]) -> str:

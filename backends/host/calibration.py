@@ -106,7 +106,8 @@ def calibrated(platform: Platform, found: Calibration) -> Platform:
     if found.other_socket_ns:
         measured["memory.other_socket_latency"] = f"{round(found.other_socket_ns)}ns"
     lines_per_ns = found.core_bytes_per_second / LINE_BYTES / NS_PER_SECOND
-    inferred: dict[str, Any] = {"core.reads_in_flight": max(round(idle_ns * lines_per_ns, 1), 1)}
+    in_flight = "core.reads_in_flight", "core.prefetches_in_flight"
+    inferred: dict[str, Any] = dict.fromkeys(in_flight, max(round(idle_ns * lines_per_ns, 1), 1))
     rates = found.mba_bytes_per_second
     if rates and rates[10] * _LEAST_RISE < rates[100]:
         inferred["memory.mba_delay"] = f"{round(LINE_BYTES / rates[10] * NS_PER_SECOND)}ns"

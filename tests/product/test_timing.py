@@ -40,12 +40,19 @@ def test_loads_in_flight_divide_the_stall(alone):
     assert stalls[0] / stalls[1] == pytest.approx(4, rel=0.05)
 
 
-@pytest.mark.parametrize("cores", [1, 6, 18])
-def test_streams_obey_littles_law_on_the_loaded_latency_curve(alone, cores):
-    rate = alone({"kind": "sequential", "size": "4GiB"}, cores=cores)["memory_bytes_per_second"]
+@pytest.mark.parametrize("cores", [1, 16])
+@pytest.mark.parametrize(
+    ("workload", "in_flight"),
+    [
+        ({"kind": "sequential"}, GOLD.core.prefetches_in_flight),
+        ({"kind": "random", "parallel": 64, "instructions": 8}, GOLD.core.reads_in_flight),
+    ],
+)
+def test_streams_obey_littles_law_on_the_loaded_latency_curve(alone, workload, in_flight, cores):
+    rate = alone(workload | {"size": "4GiB"}, cores=cores)["memory_bytes_per_second"]
     latency_ns = np.interp(rate, *zip(*GOLD.memory.loaded_latency, strict=True))
     lines_in_flight = rate / 64 * latency_ns / 1e9
-    assert lines_in_flight == pytest.approx(cores * GOLD.core.reads_in_flight, rel=0.02)
+    assert lines_in_flight == pytest.approx(cores * in_flight, rel=0.02)
 
 
 def test_mba_gates_each_core_and_spares_a_tenant_that_fits(alone):

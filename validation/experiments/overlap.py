@@ -1,7 +1,9 @@
 from collections.abc import Iterator
+from typing import get_args
 
+from ...models.platform import Replacement
 from .. import sources
-from ..experiment import Experiment, Lab
+from ..experiment import Choice, Experiment, Lab
 from ..figure import Figure, between, within
 
 
@@ -19,7 +21,7 @@ class Overlap(Experiment):
     source = sources.THESIS
     platform = "xeon-silver-4314"
     quick = True
-    fits = ("llc.replacement",)
+    fits = (Choice("llc.replacement", get_args(Replacement)),)
 
     def fitted(self, lab: Lab) -> Iterator[Figure]:
         lower, upper = _miss_percents(lab, "0x03f", "0x3f0")

@@ -1,0 +1,27 @@
+from collections.abc import Iterator
+
+from .. import sources
+from ..experiment import Experiment, Lab
+from ..figure import Figure
+from ..loaded_latency import PREFETCH_DEPTH, at_peak, at_rate, idle
+
+_CORES = 18
+
+
+class MemorySkylake(Experiment):
+    """Memory latency under load on Skylake.
+
+    The preset's curve is drawn through some of the measured points. The predicted ones lie between.
+    """
+
+    source = sources.MLC
+    platform = "xeon-gold-6140"
+    fits = PREFETCH_DEPTH
+
+    def fitted(self, lab: Lab) -> Iterator[Figure]:
+        yield idle(lab, self.platform, 90)
+        yield from at_peak(lab, self.platform, _CORES, 105, 166)
+
+    def predicted(self, lab: Lab) -> Iterator[Figure]:
+        for gb_per_second, latency_ns in (13.2, 96.2), (39.7, 105.6):
+            yield at_rate(lab, self.platform, _CORES, gb_per_second, latency_ns)
