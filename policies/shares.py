@@ -108,12 +108,13 @@ def laid_out(
     both of a core's."""
     groups, waiting = [], []
     for share, mask in masks_of(shares):
-        if share.enabled and share.tenants:
+        runs = share.enabled and mask.ways >= seen.limits.least_ways
+        if runs and share.tenants:
             groups.append(Group(share.name, mask, share.tenants))
         else:
             waiting += share.tenants
         for index, name in enumerate(share.tenants):
-            cores = share.cores[index :: len(share.tenants)] if share.enabled else []
+            cores = share.cores[index :: len(share.tenants)] if runs else []
             threads = None if len(seen.tenants[name].cpus) > seen.tenants[name].cores else 1
             cpus = sorted(cpu for core in cores for cpu in core[:threads])
             allocation = allocation.with_cpus(name, cpus).with_paused(name, not cpus)

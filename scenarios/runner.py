@@ -19,7 +19,7 @@ from ..runs.summary import Summarizer, Summary
 from ..runs.usage import Usage
 from .inputs import inputs_of
 from .policy_choice import PolicyLike
-from .scenario import Scenario, Source, load
+from .scenario import Location, Scenario, Source, load
 from .solo_peaks import with_peaks
 
 _BACKENDS = "sim", "host"
@@ -32,7 +32,7 @@ def run(
     seed: int | None = None,
     exact: bool = False,
     backend: str = "sim",
-    out: Source | None = None,
+    out: Location | None = None,
     progress: Callable[[float], None] | None = None,
     dry_run: bool = False,
 ) -> Summary:

@@ -17,7 +17,8 @@ from .policy_choice import PolicyChoice, PolicyLike, choose_policy
 from .presets import parse_platform
 from .schema import ScenarioSettings
 
-Source = str | PathLike[str]
+Location = str | PathLike[str]
+Source = Location | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -73,10 +74,12 @@ def bundled_scenarios() -> dict[str, Path]:
 
 
 def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario:
-    """Reads and checks a scenario file, or a bundled scenario by name.
+    """Reads and checks a scenario: a file, a bundled one by name, or a dict with a file's keys.
 
     `overrides` maps dotted keys to values, as `--set` does. Raises InputError for bad input.
     """
+    if isinstance(source, Mapping):
+        return from_document(Document("scenario", Path.cwd(), dict(source)), "scenario", overrides)
     file = find_scenario(source)
     return from_document(read_document(file, str(source)), file.stem, overrides)
 
@@ -99,7 +102,7 @@ def from_document(
     )
 
 
-def find_scenario(source: Source) -> Path:
+def find_scenario(source: Location) -> Path:
     bundled = bundled_scenarios()
     if Path(source).exists() and not Path(source).is_dir():
         return Path(source)

@@ -9,7 +9,7 @@ from ..runs.folder import write_json
 from ..runs.summary import Summary
 from ..scenarios import Scenario, load
 from ..scenarios.policy_choice import PolicyLike
-from ..scenarios.scenario import Source
+from ..scenarios.scenario import Location, Source
 from .booking import Booking, Estimated, OutOfTime
 from .contenders import labelled, seed_range
 from .executors import choose_workers
@@ -40,7 +40,7 @@ def compare(
     seed: int | None = None,
     exact: bool = False,
     backend: str = "sim",
-    out: Source | None = None,
+    out: Location | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     budget: str | None = None,

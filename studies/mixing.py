@@ -12,7 +12,7 @@ from ..models import InputError
 from ..runs.folder import write_json
 from ..scenarios import Scenario
 from ..scenarios.policy_choice import PolicyLike
-from ..scenarios.scenario import Source
+from ..scenarios.scenario import Location
 from .contenders import labelled
 from .equal_work import Marks, on_equal_work, work_alone
 from .executors import choose_workers
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 def mixes(
-    pool: Source,
+    pool: Location,
     policies: Sequence[PolicyLike],
     *,
     count: int = 20,
@@ -38,7 +38,7 @@ def mixes(
     overrides: Mapping[str, Any] | None = None,
     seed: int | None = None,
     exact: bool = False,
-    out: Source | None = None,
+    out: Location | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Callable[[float], None] | None = None,

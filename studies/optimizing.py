@@ -11,7 +11,7 @@ from ..policies.fixed import Fixed
 from ..runs.folder import write_json
 from ..runs.summary import Summary
 from ..scenarios import Scenario, load
-from ..scenarios.scenario import Source
+from ..scenarios.scenario import Location, Source
 from .contenders import label_of
 from .executors import choose_workers
 from .farm import Farm
@@ -48,7 +48,7 @@ def optimize(
     least_gain: float = 0.02,
     seed: int | None = None,
     exact: bool = False,
-    out: Source | None = None,
+    out: Location | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Callable[[float], None] | None = None,

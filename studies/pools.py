@@ -12,13 +12,13 @@ from ..scenarios import Scenario
 from ..scenarios.compiler import ends_by_itself
 from ..scenarios.document import read_document
 from ..scenarios.overrides import set_from_outside
-from ..scenarios.scenario import Source, find_scenario, from_document
+from ..scenarios.scenario import Location, find_scenario, from_document
 
 MOST_MIXES = 10_000
 
 
 class Pool:
-    def __init__(self, source: Source, overrides: Mapping[str, Any]) -> None:
+    def __init__(self, source: Location, overrides: Mapping[str, Any]) -> None:
         file = find_scenario(source)
         self.name, self._document = file.stem, read_document(file, str(source))
         for key, value in overrides.items():

@@ -13,7 +13,7 @@ from ..runs.folder import write_json
 from ..runs.summary import Summary
 from ..scenarios import Scenario, load
 from ..scenarios.policy_choice import PolicyLike
-from ..scenarios.scenario import Source
+from ..scenarios.scenario import Location, Source
 from .booking import Booking, Estimated
 from .cells import Plan, Point, plan_sweep
 from .executors import choose_workers
@@ -53,7 +53,7 @@ def sweep(
     seed: int | None = None,
     exact: bool = False,
     backend: str = "sim",
-    out: Source | None = None,
+    out: Location | None = None,
     slowdown: bool = False,
     keep_runs: bool = False,
     workers: int | None = None,

@@ -138,6 +138,12 @@ class Host(Backend):
             for each in programs
         )
 
+    def performs_workload(self, plan: TenantPlan) -> bool:
+        return not plan.launch.names_a_program
+
+    def has_ended(self, tenant: str) -> bool:
+        return self._tenancy.running[tenant].has_ended
+
     def sample(self) -> Sample:
         with _as_run_error():
             sample = self._meters.take(self._tenancy.running)
