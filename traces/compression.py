@@ -24,7 +24,7 @@ def read_blocks(file: Path) -> Generator[bytes, None, None]:
     try:
         with file.open("rb") as stream:
             start = stream.peek(16)
-            unpack = next((how for magic, how in _UNPACKERS if re.match(magic, start)), _pieces)
+            unpack = next((how for magic, how in _UNPACKERS if re.match(magic, start)), _as_is)
             for piece in unpack(stream):
                 if not held and len(piece) == BLOCK_BYTES:
                     yield piece
@@ -44,7 +44,12 @@ def read_blocks(file: Path) -> Generator[bytes, None, None]:
         raise TraceError(fault)
 
 
+def _as_is(stream: BufferedReader) -> Iterator[bytes]:
+    return iter(partial(stream.read, BLOCK_BYTES), b"")
+
+
 def _pieces(stream: BufferedIOBase) -> Iterator[bytes]:
+    """Whatever each step unpacks, since `read` would lose what precedes a fault."""
     return iter(partial(stream.read1, BLOCK_BYTES), b"")
 
 

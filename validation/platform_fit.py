@@ -86,7 +86,8 @@ def best_keys(experiment: Experiment, settled: Keys) -> Keys:
         keys = picked | {
             span.key: _written(span, place) for span, place in zip(spans, places, strict=True)
         }
-        found = np.array([_misfit(each) for each in experiment.fitted(Lab(settled | keys))])
+        figures = experiment.fitted(Lab(settled | keys))
+        found = np.array([_misfit(each) for each in figures if each.verdict != "shown"])
         tried.append((found @ found, keys))
         return found
 

@@ -7,11 +7,11 @@ llc: {slices: 8, sets: 2048, ways: 12, inclusive: true, replacement: srrip, late
 classes: 16
 classes_with_mba: 0
 ddio: {mask: 0xc00}
-nic: {queue_rate: 14.3GB/s, packet: 25ns}
+nic: {queue_rate: 15.1GB/s, packet: 29.2ns}
 memory:
   loaded_latency: [[0GB/s, 74ns], [5GB/s, 80ns], [16GB/s, 91ns], [26GB/s, 104ns], [32GB/s, 204ns]]
-core: {hidden_cycles: 42, reads_in_flight: 10}
+core: {hidden_cycles: 42, reads_in_flight: 10, prefetches_in_flight: 17.5}
 basis:
   measured: [cores, l2.size, l2.ways, llc.slices, llc.sets, llc.ways, llc.inclusive, classes, l2.latency]
-  inferred: [llc.latency, ddio.mask, memory.loaded_latency]
+  inferred: [llc.latency, ddio.mask, memory.loaded_latency, core.prefetches_in_flight]
   assumed: [clock, llc.replacement, llc.peer_latency, core.hidden_cycles, core.reads_in_flight]

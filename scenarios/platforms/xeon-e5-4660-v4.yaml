@@ -7,11 +7,12 @@ llc: {slices: 16, sets: 2048, ways: 20, inclusive: true, replacement: srrip, lat
 classes: 16
 classes_with_mba: 0
 ddio: {mask: 0xc0000}
-nic: {queue_rate: 14.3GB/s, packet: 25ns}
+nic: {queue_rate: 15.1GB/s, packet: 29.2ns}
 memory:
   loaded_latency: [[0GB/s, 74ns], [11GB/s, 80ns], [35GB/s, 91ns], [58GB/s, 104ns], [72GB/s, 204ns]]
-core: {hidden_cycles: 42, reads_in_flight: 10}
+core: {hidden_cycles: 42, reads_in_flight: 10, prefetches_in_flight: 17.5}
 basis:
   measured: [cores, clock, l2.size, l2.ways, llc.slices, llc.sets, llc.ways, llc.inclusive, classes, l2.latency, llc.latency]
   inferred: [ddio.mask, memory.loaded_latency]
+  fitted: [core.prefetches_in_flight]
   assumed: [llc.replacement, llc.peer_latency, core.hidden_cycles, core.reads_in_flight]

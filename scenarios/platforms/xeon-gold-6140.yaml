@@ -6,12 +6,13 @@ l2: {size: 1MiB, ways: 16, latency: 14}
 llc: {slices: 18, sets: 2048, ways: 11, inclusive: false, replacement: srrip, latency: 70, peer_latency: 110}
 classes: 16
 classes_with_mba: 8
-ddio: {mask: 0x600, consumed_mask: 0x003, kept: 0.25}
-nic: {queue_rate: 14.3GB/s, packet: 25ns}
+ddio: {mask: 0x600, consumed_mask: 0x003, kept: 0.16}
+nic: {queue_rate: 15.1GB/s, packet: 29.2ns}
 memory:
   loaded_latency: [[0GB/s, 90ns], [25GB/s, 101ns], [55GB/s, 116ns], [82GB/s, 129ns], [105GB/s, 166ns]]
-core: {hidden_cycles: 62, reads_in_flight: 12}
+core: {hidden_cycles: 62, reads_in_flight: 12, prefetches_in_flight: 15.9, pause: 9.28us}
 basis:
   measured: [cores, clock, l2.size, l2.ways, llc.slices, llc.sets, llc.ways, llc.inclusive, classes, classes_with_mba, l2.latency, ddio.mask, memory.loaded_latency]
   inferred: [llc.latency, ddio.consumed_mask, core.reads_in_flight]
+  fitted: [ddio.bimodal, ddio.kept, nic.queue_rate, nic.packet, core.prefetches_in_flight, core.pause]
   assumed: [llc.replacement, llc.peer_latency, core.hidden_cycles]

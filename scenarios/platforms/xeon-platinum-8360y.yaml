@@ -9,8 +9,9 @@ classes_with_mba: 15
 ddio: {mask: 0xc00}
 memory:
   loaded_latency: [[0GB/s, 89ns], [48GB/s, 100ns], [87GB/s, 110ns], [149GB/s, 154ns], [164GB/s, 185ns], [176GB/s, 264ns]]
-core: {hidden_cycles: 66, reads_in_flight: 12}
+core: {hidden_cycles: 66, reads_in_flight: 12, prefetches_in_flight: 20.6}
 basis:
   measured: [cores, clock, l2.size, l2.ways, llc.slices, llc.sets, llc.ways, llc.inclusive, classes, memory.loaded_latency]
-  inferred: [ddio.mask]
-  assumed: [classes_with_mba, l2.latency, llc.latency, llc.replacement, llc.peer_latency, core.hidden_cycles, core.reads_in_flight]
+  inferred: [ddio.mask, llc.replacement]
+  fitted: [core.prefetches_in_flight]
+  assumed: [classes_with_mba, l2.latency, llc.latency, llc.peer_latency, core.hidden_cycles, core.reads_in_flight]

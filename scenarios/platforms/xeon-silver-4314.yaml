@@ -9,8 +9,9 @@ classes_with_mba: 15
 ddio: {mask: 0xc00}
 memory:
   loaded_latency: [[0GB/s, 89ns], [40GB/s, 100ns], [72GB/s, 110ns], [124GB/s, 154ns], [137GB/s, 185ns], [147GB/s, 264ns]]
-core: {hidden_cycles: 66, reads_in_flight: 12}
+core: {hidden_cycles: 66.8, reads_in_flight: 12, prefetches_in_flight: 20.6}
 basis:
   measured: [cores, clock, l2.size, l2.ways, llc.slices, llc.sets, llc.ways, llc.inclusive, classes]
-  inferred: [ddio.mask, memory.loaded_latency]
-  assumed: [classes_with_mba, l2.latency, llc.latency, llc.replacement, llc.peer_latency, core.hidden_cycles, core.reads_in_flight]
+  inferred: [ddio.mask, memory.loaded_latency, core.prefetches_in_flight]
+  fitted: [core.hidden_cycles, llc.replacement]
+  assumed: [classes_with_mba, l2.latency, llc.latency, llc.peer_latency, core.reads_in_flight]

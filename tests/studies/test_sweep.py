@@ -122,7 +122,8 @@ def test_a_sweep_stopped_midway_resumes_to_the_same_table(
     policy, hold = f"{write('noted.py', NOTED)}:Noted,stall=4", write("hold", "")
     command = [sys.executable, "-m", "waylab.cli", "sweep", small, "--policy", policy]
     command += ["--vary", "tenants.fits.ways=1..5", "--workers", "1", "--out", tmp_path / "out"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    hears_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # also in the background
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, preexec_fn=hears_ctrl_c) as process:
         try:
             wait_until(lambda: len(started(tmp_path)) == 4)
         finally:

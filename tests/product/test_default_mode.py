@@ -1,0 +1,62 @@
+"""Set sampling and skipped time, against --exact. `make accuracy` runs every case."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from waylab.policies import Duration, Policy
+from waylab.scenarios import run
+
+QUICK_CASES = "strides-1", "mask_changes-2", "aligned_buffers-1", "looping_trace-3"
+
+
+def test_a_few_of_the_accuracy_cases_are_within_their_tolerances():
+    script = Path(__file__).parents[2] / "benchmarks" / "accuracy.py"
+    done = subprocess.run([sys.executable, script, *QUICK_CASES], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert all(name in done.stdout for name in QUICK_CASES)
+
+
+def test_a_policy_sees_the_slow_drain_after_a_mask_shrinks():
+    slow = {"kind": "random", "size": "12MiB", "instructions": 2000}
+    source = {
+        "platform": "xeon-gold-6140",
+        "duration": "1500ms",
+        "tenants": {
+            "giver": {"mask": "0x0ff", "workload": slow},
+            "taker": {"mask": "0x100", "workload": slow},
+        },
+        "events": [
+            {"at": "1s", "set": {"tenants.giver.mask": "0x001", "tenants.taker.mask": "0x1fe"}}
+        ],
+    }
+
+    def watched(exact):
+        held_mib = []
+
+        class Watch(Policy):
+            interval = Duration("50ms")
+
+            def step(self, seen):
+                held_mib.append(seen.tenants["giver"].llc_occupancy_bytes / 2**20)
+
+        run(source, Watch, exact=exact)
+        return held_mib[19:]
+
+    default, exact = watched(False), watched(True)
+    assert default[:5] == sorted(default[:5], reverse=True) and default[2] > 2 * default[-1]
+    assert default == pytest.approx(exact, abs=0.03 * exact[0])
+
+
+def sampling(**workload):
+    tenants = {"a": {"pages": "2M", "workload": workload}}
+    return run({"platform": "xeon-gold-6140", "duration": "10s", "tenants": tenants})["sampling"]
+
+
+def test_a_result_states_its_sampling_which_is_finer_where_lines_are_few():
+    many = sampling(kind="random", size="8MiB")
+    few = sampling(kind="strided", size="8MiB", stride="16KiB")
+    assert many["one_set_in"] == [16] and few["one_set_in"][0] < 16
+    assert 0 < many["simulated_share"][0] < 0.1
