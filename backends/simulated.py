@@ -29,7 +29,7 @@ class Simulated(Backend):
             timeline.platform,
             timeline.seed,
             programs,
-            not exact,
+            1 if exact else timeline.one_set_in,
             timeline.skips_time and not exact,
             timeline.sanitizer,
         )

@@ -97,6 +97,7 @@ class Timeline:
     seed: int
     what_ifs: tuple[str, ...] = ()  # hardware that only the simulator has
     skips_time: bool = True
+    one_set_in: int = 16  # at the coarsest
     faults: CounterFaults = field(default_factory=CounterFaults)
     host: HostOptions = field(default_factory=HostOptions)
     sanitizer: SanitizerOptions = field(default_factory=SanitizerOptions)

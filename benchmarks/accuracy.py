@@ -13,9 +13,10 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from accuracy_cases import CASES, write_case
+import polars as pl
+from accuracy_cases import CASES, looping_trace, write_case
 
-from waylab.scenarios import run
+from waylab.scenarios import load, run
 
 Summary = dict[str, Any]
 
@@ -59,8 +60,19 @@ def measure(name: str) -> tuple[Summary, list[Error]]:
     """The default mode's summary, and its errors."""
     with TemporaryDirectory() as folder:
         file = write_case(name, Path(folder))
-        default = run(file)
-        return default, list(errors(default, run(file, exact=True)))
+        summarize = _with_mean_occupancy if CASES[name][0] is looping_trace else run
+        default = summarize(file)
+        return default, list(errors(default, summarize(file, exact=True)))
+
+
+def _with_mean_occupancy(file: Path, exact: bool = False) -> Summary:
+    """It swings by a fifth in each pass of the trace, so its last value is a matter of chance."""
+    out = file.with_name(f"exact-{exact}")
+    summary = run(load(file, {"sample": "2ms"}), exact=exact, out=out)
+    rows = pl.read_parquet(out / "intervals.parquet").filter(~pl.col("warmup"))
+    for tenant, mean in rows.group_by("tenant").agg(pl.mean("llc_occupancy_bytes")).rows():
+        summary["tenants"][tenant]["llc_occupancy_bytes"] = mean
+    return summary
 
 
 def _columns(label: str, cells: Any) -> str:

@@ -31,6 +31,7 @@ def compile_timeline(
         seed=settings.seed,
         what_ifs=settings.what_if,
         skips_time=settings.skip,
+        one_set_in=settings.one_set_in,
         faults=settings.counters,
         host=settings.host,
         sanitizer=settings.sanitizer,

@@ -109,6 +109,7 @@ class ScenarioSettings(Settings):
     warmup: Duration = Duration("0s")
     sample: Annotated[Duration, within(10_000, 10**16, "10us or more")] | None = None
     skip: bool = True
+    one_set_in: Annotated[Count, within(1, 16)] = 16  # at the coarsest
     counters: CounterFaults = Field(default_factory=CounterFaults)
     host: HostOptions = Field(default_factory=HostOptions)
     sanitizer: SanitizerOptions = Field(default_factory=SanitizerOptions)

@@ -9,7 +9,7 @@ from ..models.platform import Platform
 from ..models.sample import Sample
 from .domain import Domain, Shortcuts
 from .program import Program
-from .sampling import SetSample, choose_sample
+from .sampling import choose_sample
 
 
 class _Abandoned(Exception):
@@ -22,7 +22,7 @@ class Machine:
         platform: Platform,
         seed: int,
         programs: Sequence[Program],
-        samples_sets: bool,
+        coarsest_sample: int,
         skips_time: bool,
     ) -> None:
         """`programs` are all that will ever run, since one set sample must suit them all."""
@@ -32,7 +32,7 @@ class Machine:
         for sockets in [everything] if coupled else [[socket] for socket in everything]:
             here = dict.fromkeys(each for each in programs if each.tenant.socket in sockets)
             surveys = (survey for program in here for survey in program.surveys())
-            sets = choose_sample(platform.l2.sets, surveys) if samples_sets else SetSample()
+            sets = choose_sample(platform.l2.sets, surveys, coarsest_sample)
             self._domains.append(Domain(platform, sockets, seed, Shortcuts(sets, skips_time)))
         self._by_socket = [domain for domain in self._domains for _ in domain.sockets]
         self._threads = ThreadPoolExecutor(len(self._domains))

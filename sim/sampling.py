@@ -10,8 +10,6 @@ from ..models import _native
 from ..models.units import LINE_BYTES
 from ..traces.workload import Lines
 
-COARSEST = 16
-"""At most one set in this many is simulated."""
 _SHARE_TOLERANCE = 0.02
 
 
@@ -24,18 +22,20 @@ class SetSample:
         return [bool(each) for each in _phases(l2_sets, self.one_set_in) == self.phase]
 
 
-def choose_sample(l2_sets: int, surveys: Iterable[tuple[_native.Frames, Lines]]) -> SetSample:
+def choose_sample(
+    l2_sets: int, surveys: Iterable[tuple[_native.Frames, Lines]], coarsest: int
+) -> SetSample:
     """The coarsest sample that keeps enough of every workload's lines, and its fair share."""
+    one_set_in = 1 << coarsest.bit_length() - 1
     by_set, least_kept, allowed_lines = [], [], []
-    for frames, lines in surveys:
+    for frames, lines in surveys if one_set_in > 1 else ():
         sets = frames.physical(lines.offsets_bytes) // LINE_BYTES % l2_sets
         by_set.append(np.bincount(sets.astype(np.intp), minlength=l2_sets))
         least_kept.append(lines.least_kept)
         allowed_lines.append(max(len(sets) * _SHARE_TOLERANCE, lines.slack_lines))
     if not by_set:
-        return SetSample(COARSEST)
+        return SetSample(one_set_in)
     counts = np.array(by_set, dtype=np.float64)
-    one_set_in = COARSEST
     while one_set_in > 1:
         kept = counts @ np.eye(one_set_in)[_phases(l2_sets, one_set_in)]  # by survey and phase
         error = (

@@ -21,11 +21,11 @@ class SecureMachine(Machine):
         platform: Platform,
         seed: int,
         programs: Sequence[Program],
-        samples_sets: bool,
+        coarsest_sample: int,
         skips_time: bool,
         options: SanitizerOptions,
     ) -> None:
-        super().__init__(platform, seed, programs, samples_sets, skips_time)
+        super().__init__(platform, seed, programs, coarsest_sample, skips_time)
         self._options, self._seed = options, seed
         self._audit = LeakAudit(programs, self.domain)
         self._sanitizers: dict[int, Sanitizer] = {}

@@ -9,7 +9,7 @@ import pytest
 from waylab.policies import Duration, Policy
 from waylab.scenarios import run
 
-QUICK_CASES = "strides-1", "mask_changes-2", "aligned_buffers-1", "looping_trace-3"
+QUICK_CASES = "strides-1", "mask_changes-2", "leaky_dma-2", "looping_trace-1"
 
 
 def test_a_few_of_the_accuracy_cases_are_within_their_tolerances():
@@ -50,13 +50,15 @@ def test_a_policy_sees_the_slow_drain_after_a_mask_shrinks():
     assert default == pytest.approx(exact, abs=0.03 * exact[0])
 
 
-def sampling(**workload):
+def sampling(one_set_in=16, **workload):
     tenants = {"a": {"pages": "2M", "workload": workload}}
-    return run({"platform": "xeon-gold-6140", "duration": "10s", "tenants": tenants})["sampling"]
+    source = {"platform": "xeon-gold-6140", "duration": "10s", "one_set_in": one_set_in}
+    return run(source | {"tenants": tenants})["sampling"]
 
 
 def test_a_result_states_its_sampling_which_is_finer_where_lines_are_few():
     many = sampling(kind="random", size="8MiB")
     few = sampling(kind="strided", size="8MiB", stride="16KiB")
     assert many["one_set_in"] == [16] and few["one_set_in"][0] < 16
+    assert sampling(5, kind="random", size="8MiB")["one_set_in"] == [4]
     assert 0 < many["simulated_share"][0] < 0.1

@@ -7,6 +7,10 @@ from ..experiment import Experiment, Lab
 from ..figure import Figure, between, gain, percent_more
 
 _MANY_FLOWS = 10_000, 100_000, 1_000_000
+_ONE_TABLE = (
+    "the model's switch keeps an entry for every flow, and gains much when they come to fit; Open "
+    "vSwitch caches 8,192 and classifies the rest, at a cost in instructions that no way removes"
+)
 
 
 def _switch(lab: Lab, flows: int, policy: str) -> Summary:
@@ -31,4 +35,4 @@ class FlowCount(Experiment):
         ways = max(WayMask.parse(iat["mask"]).ways for iat, _ in runs)
         yield Figure("the switch's ways under IAT", ways, between(low=2), "ways")
         best = max(percent_more(iat["ipc"], static["ipc"]) for iat, static in runs)
-        yield Figure("its IPC under IAT, at best", best, gain(11.4), "% more")
+        yield Figure("its IPC under IAT, at best", best, gain(11.4), "% more", _ONE_TABLE)

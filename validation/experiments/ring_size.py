@@ -7,6 +7,10 @@ from ..experiment import Experiment, Lab, Span
 from ..figure import Figure, between, gain, within
 
 _SEEDS = 1, 2, 3
+_ONE_PAUSE = (
+    "a ring must hold what arrives in the longest pause, so an eighth of 512 entries keeps about "
+    "an eighth of their rate; the model's ring is usable to its last entry, and a driver's is not"
+)
 
 
 def _kept_percents(lab: Lab, packet: int, *rings: int) -> list[float]:
@@ -38,7 +42,11 @@ class RingSize(Experiment):
 
     def predicted(self, lab: Lab) -> Iterator[Figure]:
         yield Figure(
-            "kept at 64 B, 64 entries", _kept_percents(lab, 64, 64)[0], between(high=10), "%"
+            "kept at 64 B, 64 entries",
+            _kept_percents(lab, 64, 64)[0],
+            between(high=10),
+            "%",
+            _ONE_PAUSE,
         )
         enough, too_few = _kept_percents(lab, 1500, 256, 128)
         yield Figure("lost at 1500 B, 256 entries", 100 - enough, within(2, of=0), "%")

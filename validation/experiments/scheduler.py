@@ -11,7 +11,11 @@ _MEASURED = {  # by the share of priority jobs: the change for them, for batch j
     "50 %": ("jobs-exceeding-demand", gain(14.7), gain(-0.9), gain(4.9)),
 }
 _KEYS = {"priority": "priority_ipce", "batch": "batch_ipce", "all": "ipce"}
-_LEARNT: dict[str, str] = {}
+_STAND_INS = (
+    "each change has the right sign, and they fall in the published order, but all are too large. "
+    "The stand-in batch jobs are made up and lean more on the cache than the real programs seem "
+    "to, and a partitioned job here meets its target nearly always, the real one 62 % of the time"
+)
 
 
 class Scheduler(Experiment):
@@ -33,13 +37,15 @@ class Scheduler(Experiment):
             )
             for (who, key), target in zip(_KEYS.items(), targets, strict=True):
                 name, points = f"{share} priority: {who} jobs", 100 * (probed[key] - plain[key])
-                yield Figure(name, points, target, "points", _LEARNT.get(who, ""))
+                yield Figure(name, points, target, "points", _STAND_INS)
                 if (measured := target.measured[0]) == target.measured[1]:
                     relative = percent_more(probed[key], plain[key])
                     yield Figure(f"{name}, relative", relative, shown(measured), "%")
             if share == "10 %":
                 with_probes, without = (100 * each["time_on_target"] for each in (probed, plain))
-                yield Figure("time on target", with_probes, gain(62.3), "%", _LEARNT.get("on", ""))
+                yield Figure("time on target", with_probes, gain(62.3), "%", _STAND_INS)
                 yield Figure("time on target, least-loaded", without, within(3, of=0.1), "%")
                 unprobed = 100 * plain["priority_ipce"]
-                yield Figure("IPCE of priority jobs with no partition", unprobed, near(20), "%")
+                yield Figure(
+                    "IPCE of priority jobs with no partition", unprobed, near(20), "%", _STAND_INS
+                )

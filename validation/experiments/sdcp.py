@@ -10,12 +10,16 @@ _BATCH_JOBS = "compute", "streaming", "cache-sensitive"
 _NOT_SECURE = {"tenants.service.secure": False, "tenants.batch.secure": False}
 _ALONE = {"tenants.batch.start": "1h", "duration": "20s", "warmup": "10s"}
 _SANITIZER_TRIES = 50
+_LINEAR = (
+    "the stand-ins scale evenly with their cores, so two that share a socket cannot pass 100 %; "
+    "the real programs evidently get most of their peak from half of it"
+)
+_QUIET_CACHE = "the stand-in cache hardly touches memory, so any batch job multiplies its traffic"
 _HALF_LOAD_GAINS = {
-    "EMU": ("emu", 140),
-    "CPU use": ("cpu_utilization", 170),
-    "memory bandwidth": ("memory_bytes_per_second", 220),
+    "EMU": ("emu", 140, _LINEAR),
+    "CPU use": ("cpu_utilization", 170, _LINEAR),
+    "memory bandwidth": ("memory_bytes_per_second", 220, _QUIET_CACHE),
 }
-_LEARNT: dict[str, str] = {}
 
 
 def _at(lab: Lab, scenario: str, load_percent: int) -> Summary:
@@ -60,11 +64,12 @@ class Sdcp(Experiment):
         yield Figure("EMU with nobody secure", plain, within(3, of=0), "% more")
 
         alone, half = lab.run("sdcp-compute", _ALONE), [_at(lab, job, 50) for job in _BATCH_JOBS]
-        for name, (key, measured) in _HALF_LOAD_GAINS.items():
+        for name, (key, measured, learnt) in _HALF_LOAD_GAINS.items():
             more = percent_more(fmean(each[key] for each in half), alone[key])
-            learnt = _LEARNT.get(name, "")
             yield Figure(f"{name} at half load", more, gain(measured), "% more", learnt)
-        yield Figure("the highest EMU", 100 * max(s["emu"] for s in half), between(low=100), "%")
+        yield Figure(
+            "the highest EMU", 100 * max(s["emu"] for s in half), between(low=100), "%", _LINEAR
+        )
 
         low = {job: _at(lab, job, 10)["tenants"] for job in _BATCH_JOBS}
         streaming = low.pop("streaming")

@@ -8,7 +8,9 @@ from ..figure import Figure, between, shown
 _SHORT = {"duration": "6s", "warmup": "2s"}
 _WAYS = 20
 _WIDTHS = 2, 6, 10, 14, 18, 19
-_LEARNT = ""
+_ALWAYS_MISSES = (
+    "the stand-in for training misses in any number of ways, so squeezing it adds no traffic"
+)
 
 
 def _tail_seconds(lab: Lab, scenario: str, keys: Overrides, policy: str = "static") -> float:
@@ -53,5 +55,5 @@ class TailLatency(Experiment):
             tails[-1] / min(tails),
             between(low=1),
             "times",
-            _LEARNT,
+            _ALWAYS_MISSES,
         )
