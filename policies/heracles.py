@@ -60,6 +60,18 @@ class Heracles(Policy):
 class _Control:
     """One socket's. The long-period figures are NaN between top-level decisions."""
 
+    service: Share
+    least_ways: int
+    slack: float
+    long_slack: float
+    load: float
+    spare_cores: float
+    # In bytes a second.
+    traffic: float
+    traffic_before_way: float
+    traffic_per_core: float
+    excess: float
+
     def __init__(self, settings: Heracles, seen: Observation, socket: int) -> None:
         self.settings, self._socket, self.state = settings, socket, MACHINE.start
         tenants = tenants_on(seen, socket)

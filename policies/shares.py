@@ -106,7 +106,8 @@ def laid_out(
 ) -> Allocation:
     """A group's cores go round its tenants. Hyperthreads stay idle, unless a tenant had declared
     both of a core's."""
-    groups, waiting = [], []
+    groups: list[Group] = []
+    waiting: list[str] = []
     for share, mask in masks_of(shares):
         runs = share.enabled and mask.ways >= seen.limits.least_ways
         if runs and share.tenants:

@@ -61,6 +61,11 @@ def _split(allocation: Allocation, service: str, ways: int) -> Allocation:
 
 
 class _Search:
+    state: str
+    ways: int
+    _unsettled: int
+    _surprises: int
+
     def __init__(self, settings: TailCat, widths: range) -> None:
         self._settings, self._widths = settings, widths
         self._slacks: dict[int, float] = {}

@@ -82,7 +82,8 @@ def _resampled(
         return values
 
     def within(amounts: Values) -> Values:
-        return np.diff(np.interp(ends_ns, own_ns, np.append(0, np.nancumsum(amounts))))
+        totals: Values = np.interp(ends_ns, own_ns, np.append(0, np.nancumsum(amounts)))
+        return totals[1:] - totals[:-1]
 
     lengths_ns: Values = np.diff(ends_ns).astype(np.float64)
     covered_ns = within(np.diff(own_ns) + 0 * values)

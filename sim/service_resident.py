@@ -6,6 +6,7 @@ recent simulated lookups. The other makes those lookups, as an even flow at the 
 """
 
 from dataclasses import replace
+from typing import Any
 
 from ..models import _native
 from ..models.keys import key_for
@@ -71,7 +72,7 @@ class ServiceResident(Resident):
 
     def amend(self, sample: Sample) -> Sample:
         name, books = self.program.tenant.name, self._reporting.take_books()
-        queued = {"offered": books.offered, "drops": books.drops}
+        queued: dict[str, Any] = {"offered": books.offered, "drops": books.drops}
         counters = replace(
             sample.tenants[name],
             **queued,

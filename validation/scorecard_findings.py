@@ -66,7 +66,7 @@ def _cells(row: Row) -> list[str]:
         "simulated": shown(row["simulated"], _number),
         "error": shown(row["error"], lambda error: "+" * (error > 0) + _number(error)),
     }
-    return [row["name"], *((row | numbers)[key] for key in _HEADINGS[1:])]
+    return [row["name"], *({**row, **numbers}[key] for key in _HEADINGS[1:])]
 
 
 def _number(value: float) -> str:

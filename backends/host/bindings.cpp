@@ -32,7 +32,7 @@ void bind_host(py::module_& module) {
       .def("write", &RealLines::write, Unlocked())
       .def("read_and_flush", &RealLines::read_and_flush, "rounds"_a, Unlocked());
   py::class_<MachineCode>(module, "MachineCode")
-      .def(py::init<const std::string&>(), "code"_a)
+      .def(py::init<py::bytes>(), "code"_a)
       .def("run", &MachineCode::run, "times"_a, Unlocked());
   module.def("seconds_per_cycle", &seconds_per_cycle, "rounds"_a, Unlocked());
 }

@@ -15,7 +15,7 @@ def one_line_each(
     lines: int, sets: int, slices: int, slice_of: Callable[[int], int | None]
 ) -> list[int]:
     """Line numbers in a buffer on huge pages, where a line's offset gives its set."""
-    kept = []
+    kept: list[int] = []
     for set_index in range(sets):
         by_slice: dict[int, int] = {}
         for line in range(set_index, lines, sets):

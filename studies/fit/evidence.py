@@ -87,7 +87,7 @@ class Point:
     phased: Collection[str] = ()  # tenants whose means hide large swings
 
     def as_simulated(self, summary: Summary) -> Self:
-        def rate(counts: Summary, name: str) -> float:
+        def rate(counts: Summary, name: str) -> Any:
             return _number(counts[name]) / float(summary["measured_seconds"])
 
         tenants = {
@@ -161,7 +161,8 @@ def _point(rows: pl.DataFrame, clock_hz: float) -> Point:
         socket: Traffic(WayMask.parse(own["ddio_mask"][0]), *(_rate(own, each) for each in columns))
         for socket, (own, *_) in by_socket.items()
     }
-    return Point(rows.unique("time_seconds")["elapsed_seconds"].sum(), tenants, sockets, phased)
+    seconds = float(rows.unique("time_seconds")["elapsed_seconds"].sum())
+    return Point(seconds, tenants, sockets, phased)
 
 
 def _rate(rows: pl.DataFrame, column: str) -> float:

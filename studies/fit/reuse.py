@@ -111,7 +111,8 @@ class Reuse:
         scaled = np.nan_to_num(errors / np.array([[_ANGLE_ERROR], [_OCCUPANCY_ERROR]]))
         surprise = (_TAILS + 1) / 2 * np.log1p(scaled**2 / _TAILS).sum(axis=(0, 1))
         weights: Vector = np.exp(surprise.min() - surprise)
-        return weights / weights.sum()
+        weights /= weights.sum()
+        return weights
 
     def _errors(
         self,

@@ -45,7 +45,8 @@ class Shapes:
         def working_set() -> Vector:
             size = np.exp(chance.uniform(np.log(1 / 32), np.log(6), (count, 1)))
             skew = chance.choice([0.15, 0.3, 0.6, 1, 1, 1, 8], (count, 1))
-            return np.diff(np.minimum(edges / size, 1) ** skew, prepend=0)
+            shares: Vector = np.diff(np.minimum(edges / size, 1) ** skew, prepend=0)
+            return shares
 
         def weight(*chances_of_none_some_all: float) -> Vector:
             kind = chance.choice(3, (count, 1), p=chances_of_none_some_all)
@@ -116,7 +117,8 @@ class Estimate:
     def miss_ratios(self, pressure_bytes: Vector) -> Vector:
         entered = self._own_bytes + np.interp(self._waits_seconds, WINDOWS_SECONDS, pressure_bytes)
         gone = chance_of_at_least(self._ways, entered / self._way_bytes)
-        return np.clip((self._shares * gone).sum(axis=1), 0, 1)
+        ratios: Vector = np.clip((self._shares * gone).sum(axis=1), 0, 1)
+        return ratios
 
     def occupancies_bytes(self, pressure_bytes: Vector) -> Vector:
         """Its part of what has entered by the time that the ways are full."""

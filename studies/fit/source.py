@@ -165,7 +165,7 @@ class Source:
 
     def _has_device(self, name: str) -> bool:
         declared = self._declared[name]
-        kind = workload_kinds().get((declared.get("workload") or {}).get("kind"))
+        kind = workload_kinds().get((declared.get("workload") or {}).get("kind", ""))
         does_io = str(declared.get("io", bool(kind and kind.does_io))).lower() == "true"
         writes = self.main.sockets[self.main.tenants[name].socket].writes
         return does_io and name not in self.kept and writes > LEAST_WRITES

@@ -13,8 +13,15 @@ class Tiny:
     """One-line L2s over a four-way LLC. Lines are letters; capitals are shared."""
 
     def __init__(self, replacement="lru", **changes):
-        plain = dict(l2_sets=1, l2_ways=1, slices=1, slice_sets=1, llc_ways=4, inclusive=False)
-        io = dict(bimodal_device_fills=False, consumed_io_ways=0, kept_io_share=0)
+        plain = {
+            "l2_sets": 1,
+            "l2_ways": 1,
+            "slices": 1,
+            "slice_sets": 1,
+            "llc_ways": 4,
+            "inclusive": False,
+        }
+        io = {"bimodal_device_fills": False, "consumed_io_ways": 0, "kept_io_share": 0}
         rule = _native.Replacement.__members__[replacement]
         caches = _native.Hierarchy(_native.Geometry(replacement=rule, **plain | io | changes), 2, 1)
         self.caches = caches

@@ -56,3 +56,21 @@ def test_commands_that_cannot_run_here_exist_with_their_flags(page):
         known = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
         ours = words[: words.index("--")] if "--" in words else words
         assert {word.partition("=")[0] for word in ours if word.startswith("--")} <= known, line
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.M)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+
+@pages()
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", BLOCK.sub("", page.read_text())):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        assert target.is_file() and (not anchor or anchor in anchors(target)), link
+
+
+def test_the_readme_lists_every_page():
+    manual = PAGES[0].read_text().partition("## Manual")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in manual] == []

@@ -100,7 +100,7 @@ def test_a_native_trace_checks_itself(command, write, tmp_path, spoil, message):
         "address\n7ff\nf4240\n",
         "Address\n0x7FF\n1000000\n",
         "\ufeffADDRESS;Op\r\n2047;Read\r\n;\r\n1000000.0;W\r\n",
-        'Addresses of run 7\n\n"pc","Virtual Address","size"\n"0x1","0x7c0",1\n"0x2","0xf4240",1e1\n',
+        'Run 7\n\n"pc","Virtual Address","size"\n"0x1","0x7c0",1\n"0x2","0xf4240",1e1\n',
         "address_hex\tinstructions\n07c0\t1e6\nF4240\t2\n",
         "vaddr, paddr\n0x10000, 0x7c0\n0x20000, 0xf4240\n",
     ],

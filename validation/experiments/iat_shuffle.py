@@ -10,6 +10,10 @@ _BEFORE = {
 }
 _AFTER = {"warmup": "18s"}
 _MEASURED_GAINS = {"static": between(54, 112), "core-only": between(1, 56)}
+_UNDISTURBED = (
+    "the real reader slows with packet size even in private ways, which the paper does not "
+    "explain and the model does not do; so the gains stay at the low end of the measured ranges"
+)
 
 
 def _gain_percent(lab: Lab, over: str, packet: int, widened: bool = False) -> float:
@@ -33,9 +37,15 @@ class IatShuffle(Experiment):
     def predicted(self, lab: Lab) -> Iterator[Figure]:
         for over, measured in _MEASURED_GAINS.items():
             small, large = (_gain_percent(lab, over, packet) for packet in (64, 1500))
-            yield Figure(f"over {over}, 64 B", small, measured, "%")
-            yield Figure(f"over {over}, 1500 B", large, measured, "%")
-            yield Figure(f"over {over}, 1500 B less 64 B", large - small, between(low=0), "points")
+            yield Figure(f"over {over}, 64 B", small, measured, "%", _UNDISTURBED)
+            yield Figure(f"over {over}, 1500 B", large, measured, "%", _UNDISTURBED)
+            yield Figure(
+                f"over {over}, 1500 B less 64 B",
+                large - small,
+                between(low=0),
+                "points",
+                _UNDISTURBED,
+            )
         before, after = (_gain_percent(lab, "io-iso", 1500, widened) for widened in (False, True))
         yield Figure("over io-iso", before, within(3, of=0), "%")
         yield Figure("over io-iso, with DDIO widened", after, between(low=3), "%")
