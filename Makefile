@@ -25,7 +25,7 @@ demo: install
 	$(BIN)/waylab compare iat-shuffle --seeds 2 --policy static --policy core-only --policy iat
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 check: install .venv/with-check
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -50,9 +51,11 @@ class Memory {
   double latency_with(double in_flight) const {
     auto [rate, latency] = std::pair{0.0, curve_.front().second};
     for (const auto& [next_rate, next_latency] : curve_) {
-      const double low = rate * latency, high = next_rate * next_latency;
-      if (in_flight < high)
-        return latency + (next_latency - latency) * (in_flight - low) / (high - low);
+      if (in_flight < next_rate * next_latency) {  // solve rate x latency = in_flight on this line
+        const double slope = (next_latency - latency) / (next_rate - rate);
+        const double intercept = latency - slope * rate;
+        return (intercept + std::sqrt(intercept * intercept + 4 * slope * in_flight)) / 2;
+      }
       rate = next_rate;
       latency = next_latency;
     }
@@ -87,13 +90,14 @@ class Stalls {
       const auto stall_with = [&, latency = latency](double in_flight) {
         return std::max(std::max(latency / in_flight, gap_cycles) - work_cycles, 0.0);
       };
-      const double least = stall_with(timing.reads_in_flight);
-      const double exposed = (latency - timing.hidden_cycles) / loads_in_flight;
-      set(Pace::overlapped, source, std::max(exposed, least));
-      set(Pace::dependent, source, std::max(latency, least));
       // The L2's prefetcher has a deeper queue than L1, which only a long way off makes use of.
-      set(Pace::streamed, source,
-          source > Source::peer_l2 ? stall_with(timing.prefetches_in_flight) : least);
+      const double deepest =
+          source > Source::peer_l2 ? timing.prefetches_in_flight : timing.reads_in_flight;
+      const double in_flight = std::max(timing.reads_in_flight, std::min(loads_in_flight, deepest));
+      const double exposed = (latency - timing.hidden_cycles) / loads_in_flight;
+      set(Pace::overlapped, source, std::max(exposed, stall_with(in_flight)));
+      set(Pace::dependent, source, std::max(latency, stall_with(timing.reads_in_flight)));
+      set(Pace::streamed, source, stall_with(deepest));
     }
   }
 

@@ -124,14 +124,18 @@ def _fit_pace(
     core, memory = platform.core, platform.memory.loaded_latency
     traffic = misses / 1000 * ipc * platform.clock_hz * LINE_BYTES
     memory_ns = np.interp(traffic, *np.array(memory, dtype=np.float64).T)
-    waits = (hits, platform.llc.latency_cycles), (misses, memory_ns * platform.clock_hz / 1e9)
+    waits = (
+        (hits, platform.llc.latency_cycles, None),
+        (misses, memory_ns * platform.clock_hz / 1e9, core.prefetches_in_flight),
+    )
 
     def errors(parameters: Vector) -> Vector:
         cycles_per_instruction, exposed_share = parameters
         work_cycles = 1000 * cycles_per_instruction / max(accesses, 1e-9)
         cycles = 1000 * cycles_per_instruction
-        for count, latency in waits:
-            least = np.maximum(latency / core.reads_in_flight - work_cycles, 0)
+        for count, latency, deepest in waits:
+            in_flight = max(core.reads_in_flight, min(1 / exposed_share, deepest or 0))
+            least = np.maximum(latency / in_flight - work_cycles, 0)
             cycles += count * np.maximum((latency - core.hidden_cycles) * exposed_share, least)
         drift = exposed_share - 1 / _USUAL_LOADS_IN_FLIGHT
         return np.append(ipc * cycles / 1000 - 1, 0.01 * drift)

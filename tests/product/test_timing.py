@@ -45,7 +45,8 @@ def test_loads_in_flight_divide_the_stall(alone):
     ("workload", "in_flight"),
     [
         ({"kind": "sequential"}, GOLD.core.prefetches_in_flight),
-        ({"kind": "random", "parallel": 64, "instructions": 8}, GOLD.core.reads_in_flight),
+        ({"kind": "random", "parallel": 12, "instructions": 8}, GOLD.core.reads_in_flight),
+        ({"kind": "random", "parallel": 64, "instructions": 8}, GOLD.core.prefetches_in_flight),
     ],
 )
 def test_streams_obey_littles_law_on_the_loaded_latency_curve(alone, workload, in_flight, cores):
