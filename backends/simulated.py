@@ -51,6 +51,9 @@ class Simulated(Backend):
             **self._machine.findings(),
         }
 
+    def warnings(self) -> list[str]:
+        return self._machine.warnings()
+
     def environment(self) -> simpy.Environment:
         return simpy.Environment()
 

@@ -5,14 +5,53 @@ from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperGroup
+
+_SECTIONS = {
+    "Start": ("list", "init", "run", "compare", "report"),
+    "Study": ("sweep", "mixes", "zero-loss", "probe", "trace"),
+    "Check a policy": ("explain", "replay", "diff"),
+    "Advise a live server": ("import", "fit", "optimize"),
+    "Use a real machine": ("doctor", "calibrate", "restore"),
+    "Check the model": ("validate", "fit-platform"),
+}
+
+
+class _Sectioned(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(n.ljust(12), self.commands[n].get_short_help_str(200)) for n in names]
+                )
+
 
 app = typer.Typer(
-    help="Compare last-level-cache policies on a simulated Xeon.",
+    cls=_Sectioned,
+    help="Compare last-level-cache policies on a simulated Xeon, and run them on a real one.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"waylab {version('waylab')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
 
 POLICY_HELP = "A bundled name or file.py:Class, with parameters: equal,interval=100ms."
 

@@ -1,6 +1,9 @@
 """One run's summary on a terminal."""
 
+from collections.abc import Iterator
+
 from ..models.units import MIB
+from ..runs.figures import tail_name
 from ..runs.summary import Summary
 from . import figures
 from .figures import Format, shown
@@ -35,4 +38,25 @@ def show_run(summary: Summary) -> None:
         f"DDIO write misses {shown(ddio['write_miss_ratio'], figures.percent)}; "
         f"reallocations {summary['reallocations']}."
     )
+    for line in _service_lines(summary):
+        out.print(line)
     out.print(figures.method(summary), style="dim")
+
+
+def _service_lines(summary: Summary) -> Iterator[str]:
+    for name, tenant in summary["tenants"].items():
+        if "time_on_target" in tenant:
+            tail = tail_name(tenant)
+            latency = shown(tenant.get(f"{tail}_latency_seconds"), figures.seconds)
+            yield (
+                f"{name}: {tail} latency {latency}; "
+                f"on target {shown(tenant['time_on_target'], figures.percent)} of the time."
+            )
+    if "emu" in summary:
+        emu, used = (shown(summary[key], figures.percent) for key in ("emu", "cpu_utilization"))
+        yield f"EMU {emu}; CPU use {used}."
+    if cleared := summary.get("sanitizing"):
+        yield (
+            f"Sanitized {cleared['ways']} ways and {cleared['cores']} cores; "
+            f"leaked lines {shown(summary.get('leaked_lines'), figures.count)}."
+        )

@@ -37,6 +37,12 @@ def seconds(value: float) -> str:
     return f"{value * 1e9:.3g} ns"
 
 
+def tail_name(tenant: Summary) -> str:
+    """Of the percentile that its target names, if summaries hold that one."""
+    percentile = round(tenant.get("target_percentile") or 99, 1)
+    return {50: "p50", 95: "p95", 99.9: "p999"}.get(percentile, "p99")
+
+
 def heading(summary: Summary) -> str:
     platform = summary["platform"]
     return (

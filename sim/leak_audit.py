@@ -27,6 +27,7 @@ class LeakAudit:
                     self._secure[str(owner)] = program.tenant.name
         self._held: dict[tuple[int, str], _Holding] = {}
         self.lines_in_ways = self.lines_in_cores = 0
+        self.exposed: set[str] = set()  # secure tenants that have shared a way
 
     @property
     def applies(self) -> bool:
@@ -46,6 +47,8 @@ class LeakAudit:
                     if key[0] == socket and key[1] != tenant:
                         ways |= now.ways - before.get(key, _NOTHING).ways
                         gained_cores |= now.cores - before.get(key, _NOTHING).cores
+                        if now.ways & self._held.get((socket, tenant), _NOTHING).ways:
+                            self.exposed.add(tenant)
                 self._count(socket, owner, ways, gained_cores)
 
     def _count(self, socket: int, owner: str, ways: WayMask, cores: Iterable[int]) -> None:

@@ -67,6 +67,12 @@ class SecureMachine(Machine):
         latest = super().sample()
         return early + latest if early and early.elapsed_ns else latest
 
+    def warnings(self) -> list[str]:
+        return [
+            f"{name} is secure, yet shared ways with others; leaked_lines counts only handovers"
+            for name in sorted(self._audit.exposed)
+        ]
+
     def findings(self) -> dict[str, Any]:
         """Keys for the summary. They cover the warm-up too, since a leak then is still a leak."""
         found: dict[str, Any] = {}

@@ -89,8 +89,15 @@ MEMORY = Metric(
 JOBS_IPCE = _efficiency("jobs-ipce", "jobs.ipce", "IPCE of all jobs")
 PRIORITY_IPCE = _efficiency("priority-ipce", "jobs.priority_ipce", "IPCE of priority jobs")
 BATCH_IPCE = _efficiency("batch-ipce", "jobs.batch_ipce", "IPCE of batch jobs")
+EMU = _efficiency("emu", "emu", "EMU")
+CPU_USE = _share("cpu-use", "cpu_utilization", "CPU use")
 LEAKS = _count("leaks", "leaked_lines", "leaked lines")
 REALLOCATIONS = _count("reallocations", "reallocations", "changes after warm-up")
+
+
+def tail_of(tenant: Summary) -> Metric:
+    return _latency(figures.tail_name(tenant))
+
 
 RANKED_BY = (
     *(THROUGHPUT, UNFAIRNESS, MEAN_SLOWDOWN, MEMORY, DDIO_MISSES),

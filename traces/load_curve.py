@@ -14,6 +14,8 @@ from ..models.units import parse_per_second
 MOST_LOAD = 10
 _STEPS_PER_DAY = 96
 _MOST_BYTES = 2**24
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #DIV/0!
+_THOUSANDS_POINTS = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 _TIME_WORDS = {"time", "seconds", "timeseconds", "times", "t"}
 _LOAD_WORDS = {"load", "share"}
 _RATE_WORDS = {"rate", "rps", "qps", "requestspersecond"}
@@ -109,7 +111,12 @@ def _rows(file: Path) -> list[tuple[int, list[str]]]:
         cells = [cell.strip() for cell in next(row, [])]
         while cells and not cells[-1]:
             cells.pop()
-        if cells and not cells[0].startswith("#"):
+        if separator == ";" and (cell := next(filter(_THOUSANDS_POINTS.fullmatch, cells), None)):
+            raise InputError(
+                f"{file}:{number}: {cell!r}: between semicolons its point could part thousands or "
+                "decimals; write it without one, or with a decimal comma"
+            )
+        if cells and not _COMMENT.match(cells[0]):
             rows.append((number, cells))
     return rows
 

@@ -8,7 +8,7 @@ policy: tail-cat
 tenants:
   service:
     pages: 2M
-    target_latency: 5us
+    target_latency: 7us
     target_percentile: 99.9
     workload: {kind: service, rate: 1M, work: 400, size: 1GiB, value: 256B}
   training:

@@ -9,8 +9,10 @@ from ...runs import figures
 from ...runs.summary import Summary
 from ..metrics import (
     BATCH_IPCE,
+    CPU_USE,
     DDIO_MISSES,
     DROPS,
+    EMU,
     IPC,
     JOBS_IPCE,
     LEAKS,
@@ -23,6 +25,7 @@ from ..metrics import (
     THROUGHPUT,
     UNFAIRNESS,
     Metric,
+    tail_of,
 )
 from ..statistics import ci95_of
 from .findings import Findings, Table, seeds_note, short_labels, with_interval
@@ -30,7 +33,7 @@ from .findings import Findings, Table, seeds_note, short_labels, with_interval
 MOST_TENANTS = 16
 _SHOWN = (
     *(SLOWDOWN, THROUGHPUT, UNFAIRNESS, JOBS_IPCE, PRIORITY_IPCE, BATCH_IPCE),
-    *(TAIL, ON_TARGET, DROPS, DDIO_MISSES, MEMORY, LEAKS, REALLOCATIONS),
+    *(TAIL, ON_TARGET, DROPS, EMU, CPU_USE, DDIO_MISSES, MEMORY, LEAKS, REALLOCATIONS),
 )
 _VERDICTS = {
     SLOWDOWN: "Least slowdown for {}, which is critical",
@@ -39,6 +42,7 @@ _VERDICTS = {
     UNFAIRNESS: "Fairest",
     JOBS_IPCE: "Most efficient jobs",
     ON_TARGET: "Most time on target for {}",
+    EMU: "Highest EMU",
     DROPS: "Fewest drops for {}",
     LEAKS: "Fewest leaked lines",
 }
@@ -86,7 +90,8 @@ class Figure:
 
 def figures_of(comparison: Mapping[str, Summary]) -> Iterator[Figure]:
     """Those that were measured. IPC stands in for slowdown where that was not."""
-    tenants = list(next(iter(comparison.values()))["tenants"])[:MOST_TENANTS]
+    first = next(iter(comparison.values()))
+    tenants = list(first["tenants"])[:MOST_TENANTS]
 
     def figure(metric: Metric, tenant: str | None) -> Figure:
         values = {
@@ -100,6 +105,10 @@ def figures_of(comparison: Mapping[str, Summary]) -> Iterator[Figure]:
         found = [figure(metric, each) for each in (tenants if metric.per_tenant else [None])]
         if metric is SLOWDOWN and not any(each.values for each in found):
             found = [figure(IPC, each) for each in tenants]
+        elif metric is TAIL:
+            found = [figure(tail_of(first["tenants"][each]), each) for each in tenants]
+        elif metric is CPU_USE and "emu" not in first:  # only services leave their cores idle
+            continue
         yield from (each for each in found if each.values)
 
 

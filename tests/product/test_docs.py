@@ -74,3 +74,10 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     manual = PAGES[0].read_text().partition("## Manual")[2]
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in manual] == []
+
+
+def test_help_lists_every_command_and_the_version_is_told(waylab):
+    _load_commands()
+    listed = re.findall(r"^  ([a-z][\w-]+)  ", waylab("--help").stdout, re.M)
+    assert sorted(listed) == sorted(typer.main.get_command(app).commands)
+    assert re.fullmatch(r"waylab \d+\.\d+\.\d+\n", waylab("--version").stdout)

@@ -55,6 +55,11 @@ def test_the_same_search_finds_a_leak_with_sanitizing_off():
     assert leaked(leaky) == 0
 
 
+def test_sharing_a_way_all_along_is_warned_of():
+    shared, apart = (run("sdcp-audit", policy)["warnings"] for policy in ("shared", "sdcp"))
+    assert "service is secure, yet shared ways" in shared[0] and apart == []
+
+
 def audit(**overrides):
     return run(load("sdcp-audit", overrides), exact=True)
 

@@ -147,3 +147,11 @@ def test_it_keeps_a_target_that_sharing_misses(write, policy):
     shared, managed = (run(scenario, each)["tenants"] for each in ("shared", policy))
     assert shared["service"]["time_on_target"] < 0.1 < 0.8 < managed["service"]["time_on_target"]
     assert managed["batch"]["operations_per_second"] > 0
+
+
+def test_the_terminal_shows_the_targets_percentile_emu_and_leaks(waylab):
+    keys = "--set", "tenants.service.target_percentile=99.9"
+    ran = waylab("run", "sdcp-audit", *keys).stdout
+    assert "service: p999 latency" in ran and "leaked lines 0" in ran and "EMU" in ran
+    compared = waylab("compare", "sdcp-audit", "--seeds", 1, "--policy", "sdcp", *keys).stdout
+    assert all(row in compared for row in ("p999 latency of service", "EMU", "CPU use"))
