@@ -1,0 +1,55 @@
+"""What earlier releases stored and exported still works. Never regenerate these folders: a new
+format gets a new one."""
+
+import json
+import shutil
+from contextlib import closing
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from waylab.backends.host.journal import Journal
+from waylab.backends.host.kernel import Kernel
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(params=sorted(each.name for each in HERE.glob("[0-9]*")))
+def stored(request, tmp_path):
+    shutil.copytree(HERE / request.param, tmp_path, dirs_exist_ok=True)
+    return tmp_path
+
+
+def test_a_scenario_and_its_trace_still_run(stored, waylab):
+    assert waylab("trace", "info", "app.wlt", "--json").json["loads"] == 3000
+    for scenario in "scenario.yaml", "run/scenario.yaml":
+        summary = waylab("run", scenario, "--json").json
+        assert summary["ddio"]["ways"] == 3 and summary["tenants"]["app"]["accesses"] > 3000
+
+
+def test_a_run_folder_still_opens(stored, waylab):
+    for command in (
+        ("explain", "run"),
+        ("replay", "run", "--policy", "equal"),
+        ("diff", "run", "run"),
+        ("report", "run"),
+    ):
+        done = waylab(*command)
+        assert done.returncode == 0, done.stderr
+    assert "router" in (stored / "run" / "report.html").read_text()
+
+
+def test_a_journal_is_still_read_whole(stored, monkeypatch):
+    """It is only read: nothing that it lists is undone."""
+    monkeypatch.setenv("WAYLAB_STATE", str(stored))
+    file, boot = stored / "journal.jsonl", Path("/proc/sys/kernel/random/boot_id")
+    file.write_text(file.read_text().replace('"BOOT"', json.dumps(boot.read_text())))
+    with closing(Journal(Kernel())) as journal:
+        assert len({entry.kind for entry in journal._entries}) == len(journal._entries) == 10
+
+
+def test_every_public_name_is_still_exported():
+    for line in (HERE / "public_names.txt").read_text().splitlines():
+        module, *names = line.split()
+        assert set(names) <= set(import_module(module).__all__), module
