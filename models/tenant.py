@@ -1,7 +1,7 @@
 """What a policy is told about a tenant. It never learns the workload."""
 
 from dataclasses import dataclass
-from math import nan
+from math import isnan, nan
 from typing import Literal
 
 from .counters import TenantCounters
@@ -37,6 +37,8 @@ class Tenant:
     def slack_of(self, counted: TenantCounters) -> float:
         """The share of its latency target that was left over: negative if it was missed."""
         tail_seconds = counted.tail_seconds(self.target_percentile)
+        if isnan(tail_seconds) and counted.offered == 0:  # idle, and not unmeasured
+            tail_seconds = 0
         return 1 - tail_seconds / (self.target_latency_seconds or nan)
 
     def load_of(self, counted: TenantCounters) -> float:

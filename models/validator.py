@@ -7,6 +7,8 @@ from .allocation import DEFAULT_GROUP, Allocation, SocketAllocation
 from .limits import BANDWIDTH_STEP_PERCENT, Limits
 from .mask import WayMask
 
+_SKYLAKE_WAYS = 11  # no other generation has as many
+
 
 class IllegalAllocation(ValueError):
     """Hardware would refuse this allocation."""
@@ -104,7 +106,7 @@ def _tenant_problems(
 def _warnings(socket: SocketAllocation, limits: Limits) -> Iterator[str]:
     io_ways = limits.default_ddio
     for group in socket.groups:
-        if group.mask.overlaps(io_ways) and io_ways - group.mask:
+        if limits.ways == _SKYLAKE_WAYS and group.mask.overlaps(io_ways) and io_ways - group.mask:
             yield (
                 f"{group.name}'s mask {group.mask} holds only one of the default I/O ways "
                 f"({io_ways}); Skylake may widen it to both"

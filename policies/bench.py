@@ -147,11 +147,15 @@ class Bench:
             first = max((t.initial_mask.last + 1 for t in others if t.initial_mask), default=0)
             tenant = replace(tenant, initial_mask=WayMask.span(first, ways))
         if not tenant.cpus:
-            taken = {cpu for other in others for cpu in self.allocation.cpus[other.name]}
+            taken = {cpu for other in others for cpu in other.cpus}
+            lent = {cpu for other in others for cpu in self.allocation.cpus[other.name]}
             free = [core[0] for core in self.limits.cores[tenant.socket] if not taken & {*core}]
+            free.sort(key=lent.__contains__)
             tenant = replace(tenant, cpus=tuple(free[: tenant.cores]))
         admitted = self.allocation.admit(tenant)
-        validate(admitted, self.limits, {*self._tenants, name})
+        # As in a run, a policy that has lent the newcomer's CPUs is asked to sort that out.
+        declared_cpus = {each.name: each.cpus for each in (*self._tenants.values(), tenant)}
+        validate(replace(admitted, cpus=declared_cpus), self.limits, declared_cpus)
         self._tenants[name], self.allocation = tenant, admitted
 
     def _observe(self, elapsed_ns: int) -> Observation:

@@ -1,4 +1,4 @@
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from math import ceil, nan
 from typing import Annotated
 
@@ -35,11 +35,15 @@ class Heracles(Policy):
     shrink_slack: Fraction = 0.05
     memory_limit: BytesPerSecond = "60GB/s"  # type: ignore[assignment]
 
+    _sockets: "Sequence[_Control]" = ()
+
     def check(self, tenants: Collection[Tenant]) -> None:
         require_targets(tenants, one_a_socket=True, with_peak=True)
 
     def arrange(self, seen: Observation) -> Decision:
-        self._sockets = [_Control(self, seen, each) for each in range(seen.limits.sockets)]
+        """A socket starts afresh only if its service has changed."""
+        fresh = [_Control(self, seen, each) for each in range(seen.limits.sockets)]
+        self._sockets = [*map(_Control.carried_over, self._sockets or fresh, fresh)]
         return self._answer(seen, [])
 
     def step(self, seen: Observation) -> Decision:
@@ -86,6 +90,15 @@ class _Control:
         self._reports: list[TenantCounters] = []
         self._cooled_at_ns = 0
         self.traffic = self.traffic_before_way = nan
+
+    def carried_over(self, fresh: "_Control") -> "_Control":
+        if not self.service.tenants or fresh.service.tenants != self.service.tenants:
+            return fresh
+        self.batch.tenants = fresh.batch.tenants
+        if not self.batch.tenants:
+            self.batch.give_all(self.service)
+            self.state, self._reports = MACHINE.start, []
+        return self
 
     def step(self, seen: Observation) -> "Transition[_Control] | None":
         if not (self.service.tenants and self.batch.tenants):

@@ -1,4 +1,4 @@
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from math import isnan, nan
 from typing import NamedTuple
@@ -31,6 +31,12 @@ class _Socket:
     trial: _Trial | None = None
     state: str = "Steady"
 
+    def carried_over(self, fresh: "_Socket") -> "_Socket":
+        if [each.name for each in fresh.services] != [each.name for each in self.services]:
+            return fresh
+        self.pool.tenants = fresh.pool.tenants
+        return self
+
     def can_give(self, share: Share, resource: Resource) -> bool:
         return share.held(resource) > (0 if share is self.pool else self.least[resource])
 
@@ -53,12 +59,16 @@ class Parties(Policy):
     downsize_above: Fraction = 0.2
     rest: Duration = Duration("30s")
 
+    _sockets: Sequence[_Socket] = ()
+
     def check(self, tenants: Collection[Tenant]) -> None:
         require_targets(tenants, one_a_socket=False, with_peak=False)
 
     def arrange(self, seen: Observation) -> Decision:
-        self._sockets = [_evenly(seen, socket) for socket in range(seen.limits.sockets)]
-        return self._answer(seen, ["the services share the socket evenly"])
+        """A socket is dealt out anew only if its services have changed."""
+        fresh = [_evenly(seen, socket) for socket in range(seen.limits.sockets)]
+        self._sockets = [*map(_Socket.carried_over, self._sockets or fresh, fresh)]
+        return self._answer(seen, ["the tenants have changed"])
 
     def step(self, seen: Observation) -> Decision:
         return self._answer(seen, [self._advance(seen, each) for each in self._sockets])

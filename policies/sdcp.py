@@ -1,5 +1,5 @@
 """SDCP: Han, Yu and Baek, "Secure and Dynamic Core and Cache Partitioning for Safe and Efficient
-Server Consolidation". docs/services.md lists where this departs from the paper."""
+Server Consolidation". docs/sdcp.md lists where this departs from the paper."""
 
 from collections.abc import Collection
 from math import inf, nan

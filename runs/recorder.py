@@ -55,7 +55,7 @@ class Recorder:
         if "sampling" in summary:
             shares = {"simulated_share": self._totals.simulated_shares()}
             summary["sampling"] = summary["sampling"] | shares
-        return summary | {"warnings": list(self._warnings)}
+        return summary | {"warnings": [*self._warnings, *self._totals.warnings()]}
 
     def _refresh_summary(self) -> None:
         if self._folder and monotonic() >= self._refresh_at:

@@ -128,6 +128,10 @@ class Summarizer:
             for socket_totals, counted in zip(self._sockets, sample.sockets, strict=True):
                 socket_totals.add(sample.elapsed_ns, counted, counted.ddio)
 
+    def warnings(self) -> list[str]:
+        starved = ", ".join(self._usage.starved() if self._usage else ())
+        return [f"the policy kept {starved} paused for all of the time measured"] if starved else []
+
     def simulated_shares(self) -> list[float | None]:
         return [measured(ratio(time_ns, self._elapsed_ns)) for time_ns in self._simulated_ns]
 

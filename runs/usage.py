@@ -39,7 +39,8 @@ class Usage:
             sums["cycles"] += counters.cycles
             sums["offered"] += counters.offered
             sums["operations"] += counters.completed if isnan(done) else done
-            if not isnan(slack := self._tenants[name].slack_of(counters)):
+            slack = self._tenants[name].slack_of(counters)
+            if not isnan(slack) and (counters.offered != 0 or counters.latencies.buckets):
                 sums["judged_seconds"] += seconds
                 sums["on_target_seconds"] += seconds * (slack >= 0)
 
@@ -48,6 +49,7 @@ class Usage:
             return {}
         tenant, sums = self._tenants[name], self._sums[name]
         figures = {
+            "declared_cores": tenant.cores,
             "mean_cores": ratio(sums["core_seconds"], sums["seconds"]),
             "busy_cores": ratio(sums["cycles"] / self._clock_hz, sums["seconds"]),
         }
@@ -61,6 +63,9 @@ class Usage:
             figures["target_percentile"] = tenant.target_percentile
             figures["time_on_target"] = ratio(sums["on_target_seconds"], sums["judged_seconds"])
         return figures
+
+    def starved(self) -> list[str]:
+        return [n for n, sums in self._sums.items() if sums["seconds"] and not sums["core_seconds"]]
 
     def of_machine(self) -> dict[str, float]:
         figures = {

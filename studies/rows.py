@@ -10,7 +10,7 @@ from ..runs.summary import Summary
 Row = dict[str, Any]
 
 _NOT_RESULTS = "format", "policy", "seed", "complete"
-_GROUPS = "ddio", "jobs"
+_GROUPS = "ddio", "jobs", "policy_results"
 
 
 def tenant_rows(summary: Summary) -> Iterator[Row]:

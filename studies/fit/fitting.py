@@ -128,7 +128,8 @@ class _Fitter:
         for index, name in enumerate(names):
             own = runs[index * len(accounts) :][: len(accounts)]
             cycles = source.main.tenants[name].cycles_per_instruction
-            gains = [run["tenants"][name]["ipc"] * cycles for run in own]
+            ipcs = [run["tenants"][name]["ipc"] for run in own]  # None: too slow for one access
+            gains = [ipc * cycles if ipc else 1 for ipc in ipcs]
             found[name] = {"fitted": gains[0], "least": min(gains), "most": max(gains)}
         return found
 

@@ -127,7 +127,7 @@ class Source:
             if not self._declared[name].get("workload"):
                 raise InputError(f"--keep {name}: the run's scenario gives it no workload")
         counted = intervals.drop_nulls("llc_misses").filter(
-            pl.col("instructions").is_not_null() | pl.col("ipc").is_not_null()
+            (pl.col("instructions") > 0) | (pl.col("ipc") > 0)
         )
         usable = {*counted.filter(~pl.col("warmup"))["tenant"], *keep}
         intervals = intervals.filter(pl.col("tenant").is_in(list(usable)))
@@ -141,7 +141,7 @@ class Source:
                 "the warm-up; this run has none"
             )
         if missing := [name for name in names if name not in points[0].tenants]:
-            self.cautions.append(f"Left out, for want of counts: {', '.join(missing)}.")
+            self.cautions.append(f"Left out, as idle or for want of counts: {', '.join(missing)}.")
         if covered < 0.9:
             self.cautions.append(f"The allocations that were used cover {covered:.0%} of the run.")
         return points

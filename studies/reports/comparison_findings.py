@@ -46,6 +46,7 @@ _VERDICTS = {
     DROPS: "Fewest drops for {}",
     LEAKS: "Fewest leaked lines",
 }
+_AGAINST_DECLARED_CORES = THROUGHPUT, UNFAIRNESS
 _MOST_VERDICTS = 6
 _MOST_CRITICAL = 2
 _WORTH_A_VERDICT = 1.05  # a critical tenant's worst figure over its best
@@ -120,6 +121,11 @@ def comparison_findings(comparison: Mapping[str, Summary]) -> Findings:
     legend += [
         f"{names[k]} found {each['found']}" for k, each in comparison.items() if "found" in each
     ]
+    warnings = {
+        names[label]: [*each["warnings"], *_resized(each)] for label, each in comparison.items()
+    }
+    unlike = any(_resized(each) for each in comparison.values())
+    judged = [each for each in found if not (unlike and each.metric in _AGAINST_DECLARED_CORES)]
     note = (
         f"{seeds_note(len(first['runs']))} Slowdown is against running alone; throughput sums "
         "1/slowdown; unfairness is the largest slowdown over the smallest."
@@ -140,13 +146,22 @@ def comparison_findings(comparison: Mapping[str, Summary]) -> Findings:
     )
     return Findings(
         figures.heading(first),
-        list(_verdicts(found, first.get("critical", ())))[:_MOST_VERDICTS]
+        list(_verdicts(judged, first.get("critical", ())))[:_MOST_VERDICTS]
         if len(policies) > 1
         else [],
         [table],
-        _warnings({names[label]: each["warnings"] for label, each in comparison.items()}),
+        _warnings(warnings),
         [figures.method(first["runs"][0])],
     )
+
+
+def _resized(summary: Summary) -> list[str]:
+    return [
+        f"{name} had {held:.1f} cores, and its slowdown is against the {declared:g} it declares"
+        for name, each in summary["tenants"].items()
+        if (held := each.get("mean_cores") or 0)
+        > 1.01 * (declared := each.get("declared_cores", inf))
+    ]
 
 
 def _verdicts(found: Sequence[Figure], critical: Collection[str]) -> Iterator[str]:

@@ -80,7 +80,8 @@ def sweep_findings(record: Summary, table: pl.DataFrame, brief: bool = False) ->
     tabled = (moving or columns[:_MOST_SENTENCES]) if brief else columns
     return Findings(
         title,
-        [_sentence(column, keys) for column in moving] or ["No figure differs between the points."],
+        [_sentence(column, keys) for column in moving]
+        or ["No figure differs between the points by more than its noise."],
         [_table(table, tabled, keys, len(record["seeds"]), 40 if brief else 500)],
         warnings,
         record["method"],

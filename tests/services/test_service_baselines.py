@@ -155,3 +155,21 @@ def test_the_terminal_shows_the_targets_percentile_emu_and_leaks(waylab):
     assert "service: p999 latency" in ran and "leaked lines 0" in ran and "EMU" in ran
     compared = waylab("compare", "sdcp-audit", "--seeds", 1, "--policy", "sdcp", *keys).stdout
     assert all(row in compared for row in ("p999 latency of service", "EMU", "CPU use"))
+
+
+@pytest.mark.parametrize("policy", [Sdcp, Parties, Heracles])
+def test_an_idle_service_lends_and_a_batch_arrival_undoes_nothing(policy):
+    bench = bench_for(policy(), PAIR)
+    bench.step({"service": {"offered": None}}, times=40)
+    assert held(bench, "batch") == (0, 0)
+    bench.step({"service": {"offered": 0}}, times=40)
+    before = held(bench, "service")
+    bench.arrive("late")
+    assert held(bench, "service") == before < (16, 20) and held(bench, "batch")[1] >= 2
+
+
+def test_tenants_that_starve_or_get_more_cores_than_they_declare_are_named(write, waylab):
+    (starved,) = run(write("s.yaml", CROWDED), "sdcp")["warnings"]
+    assert "kept batch paused" in starved
+    done = waylab("compare", "overlap", "--seeds", 1, "--policy", "shared", "--policy", "parties")
+    assert "lower had 8.0 cores" in done.stderr and "Most throughput" not in done.stdout

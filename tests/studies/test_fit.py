@@ -81,3 +81,10 @@ def test_the_command_overwrites_nothing(waylab, write):
     done = waylab("fit", ".", "--out", mine)
     assert (done.returncode, mine.read_text()) == (2, "kept")
     assert "mine.yaml exists" in done.stderr
+
+
+def test_an_idle_tenant_is_left_out(tmp_path):
+    idle = {"workload": {"kind": "service", "rate": 1, "load": 0, "size": "1MiB"}}
+    source = TRUTH | {"tenants": {"idle": idle, "scan": TRUTH["tenants"]["scan"]}}
+    fit = fit_run(hidden(tmp_path / "run", source), alternatives=0)
+    assert list(fit["scenario"]["tenants"]) == ["scan"] and "idle" in fit["cautions"][0]

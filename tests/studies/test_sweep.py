@@ -215,3 +215,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_table(
         table = remote.result()
     assert len({process for ways, process in started(tmp_path) if ways == 2}) == 2
     assert table.equals(sweep(small, WAYS, [policy]))
+
+
+def test_a_policys_own_results_become_columns(small, in_threads):
+    class Counting(Policy):
+        def results(self):
+            return {"chosen_ways": 3, "curve": [1, 2]}
+
+    table = sweep(small, {"tenants.fits.ways": [2]}, [Counting])
+    assert table["policy_results_chosen_ways"].unique().to_list() == [3]
