@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from math import gcd
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
@@ -70,6 +71,9 @@ class QueueMemory:
         starts = np.concatenate(self.buffers(key), axis=None)
         data = np.arange(data_lines, dtype=np.uint64) + np.uint64(self.headroom_lines)
         packets = np.add.outer(starts[: 2**20 // data_lines], data).ravel()
+        if data_lines < gcd(self.buffer_lines, _PAGE_LINES):
+            # Aligned buffers pile up in a few sets, by chance, so no sample stands for the rest.
+            return [Lines(packets * LINE_BYTES, mapping, least_kept=len(packets))]
         descriptors = np.arange(-(-self.descriptors // _DESCRIPTORS_PER_LINE), dtype=np.uint64)
         return [
             Lines(descriptors * LINE_BYTES, mapping, least_kept=2),

@@ -62,3 +62,18 @@ def test_a_result_states_its_sampling_which_is_finer_where_lines_are_few():
     assert many["one_set_in"] == [16] and few["one_set_in"][0] < 16
     assert sampling(5, kind="random", size="8MiB")["one_set_in"] == [4]
     assert 0 < many["simulated_share"][0] < 0.1
+
+
+def forwarding(exact=False, **keys):
+    workload = {"kind": "forwarder", "rate": "10Gbps"} | keys
+    tenants = {"router": {"ways": 2, "pages": "2M", "workload": workload}}
+    source = {"platform": "xeon-gold-6140", "duration": "60ms", "warmup": "20ms"}
+    return run(source | {"tenants": tenants}, exact=exact)
+
+
+def test_small_packets_in_aligned_buffers_are_simulated_in_every_set():
+    default, exact = (forwarding(each, packet="64B", buffer="2KiB") for each in (False, True))
+    traffic = "memory_bytes_per_second"
+    assert default[traffic] == pytest.approx(exact[traffic], rel=0.03)
+    assert default["sampling"]["one_set_in"] == [1]
+    assert forwarding(packet="64B")["sampling"]["one_set_in"] == [16]
