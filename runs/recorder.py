@@ -52,10 +52,10 @@ class Recorder:
 
     def _summary(self, complete: bool) -> Summary:
         summary = {"format": FORMAT, **self._header, "complete": complete, **self._totals.summary()}
-        if "sampling" in summary:
-            shares = {"simulated_share": self._totals.simulated_shares()}
-            summary["sampling"] = summary["sampling"] | shares
-        return summary | {"warnings": [*self._warnings, *self._totals.warnings()]}
+        if sampling := summary.get("sampling", {}):
+            summary["sampling"] = sampling | {"simulated_share": self._totals.simulated_shares()}
+        found = self._totals.warnings(sampling.get("one_set_in", ()))
+        return summary | {"warnings": [*self._warnings, *found]}
 
     def _refresh_summary(self) -> None:
         if self._folder and monotonic() >= self._refresh_at:

@@ -77,3 +77,16 @@ def test_small_packets_in_aligned_buffers_are_simulated_in_every_set():
     assert default[traffic] == pytest.approx(exact[traffic], rel=0.03)
     assert default["sampling"]["one_set_in"] == [1]
     assert forwarding(packet="64B")["sampling"]["one_set_in"] == [16]
+
+
+@pytest.mark.parametrize(
+    ("keys", "warns"),
+    [
+        ({"packet": "1024B"}, True),
+        ({"packet": "1024B", "exact": True}, False),
+        ({"packet": "1500B", "ring": 4096}, False),
+        ({"packet": "64B", "ring": 256}, False),
+    ],
+)
+def test_a_sampled_run_warns_where_buffers_just_begin_to_leak(keys, warns):
+    assert any("one_set_in: 1" in each for each in forwarding(**keys)["warnings"]) == warns
