@@ -9,8 +9,8 @@ import simpy
 from ..models import Allocation, Limits, Need, Sanitize
 from ..models.sample import Sample
 from ..policies import Policy
-from .consult import check_needs
-from .timeline import TenantPlan
+from .control.policy_call import check_needs
+from .plan.timeline import TenantPlan
 
 Progress = Callable[[int], None]
 """Is given the run's time in nanoseconds, several times a second. It may raise to stop the run."""

@@ -9,8 +9,8 @@ from typing import Any
 import yaml
 
 from ..models import Allocation, Group, Limits, WayMask
-from ..policies.fixed import Fixed
-from .timeline import SetDdio, Timeline
+from ..policies.baselines.fixed import Fixed
+from .plan.timeline import SetDdio, Timeline
 
 _MOUNT = "/sys/fs/resctrl"
 _ASSUMES = (

@@ -9,11 +9,11 @@ import simpy
 from ..models import Allocation, InputError, Need, Sanitize
 from ..models.sample import Sample
 from ..models.slice_hash import slice_hash_origin
-from ..sim.guests import Guests
-from ..sim.program import Program
-from ..sim.secure_machine import SecureMachine
+from ..sim.security.secure_machine import SecureMachine
+from ..sim.tenants.migration import Guests
+from ..sim.tenants.spec import Program
 from .backend import Backend, Progress
-from .timeline import TenantPlan, Timeline
+from .plan.timeline import TenantPlan, Timeline
 
 
 class Simulated(Backend):

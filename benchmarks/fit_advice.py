@@ -21,7 +21,7 @@ import yaml
 from waylab.scenarios import run
 from waylab.studies import compare, optimize
 from waylab.studies.fit.fitting import fit_run
-from waylab.studies.fit.written import scenario_text
+from waylab.studies.fit.output import scenario_text
 
 TARGET = 0.9
 # A quarter of the caches, which fill four times as soon.

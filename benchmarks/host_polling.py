@@ -15,9 +15,9 @@ from time import perf_counter
 
 import pyperf
 
-from waylab.backends.host.events import SOFTWARE, Event
-from waylab.backends.host.kernel import Kernel
-from waylab.backends.host.perf import Counters, Request
+from waylab.backends.host.linux.kernel import Kernel
+from waylab.backends.host.linux.perf import Counters, Request
+from waylab.backends.host.linux.perf_events import SOFTWARE, Event
 from waylab.policies import Policy
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "host"))

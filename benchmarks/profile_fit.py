@@ -12,7 +12,7 @@ from statistics import median
 
 from waylab.models import Duration
 from waylab.studies.profile_check import check_profile
-from waylab.traces.measured_curve import programs_in
+from waylab.traces.workloads.measured_curve import programs_in
 
 TARGETS = {"mpki_error": 0.10, "ipc_error": 0.05}
 

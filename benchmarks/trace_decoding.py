@@ -13,11 +13,11 @@ from time import process_time
 import numpy as np
 import pyperf
 
-from waylab.traces.compression import BLOCK_BYTES
-from waylab.traces.conversion import save
-from waylab.traces.formats import open_body
-from waylab.traces.native import NativeReader
-from waylab.traces.reading import Hints, decode
+from waylab.traces.files.compression import BLOCK_BYTES
+from waylab.traces.files.conversion import save
+from waylab.traces.files.formats import open_body
+from waylab.traces.files.reading import Hints, decode
+from waylab.traces.files.wlt import NativeReader
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "traces"))
 from trace_writers import WRITERS, Access

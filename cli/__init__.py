@@ -3,15 +3,15 @@
 from importlib import import_module
 from pkgutil import iter_modules
 
+from . import commands
 from .app import app
 
 
-def _load_commands() -> None:
-    for module in iter_modules(__path__):
-        if module.name.endswith("commands"):
-            import_module(f".{module.name}", __name__)
+def load_commands() -> None:
+    for module in iter_modules(commands.__path__):
+        import_module(f"{commands.__name__}.{module.name}")
 
 
 def main() -> None:
-    _load_commands()
+    load_commands()
     app(prog_name="waylab")

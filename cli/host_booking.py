@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 if TYPE_CHECKING:
-    from ..studies.booking import Estimate, Estimated
+    from ..studies.execution.host_budget import Estimate, Estimated
 
 Budget = Annotated[
     str | None, Option(metavar="TIME", help="On the host: stop within this time, such as 90min.")

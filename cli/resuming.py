@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..studies.journal import holds_journal
+from ..studies.execution.result_cache import holds_journal
 from .terminal import Job
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ..models import InputError
 from ..models.errors import suggest
-from ..scenarios.json_schema import json_schema
 from ..scenarios.scenario import bundled_scenarios
+from ..scenarios.schema.json_schema import json_schema
 
 _STARTER = Path(__file__).with_name("starter")
 _STARTER_FILES = "my_policy.py", "test_my_policy.py"

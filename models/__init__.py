@@ -8,8 +8,8 @@ from .errors import InputError, RunError
 from .limits import Limits
 from .mask import WayMask
 from .observation import Observation, SeenTenant
+from .parsing.units import Duration
 from .tenant import Tenant
-from .units import Duration
 
 __all__ = [
     "DEFAULT_GROUP",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from math import inf, nan
 from typing import ClassVar, Self
 
-from .units import NS_PER_SECOND
+from .parsing.units import NS_PER_SECOND
 
 
 def ratio(part: float, whole: float) -> float:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from .allocation import Allocation
 from .mask import WayMask
-from .units import Duration
+from .parsing.units import Duration
 
 Call = Literal["arrange", "step"]
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic_core import CoreSchema
 
-from .units import text_schema
+from .parsing.units import text_schema
 
 
 @dataclass(frozen=True, slots=True)

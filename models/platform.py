@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from .decision import Need
 from .limits import Limits
 from .mask import WayMask
-from .settings import BadKey, ExistingFile, Settings, any_case, within
-from .units import LINE_BYTES, Bytes, BytesPerSecond, Count, Duration, Hertz, Share
+from .parsing.settings import BadKey, ExistingFile, Settings, any_case, within
+from .parsing.units import LINE_BYTES, Bytes, BytesPerSecond, Count, Duration, Hertz, Share
 
 Replacement = Literal["lru", "random", "srrip", "bimodal", "duelling"]
 Cycles = Annotated[float, within(0, 10_000)]

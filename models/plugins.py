@@ -2,15 +2,15 @@
 
 from importlib import import_module
 from inspect import isabstract
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 from typing import Any
 
 
 def defined_in(package: str, base: type) -> list[Any]:
-    """The concrete subclasses of `base` that the package's own modules define."""
+    """The concrete subclasses of `base` defined in the package or its subpackages."""
     modules = [
-        import_module(f"{package}.{found.name}")
-        for found in iter_modules(import_module(package).__path__)
+        import_module(found.name)
+        for found in walk_packages(import_module(package).__path__, f"{package}.")
     ]
     return [
         value

@@ -10,9 +10,9 @@ from pydantic import Field
 from .allocation import Allocation
 from .decision import Sanitize
 from .mask import WayMask
-from .settings import Settings, any_case, within
+from .parsing.settings import Settings, any_case, within
+from .parsing.units import GIB, KIB, MIB, Bytes, Count
 from .tenant import PageSize
-from .units import GIB, KIB, MIB, Bytes, Count
 
 _HUGE_PAGE_BYTES = 2 * MIB
 

@@ -1,10 +1,10 @@
 """Cache-allocation policies, and all that is needed to write one."""
 
 from ..models import Allocation, Decision, Duration, Need, Observation, WayMask
-from .allocation_probe import AllocationOptions, AllocationProbe
 from .policy import Policy
-from .probe import Probe, Procedure, hold
-from .sensitivity_probe import SensitivityOptions, SensitivityProbe
+from .probes.allocation_search import AllocationOptions, AllocationProbe
+from .probes.probe import Probe, Procedure, hold
+from .probes.sensitivity_search import SensitivityOptions, SensitivityProbe
 from .transitions import StateMachine, Transition
 
 __all__ = [

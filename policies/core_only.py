@@ -1,8 +1,8 @@
 from ..models import Observation
-from .iat_base import Controller, Outcome, PerSocket
-from .iat_machine import CORE_DEMAND, LOW_KEEP, RECLAIM
-from .iat_trends import Trends
-from .iat_ways import Ways
+from .iat.base import Controller, Outcome, PerSocket
+from .iat.states import CORE_DEMAND, LOW_KEEP, RECLAIM
+from .iat.trends import Trends
+from .iat.way_allocator import Ways
 
 
 class CoreOnly(PerSocket):

@@ -1,8 +1,8 @@
 from ..models import Observation
 from .core_only import CoreController
-from .iat_base import Controller, PerSocket
-from .iat_trends import Trends
-from .iat_ways import Ways
+from .iat.base import Controller, PerSocket
+from .iat.trends import Trends
+from .iat.way_allocator import Ways
 
 
 class IoIso(PerSocket):

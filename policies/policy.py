@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, get_origin, get_type_hints
 from pydantic import Field, ValidationError, create_model
 
 from ..models import Allocation, Decision, Duration, InputError, Need, Observation, Tenant
-from ..models.settings import Settings, first_problem, within
+from ..models.parsing.settings import Settings, first_problem, within
 from ..models.validator import IllegalAllocation, validate
 
 Answer = Decision | Allocation | None

@@ -11,8 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..models import Allocation, Decision, InputError, Observation
 from ..models.decision import Call
-from ..models.settings import first_problem
-from ..models.units import NS_PER_SECOND
+from ..models.parsing.settings import first_problem
+from ..models.parsing.units import NS_PER_SECOND
 
 FORMAT = 1
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..models import Allocation
+from ..models.parsing.units import NS_PER_SECOND
 from ..models.sample import Sample, Work
-from ..models.units import NS_PER_SECOND
 
 _TENANT_COUNTS = (
     "instructions",

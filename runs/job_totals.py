@@ -7,8 +7,8 @@ from typing import Any
 
 from ..models import DEFAULT_GROUP, Allocation, Tenant, TenantCounters
 from ..models.counters import ratio
+from ..models.parsing.units import NS_PER_SECOND
 from ..models.sample import Sample
-from ..models.units import NS_PER_SECOND
 
 
 @dataclass(slots=True)

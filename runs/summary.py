@@ -7,8 +7,8 @@ from typing import Any
 
 from ..models import Allocation, Latencies, WayMask
 from ..models.counters import ratio
+from ..models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from ..models.sample import Sample, Work
-from ..models.units import LINE_BYTES, NS_PER_SECOND
 from .job_totals import JobTotals
 from .usage import Usage
 

@@ -6,8 +6,8 @@ from math import isfinite, isnan, nan
 
 from ..models import Allocation, Limits, Tenant
 from ..models.counters import ratio
+from ..models.parsing.units import NS_PER_SECOND
 from ..models.sample import Sample, Work
-from ..models.units import NS_PER_SECOND
 
 
 class Usage:

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from ..models.settings import find_file, lasting_name
+from ..models.parsing.settings import find_file, lasting_name
 from ..policies.policy import Policy, parameters_of
 from ..runs.summary import FORMAT
 from .scenario import Scenario

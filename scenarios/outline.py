@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .document import Document
 from .scenario import Scenario, from_document
+from .schema.document import Document
 
 _PROGRAM_KEYS = "workload", "command", "image", "pids", "cgroup", "container"
 _PLACEHOLDER = {"kind": "random", "size": "64B"}

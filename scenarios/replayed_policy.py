@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..policies.policy import Policy, parameter_names
-from .document import read_document
-from .policy_choice import choose_policy
+from .schema.document import read_document
+from .schema.policy_choice import choose_policy
 
 
 def policy_for_replay(folder: Path, written: str) -> tuple[Policy, list[str]]:

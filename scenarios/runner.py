@@ -6,20 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..backends.backend import Backend
-from ..backends.loop import ControlLoop
-from ..backends.ring_sizing import ring_sizes, with_rings_sized
-from ..backends.timeline import Timeline
+from ..backends.control.loop import ControlLoop
+from ..backends.control.ring_sizing import ring_sizes, with_rings_sized
+from ..backends.plan.timeline import Timeline
 from ..models import InputError
 from ..models.errors import suggest
-from ..models.units import NS_PER_SECOND
+from ..models.parsing.units import NS_PER_SECOND
 from ..policies import Policy
 from ..runs.folder import RunFolder
 from ..runs.recorder import Recorder
 from ..runs.summary import Summarizer, Summary
 from ..runs.usage import Usage
 from .inputs import inputs_of
-from .policy_choice import PolicyLike
 from .scenario import Location, Scenario, Source, load
+from .schema.policy_choice import PolicyLike
 from .solo_peaks import with_peaks
 
 _BACKENDS = "sim", "host"

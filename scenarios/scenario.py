@@ -6,16 +6,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from ..backends.timeline import Timeline
+from ..backends.plan.timeline import Timeline
 from ..models import Duration, InputError
 from ..models.errors import suggest
-from ..models.settings import BUNDLED
-from .compiler import compile_timeline
-from .document import Document, read_document
-from .overrides import set_from_outside
-from .policy_choice import PolicyChoice, PolicyLike, choose_policy
-from .presets import parse_platform
-from .schema import ScenarioSettings
+from ..models.parsing.settings import BUNDLED
+from .compile.timeline import compile_timeline
+from .schema.document import Document, read_document
+from .schema.keys import ScenarioSettings
+from .schema.overrides import set_from_outside
+from .schema.policy_choice import PolicyChoice, PolicyLike, choose_policy
+from .schema.presets import parse_platform
 
 Location = str | PathLike[str]
 Source = Location | Mapping[str, Any]

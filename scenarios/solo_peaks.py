@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..backends.timeline import SetDdio
+from ..backends.plan.timeline import SetDdio
 from ..models import Tenant
-from ..models.units import NS_PER_SECOND
+from ..models.parsing.units import NS_PER_SECOND
 from ..runs.summary import Summary
 from ..traces.workload import StreamWorkload
-from .compiler import ends_by_itself
+from .compile.timeline import ends_by_itself
 from .scenario import Scenario
 
 _STEADY_RUN_NS = NS_PER_SECOND

@@ -5,10 +5,10 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from .document import Document, Tree
-from .overrides import set_from_outside
-from .policy_choice import PolicyChoice
 from .scenario import Scenario, from_document
+from .schema.document import Document, Tree
+from .schema.overrides import set_from_outside
+from .schema.policy_choice import PolicyChoice
 
 
 def tree_of(scenario: Scenario) -> Tree:

@@ -7,9 +7,9 @@ from threading import Event
 from ..models import Allocation
 from ..models.platform import Platform
 from ..models.sample import Sample
-from .domain import Domain, Shortcuts
-from .program import Program
-from .sampling import choose_sample
+from .sampling.sets import choose_sample
+from .socket_group import Domain, Shortcuts
+from .tenants.spec import Program
 
 
 class _Abandoned(Exception):

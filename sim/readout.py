@@ -15,11 +15,11 @@ from ..models import (
     _native,
 )
 from ..models.counters import ratio
+from ..models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from ..models.platform import Platform
 from ..models.sample import Sample, Work
-from ..models.units import LINE_BYTES, NS_PER_SECOND
-from .program import Program
-from .tally import COLUMN, Ledger, Vector
+from .counts import COLUMN, Ledger, Vector
+from .tenants.spec import Program
 
 _BUCKET_SECONDS = np.array(_native.LATENCY_BUCKETS_NS) / NS_PER_SECOND
 

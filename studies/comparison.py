@@ -8,17 +8,17 @@ from ..models import InputError, RunError
 from ..runs.folder import write_json
 from ..runs.summary import Summary
 from ..scenarios import Scenario, load
-from ..scenarios.policy_choice import PolicyLike
 from ..scenarios.scenario import Location, Source
-from .booking import Booking, Estimated, OutOfTime
-from .contenders import labelled, seed_range
-from .executors import choose_workers
-from .farm import Farm
-from .rows import tenant_rows
-from .search.yardstick import with_searches_made
-from .solo import judged, solo_tasks
-from .statistics import averaged
-from .tasks import Method, Outcome, Task
+from ..scenarios.schema.policy_choice import PolicyLike
+from .execution.entries import labelled, seed_range
+from .execution.executors import choose_workers
+from .execution.host_budget import Booking, Estimated, OutOfTime
+from .execution.solo import judged, solo_tasks
+from .execution.task_runner import Farm
+from .execution.tasks import Method, Outcome, Task
+from .results.rows import tenant_rows
+from .results.statistics import averaged
+from .search.resolve_best_static import with_searches_made
 
 Comparison = dict[str, Summary]
 _BySeed = dict[int, dict[str, Task]]  # and then by policy or tenant
@@ -136,7 +136,7 @@ def _judged_runs(
 
 
 def _write(comparison: Comparison, folder: Path) -> None:
-    from .tables import table_of, write_results
+    from .results.tables import table_of, write_results
 
     rows = [
         {"policy": label, "seed": run["seed"], **row}

@@ -8,11 +8,11 @@ from typing import Any
 from ..models import Duration, InputError
 from ..models.counters import ratio
 from ..runs.summary import measured
-from ..scenarios.document import Document, read_value
 from ..scenarios.scenario import Scenario, from_document
-from ..traces.conversion import save
-from ..traces.trace import Trace
-from .quick_runs import run_all
+from ..scenarios.schema.document import Document, read_value
+from ..traces.files.conversion import save
+from ..traces.workloads.trace import Trace
+from .execution.quick_runs import run_all
 
 Point = dict[str, Any]
 

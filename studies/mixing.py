@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Any
 from ..models import InputError
 from ..runs.folder import write_json
 from ..scenarios import Scenario
-from ..scenarios.policy_choice import PolicyLike
 from ..scenarios.scenario import Location
-from .contenders import labelled
-from .equal_work import Marks, on_equal_work, work_alone
-from .executors import choose_workers
-from .farm import Farm
-from .journal import SUPPORTING
-from .pools import Pool
-from .records import record_of
-from .rows import tenant_rows
-from .search.yardstick import with_searches_made
+from ..scenarios.schema.policy_choice import PolicyLike
+from .execution.entries import labelled
+from .execution.equal_work import Marks, on_equal_work, work_alone
+from .execution.executors import choose_workers
+from .execution.result_cache import SUPPORTING
+from .execution.task_runner import Farm
+from .execution.tasks import Task, fingerprint
+from .mix_pools import Pool
+from .results.records import record_of
+from .results.rows import tenant_rows
+from .search.resolve_best_static import with_searches_made
 from .sweeping import SweepFailed
-from .tasks import Task, fingerprint
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,7 +48,7 @@ def mixes(
     A tenant's slowdown is timed over the work that it does alone in the pool's duration. It
     resumes and fails as `sweep` does.
     """
-    from .tables import table_of, write_results
+    from .results.tables import table_of, write_results
 
     members = Pool(pool, {**(overrides or {}), **({} if seed is None else {"seed": seed})})
     any_one = next(iter(members.alone.values()))

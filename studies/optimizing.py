@@ -7,22 +7,22 @@ from pathlib import Path
 
 from ..backends.recipes import fixed_recipes
 from ..models import InputError
-from ..policies.fixed import Fixed
+from ..policies.baselines.fixed import Fixed
 from ..runs.folder import write_json
 from ..runs.summary import Summary
 from ..scenarios import Scenario, load
 from ..scenarios.scenario import Location, Source
-from .contenders import label_of
-from .executors import choose_workers
-from .farm import Farm
-from .records import FORMAT
-from .rows import tenant_rows
+from .execution.entries import label_of
+from .execution.executors import choose_workers
+from .execution.task_runner import Farm
+from .execution.tasks import Method
+from .results.records import FORMAT
+from .results.rows import tenant_rows
+from .results.statistics import averaged
+from .search.caveats import outside_validated_range
 from .search.goals import Objective, gain
 from .search.searcher import Searcher, allowed_runs
-from .search.space import KNOBS, Candidate, Space
-from .search.uncertainty import Trials, trials_of
-from .search.validated import outside_validated_range
-from .search.verdict import (
+from .search.selection import (
     MOST_FINALISTS,
     Entrant,
     hardest_trial,
@@ -30,8 +30,8 @@ from .search.verdict import (
     shortlist,
     winner_of,
 )
-from .statistics import averaged
-from .tasks import Method
+from .search.space import KNOBS, Candidate, Space
+from .search.uncertainty import Trials, trials_of
 
 _MOST_SAFER = 2
 
@@ -162,7 +162,7 @@ def _standing(entrant: Entrant, field: Sequence[Entrant], objective: Objective) 
 
 
 def _write(searcher: Searcher, ranked: Sequence[Candidate], result: Summary, folder: Path) -> None:
-    from .tables import table_of, write_results
+    from .results.tables import table_of, write_results
 
     rows = [
         {

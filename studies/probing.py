@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..backends.timeline import Arrive, Leave
+from ..backends.plan.timeline import Arrive, Leave
 from ..models import Duration, InputError, Tenant
 from ..models.errors import suggest
-from ..policies.probe_allocation import ProbeAllocation
-from ..policies.probe_sensitivity import ProbeSensitivity
+from ..policies.probes.probe_allocation import ProbeAllocation
+from ..policies.probes.probe_sensitivity import ProbeSensitivity
 from ..scenarios import Scenario, load
-from ..scenarios.policy_choice import choose_policy
 from ..scenarios.scenario import Source
+from ..scenarios.schema.policy_choice import choose_policy
 
 _MARGIN_NS = 1_000_000  # so that the probe is woken once more, to close
 

@@ -6,9 +6,9 @@ from statistics import median
 from typing import Any
 
 from ..models import Duration, InputError
-from ..models.units import format_size
-from ..traces.measured_curve import read_curve
-from ..traces.profile import Profile
+from ..models.parsing.units import format_size
+from ..traces.workloads.measured_curve import read_curve
+from ..traces.workloads.profile import Profile
 from .curve import Bench, Point, curve
 
 _SIGNIFICANT_MPKI = 1

@@ -12,17 +12,17 @@ from ..models import InputError, RunError
 from ..runs.folder import write_json
 from ..runs.summary import Summary
 from ..scenarios import Scenario, load
-from ..scenarios.policy_choice import PolicyLike
 from ..scenarios.scenario import Location, Source
-from .booking import Booking, Estimated
-from .cells import Plan, Point, plan_sweep
-from .executors import choose_workers
-from .farm import Farm
-from .records import record_of
-from .rows import Row, as_column, tenant_rows
-from .search.yardstick import with_searches_made
-from .solo import judged_by, solo_tasks
-from .tasks import Method, Outcome, Task
+from ..scenarios.schema.policy_choice import PolicyLike
+from .execution.executors import choose_workers
+from .execution.host_budget import Booking, Estimated
+from .execution.solo import judged_by, solo_tasks
+from .execution.task_runner import Farm
+from .execution.tasks import Method, Outcome, Task
+from .results.records import record_of
+from .results.rows import Row, as_column, tenant_rows
+from .search.resolve_best_static import with_searches_made
+from .sweep_cells import Plan, Point, plan_sweep
 
 if TYPE_CHECKING:  # workers import this package, and have no use for Polars
     import polars as pl
@@ -69,7 +69,7 @@ def sweep(
     SweepFailed, once the rest are done, if any cell fails.
     On the host, `estimated` is told the time before the first run, and `budget` limits it.
     """
-    from .tables import table_of, write_results
+    from .results.tables import table_of, write_results
 
     base = scenario if isinstance(scenario, Scenario) else load(scenario)
     method = Method(exact, backend)

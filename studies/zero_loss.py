@@ -5,12 +5,12 @@ from dataclasses import replace
 from math import ceil, log, log2, sqrt
 from typing import Any
 
-from ..backends.timeline import TenantPlan
+from ..backends.plan.timeline import TenantPlan
 from ..models import InputError
 from ..models.errors import suggest
 from ..scenarios import Scenario, run
-from ..traces.forwarder import Forwarder
 from ..traces.workload import Workload
+from ..traces.workloads.forwarder import Forwarder
 
 FORMAT = 1
 LEAST_SHARE = 2**-10

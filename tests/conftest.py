@@ -4,7 +4,11 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import settings
+from typer.testing import CliRunner
+
+from waylab.cli import app, load_commands
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -43,3 +47,41 @@ def waylab(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """As the `waylab` fixture, but in this process, which is far quicker."""
+    monkeypatch.chdir(tmp_path)
+    load_commands()
+
+    def run(*arguments):
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        result.json = json.loads(result.stdout) if "--json" in arguments and result.stdout else None
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    """Writes one file again and again, for property tests."""
+    file = tmp_path_factory.mktemp("scratch") / "input"
+
+    def write_file(content):
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return file
+
+    return write_file
+
+
+@pytest.fixture
+def scenario(write):
+    """Writes a scenario on a Gold 6140, given its tenants and any other keys."""
+
+    def write_scenario(tenants, **keys):
+        frame = {"platform": "xeon-gold-6140", "duration": "400ms", "warmup": "100ms"}
+        tree = {k: v for k, v in (frame | keys).items() if v is not None}
+        return write("s.yaml", yaml.safe_dump(tree | {"tenants": tenants}, sort_keys=False))
+
+    return write_scenario

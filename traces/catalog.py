@@ -7,8 +7,8 @@ from typing import Annotated
 from pydantic import PlainValidator, SerializeAsAny, ValidationInfo
 
 from ..models.errors import suggest
+from ..models.parsing.settings import BadKey
 from ..models.plugins import defined_in
-from ..models.settings import BadKey
 from .workload import Workload
 
 
@@ -16,7 +16,7 @@ from .workload import Workload
 def workload_kinds() -> dict[str, type[Workload]]:
     return {
         found.model_fields["kind"].default: found
-        for found in defined_in(__package__, Workload)
+        for found in defined_in(f"{__package__}.workloads", Workload)
         if not found.model_fields["kind"].is_required()
     }
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ..models import _native
+from ..models.parsing.settings import Settings, within
 from ..models.platform import Platform
-from ..models.settings import Settings, within
 
 Addresses = NDArray[np.uint64]
 

@@ -13,21 +13,21 @@ from ...models.sample import Sample
 from ...models.sanitizing import withheld
 from ...policies import Policy
 from ..backend import Backend, Progress
-from ..preflight import check_policy, check_scenario, tenants_obstacles
-from ..timeline import TenantPlan, Timeline
-from .classes import Classes
-from .custody import Custody
+from ..plan.preflight import check_policy, check_scenario, tenants_obstacles
+from ..plan.timeline import TenantPlan, Timeline
+from .capabilities import Survey
 from .ddio import DdioRegister
-from .dry_run import DryRun
-from .hazards import rival_tools, sibling_warnings
-from .kernel import Kernel
+from .linux.dry_run import DryRun
+from .linux.kernel import Kernel
+from .linux.processes import ProcessTable
 from .meters import Meters
-from .processes import ProcessTable
-from .sanitizer import Sanitizer, sanitizing_obstacle
-from .site import Site
-from .suitability import check_fit, limits_of
-from .survey import Survey
-from .tenancy import Tenancy
+from .resctrl_groups import Classes
+from .restore.machine_lock import Custody
+from .run_warnings import rival_tools, sibling_warnings
+from .sanitize.sanitizer import Sanitizer, sanitizing_obstacle
+from .scenario_check import check_fit, limits_of
+from .tenants.context import Site
+from .tenants.manager import Tenancy
 
 _TEND_NS = 20_000_000
 

@@ -1,7 +1,7 @@
-#include "models/bindings.hpp"
+#include "models/kernel/bindings.hpp"
 
-#include "backends/host/scrubbing.hpp"
-#include "backends/host/stopwatch.hpp"
+#include "backends/host/calibrate/timed_loops.hpp"
+#include "backends/host/sanitize/scrubbing.hpp"
 
 namespace waylab {
 

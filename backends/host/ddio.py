@@ -1,10 +1,10 @@
 """DDIO's mask, in an MSR that Intel does not document. Nothing is assumed of it."""
 
 from ...models import RunError, WayMask
-from .journal import Journal
-from .kernel import Kernel, msr_device
-from .topology import Topology
-from .undo import Register
+from .linux.kernel import Kernel, msr_device
+from .linux.topology import Topology
+from .restore.journal import Journal
+from .restore.undo import Register
 
 IIO_LLC_WAYS = 0xC8B
 _OPT_IN = "`host: {untried_ddio: true}`"

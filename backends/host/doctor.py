@@ -7,13 +7,13 @@ from importlib.util import find_spec
 from typing import Literal
 
 from ...models import Need
-from ...models.units import GIB, MIB, format_size
+from ...models.parsing.units import GIB, MIB, format_size
+from .capabilities import Survey
 from .ddio import IIO_LLC_WAYS
-from .hazards import rival_tools
-from .journal import journal_file
-from .memory import pool_file
-from .resctrl import is_waylabs
-from .survey import Survey
+from .linux.memory import pool_file
+from .linux.resctrl import is_waylabs
+from .restore.journal import journal_file
+from .run_warnings import rival_tools
 
 
 @dataclass(frozen=True)

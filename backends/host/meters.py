@@ -6,11 +6,11 @@ from math import nan
 
 from ...models import DdioCounters, Latencies, SocketCounters, TenantCounters
 from ...models.sample import Sample
-from .events import Uncore
-from .perf import Counters, on_uncore
-from .program import Program
-from .survey import Survey
+from .capabilities import Survey
+from .linux.perf import Counters, on_uncore
+from .linux.perf_events import Uncore
 from .tenant_meter import TenantMeter
+from .tenants.lifecycle import Program
 
 _ENOUGH_FILES = 2**16
 

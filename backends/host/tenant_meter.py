@@ -3,10 +3,10 @@
 from math import nan
 
 from ...models import Need
-from .kernel import ANY_CPU, Whose
-from .perf import Counters, on_cores
-from .program import Program
-from .survey import OCCUPANCY, TRAFFIC, Survey
+from .capabilities import OCCUPANCY, TRAFFIC, Survey
+from .linux.kernel import ANY_CPU, Whose
+from .linux.perf import Counters, on_cores
+from .tenants.lifecycle import Program
 
 _Scope = tuple[Whose, tuple[int, ...]]
 

@@ -5,8 +5,8 @@ from math import isnan, nan
 from statistics import fmean
 
 from ...runs.summary import Summary, measured
-from .evidence import Counted, Point
-from .source import Source
+from .observed import Counted, Point
+from .run_input import Source
 
 TOLERANCE = 0.1
 _FEW_A_SECOND = 2e5  # lines; an error in fewer is taken against this many

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...models.units import LINE_BYTES
-from ...traces.forwarder import FRAMING_BYTES, LEAST_DESCRIPTORS, Forwarder
-from .evidence import Point
+from ...models.parsing.units import LINE_BYTES
+from ...traces.workloads.forwarder import FRAMING_BYTES, LEAST_DESCRIPTORS, Forwarder
+from .observed import Point
 
 LEAST_WRITES = 10_000  # lines a second; any machine has a trickle
 _USUAL_PACKET_BYTES = 1500

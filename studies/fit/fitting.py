@@ -7,16 +7,16 @@ from pathlib import Path
 
 from ...models import InputError
 from ...models.keys import key_for
-from ...models.units import format_size
+from ...models.parsing.units import format_size
 from ...runs.summary import Summary
 from ...scenarios import Scenario
-from ..quick_runs import run_all
+from ..execution.quick_runs import run_all
 from .agreement import TOLERANCE, comparisons, misfit
+from .core_timing import Pace, write_share
 from .devices import Device
-from .evidence import Point
-from .pace import Pace, write_share
+from .observed import Point
 from .reuse import Guess, Reuse
-from .source import Source, Workloads
+from .run_input import Source, Workloads
 
 FORMAT = 1
 MOST_ALTERNATIVES = 100

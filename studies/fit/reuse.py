@@ -8,10 +8,10 @@ from statistics import fmean
 import numpy as np
 
 from ...models.keys import key_for
+from ...models.parsing.units import LINE_BYTES
 from ...models.platform import Platform
-from ...models.units import LINE_BYTES
-from ...traces.profile_fit import Vector
-from .evidence import Point
+from ...traces.workloads.profile_fit import Vector
+from .observed import Point
 from .shapes import WINDOWS_SECONDS, Estimate, Shapes
 
 Guess = Mapping[str, Shapes]

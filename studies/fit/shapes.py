@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import gammainc as chance_of_at_least
 
 from ...models.platform import Platform
-from ...traces.profile_fit import Vector, loops_with, through_l2
-from .evidence import Counted
+from ...traces.workloads.profile_fit import Vector, loops_with, through_l2
+from .observed import Counted
 
 WINDOWS_SECONDS = np.geomspace(1e-5, 3, 48)
 

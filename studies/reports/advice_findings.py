@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from ...models import WayMask
-from ...policies.fixed import written_share
+from ...policies.baselines.fixed import written_share
 from ...runs import figures
 from ...runs.summary import Summary
-from .. import metrics
+from ..results import metrics
 from ..search.goals import Figure
-from ..search.verdict import NEAR_TIE
+from ..search.selection import NEAR_TIE
 from .findings import Findings, Listing, Table
 
 _RECIPES = {

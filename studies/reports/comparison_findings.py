@@ -7,7 +7,7 @@ from statistics import fmean
 
 from ...runs import figures
 from ...runs.summary import Summary
-from ..metrics import (
+from ..results.metrics import (
     BATCH_IPCE,
     CPU_USE,
     DDIO_MISSES,
@@ -27,7 +27,7 @@ from ..metrics import (
     Metric,
     tail_of,
 )
-from ..statistics import ci95_of
+from ..results.statistics import ci95_of
 from .findings import Findings, Table, seeds_note, short_labels, with_interval
 
 MOST_TENANTS = 16

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from .. import metrics
-from ..metrics import Metric
-from ..statistics import t_quantile
+from ..results import metrics
+from ..results.metrics import Metric
+from ..results.statistics import t_quantile
 
 _SHOWN = (
     *(metrics.THROUGHPUT, metrics.UNFAIRNESS, metrics.JOBS_IPCE, metrics.SLOWDOWN, metrics.IPC),

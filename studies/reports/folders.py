@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from ...models import InputError
-from ..journal import holds_journal
-from .export import check_format, save_chart
+from ..execution.result_cache import holds_journal
+from .charts.export import check_format, save_chart
 from .page import Page, write_page
 from .run_page import run_page
 from .study_pages import advice_page, comparison_page, mixes_page

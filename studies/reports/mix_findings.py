@@ -8,10 +8,10 @@ import polars as pl
 
 from ...runs import figures
 from ...runs.summary import Summary
-from ..metrics import MEAN_SLOWDOWN, THROUGHPUT, UNFAIRNESS
-from ..records import problems_in
-from ..search.verdict import NEAR_TIE
-from ..statistics import ci95_of
+from ..results.metrics import MEAN_SLOWDOWN, THROUGHPUT, UNFAIRNESS
+from ..results.records import problems_in
+from ..results.statistics import ci95_of
+from ..search.selection import NEAR_TIE
 from .findings import Findings, Table, short_labels
 
 MIX_METRICS = THROUGHPUT, MEAN_SLOWDOWN, UNFAIRNESS

@@ -13,8 +13,8 @@ from typing import Self
 
 import vl_convert
 
-from ..tables import csv_text
-from .chart import Chart
+from ..results.tables import csv_text
+from .charts.chart import Chart
 from .findings import Findings, Listing, Table
 
 

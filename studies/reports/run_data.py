@@ -9,7 +9,7 @@ import yaml
 
 from ...models import Duration, InputError
 from ...runs.intervals import COLUMNS
-from ..tables import read_table
+from ..results.tables import read_table
 
 MOST_POINTS = 300
 _CHUNK_BYTES = 2**24

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import polars as pl
 
-from ...models.units import MIB
+from ...models.parsing.units import MIB
 from ...runs import figures
 from ...runs.summary import Summary
-from .. import metrics
-from ..records import read_record
-from .evictions import BY_ANOTHER, eviction_chart, evictions_in
+from ..results import metrics
+from ..results.records import read_record
+from .charts.evictions import BY_ANOTHER, eviction_chart, evictions_in
+from .charts.timeline import timeline
 from .findings import Table
 from .page import Page
 from .run_data import read_reasons
-from .timeline import timeline
 
 _MOST_ROWS = 50
 _OF_TENANTS = (

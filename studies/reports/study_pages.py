@@ -7,19 +7,19 @@ import altair as alt
 import polars as pl
 
 from ...runs.summary import Summary
-from ..metrics import SLOWDOWN, THROUGHPUT, UNFAIRNESS
-from ..tables import read_study
+from ..results.metrics import SLOWDOWN, THROUGHPUT, UNFAIRNESS
+from ..results.tables import read_study
 from .advice_findings import advice_findings, columns_of
-from .chart import WIDTH, Chart, colours, drawn_from
+from .charts.chart import WIDTH, Chart, colours, drawn_from
+from .charts.evictions import eviction_chart
+from .charts.masks import masks_chart
+from .charts.timeline import timeline
 from .comparison_findings import MOST_TENANTS, comparison_findings
 from .estimates import estimates, measured_in
-from .evictions import eviction_chart
 from .findings import short_labels
-from .masks_chart import masks_chart
 from .mix_findings import mix_findings, per_mix
 from .page import Page
 from .run_data import read_reasons
-from .timeline import timeline
 
 _NARROW = WIDTH // 2 - 20
 _MOST_TIMELINES = 12

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from ...runs.summary import Summary
-from .. import metrics
-from ..metrics import Metric
-from ..records import problems_in
+from ..results import metrics
+from ..results.metrics import Metric
+from ..results.records import problems_in
 from .estimates import estimates, measured_in
 from .findings import Findings, Table, seeds_note, sentence_case, with_interval
 

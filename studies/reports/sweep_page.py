@@ -6,9 +6,9 @@ from pathlib import Path
 import altair as alt
 import polars as pl
 
-from ..metrics import Metric
-from ..tables import read_study
-from .chart import WIDTH, Chart, colours
+from ..results.metrics import Metric
+from ..results.tables import read_study
+from .charts.chart import WIDTH, Chart, colours
 from .estimates import estimates
 from .findings import sentence_case
 from .page import Page

@@ -9,8 +9,8 @@ from ...models import InputError
 from ...models.errors import suggest
 from ...runs.summary import Summary
 from ...scenarios import Scenario
-from .. import metrics
-from ..metrics import Metric
+from ..results import metrics
+from ..results.metrics import Metric
 
 _BY_NAME = {
     "fairness": metrics.UNFAIRNESS,

@@ -6,12 +6,12 @@ from dataclasses import replace
 from ...models import InputError
 from ...runs.summary import Summary
 from ...scenarios import Scenario
-from ...scenarios.policy_choice import PolicyChoice
-from ..contenders import label_of
-from ..farm import Farm
-from ..journal import SUPPORTING
-from ..solo import judged, solo_tasks
-from ..tasks import Method, Task
+from ...scenarios.schema.policy_choice import PolicyChoice
+from ..execution.entries import label_of
+from ..execution.result_cache import SUPPORTING
+from ..execution.solo import judged, solo_tasks
+from ..execution.task_runner import Farm
+from ..execution.tasks import Method, Task
 from .climb import climb
 from .goals import Objective, Score
 from .moves import starts

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple, Self
 
-from ...backends.timeline import SetDdio
+from ...backends.plan.timeline import SetDdio
 from ...models import InputError, Limits, Tenant, WayMask
 from ...models.errors import suggest
 from ...models.limits import BANDWIDTH_STEP_PERCENT
-from ...policies.fixed import Fixed, written_share
+from ...policies.baselines.fixed import Fixed, written_share
 from ...scenarios import Scenario
-from ...scenarios.policy_choice import PolicyChoice
+from ...scenarios.schema.policy_choice import PolicyChoice
 
 KNOBS = "ways", "ddio", "bandwidth"
 MOST_UNITS = 64

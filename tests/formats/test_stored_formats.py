@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from waylab.backends.host.journal import Journal
-from waylab.backends.host.kernel import Kernel
+from waylab.backends.host.linux.kernel import Kernel
+from waylab.backends.host.restore.journal import Journal
 
 HERE = Path(__file__).parent
 

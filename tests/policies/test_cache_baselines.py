@@ -5,11 +5,11 @@ from itertools import product
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from waylab.policies.a4 import A4
-from waylab.policies.lfoc import Lfoc
-from waylab.policies.lookahead import lookahead
+from waylab.policies.baselines.a4 import A4
+from waylab.policies.baselines.lfoc import Lfoc
+from waylab.policies.baselines.lookahead import lookahead
+from waylab.policies.baselines.ucp import Ucp
 from waylab.policies.testing import Bench, Coverage
-from waylab.policies.ucp import Ucp
 from waylab.studies import compare
 
 STREAMER = {"ipc": 0.5, "llc_references": 6e7, "llc_misses": 6e7}

@@ -1,7 +1,7 @@
 import pytest
 
 from waylab.models import InputError
-from waylab.policies.fixed import Fixed
+from waylab.policies.baselines.fixed import Fixed
 from waylab.policies.testing import Bench
 
 TENANTS = {"web": {}, "a, b:c d": {}, "one": {"group": "batch"}, "two": {}}

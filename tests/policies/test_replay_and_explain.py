@@ -4,7 +4,7 @@ from math import isnan
 
 import pytest
 
-from waylab.backends.recorded import replay
+from waylab.backends.control.replay import replay
 from waylab.models import Decision, Duration, InputError
 from waylab.policies import Policy
 from waylab.policies.iat import Iat

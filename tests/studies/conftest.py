@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 from waylab.scenarios import load, run
-from waylab.studies import executors, mixing, optimizing, sweeping
+from waylab.studies import mixing, optimizing, sweeping
+from waylab.studies.execution import executors
 
 SMALL = """
 platform:

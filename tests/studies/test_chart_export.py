@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from waylab.models import InputError
-from waylab.studies.reports.chart import Chart, drawn_from
-from waylab.studies.reports.export import save_chart
-from waylab.studies.tables import csv_text
+from waylab.studies.reports.charts.chart import Chart, drawn_from
+from waylab.studies.reports.charts.export import save_chart
+from waylab.studies.results.tables import csv_text
 
 TABLE = pl.DataFrame({"ways": [1, 2, 3], "ipc": [0.5, float("nan"), 0.9], "tenant": "redis"})
 DRAWING = drawn_from("curve").mark_line().encode(x="ways:Q", y="ipc:Q", color="tenant:N")

@@ -9,8 +9,8 @@ from waylab.models import InputError
 from waylab.policies import Policy
 from waylab.scenarios import load, run
 from waylab.studies import PartlyFailed, compare
+from waylab.studies.execution.solo import with_slowdowns
 from waylab.studies.reports.comparison_findings import comparison_findings
-from waylab.studies.solo import with_slowdowns
 
 BROKEN = """
 from waylab.policies import Policy

@@ -6,26 +6,14 @@ from itertools import count
 import polars as pl
 import pytest
 from pytest import approx
-from typer.testing import CliRunner
 
 from waylab import scenarios, studies
-from waylab.cli import app, diff_commands, import_commands  # noqa: F401
 from waylab.runs.intervals import COLUMNS
-from waylab.validation.diff.gauges import BY_NAME
+from waylab.validation.diff.metrics import BY_NAME
 from waylab.validation.diff.page import diff_page
 from waylab.validation.diff.ranking import ranked
 
 pytestmark = pytest.mark.usefixtures("in_threads")
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-
-    return run
 
 
 @pytest.fixture

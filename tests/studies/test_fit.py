@@ -7,7 +7,7 @@ import yaml
 from waylab.models import InputError
 from waylab.scenarios import run
 from waylab.studies.fit.fitting import fit_run
-from waylab.studies.fit.written import fit_findings
+from waylab.studies.fit.output import fit_findings
 
 TRUTH = {
     "platform": {"preset": "xeon-gold-6140", "llc": {"slices": 4}, "l2": {"size": "256KiB"}},

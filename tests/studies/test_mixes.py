@@ -7,7 +7,7 @@ import pytest
 from waylab.models import InputError
 from waylab.scenarios import load
 from waylab.studies import compare, mixes
-from waylab.studies.pools import Pool
+from waylab.studies.mix_pools import Pool
 from waylab.studies.reports.mix_findings import mix_findings
 
 pytestmark = pytest.mark.usefixtures("in_threads")

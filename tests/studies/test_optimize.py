@@ -9,10 +9,10 @@ from waylab.scenarios import load, run
 from waylab.studies import compare, optimize, sweep
 from waylab.studies.reports.advice_findings import advice_findings
 from waylab.studies.search import uncertainty
+from waylab.studies.search.caveats import outside_validated_range
 from waylab.studies.search.goals import Objective, Score
+from waylab.studies.search.selection import Entrant, is_worth_changing, winner_of
 from waylab.studies.search.space import Space
-from waylab.studies.search.validated import outside_validated_range
-from waylab.studies.search.verdict import Entrant, is_worth_changing, winner_of
 
 pytestmark = pytest.mark.usefixtures("in_threads")
 

@@ -16,8 +16,8 @@ from waylab.models import InputError
 from waylab.policies import Policy
 from waylab.scenarios import load, run
 from waylab.studies import SweepFailed, compare, sweep
-from waylab.studies.executors import choose_workers
-from waylab.studies.journal import Journal
+from waylab.studies.execution.executors import choose_workers
+from waylab.studies.execution.result_cache import Journal
 
 WAYS = {"tenants.fits.ways": "1..4"}
 

@@ -5,7 +5,7 @@ from waylab.scenarios import load
 from waylab.scenarios.scenario import bundled_scenarios
 from waylab.scenarios.variants import variant
 from waylab.studies import sweep
-from waylab.studies.grid import parse_vary, values_of
+from waylab.studies.sweep_values import parse_vary, values_of
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from trace_writers import Access, npy
 
 from waylab.models import InputError
 from waylab.scenarios import load
-from waylab.traces.measured_curve import MeasuredCurve, read_curve
+from waylab.traces.workloads.measured_curve import MeasuredCurve, read_curve
 
 CLEAN = MeasuredCurve(ways=(1, 2), mpki=(12.5, 4), ipc=(0.5, 1.25))
 

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from trace_writers import TEXT_WRITERS, WRITERS, Access, facts_of, lines_past_l1
 
 from waylab.models import InputError
-from waylab.traces import compression
-from waylab.traces.conversion import save
-from waylab.traces.reading import Hints, open_trace
+from waylab.traces.files import compression
+from waylab.traces.files.conversion import save
+from waylab.traces.files.reading import Hints, open_trace
 
 # Few sets and many tags, so that L1 evicts.
 CROWDED = st.integers(1, 24).map(lambda tag: tag * 4096)

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from waylab.scenarios import load
-from waylab.scenarios.presets import preset
-from waylab.validation.experiment import Experiment, Lab, Span, experiments
-from waylab.validation.figure import Figure, between, gain, near, shown, within
-from waylab.validation.platform_fit import best_keys
-from waylab.validation.scorecard import scored
+from waylab.scenarios.schema.presets import preset
+from waylab.validation.published.experiment import Experiment, Lab, Span, experiments
+from waylab.validation.published.figure import Figure, between, gain, near, shown, within
+from waylab.validation.published.platform_fit import best_keys
+from waylab.validation.published.scorecard import scored
 
 PAGE = Path(__file__).parents[2] / "docs" / "validation.md"
 

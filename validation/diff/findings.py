@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from ...runs.figures import percent, seconds, shown
 from ...studies.reports.findings import Findings, Table
-from .gauges import BY_NAME
-from .judging import Record
+from .compare import Record
+from .metrics import BY_NAME
 
 _MOST_ROWS = 60
 _LONGEST_ORDER = 60

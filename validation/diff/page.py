@@ -6,11 +6,11 @@ from itertools import groupby
 import altair as alt
 import polars as pl
 
-from ...studies.reports.chart import WIDTH, Chart, drawn_from
+from ...studies.reports.charts.chart import WIDTH, Chart, drawn_from
 from ...studies.reports.page import Page
+from .compare import Record
 from .findings import diff_findings, label_of, severity
-from .gauges import BY_NAME
-from .judging import Record
+from .metrics import BY_NAME
 
 _MOST_PANELS = 18
 _COLUMNS = 3

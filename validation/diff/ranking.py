@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...studies.statistics import t_quantile
-from .gauges import BY_NAME, Gauge
+from ...studies.results.statistics import t_quantile
+from .metrics import BY_NAME, Gauge
 
 Values = Mapping[str, Sequence[float]]
 """Each contender's figure in each of its runs."""

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ...studies.reports.run_data import read_intervals, read_reasons
-from .gauges import Gauge
+from .metrics import Gauge
 
 _MOST_BINS = 40  # so that a real machine's jitter averages out, and a phase does not
 _TIME = pl.col("time_seconds")

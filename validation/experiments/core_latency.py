@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from .. import sources
-from ..experiment import Experiment, Lab
-from ..figure import Figure, between, near, percent_more
-from ..lone_tenant import UNHURT
+from ..published import sources
+from ..published.experiment import Experiment, Lab
+from ..published.figure import Figure, between, near, percent_more
+from ..published.lone_tenant import UNHURT
 
 _CHASE = {"tenants.load.cores": 1, "tenants.load.workload.instructions": 100_000}
 _TEN_CORES = {"tenants.load.cores": 10, "tenants.load.workload.instructions": 147}  # 20 GB/s

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 from statistics import fmean
 
-from .. import sources
-from ..experiment import Choice, Experiment, Lab, Overrides, Span
-from ..figure import Figure, Target, near, shown, within
+from ..published import sources
+from ..published.experiment import Choice, Experiment, Lab, Overrides, Span
+from ..published.figure import Figure, Target, near, shown, within
 
 _RINGS = 128, 256, 512, 1024, 2048, 4096
 _WRITE_HITS_BY_PACKET = {

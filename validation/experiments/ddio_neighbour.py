@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from .. import sources
-from ..experiment import Experiment, Lab
-from ..figure import Figure, between, near
+from ..published import sources
+from ..published.experiment import Experiment, Lab
+from ..published.figure import Figure, between, near
 
 _FITS_L2 = (
     "the model's forwarder keeps all of its own state in L2, so it has no lines in its own ways "

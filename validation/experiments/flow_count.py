@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 from ...models import WayMask
 from ...runs.summary import Summary
-from .. import sources
-from ..experiment import Experiment, Lab
-from ..figure import Figure, between, gain, percent_more
+from ..published import sources
+from ..published.experiment import Experiment, Lab
+from ..published.figure import Figure, between, gain, percent_more
 
 _MANY_FLOWS = 10_000, 100_000, 1_000_000
 _ONE_TABLE = (

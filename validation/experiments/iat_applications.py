@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from .. import sources
-from ..experiment import Experiment, Lab, Overrides
-from ..figure import Figure, between, percent_more
+from ..published import sources
+from ..published.experiment import Experiment, Lab, Overrides
+from ..published.figure import Figure, between, percent_more
 
 _APART = {"tenants.application.mask": "0x180"}
 _READER_ON_DDIO = _APART | {"tenants.large-reader.mask": "0x600"}

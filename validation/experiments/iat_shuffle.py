@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from .. import sources
-from ..experiment import Experiment, Lab
-from ..figure import Figure, between, percent_more, within
+from ..published import sources
+from ..published.experiment import Experiment, Lab
+from ..published.figure import Figure, between, percent_more, within
 
 _BEFORE = {
     "duration": "15s",

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from .. import sources
-from ..experiment import Experiment, Lab, Span
-from ..figure import Figure, near, within
-from ..lone_tenant import buffer_alone
+from ..published import sources
+from ..published.experiment import Experiment, Lab, Span
+from ..published.figure import Figure, near, within
+from ..published.lone_tenant import buffer_alone
 
 
 class Ipce(Experiment):

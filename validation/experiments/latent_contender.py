@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from .. import sources
-from ..experiment import Experiment, Lab
-from ..figure import Figure, gain, near, percent_more
+from ..published import sources
+from ..published.experiment import Experiment, Lab
+from ..published.figure import Figure, gain, near, percent_more
 
 _READERS = {"apart": "private ways", "on-ddio": "DDIO's ways"}
 _NS_PER_READ_BY_MIB = {4: (27.5, 36.0), 16: (69.5, 77.4)}

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
 from ...runs.summary import Summary
-from .. import sources
-from ..experiment import Experiment, Lab, Span
-from ..figure import Figure, gain, near, percent_more, within
+from ..published import sources
+from ..published.experiment import Experiment, Lab, Span
+from ..published.figure import Figure, gain, near, percent_more, within
 
 _POLICIES = "static", "iat"
 _WRITE_MISSES_BY_PACKET = {256: (0, 0), 512: (18, 0), 1024: (56, 41), 1500: (68, 54)}

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from .. import sources
-from ..experiment import Experiment, Lab
-from ..figure import Figure
-from ..lone_tenant import HURT, UNHURT, WAYS, alone, lost_percent
+from ..published import sources
+from ..published.experiment import Experiment, Lab
+from ..published.figure import Figure
+from ..published.lone_tenant import HURT, UNHURT, WAYS, alone, lost_percent
 
 
 class Matrices(Experiment):

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from .. import sources
-from ..experiment import Experiment, Lab
-from ..figure import Figure
-from ..loaded_latency import PREFETCH_DEPTH, at_peak, at_rate, idle
+from ..published import sources
+from ..published.experiment import Experiment, Lab
+from ..published.figure import Figure
+from ..published.loaded_latency import PREFETCH_DEPTH, at_peak, at_rate, idle
 
 _CORES = 18
 

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 from typing import get_args
 
 from ...models.platform import Replacement
-from .. import sources
-from ..experiment import Choice, Experiment, Lab
-from ..figure import Figure, between, within
+from ..published import sources
+from ..published.experiment import Choice, Experiment, Lab
+from ..published.figure import Figure, between, within
 
 
 def _miss_percents(lab: Lab, lower: str, upper: str) -> list[float]:

@@ -3,13 +3,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...models import _native
+from ...models.parsing.units import LINE_BYTES, MIB
 from ...models.slice_hash import slice_hash_for
-from ...models.units import LINE_BYTES, MIB
-from ...scenarios.presets import preset
-from .. import sources
-from ..experiment import Experiment, Lab
-from ..figure import Figure, between, within
-from ..lone_tenant import VANISHED_MISS_RATIO, buffer_alone, knee
+from ...scenarios.schema.presets import preset
+from ..published import sources
+from ..published.experiment import Experiment, Lab
+from ..published.figure import Figure, between, within
+from ..published.lone_tenant import VANISHED_MISS_RATIO, buffer_alone, knee
 
 
 def _lines_by_slice(platform: str, huge_pages: int) -> list[int]:

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 from statistics import median
 
 from ...studies.zero_loss import zero_loss
-from .. import sources
-from ..experiment import Experiment, Lab, Span
-from ..figure import Figure, between, gain, within
+from ..published import sources
+from ..published.experiment import Experiment, Lab, Span
+from ..published.figure import Figure, between, gain, within
 
 _SEEDS = 1, 2, 3
 _ONE_PAUSE = (

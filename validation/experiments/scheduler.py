@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from .. import sources
-from ..experiment import Experiment, Lab
-from ..figure import Figure, between, gain, near, percent_more, shown, within
+from ..published import sources
+from ..published.experiment import Experiment, Lab
+from ..published.figure import Figure, between, gain, near, percent_more, shown, within
 
 _SHORTENED = {"duration": "15min"}
 _MEASURED = {  # by the share of priority jobs: the change for them, for batch jobs and for all

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from ...runs.summary import Summary
-from .. import sources
-from ..experiment import Experiment, Lab
-from ..figure import Figure, between, gain, percent_more, within
+from ..published import sources
+from ..published.experiment import Experiment, Lab
+from ..published.figure import Figure, between, gain, percent_more, within
 
 _BATCH_JOBS = "compute", "streaming", "cache-sensitive"
 _NOT_SECURE = {"tenants.service.secure": False, "tenants.batch.secure": False}

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from .. import sources
-from ..experiment import Experiment, Lab, Overrides
-from ..figure import Figure, between, gain
+from ..published import sources
+from ..published.experiment import Experiment, Lab, Overrides
+from ..published.figure import Figure, between, gain
 
 _NO_NEIGHBOURS = {f"tenants.burst-{number}.start": "1h" for number in range(1, 16)}
 _DISTINCT_POINTS = 2  # nearer sensitivities have no order to get wrong

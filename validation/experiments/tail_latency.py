@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
 from ...models import WayMask
-from .. import sources
-from ..experiment import Experiment, Lab, Overrides
-from ..figure import Figure, between, shown
+from ..published import sources
+from ..published.experiment import Experiment, Lab, Overrides
+from ..published.figure import Figure, between, shown
 
 _SHORT = {"duration": "6s", "warmup": "2s"}
 _WAYS = 20

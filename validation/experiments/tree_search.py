@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from .. import sources
-from ..experiment import Experiment, Lab
-from ..figure import Figure, between, within
-from ..lone_tenant import HURT, UNHURT, WAYS, alone, knee, lost_percent
+from ..published import sources
+from ..published.experiment import Experiment, Lab
+from ..published.figure import Figure, between, within
+from ..published.lone_tenant import HURT, UNHURT, WAYS, alone, knee, lost_percent
 
 _LINEAR_MBA = (
     "the model's MBA delay grows evenly with the setting, as the register does, and the real one "

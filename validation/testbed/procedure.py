@@ -10,24 +10,24 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from ...backends.host import calibration
-from ...backends.host.disk_reader import check_readable
+from ...backends.host.calibrate import calibration
+from ...backends.host.calibrate.platform_file import describe_machine, save_platform
+from ...backends.host.capabilities import Survey
 from ...backends.host.doctor import examine
-from ...backends.host.kernel import Kernel
-from ...backends.host.memory import pool_file
-from ...backends.host.platform_file import describe_machine, save_platform
-from ...backends.host.survey import Survey
-from ...backends.launch import Launch
+from ...backends.host.linux.kernel import Kernel
+from ...backends.host.linux.memory import pool_file
+from ...backends.host.load.disk_reader import check_readable
+from ...backends.plan.launch import Launch
 from ...models import InputError, RunError
 from ...models.errors import suggest
+from ...models.parsing.settings import first_problem
+from ...models.parsing.units import GIB, MIB
 from ...models.platform import Platform
-from ...models.settings import first_problem
-from ...models.units import GIB, MIB
 from ...runs.folder import write_json
 from ...runs.summary import Summary
 from ...scenarios import load, run
-from ..diff.gauges import BY_NAME, Criteria
-from ..diff.judging import Record, diff
+from ..diff.compare import Record, diff
+from ..diff.metrics import BY_NAME, Criteria
 from .register import register_effect
 from .trials import BLOCK_BYTES, TRIALS, Machine, Point, Trial
 

@@ -7,12 +7,12 @@ import altair as alt
 import polars as pl
 
 from ...runs.figures import shown
-from ...studies.reports.chart import WIDTH, Chart, colours, drawn_from
+from ...studies.reports.charts.chart import WIDTH, Chart, colours, drawn_from
 from ...studies.reports.findings import Findings, Table
 from ...studies.reports.page import Page
+from ..diff.compare import Record
 from ..diff.findings import label_of, severity
-from ..diff.gauges import BY_NAME
-from ..diff.judging import Record
+from ..diff.metrics import BY_NAME
 
 _HEADINGS = "figure", "measured", "spread", "simulated", "error", "tolerance", "verdict"
 

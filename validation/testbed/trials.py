@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ...models import InputError, Need, WayMask
+from ...models.parsing.units import KIB, LINE_BYTES, MIB, format_size
 from ...models.platform import Platform
-from ...models.units import KIB, LINE_BYTES, MIB, format_size
 from ...runs.summary import Summary
 
 Tree = dict[str, Any]
@@ -18,7 +18,7 @@ _MOST_BLOCKS = 256
 _MOST_NEIGHBOURS = 4
 _PACKET_BYTES = 1500
 _GENERATOR_INSTRUCTIONS = 48  # the load generator's own for an access, which it cannot go below
-_DISK_READER = "waylab.backends.host.disk_reader"
+_DISK_READER = "waylab.backends.host.load.disk_reader"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The control loop, which runs a policy on any backend."""

@@ -1,0 +1,1 @@
+"""Measuring a real machine for a platform file."""

@@ -1,0 +1,1 @@
+"""The Linux interfaces that the host backend uses."""

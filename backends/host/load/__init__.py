@@ -1,0 +1,1 @@
+"""Programs that put a known load on a real machine."""

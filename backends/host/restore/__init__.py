@@ -1,0 +1,1 @@
+"""Putting the machine back as it was found."""

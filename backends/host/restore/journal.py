@@ -1,0 +1,153 @@
+"""How to undo each change, on disk before the change is made, and the lock on the machine."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import get_args
+
+from pydantic import TypeAdapter, ValidationError
+
+from ....models import InputError, RunError
+from ..linux.kernel import Kernel
+from .undo import Adopted, Entry, Mishap
+
+FORMAT = 1
+
+
+@cache
+def _entry_format() -> TypeAdapter[Entry]:
+    return TypeAdapter(Entry)
+
+
+def journal_file(kernel: Kernel) -> Path:
+    return kernel.state_folder() / "journal.jsonl"
+
+
+class Journal:
+    """A line is `{"do": entry}` or `{"undone": entry}`. A dry run's stays in memory.
+
+    It opens with what a killed run left, for `restore` to undo.
+    """
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._entries: list[Entry] = []
+        self._descriptor: int | None = None
+        self.mishaps: list[str] = []
+        if not kernel.dry:
+            self._file = journal_file(kernel)
+            self._descriptor = _claim(self._file)
+            try:
+                self._load()
+            except BaseException:
+                self.close()
+                raise
+
+    def record(self, *entries: Entry) -> None:
+        fresh = [entry for entry in entries if entry not in self._entries]
+        self._entries += fresh
+        self._append("do", fresh)
+
+    def forget(self, *entries: Entry) -> None:
+        """For changes that their maker has undone."""
+        known = [entry for entry in entries if entry in self._entries]
+        self._append("undone", known)
+        self._entries = [entry for entry in self._entries if entry not in known]
+
+    def undo(self, entries: Iterable[Entry]) -> list[str]:
+        """Says what it did. Tries all, keeps those that fail, and then raises RunError."""
+        chosen = [entry for entry in entries if entry in self._entries]
+        done, failures = [], []
+        for step, parts in _steps(chosen):
+            try:
+                done.append(step.undo(self._kernel))
+                self.forget(*parts)
+            except (OSError, RunError, InputError) as error:
+                failures.append(str(error))
+        self.mishaps += [each for each in done if isinstance(each, Mishap)]
+        if failures:
+            problems = "; ".join(dict.fromkeys(failures))
+            raise RunError(f"not all was undone: {problems}. `waylab restore` tries again")
+        return done
+
+    def restore(self) -> list[str]:
+        done = self.undo(self._entries)
+        if self._descriptor is not None:
+            os.ftruncate(self._descriptor, 0)
+        return done
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    def _header(self) -> dict[str, object]:
+        return {"format": FORMAT, "boot": self._kernel.read("/proc/sys/kernel/random/boot_id")}
+
+    def _append(self, verb: str, entries: list[Entry]) -> None:
+        if self._descriptor is None or not entries:
+            return
+        size_bytes = os.fstat(self._descriptor).st_size
+        records = [] if size_bytes else [self._header()]
+        records += [{verb: _entry_format().dump_python(entry)} for entry in entries]
+        data = "".join(f"{json.dumps(record)}\n" for record in records).encode()
+        if os.write(self._descriptor, data) < len(data):
+            os.ftruncate(self._descriptor, size_bytes)
+            raise RunError(f"there is no room for the journal {self._file}")
+        os.fsync(self._descriptor)
+
+    def _load(self) -> None:
+        assert self._descriptor is not None
+        # A line that was cut short announced a change that was never made.
+        whole, newline, _ = self._file.read_bytes().rpartition(b"\n")
+        try:
+            header, *records = [json.loads(line) for line in whole.splitlines()] or [self._header()]
+            if header["format"] > FORMAT:
+                raise InputError(f"{self._file} is a newer waylab's; restore with that one")
+            if header != self._header():  # a reboot has undone everything
+                whole, newline, records = b"", b"", []
+            for record in records:
+                ((verb, written),) = record.items()
+                change = self._entries.append if verb == "do" else self._entries.remove
+                change(_entry_format().validate_python(written))
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError, ValidationError):
+            raise RunError(f"{self._file} is damaged; undo what it lists, and remove it") from None
+        os.ftruncate(self._descriptor, len(whole + newline))
+
+
+def _claim(file: Path) -> int:
+    file.parent.mkdir(mode=0o711, parents=True, exist_ok=True)
+    descriptor = os.open(file, os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o600)
+    try:
+        if os.fstat(descriptor).st_uid != os.geteuid():  # it can name commands to run
+            raise RunError(f"{file} is another user's; run waylab as that user")
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BaseException as error:
+        os.close(descriptor)
+        if isinstance(error, BlockingIOError):
+            raise RunError(f"another waylab is using this machine: it holds {file}") from None
+        raise
+    folder = os.open(file.parent, os.O_RDONLY)
+    os.fsync(folder)
+    os.close(folder)
+    return descriptor
+
+
+def _steps(entries: list[Entry]) -> list[tuple[Entry, list[Entry]]]:
+    """By kind, and newest first. All that was adopted for one tenant goes back together."""
+    steps: dict[object, tuple[Entry, list[Entry]]] = {}
+    for index, entry in enumerate(entries):
+        key = entry.monitor if isinstance(entry, Adopted) else index
+        step, parts = steps.get(key, (None, []))
+        joined = entry
+        if isinstance(step, Adopted) and isinstance(entry, Adopted):
+            joined = replace(entry, origins=step.origins + entry.origins)
+        steps[key] = joined, [*parts, entry]
+    newest_first = [*steps.values()][::-1]
+    return sorted(newest_first, key=lambda step: get_args(Entry).index(type(step[0])))

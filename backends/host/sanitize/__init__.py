@@ -1,0 +1,1 @@
+"""SDCP's sanitizers on a real machine."""

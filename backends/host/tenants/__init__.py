@@ -1,0 +1,1 @@
+"""Tenants on a real machine: commands, containers, adopted processes and generated load."""

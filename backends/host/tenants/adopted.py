@@ -1,0 +1,112 @@
+"""A tenant that was running already: `pids`, a `cgroup` or a `container`."""
+
+import os
+from contextlib import suppress
+
+from ....models import InputError, RunError
+from ...plan.launch import is_pattern
+from ..linux.cgroups import cgroup_processes, in_full, matching
+from ..linux.containers import cgroups_of, docker_client, service_variables
+from ..linux.processes import Task, is_alive, process_of, status_of
+from ..linux.resctrl import PREFIX, ROOT, is_waylabs
+from ..restore.undo import Adopted, Origin
+from .lifecycle import Program
+
+
+class Adoptee(Program):
+    """It is never ended. Its threads go back to the groups and CPUs that they came from."""
+
+    is_ours = False
+    _patterns: tuple[str, ...] = ()  # of its cgroups, which may come and go
+    _members: frozenset[int] = frozenset()
+    _firsts: tuple[Task, ...] = ()
+    _recorded: frozenset[Task] = frozenset()  # threads whose origin is in the journal
+
+    def prepare(self) -> None:
+        if not self.launch.before:  # which may start it
+            self._find()
+
+    def processes(self) -> set[int]:
+        if self._patterns:
+            self.cgroups = matching(self.site.kernel, self._patterns)
+            found = set(cgroup_processes(self.site.kernel, self.cgroups)) - {os.getpid()}
+        else:
+            found = self.site.table.family(self._members)
+        self._members = self.site.adopted[self.tenant] = frozenset(found)
+        return found
+
+    def leave(self) -> None:
+        super().leave()
+        self.site.adopted.pop(self.tenant, None)
+
+    def _find(self) -> tuple[tuple[str, ...], tuple[Task, ...]]:
+        """Its cgroups' patterns, and the processes that it is named by."""
+        launch, kernel = self.launch, self.site.kernel
+        patterns, pids = tuple(map(self._checked, launch.cgroup or ())), launch.pids or ()
+        if launch.container:
+            patterns, pids = self._container(launch.container)
+        firsts = []
+        for pid in pids:
+            if (status := status_of(kernel, pid)) is None or process_of(kernel, pid) != pid:
+                raise self._refusal(f"there is no process {pid}")
+            firsts.append(status.task)
+        self.site.table.refresh()
+        members = cgroup_processes(kernel, matching(kernel, patterns))
+        if os.getpid() in (members if patterns else self.site.table.family(pids)):
+            raise self._refusal("it holds waylab itself")
+        return patterns, tuple(firsts)
+
+    def _checked(self, cgroup: str) -> str:
+        if not matching(self.site.kernel, [pattern := in_full(self.site.kernel, cgroup)]):
+            if not is_pattern(cgroup):
+                raise self._refusal(f"there is no cgroup {pattern}")
+            self._warn(f"no cgroup matched {pattern} at its start")
+        return pattern
+
+    def _container(self, name: str) -> tuple[tuple[str, ...], tuple[int, ...]]:
+        with docker_client(service_variables()) as client:
+            from docker.errors import NotFound
+
+            with suppress(NotFound):
+                container = client.containers.get(name)
+                if process := container.attrs["State"]["Pid"]:
+                    return cgroups_of(self.site.kernel, process, container.id or ""), (process,)
+        raise self._refusal(f"no container {name} is running")
+
+    def _refusal(self, problem: str) -> InputError:
+        return InputError(f"tenant {self.tenant}: {problem}")
+
+    def _start(self) -> None:
+        self._patterns, self._firsts = self._find()
+        self._members = frozenset(task.id for task in self._firsts)
+        self.follow()
+
+    def _exit_status(self) -> int | None:
+        kernel = self.site.kernel
+        if self.launch.cgroup or any(is_alive(kernel, task) for task in self._firsts):
+            return None
+        if any(status_of(kernel, process) for process in self._members):
+            return None
+        self._warn("its processes ended during the run")
+        return 0
+
+    def _before_placing(self, threads: set[int]) -> None:
+        for other, theirs in self.site.adopted.items():
+            if other != self.tenant and (both := theirs & self._members):
+                raise RunError(f"process {min(both)} is in both tenant {other} and {self.tenant}")
+        groups, origins = self.site.resctrl.groups_by_thread(), []
+        for status in filter(None, (status_of(self.site.kernel, each) for each in sorted(threads))):
+            with suppress(ProcessLookupError):
+                cpus = self.site.kernel.affinity(status.task.id) if self.is_pinned else set()
+                group = groups.get(status.task.id, ROOT)
+                if status.task not in self._recorded and not self._inherited(group, cpus):
+                    origins.append(Origin(status.task, group, tuple(sorted(cpus))))
+        if origins:
+            self._record(Adopted(PREFIX + self.label, self._patterns, tuple(origins)))
+            self._recorded |= {origin.thread for origin in origins}
+
+    def _inherited(self, group: str, cpus: set[int]) -> bool:
+        """Whether a thread was born with waylab's settings, which are no place to go back to."""
+        if not self._recorded:
+            return False
+        return is_waylabs(group) if self.group else cpus <= {*self.cpus, *self._earlier_cpus}

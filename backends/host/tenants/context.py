@@ -1,0 +1,41 @@
+"""What everything that runs on the machine shares."""
+
+import secrets
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from ..linux.kernel import Kernel
+from ..linux.processes import ProcessTable
+from ..linux.resctrl import Resctrl
+from ..restore.journal import Journal
+from ..restore.undo import Scratch
+
+
+@dataclass
+class Site:
+    kernel: Kernel
+    resctrl: Resctrl
+    journal: Journal
+    table: ProcessTable
+    results: Path | None = None  # the run folder, which exists by the time that anything starts
+    started: bool = False  # the run's clock
+    warnings: dict[str, None] = field(default_factory=dict)
+    adopted: dict[str, frozenset[int]] = field(default_factory=dict)  # processes, by tenant
+
+    def warn(self, warning: str) -> None:
+        self.warnings[warning] = None
+
+    @cached_property
+    def scratch(self) -> Path:
+        """Other users can reach a file here only if they are told its path."""
+        folder = self.kernel.state_folder() / secrets.token_hex(8)
+        self.journal.record(Scratch(str(folder)))
+        folder.mkdir(mode=0o711)
+        return folder
+
+    @cached_property
+    def logs(self) -> Path:
+        folder = (self.results or self.scratch).absolute() / "logs"
+        folder.mkdir(exist_ok=True)
+        return folder

@@ -1,0 +1,106 @@
+"""A tenant that is only a workload, which the load generator performs."""
+
+import os
+import pickle
+import sys
+from collections.abc import Sequence
+from math import isfinite
+from typing import Any
+
+from ....models.keys import key_for
+from ....models.sample import Work
+from ....traces.workload import StreamWorkload
+from ...plan.timeline import TenantPlan
+from ..load import load_generator
+from ..load.load_generator import Order, Setup, Tally
+from .command import Command
+from .context import Site
+from .lifecycle import Steps
+from .service_metrics import Report
+
+_MAIN = f"from {load_generator.__name__} import main; main()"
+_LEAST_HUGE_SHARE = 0.25  # a small buffer's two ends are never huge
+
+
+def _order(plan: TenantPlan, cpus: tuple[int, ...]) -> Order:
+    assert isinstance(plan.workload, StreamWorkload)
+    return Order(plan.workload, cpus)
+
+
+def _size_bytes(order: Order) -> int:
+    return sum(each.size_bytes for each in order.workload.mappings(len(order.cpus)))
+
+
+class Replay(Command):
+    def __init__(self, site: Site, forms: Sequence[TenantPlan], number: int, seed: int) -> None:
+        """`forms` are all that the tenant will take, in order."""
+        super().__init__(site, forms[0], number)
+        self._key = key_for(seed, self.tenant)
+        self._largest = max((_order(each, each.tenant.cpus) for each in forms), key=_size_bytes)
+        self._tally: Tally | None = None
+        self._orders = 0
+        self._counted = 0.0, 0.0
+
+    def change(self, plan: TenantPlan) -> None:
+        self.plan = plan
+        self._renew_order()
+
+    def pin(self, cpus: tuple[int, ...]) -> None:
+        before = self.cpus
+        super().pin(cpus)
+        if self.cpus != before:
+            self._renew_order()
+
+    def tend(self) -> None:
+        super().tend()
+        if self._tally and self._orders:
+            self.has_ended = self._tally.whole[Tally.ORDERS_FINISHED] >= self._orders
+
+    def work(self, report: Report | None, elapsed_ns: int) -> Work:
+        if self._tally is None:
+            return Work()
+        before, self._counted = self._counted, tuple(self._tally.cores[:, :2].sum(0).tolist())
+        accesses, seconds = (new - old for old, new in zip(before, self._counted, strict=True))
+        return Work(
+            accesses=accesses,
+            operations=accesses,
+            operation_seconds=seconds,
+            active_seconds=seconds / len(self.cpus),
+        )
+
+    def results(self) -> dict[str, Any]:
+        share = float(self._tally.whole[Tally.HUGE_SHARE]) if self._tally else None
+        if self.plan.pages == "thp" and share is not None and share < _LEAST_HUGE_SHARE:
+            self._warn(f"only {share:.0%} of its memory is on huge pages")
+        known = share is not None and isfinite(share) and self.is_ready
+        return super().results() | {"huge_share": share if known else None}
+
+    def _variables(self) -> dict[str, str]:
+        return {"OPENBLAS_NUM_THREADS": "1"}  # numpy's would spin on the tenant's CPUs
+
+    def _start(self) -> None:
+        file = self.site.scratch / f"{self.label}.tally"
+        self._tally = Tally(file, most_cores=max(os.cpu_count() or 1, len(self.cpus)))
+        child = self._spawn([sys.executable, "-P", "-c", _MAIN])
+        child.release(keep_input=True)
+        child.send(pickle.dumps(Setup(file, self.plan.pages, self._key, self._largest)))
+
+    def _await_readiness(self) -> Steps:
+        while self._tally and not self._tally.whole[Tally.READY]:
+            yield
+
+    def _on_ready(self) -> Steps:
+        """All start with the clock, or a short trace would be over before it."""
+        while not self.site.started:
+            yield
+        self._send_order()
+
+    def _renew_order(self) -> None:
+        if self._orders:
+            self._send_order()
+
+    def _send_order(self) -> None:
+        if self._child:
+            self._orders += 1
+            self.has_ended = False
+            self._child.send(pickle.dumps(_order(self.plan, self.cpus)))

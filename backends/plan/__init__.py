@@ -1,0 +1,1 @@
+"""A run's plan in typed terms, as `scenarios` compiles it."""

@@ -1,0 +1,130 @@
+"""What a real machine runs, or adopts, in place of a tenant's workload, and a scenario's options
+for that machine. The simulator ignores both."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_validator
+
+from ...models.parsing.settings import BadKey, Settings, within
+from ...models.parsing.units import Count, Duration
+
+_ADOPTED = "pids", "cgroup", "container"
+_SOURCES = "image", *_ADOPTED, "everything_else"
+_HOOKS = "before", "ready", "on_ready", "after"
+_NEEDS_ONE_OF = {
+    "restart": ("command", "image"),
+    "volumes": ("image",),
+    "ports": ("image",),
+    "network": ("image",),
+    "report": _ADOPTED,
+    "pin": _ADOPTED,
+    **dict.fromkeys((*_HOOKS, "environment"), ("command", *_SOURCES)),
+}
+
+
+def _split_command(written: object) -> object:
+    return shlex.split(written) if isinstance(written, str) else written
+
+
+def _is_runnable(words: tuple[str, ...]) -> tuple[str, ...]:
+    if not words or not words[0] or any("\0" in word for word in words):
+        raise ValueError("expected a program and its arguments, such as [./app, --serve]")
+    return words
+
+
+def _split_pids(written: object) -> object:
+    return str(written).replace(",", " ").split() if isinstance(written, str | int) else written
+
+
+def _as_list(written: object) -> object:
+    return [written] if isinstance(written, str) else written
+
+
+def _is_cgroup(written: str) -> str:
+    if not written.strip("/") or ".." in written.split("/") or "\0" in written:
+        raise ValueError("expected a path below the root cgroup, such as system.slice/app.service")
+    return written
+
+
+def is_pattern(cgroup: str) -> bool:
+    return any(mark in cgroup for mark in "*?[")
+
+
+def _from_scenario(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", ""), path.expanduser()).resolve()
+
+
+Command = Annotated[tuple[str, ...], BeforeValidator(_split_command), AfterValidator(_is_runnable)]
+_Pid = Annotated[Count, within(2, 2**22)]
+_Cgroup = Annotated[str, AfterValidator(_is_cgroup)]
+_ScenarioPath = Annotated[Path, AfterValidator(_from_scenario)]
+
+
+class Launch(Settings):
+    """These keys are written among a tenant's own."""
+
+    command: Command | None = None  # with `image`, it runs in the container
+    image: str | None = None
+    pids: Annotated[tuple[_Pid, ...], BeforeValidator(_split_pids)] | None = None
+    cgroup: Annotated[tuple[_Cgroup, ...], BeforeValidator(_as_list)] | None = None
+    container: str | None = None
+    everything_else: bool | None = None
+    pin: bool | None = None  # false leaves its CPUs to whoever runs it
+
+    directory: _ScenarioPath | None = None  # of commands and hooks; the scenario's by default
+    environment: dict[str, str] | None = None
+    volumes: tuple[str, ...] | None = None
+    ports: dict[str, Count] | None = None  # the container's, to the machine's
+    network: str | None = None  # the container's, such as `host` or `none`
+    restart: bool | None = None
+    report: _ScenarioPath | None = None  # where a program that waylab did not start reports
+
+    before: Command | None = None  # runs to its end before the tenant starts
+    ready: Command | None = None  # is tried until it succeeds
+    ready_timeout: Duration | None = None
+    on_ready: Command | None = None  # runs in the background for as long as the tenant does
+    after: Command | None = None  # runs once the tenant has stopped, however the run ends
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_beside_the_scenario(cls, given: Any) -> Any:
+        runs = isinstance(given, dict) and any(map(given.get, ("command", "image", *_HOOKS)))
+        return {**given, "directory": given.get("directory") or "."} if runs else given
+
+    @model_validator(mode="after")
+    def _names_one_program(self) -> Self:
+        named = [key for key in ("command", *_SOURCES) if getattr(self, key)]
+        if len(named) > 1 and named != ["command", "image"]:
+            raise BadKey(named[-1], f"give {named[0]} or {named[-1]}, not both")
+        for key, sources in _NEEDS_ONE_OF.items():
+            if getattr(self, key) is not None and not {*sources} & {*named}:
+                raise BadKey(key, f"goes with {' or '.join(sources)}")
+        return self
+
+    @property
+    def names_a_program(self) -> bool:
+        return any(getattr(self, key) for key in ("command", *_SOURCES))
+
+    @property
+    def is_adopted(self) -> bool:
+        """It runs whether or not waylab does."""
+        return self.names_a_program and not (self.command or self.image)
+
+    @property
+    def is_pinned(self) -> bool:
+        """Cgroups that come and go are an orchestrator's, which also chooses their CPUs."""
+        orchestrated = self.everything_else or any(map(is_pattern, self.cgroup or ()))
+        return not orchestrated if self.pin is None else self.pin
+
+    def launch_only(self) -> "Launch":
+        """Without the keys that a subclass adds."""
+        return Launch.model_construct(**{name: getattr(self, name) for name in Launch.model_fields})
+
+
+class HostOptions(Settings):
+    """A scenario's `host` block."""
+
+    confine_system: bool = False  # shrink resctrl's root group to the ways in no partition
+    untried_ddio: bool = False  # write the DDIO mask on any Intel model, and any contiguous value

@@ -1,0 +1,162 @@
+"""A run's plan in typed terms: who arrives, changes and leaves, and when."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Self
+
+from ...models import Limits, Tenant, WayMask
+from ...models.platform import Platform
+from ...models.sanitizing import SanitizerOptions
+from ...models.tenant import PageSize
+from ...traces.workload import Workload
+from ...traces.workloads.forwarder import Forwarder
+from .faults import CounterFaults
+from .launch import HostOptions, Launch
+
+
+@dataclass(frozen=True, kw_only=True)
+class TenantPlan:
+    tenant: Tenant
+    workload: Workload | None
+    pages: PageSize
+    launch: Launch
+
+    @property
+    def switch(self) -> str | None:
+        """The tenant that its packets pass through."""
+        return self.workload.via if isinstance(self.workload, Forwarder) else None
+
+
+@dataclass(frozen=True)
+class Arrive:
+    at_ns: int
+    plan: TenantPlan
+
+
+@dataclass(frozen=True)
+class Change:
+    at_ns: int
+    plan: TenantPlan
+
+
+@dataclass(frozen=True)
+class Leave:
+    at_ns: int
+    plan: TenantPlan
+
+
+@dataclass(frozen=True)
+class SetDdio:
+    at_ns: int
+    mask: WayMask
+
+
+Event = Arrive | Change | Leave | SetDdio
+
+
+@dataclass(frozen=True)
+class JobKind:
+    plan: TenantPlan  # with no socket or CPUs
+    cores: tuple[int, ...]  # each job draws one of these counts
+
+    @property
+    def name(self) -> str:
+        return self.plan.tenant.name
+
+
+@dataclass(frozen=True)
+class ListedJob:
+    kind: JobKind
+    at_ns: int
+    length_ns: int
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A normal distribution with a floor."""
+
+    mean_ns: int
+    deviation_ns: int
+    least_ns: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobStream:
+    kinds: tuple[JobKind, ...]
+    chances: tuple[float, ...]
+    gaps: Spread
+    lengths: Spread
+    count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timeline:
+    platform: Platform
+    limits: Limits  # the platform's, widened by any what-if
+    seed: int
+    what_ifs: tuple[str, ...] = ()  # hardware that only the simulator has
+    skips_time: bool = True
+    one_set_in: int = 16  # at the coarsest
+    faults: CounterFaults = field(default_factory=CounterFaults)
+    host: HostOptions = field(default_factory=HostOptions)
+    sanitizer: SanitizerOptions = field(default_factory=SanitizerOptions)
+    duration_ns: int | None  # None: until every trace has stopped
+    warmup_ns: int
+    sample_ns: int | None  # None: chosen from the duration
+    tenants: tuple[str, ...]
+    events: tuple[Event, ...]  # in order of time
+    listed_jobs: tuple[ListedJob, ...] = ()
+    job_stream: JobStream | None = None
+
+    @property
+    def plans(self) -> list[TenantPlan]:
+        """Every form that any tenant ever takes."""
+        return [event.plan for event in self.events if isinstance(event, Arrive | Change)]
+
+    @property
+    def job_kinds(self) -> list[JobKind]:
+        drawn = self.job_stream.kinds if self.job_stream else ()
+        return [*(job.kind for job in self.listed_jobs), *drawn]
+
+    @property
+    def plans_with_jobs(self) -> list[TenantPlan]:
+        return [*self.plans, *(kind.plan for kind in self.job_kinds)]
+
+    @property
+    def has_secure_tenants(self) -> bool:
+        return any(plan.tenant.secure for plan in self.plans)
+
+    def companies(self) -> Iterator[Collection[Tenant]]:
+        """Who is running, after each instant with events."""
+        running: dict[str, Tenant] = {}
+        for _, events in groupby(self.events, key=lambda event: event.at_ns):
+            for event in events:
+                if isinstance(event, Arrive | Change):
+                    running[event.plan.tenant.name] = event.plan.tenant
+                elif isinstance(event, Leave):
+                    del running[event.plan.tenant.name]
+            yield running.values()
+
+    def alone(self, name: str) -> Self:
+        """The same run with only this tenant and what it cannot run without: its switch, or a
+        switch's clients."""
+        links = [{plan.tenant.name, plan.switch} for plan in self.plans if plan.switch]
+        kept = {name}.union(*(link for link in links if name in link))
+        kept |= {plan.switch for plan in self.plans if plan.switch and plan.tenant.name in kept}
+        events = (
+            event
+            for event in self.events
+            if isinstance(event, SetDdio) or event.plan.tenant.name in kept
+        )
+        tenants = tuple(each for each in self.tenants if each in kept)
+        return replace(self, tenants=tenants, events=tuple(events), listed_jobs=(), job_stream=None)
+
+    def with_workloads(self, changed: Callable[[TenantPlan], Workload | None]) -> Self:
+        events = (
+            event
+            if isinstance(event, SetDdio)
+            else replace(event, plan=replace(event.plan, workload=changed(event.plan)))
+            for event in self.events
+        )
+        return replace(self, events=tuple(events))

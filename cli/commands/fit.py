@@ -1,0 +1,54 @@
+"""The command that turns a run's counters into a scenario."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..app import AsJson, Seed, app
+
+
+@app.command()
+def fit(
+    run: Annotated[
+        Path, Argument(metavar="RUN", help="The folder of a dry run, an import or any other run.")
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The new scenario. [default: RUN-fitted.yaml]")
+    ] = None,
+    alternatives: Annotated[
+        int, Option(help="Unlike scenarios to fit as well, which optimize tries its advice on.")
+    ] = 8,
+    keep: Annotated[
+        list[str] | None, Option(metavar="TENANT", help="Use the workload that it declares.")
+    ] = None,
+    seed: Seed = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a scenario to a run's counters, and say what they leave undetermined."""
+    import sys
+
+    from ...models import InputError
+    from ...studies.fit.fitting import fit_run
+    from ...studies.fit.output import fit_findings, scenario_text
+    from ..terminal import Job, print_json, progress_bar
+    from ..views.findings import show_findings
+
+    with Job() as job:
+        file = out or Path(f"{run.resolve().name}-fitted.yaml")
+        if file.exists():
+            raise InputError(f"{file} exists; choose another with --out, or remove it first")
+        if not file.parent.is_dir():
+            raise InputError(f"cannot write {file}: there is no folder {file.parent}")
+        with progress_bar(run.name) as progress:
+            result = fit_run(
+                run,
+                alternatives=alternatives,
+                keep=keep or (),
+                seed=1 if seed is None else seed,
+                progress=progress,
+            )
+        file.write_text(scenario_text(result), encoding="utf-8")
+        print_json(result) if as_json else show_findings(fit_findings(result))
+        job.warn(result["cautions"])
+        print(f"The scenario is in {file}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Reading what people write: quantities, settings and tables."""

@@ -1,0 +1,23 @@
+from typing import Annotated, ClassVar
+
+from ...models.parsing.settings import within
+from ...models.parsing.units import Share
+from ..policy import Policy
+
+
+class Resq(Policy):
+    """Keep the declared masks, and shrink NIC rings until all their buffers fit DDIO's ways.
+
+    After Tootoonchian et al., "ResQ: Enabling SLOs in Network Function Virtualization", NSDI 2018.
+    """
+
+    sizes_rings: ClassVar[bool] = True
+
+    fill: Annotated[Share, within(0.01, 1, "1% to 100%")] = 1  # of DDIO's ways
+
+    def ring_share(self, buffer_bytes: int, ddio_bytes: int) -> float:
+        """What to keep of each ring on a socket. Drivers take only powers of two."""
+        share = 1.0
+        while buffer_bytes * share > ddio_bytes * self.fill:
+            share /= 2
+        return share

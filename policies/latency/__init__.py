@@ -1,0 +1,1 @@
+"""Policies that hold services to their latency targets."""

@@ -1,0 +1,1 @@
+"""Policies that measure a tenant by changing its allocation for a while."""

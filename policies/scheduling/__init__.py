@@ -1,0 +1,1 @@
+"""Policies that admit and place jobs."""

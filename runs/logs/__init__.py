@@ -1,0 +1,1 @@
+"""Counter logs from pqos, perf and pcm-pcie."""

@@ -1,0 +1,151 @@
+"""What `perf stat -I` writes, and which of its events stand for which counters."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from pathlib import Path
+
+from ...models import Duration, InputError
+from ...models.parsing.units import LINE_BYTES, MIB, NS_PER_SECOND
+from ...models.platform import Platform
+from .counter_log import CounterLog, Series, Subject
+from .perf_lines import Count, Parser, parser_for
+
+_MOST_BANNER_LINES = 1000
+_IO = r"unc_cha_tor_inserts\.io_"
+# The first pattern that any event matches counts, and every event that it matches is added.
+_EVENTS = {
+    "instructions": ("instructions", r"inst_retired\.any(_p)?", "r0*c0"),
+    "cycles": ("cycles", "cpu-cycles", r"cpu_clk_unhalted\.thread(_p)?", "r0*3c"),
+    "stall_cycles": (r"cycle_activity\.(stalls_total|cycles_no_execute)", "r0*40004a3"),
+    "miss_stall_cycles": (
+        r"cycle_activity\.stalls_l3_miss",
+        r"memory_activity\.stalls_l3_miss",
+        "r0*60006a3",
+    ),
+    "llc_references": (
+        r"longest_lat_cache\.reference",
+        "cache-references",
+        "r0*4f2e",
+        "llc-(loads|stores)",
+    ),
+    "llc_misses": (
+        r"longest_lat_cache\.miss",
+        "cache-misses",
+        "r0*412e",
+        "llc-(load|store)-misses",
+    ),
+    "ddio_write_hits": (f"{_IO}hit_(itom|itomcachenear|rfo)",),
+    "ddio_write_misses": (f"{_IO}miss_(itom|itomcachenear|rfo)",),
+    "ddio_read_hits": (f"{_IO}hit_pcirdcur",),
+    "ddio_read_misses": (f"{_IO}miss_pcirdcur",),
+    "socket_memory_bytes": (
+        r"(uncore_)?imc(_\d+)?/cas_count_(read|write)/",
+        r"unc_m_cas_count\.(rd|wr)",
+        r"unc_m_cas_count\.all",
+    ),
+}
+
+
+def read_perf(
+    file: Path, lines: list[str], interval: Duration | None, platform: Platform
+) -> CounterLog | None:
+    found = ((n, parser_for(line)) for n, line in enumerate(lines[:_MOST_BANNER_LINES]))
+    first, parse = next(((n, parse) for n, parse in found if parse), (0, None))
+    if not parse:
+        return None
+    log = CounterLog(file, "perf")
+    events: dict[str, dict[Subject, Series]] = defaultdict(lambda: defaultdict(dict))
+    idle: list[tuple[Series, int]] = []
+    units = {}
+    for count in _counts(log, lines, first, parse, interval):
+        series, units[count.event] = events[count.event][count.subject], count.unit
+        if count.value is not None:
+            series[len(log.ends_ns) - 1] = count.value
+        elif count.idle:
+            idle.append((series, len(log.ends_ns) - 1))
+    for series, index in idle:
+        if series:  # or else it was never seen to work
+            series.setdefault(index, 0)
+    _name_counters(log, events, units)
+    return log
+
+
+def _counts(
+    log: CounterLog, lines: list[str], first: int, parse: Parser, interval: Duration | None
+) -> Iterator[Count]:
+    """Adds each interval to the log before its counts are given."""
+    time = None
+    for number, line in enumerate(lines[first:], first + 1):
+        if not (count := parse(line)):
+            if _looks_like_a_count(line):
+                shown = line.strip()[:60]
+                raise InputError(f"{log.file}:{number}: {shown!r} is not a line of perf stat")
+            continue
+        if count.time == "summary" or (time and not count.time):
+            continue
+        if count.time != time:
+            if not (time := count.time) and not interval:
+                raise InputError(
+                    f"{log.file}:{number}: it has no time; record with perf stat -I, "
+                    "or give the whole length as --interval"
+                )
+            end_ns = int(Decimal(time) * NS_PER_SECOND) if time else int(interval or 0)
+            if end_ns <= (log.ends_ns[-1] if log.ends_ns else 0):
+                raise InputError(f"{log.file}:{number}: time goes back to {time}; split the runs")
+            log.ends_ns.append(end_ns)
+        yield count
+
+
+def _looks_like_a_count(line: str) -> bool:
+    """Comments, rows of further metrics and the program's own output do not."""
+    is_metric = re.search(r"[,;\t|]{4}", line) or ('"metric-' in line and '"event"' not in line)
+    return not is_metric and bool(
+        re.match(r'\s*(\d+[.,]\d+[,;\t|]|\{\s*"(interval|counter))', line)
+    )
+
+
+def _name_counters(
+    log: CounterLog, events: dict[str, dict[Subject, Series]], units: dict[str, str]
+) -> None:
+    counted = [event for event, by_subject in events.items() if any(by_subject.values())]
+    unused = set(events)
+    for counter, patterns in _EVENTS.items():
+        chosen = _matching((counter, *patterns), counted)
+        unused -= {*chosen}
+        for subject in dict.fromkeys(subject for event in chosen for subject in events[event]):
+            parts = [
+                (events[event][subject], _scale(counter, event, units[event]))
+                for event in chosen
+                if events[event].get(subject)
+            ]
+            log.counters[subject, counter] = {
+                index: sum(series[index] * scale for series, scale in parts)
+                for index in (parts[0][0] if parts else ())
+                if all(index in series for series, _ in parts)
+            }
+    for event in filter(unused.__contains__, events):
+        total = sum(sum(series.values()) for series in events[event].values())
+        log.other_totals[event] = total if event in counted else None
+        for subject in events[event]:
+            if not event.startswith("unc"):
+                log.counters.setdefault((subject, "instructions"), {})
+    if never := [event for event in events if event not in counted]:
+        log.warnings.append(f"perf did not count {', '.join(never)}")
+
+
+def _matching(patterns: Iterable[str], events: list[str]) -> list[str]:
+    """An event with a modifier, such as cycles:u, counts only where the plain one is absent."""
+    for pattern in patterns:
+        plain = rf"({pattern}|cpu(_core)?/({pattern})/)"
+        for shape in rf"{plain}( \[\w+\])?", rf"{plain}:?[ukhGHpPSDWe]+":
+            if found := [event for event in events if re.fullmatch(shape, event, re.IGNORECASE)]:
+                return found
+    return []
+
+
+def _scale(counter: str, event: str, unit: str) -> int:
+    if counter != "socket_memory_bytes" or event == counter:
+        return 1
+    return MIB if unit == "MiB" else LINE_BYTES

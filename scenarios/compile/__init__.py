@@ -1,0 +1,1 @@
+"""From a scenario's keys to a timeline."""

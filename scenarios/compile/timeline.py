@@ -1,0 +1,165 @@
+"""From a scenario's settings to a timeline, playing its events once to check them."""
+
+import operator
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ...backends.plan.timeline import Arrive, Change, Event, Leave, SetDdio, TenantPlan, Timeline
+from ...models import Allocation, Duration
+from ...models.platform import Platform
+from ...models.validator import IllegalAllocation, validate
+from ...traces.workloads.device import DeviceWorkload
+from ...traces.workloads.switch import Switch
+from ..schema.document import Document
+from ..schema.keys import DdioSettings, ScenarioSettings, TenantSettings
+from ..schema.overrides import set_key
+from .jobs import with_jobs
+from .placement import ddio_mask, declare_tenants, does_io, seat_tenants
+from .workload_checks import WorkloadChecker
+
+_CHANGEABLE = "workload", "ways", "mask", "bandwidth", "priority"
+
+
+def compile_timeline(
+    document: Document, settings: ScenarioSettings, platform: Platform
+) -> Timeline:
+    compiler = _Compiler(document, settings, platform)
+    timeline = Timeline(
+        platform=platform,
+        limits=compiler.limits,
+        seed=settings.seed,
+        what_ifs=settings.what_if,
+        skips_time=settings.skip,
+        one_set_in=settings.one_set_in,
+        faults=settings.counters,
+        host=settings.host,
+        sanitizer=settings.sanitizer,
+        duration_ns=settings.duration and int(settings.duration),
+        warmup_ns=int(settings.warmup),
+        sample_ns=settings.sample and int(settings.sample),
+        tenants=tuple(settings.tenants),
+        events=tuple(compiler.events()),
+    )
+    if settings.jobs:
+        return with_jobs(document, settings.jobs, timeline)
+    if not settings.duration and not any(map(ends_by_itself, timeline.plans)):
+        raise document.error(("duration",), "is required, unless a trace has `at_end: stop`")
+    return timeline
+
+
+def ends_by_itself(plan: TenantPlan) -> bool:
+    return bool(plan.workload and plan.workload.ends)
+
+
+class _Compiler:
+    def __init__(self, document: Document, settings: ScenarioSettings, platform: Platform) -> None:
+        self._written = document
+        self._document = replace(document, places=_without_events(document))  # as events change it
+        self._settings = settings
+        self._platform = platform
+        self.limits = platform.limits()
+        if "one-way-ddio" in settings.what_if:
+            self.limits = replace(self.limits, least_ddio_ways=1)
+        self._tenants = dict(settings.tenants)
+        self._seats = seat_tenants(document, self._tenants, self.limits)
+        self._declared = declare_tenants(document, self._tenants, self._seats, self.limits)
+        self._running: dict[str, TenantPlan] = {}
+        self._sources: dict[str, tuple[object, ...]] = {}  # what each running plan was made from
+        self._switches_first = sorted(
+            self._tenants, key=lambda name: not isinstance(self._tenants[name].workload, Switch)
+        )
+        self._ddio = settings.ddio
+        self._checker = WorkloadChecker(self._document, settings, self._seats, self.limits)
+        self._checker.check_ddio(self._ddio, ("ddio",))
+        for name in self._tenants:
+            self._checker.check(name, self._tenants)
+
+    def events(self) -> Iterator[Event]:
+        settings = self._settings
+        yield self._set_ddio(0)
+        by_time: dict[int, list[int]] = {}
+        for tenant in self._tenants.values():
+            by_time |= {int(time): [] for time in (tenant.start, tenant.stop) if time is not None}
+        for index, event in enumerate(settings.events):
+            by_time.setdefault(int(event.at), []).append(index)
+        for at_ns, indices in sorted(by_time.items()):
+            changes = [
+                (index, key, value)
+                for index in indices
+                for key, value in settings.events[index].set.items()
+            ]
+            yield from self._make(at_ns, changes)
+            yield from self._comings_and_goings(at_ns)
+
+    def _make(self, at_ns: int, changes: list[tuple[int, str, Any]]) -> Iterator[Event]:
+        """All of an instant's keys are set before any is checked, since they may go together."""
+        document, touched = self._document, []
+        for index, key, value in changes:
+            where = "events", index, "set", key
+            path = key.split(".")
+            if path[0] != "ddio" and not (path[0] == "tenants" and set(path[2:3]) & {*_CHANGEABLE}):
+                allowed = f"ddio, and tenants.NAME.KEY with a KEY of {', '.join(_CHANGEABLE)}"
+                raise self._written.error(where, f"an event cannot set this; allowed: {allowed}")
+            set_key(document, key, value, self._written.place(where))
+            touched.append(path[1] if path[0] == "tenants" else None)
+        before = dict(self._tenants)
+        for name in dict.fromkeys(touched):
+            if name is None:
+                self._ddio = document.parse(DdioSettings, document.tree["ddio"] or {}, ("ddio",))
+                if {key for _, key, _ in changes} & {"ddio", "ddio.ways", "ddio.mask"}:
+                    yield self._set_ddio(at_ns)
+                self._checker.check_ddio(self._ddio, ("ddio",))
+                continue
+            tree, timed = document.tree["tenants"][name], bool(self._settings.duration)
+            self._tenants[name] = document.parse(
+                TenantSettings, tree, ("tenants", name), timed=timed
+            )
+            self._checker.check(name, self._tenants)
+        if any(_declaration(before[n]) != _declaration(self._tenants[n]) for n in touched if n):
+            self._declared = declare_tenants(document, self._tenants, self._seats, self.limits)
+
+    def _comings_and_goings(self, at_ns: int) -> Iterator[Event]:
+        before = {name: plan.tenant for name, plan in self._running.items()}
+        for name in [name for name in self._running if self._tenants[name].stop == at_ns]:
+            yield Leave(at_ns, self._running.pop(name))
+        for name in self._switches_first:
+            old, settings = self._running.get(name), self._tenants[name]
+            sources = settings, self._declared[name], self._ddio
+            fresh = old and all(map(operator.is_, sources, self._sources[name]))
+            if (old and not fresh) or settings.start == at_ns:
+                plan = self._running[name] = self._plan(name)
+                self._sources[name] = sources
+                if plan != old:
+                    yield (Change if old else Arrive)(at_ns, plan)
+        running = {name: plan.tenant for name, plan in self._running.items()}
+        if running != before:
+            try:
+                validate(Allocation.declared(self.limits, running.values()), self.limits, running)
+            except IllegalAllocation as error:
+                when = f"at {Duration.from_ns(at_ns)}, " if at_ns else ""
+                raise self._document.error(("tenants",), f"{when}{error}") from None
+
+    def _set_ddio(self, at_ns: int) -> SetDdio:
+        return SetDdio(at_ns, ddio_mask(self._document, self._ddio, self.limits))
+
+    def _plan(self, name: str) -> TenantPlan:
+        settings, workload = self._tenants[name], self._tenants[name].workload
+        if isinstance(workload, DeviceWorkload) and self._ddio.mode and not workload.ddio.mode:
+            ddio = workload.ddio.model_copy(update={"mode": self._ddio.mode})
+            workload = workload.model_copy(update={"ddio": ddio})
+        return TenantPlan(
+            tenant=self._declared[name],
+            workload=workload and workload.fitted_to(self._platform),
+            pages=settings.pages,
+            launch=settings.launch_only(),
+        )
+
+
+def _without_events(document: Document) -> dict[Any, str]:
+    return {path: place for path, place in document.places.items() if path[0] != "events"}
+
+
+def _declaration(settings: TenantSettings) -> tuple[object, ...]:
+    io = does_io(settings)
+    return settings.ways, settings.mask, settings.bandwidth_percent, settings.priority, io

@@ -1,0 +1,87 @@
+"""Checks of a workload that take the rest of the scenario, or its files."""
+
+from collections.abc import Mapping
+
+from ...models import InputError, Limits
+from ...models.errors import suggest
+from ...models.validator import mask_problem
+from ...traces.workload import Workload
+from ...traces.workloads.device import DdioChoice, DeviceWorkload
+from ...traces.workloads.forwarder import Forwarder
+from ...traces.workloads.switch import Switch
+from ..schema.document import Document, KeyPath
+from ..schema.keys import ScenarioSettings, WhatIf
+from .placement import Seat, Tenants
+
+_WHAT_IF_BY_MODE: dict[str | None, WhatIf] = {"off": "ddio-off", "headers": "header-ddio"}
+_MOST_MAPPED_BYTES = 2**37
+
+
+class WorkloadChecker:
+    def __init__(
+        self,
+        document: Document,
+        settings: ScenarioSettings,
+        seats: Mapping[str, Seat],
+        limits: Limits,
+    ) -> None:
+        self._document = document
+        self._what_ifs = settings.what_if
+        self._seats = seats
+        self._limits = limits
+        self._switches = [n for n, t in settings.tenants.items() if isinstance(t.workload, Switch)]
+        self._read: set[Workload] = set()
+
+    def check(self, name: str, tenants: Tenants) -> None:
+        workload, path = tenants[name].workload, ("tenants", name, "workload")
+        if isinstance(workload, Switch) != (name in self._switches):
+            raise self._document.error((*path, "kind"), "a switch must be one for the whole run")
+        if workload and workload not in self._read:
+            self._read.add(workload)
+            try:
+                workload.check_files()
+            except InputError as error:
+                raise self._document.error((*path, "file"), str(error)) from None
+        if isinstance(workload, DeviceWorkload):
+            self._check_device(workload, name, path)
+        via = workload.via if isinstance(workload, Forwarder) else None
+        if via is not None and (problem := self._switch_problem(name, via, tenants)):
+            raise self._document.error((*path, "via"), problem, via)
+
+    def check_ddio(self, ddio: DdioChoice, path: KeyPath) -> None:
+        if ddio.mode in _WHAT_IF_BY_MODE:
+            self._require(_WHAT_IF_BY_MODE[ddio.mode], (*path, "mode"), ddio.mode)
+
+    def _check_device(self, workload: DeviceWorkload, name: str, path: KeyPath) -> None:
+        if workload.device_socket not in (None, *range(self._limits.sockets)):
+            allowed = f"allowed: 0 to {self._limits.sockets - 1}"
+            raise self._document.error((*path, "device_socket"), allowed, workload.device_socket)
+        mappings = workload.mappings(len(self._seats[name].cpus))
+        if max(mapping.size_bytes for mapping in mappings) > _MOST_MAPPED_BYTES:
+            raise self._document.error(
+                path, "its buffers take more than 128GiB, which is the limit"
+            )
+        self.check_ddio(workload.ddio, (*path, "ddio"))
+        if (mask := workload.ddio.mask) is not None:
+            self._require("device-ddio-mask", (*path, "ddio", "mask"), mask)
+            if problem := mask_problem(mask, self._limits, least_ways=1):
+                raise self._document.error((*path, "ddio", "mask"), problem, mask)
+
+    def _require(self, what_if: WhatIf, path: KeyPath, value: object) -> None:
+        if what_if not in self._what_ifs:
+            problem = f"only the simulator offers this; add `what_if: [{what_if}]`"
+            raise self._document.error(path, problem, value)
+
+    def _switch_problem(self, name: str, via: str, tenants: Tenants) -> str | None:
+        if not self._switches:
+            return "no tenant has a workload of kind switch"
+        if via not in self._switches:
+            return f"is not a switch; {suggest(via, self._switches)}"
+        if self._seats[via].socket != self._seats[name].socket:
+            return (
+                f"is on socket {self._seats[via].socket}; a tenant must be on its switch's socket"
+            )
+        client, switch = tenants[name], tenants[via]
+        if switch.start > client.start or (switch.stop and switch.stop < (client.stop or 10**18)):
+            return "must start no later than this tenant, and stop no earlier"
+        return None

@@ -1,0 +1,1 @@
+"""Importing other tools' counter logs as a run."""

@@ -1,0 +1,182 @@
+"""Reading other tools' counter logs into a run folder."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from statistics import median_low
+from typing import Any
+
+import numpy as np
+import yaml
+
+from ...backends.control.policy_call import consult
+from ...backends.control.window import Window
+from ...backends.plan.timeline import SetDdio
+from ...models import Allocation, Duration, InputError, Need, Tenant
+from ...models.parsing.units import NS_PER_SECOND
+from ...models.sample import Sample
+from ...policies import Policy
+from ...runs.folder import RunFolder
+from ...runs.logs.counter_log import CounterLog
+from ...runs.logs.samples import Columns, gathered, read_log, samples_of
+from ...runs.recorder import Recorder
+from ...runs.summary import Summarizer, Summary
+from ..inputs import inputs_of
+from ..outline import load_outline
+from ..scenario import Scenario, find_scenario
+from ..schema.document import Document, read_document
+from .tenants import Owners, implied_tenants
+
+_ESTIMATED = "instructions", "cycles"
+_EARLY_SHARE = 0.05  # of a policy's interval, since a tool's ticks are never exact
+
+
+class ImportedLogs:
+    """Logs that were started together. Reading them finds every fault, before `save` writes."""
+
+    def __init__(
+        self,
+        files: Sequence[Path],
+        scenario: str | None,
+        overrides: Mapping[str, Any],
+        interval: Duration | None = None,
+        policy: str | None = None,
+    ) -> None:
+        """Without a scenario, `overrides` give the platform."""
+        if scenario:
+            document = read_document(find_scenario(scenario), scenario)
+        else:
+            document = Document(str(files[0]), Path(), {"tenants": {"all": {}}})
+        self.name = files[0].stem
+        machine = {key: value for key, value in overrides.items() if key.startswith("platform")}
+        platform = load_outline(document, self.name, machine)[0].timeline.platform
+        self._logs = [read_log(file, interval, platform) for file in files]
+        if not scenario:
+            document.tree["tenants"] = implied_tenants(self._logs, platform)
+            named = (subject.socket or 0 for log in self._logs for subject, _ in log.counters)
+            sockets = max(platform.sockets, 1 + max(named, default=0))
+            overrides = {**overrides, "platform.sockets": sockets}
+        ends_ns = self._logs[0].ends_ns
+        usual = Duration.from_ns(max(median_low(np.diff([0, *ends_ns]).tolist()), 10_000))
+        fixed = {
+            "duration": str(Duration.from_ns(ends_ns[-1])),
+            "events": [],
+            "policy": {"name": "static", "interval": str(usual)},
+        }
+        document.tree["warmup"] = None
+        loaded, self._bare = load_outline(document, self.name, {**fixed, **overrides})
+        self._scenario = loaded.with_policy(policy) if policy else loaded
+        self._owners = Owners(loaded)
+        self._columns = gathered(self._logs, self._owners)
+        if self._owners.strays and not self._columns:
+            raise InputError(
+                f"{scenario}: no tenant has the cpus, pids or cgroup of what the logs count: "
+                f"{', '.join(self._owners.strays)}"
+            )
+
+    def save(self, out: Path) -> Summary:
+        scenario, timeline = self._scenario, self._scenario.timeline
+        tenants = {plan.tenant.name: plan.tenant for plan in timeline.plans}
+        estimated = {name for name, tenant in tenants.items() if self._estimate_cycles(tenant)}
+        policy = scenario.policy.build()
+        header = {
+            "scenario": scenario.name,
+            "policy": scenario.policy.name,
+            "seed": timeline.seed,
+            "backend": "log",
+            "exact": False,
+            "what_if": [],
+            "platform": {
+                "name": timeline.platform.name,
+                "llc": "inclusive" if timeline.platform.llc.inclusive else "victim",
+            },
+            "logs": list(map(_described, self._logs)),
+        }
+        folder = _Folder(out, self._inputs(policy), estimated)
+        recorder = Recorder(header, Summarizer(tenants, timeline.limits.sockets), folder)
+        recorder.warn(*(f"{log.file}: {each}" for log in self._logs for each in log.warnings))
+        if self._owners.strays:
+            recorder.warn(f"left out, as no tenant's: {', '.join(self._owners.strays)}")
+        if estimated:
+            recorder.warn(
+                "pqos gives IPC without cycles, so policies see the cycles and instructions of "
+                "CPUs that are always busy at the platform's clock"
+            )
+        samples = samples_of(
+            self._logs[0].ends_ns, self._columns, list(tenants), timeline.limits.sockets
+        )
+        try:
+            _play(scenario, tenants, samples, policy, recorder)
+        except BaseException:
+            recorder.close(complete=False)
+            raise
+        return folder.without_estimates(recorder.close(complete=True))
+
+    def _estimate_cycles(self, tenant: Tenant) -> bool:
+        columns: Columns = self._columns.get(tenant.name, {})
+        if "ipc" not in columns or {*_ESTIMATED} <= columns.keys():
+            return False
+        seconds = np.diff([0, *self._logs[0].ends_ns]) / NS_PER_SECOND
+        busy = seconds * self._scenario.timeline.platform.clock_hz * len(tenant.cpus)
+        columns["cycles"] = np.where(np.isnan(columns["ipc"]), np.nan, busy)
+        columns["instructions"] = busy * columns["ipc"]
+        return True
+
+    def _inputs(self, policy: Policy) -> dict[str, bytes]:
+        inputs = inputs_of(self._scenario, policy, exact=False)
+        tree = yaml.safe_load(inputs["scenario.yaml"])
+        for name in self._bare:
+            del tree["tenants"][name]["workload"]
+        text = yaml.safe_dump(tree, sort_keys=False, allow_unicode=True)
+        return inputs | {"scenario.yaml": text.encode()}
+
+
+class _Folder(RunFolder):
+    """Keeps estimates out of the results, which hold only what was measured."""
+
+    def __init__(self, path: Path, inputs: Mapping[str, bytes], estimated: set[str]) -> None:
+        super().__init__(path, inputs)
+        self._blanks = defaultdict(dict, dict.fromkeys(estimated, dict.fromkeys(_ESTIMATED)))
+
+    def add_intervals(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        super().add_intervals({**row, **self._blanks[row["tenant"]]} for row in rows)
+
+    def write_summary(self, summary: Summary) -> None:
+        super().write_summary(self.without_estimates(summary))
+
+    def without_estimates(self, summary: Summary) -> Summary:
+        tenants = {name: each | self._blanks[name] for name, each in summary["tenants"].items()}
+        return summary | {"tenants": tenants}
+
+
+def _play(
+    scenario: Scenario,
+    tenants: Mapping[str, Tenant],
+    samples: Iterable[tuple[int, Sample]],
+    policy: Policy,
+    recorder: Recorder,
+) -> None:
+    """The policy's decisions are recorded, and change nothing: the counts are already made."""
+    limits, timeline = scenario.timeline.limits, scenario.timeline
+    ddio = next(event.mask for event in timeline.events if isinstance(event, SetDdio))
+    allocation = Allocation.declared(limits, tenants.values()).with_ddio(ddio)
+    window = Window(limits)
+    seen = window.observe(0, tenants, allocation)
+    decision = consult(policy, "arrange", seen, frozenset(Need))
+    recorder.add_decision("arrange", seen, decision)
+    for time_ns, sample in samples:
+        recorder.add_sample(time_ns, sample, allocation, time_ns <= timeline.warmup_ns)
+        window.add(sample)
+        if time_ns - seen.time_ns >= (decision.wake_after or policy.interval) * (1 - _EARLY_SHARE):
+            seen, window = window.observe(time_ns, tenants, allocation), Window(limits)
+            decision = consult(policy, "step", seen, frozenset(Need))
+            recorder.add_decision("step", seen, decision)
+
+
+def _described(log: CounterLog) -> Summary:
+    return {
+        "file": str(log.file),
+        "format": log.format,
+        "intervals": len(log.ends_ns),
+        "other_events": log.other_totals,
+    }

@@ -1,0 +1,93 @@
+"""Whose counts a log holds: the tenants that it implies, or those that a scenario declares."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from math import ceil
+
+from ...models import InputError
+from ...models.parsing.units import NS_PER_SECOND
+from ...models.platform import Platform
+from ...runs.logs.counter_log import CounterLog, Subject
+from ...runs.logs.samples import is_of_socket
+from ..scenario import Scenario
+from ..schema.document import Tree
+
+
+def implied_tenants(logs: Sequence[CounterLog], platform: Platform) -> Tree:
+    """One for each subject. Single CPUs join a group that an earlier log has."""
+    tenants: Tree = {}
+    taken: set[int] = set()
+    for log in logs:
+        for subject, counter in log.counters:
+            if is_of_socket(counter) or subject.name in tenants:
+                continue
+            if subject.cpus and not subject.cgroup:
+                if not taken >= {*subject.cpus}:
+                    tenants[subject.name] = {"cpus": list(subject.cpus)}
+                    taken |= {*subject.cpus}
+                continue
+            tenants[subject.name] = {
+                "socket": subject.socket,
+                "cores": _busy_cores(log, subject.name, platform),
+                "pids": list(subject.pids) or None,
+                "cgroup": subject.cgroup if subject.cgroup.strip("/") else None,
+            }
+    return tenants or {Subject().name: {}}
+
+
+def _busy_cores(log: CounterLog, name: str, platform: Platform) -> int:
+    cycles = sum(
+        sum(series.values())
+        for (subject, counter), series in log.counters.items()
+        if counter == "cycles" and subject.name == name
+    )
+    cores = cycles / platform.clock_hz / (log.ends_ns[-1] / NS_PER_SECOND)
+    return min(max(ceil(cores - 0.5), 1), platform.cores)
+
+
+def _matches(cgroup: str, pattern: str) -> bool:
+    wanted = pattern.removeprefix("/sys/fs/cgroup").strip("/")
+    return fnmatchcase(cgroup.strip("/"), wanted)
+
+
+class Owners:
+    """Finds the tenant or the socket that a subject's counter belongs to."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._settings = scenario.settings.tenants
+        self._limits = scenario.timeline.limits
+        self._cpus = {plan.tenant.name: {*plan.tenant.cpus} for plan in scenario.timeline.plans}
+        self._rest = next((name for name, of in self._settings.items() if of.everything_else), None)
+        self.strays: dict[str, None] = {}
+
+    def __call__(self, subject: Subject, counter: str) -> str | int | None:
+        if is_of_socket(counter):
+            return self._socket(subject, counter)
+        found = next((name for name in self._settings if self._owns(name, subject)), self._rest)
+        if found is None:
+            self.strays[subject.name] = None
+        return found
+
+    def _owns(self, name: str, subject: Subject) -> bool:
+        tenant = self._settings[name]
+        if name == subject.name or (subject == Subject() and len(self._settings) == 1):
+            return True
+        if subject.cgroup:
+            return any(_matches(subject.cgroup, pattern) for pattern in tenant.cgroup or ())
+        if subject.pids:
+            return {*subject.pids} <= {*(tenant.pids or ())}
+        return bool(subject.cpus) and {*subject.cpus} <= self._cpus[name]
+
+    def _socket(self, subject: Subject, counter: str) -> int | None:
+        sockets = range(self._limits.sockets)
+        if subject.socket is not None:
+            if subject.socket not in sockets:
+                raise InputError(
+                    f"a log has socket {subject.socket}; add --set platform.sockets="
+                    f"{subject.socket + 1}"
+                )
+            return subject.socket
+        near = [each for each in sockets if {*subject.cpus} <= self._limits.cpus(each)]
+        if len(near) != 1:
+            self.strays[f"{counter} of no one socket"] = None
+        return near[0] if len(near) == 1 else None

@@ -1,0 +1,1 @@
+"""The keys of scenario files, and reading them."""

@@ -1,0 +1,133 @@
+"""The keys of a scenario file. Platforms, workloads and policies declare their own."""
+
+import re
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    model_validator,
+)
+
+from ...backends.plan.faults import CounterFaults
+from ...backends.plan.launch import HostOptions, Launch
+from ...models import Duration, WayMask
+from ...models.parsing.settings import BadKey, Settings, any_case, within
+from ...models.parsing.units import Count, Percent, PerSecond, Share
+from ...models.sanitizing import SanitizerOptions
+from ...models.tenant import Priority
+from ...traces.catalog import AnyWorkload
+from ...traces.workloads.device import DdioChoice
+from .fields import Format, Pages, check_names
+from .jobs import JobsSettings
+
+MOST_TENANTS = 4096
+WhatIf = Literal["one-way-ddio", "ddio-off", "header-ddio", "device-ddio-mask"]
+
+
+def _parse_cpus(written: object) -> tuple[int, ...]:
+    """`4-7`, `0,2,8-9`, or a list of such."""
+    text = ",".join(map(str, written)) if isinstance(written, list | tuple) else str(written)
+    cpus: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,4})\s*(?:-\s*(\d{1,4})\s*)?", part)
+        if not match or int(match[1]) > int(match[2] or match[1]):
+            raise ValueError("expected CPU numbers such as 4-7 or 0,2,8-9")
+        cpus += range(int(match[1]), int(match[2] or match[1]) + 1)
+        if len(set(cpus)) < len(cpus):
+            raise ValueError("names a CPU twice")
+    return tuple(cpus)
+
+
+def _parse_percentile(written: object) -> float:
+    match = re.fullmatch(r"p?(\d\d?(?:\.\d+)?)\s*(?:%|th)?", str(written).strip().lower())
+    if not match or float(match[1]) < 1:
+        raise ValueError("expected a percentile from 1 to below 100, such as 95 or 99.9")
+    return float(match[1])
+
+
+def _one_of(settings: Settings, first: str, second: str) -> None:
+    if getattr(settings, first) is not None and getattr(settings, second) is not None:
+        raise BadKey(second, f"give {first} or {second}, not both")
+
+
+class TenantSettings(Launch):
+    cores: Annotated[Count, within(1, 4096, "1 or more")] | None = None
+    cpus: Annotated[tuple[int, ...], BeforeValidator(_parse_cpus)] | None = None
+    socket: Count | None = None
+    priority: Annotated[Priority, any_case(*get_args(Priority))] | None = None
+    does_io: bool | None = Field(None, alias="io")  # None: as its workload does
+    group: str | None = None
+    ways: Count | None = None
+    mask: WayMask | None = None
+    bandwidth_percent: Percent | None = Field(None, alias="bandwidth")
+    pages: Pages = "4K"
+    secure: bool = False
+    target_ipce: Share | None = None
+    target_latency: Annotated[Duration, within(1, 10**13, "1ns to 10000s")] | None = None
+    target_percentile: Annotated[float, BeforeValidator(_parse_percentile)] = 99
+    peak_per_second: Annotated[PerSecond, within(1e-6, 1e15, "above 0")] | None = Field(
+        None, alias="peak_rate"
+    )
+    start: Duration = Duration("0s")
+    stop: Duration | None = None
+    workload: AnyWorkload | None = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        _one_of(self, "cores", "cpus")
+        _one_of(self, "ways", "mask")
+        if self.stop is not None and self.stop <= self.start:
+            raise BadKey("stop", f"must be after its start, {self.start}")
+        if self.group is not None and (not self.group or "." in self.group):
+            raise BadKey("group", "a name is any text without a dot")
+        if not self.workload and not self.names_a_program:
+            raise BadKey("workload", "is required")
+        return self
+
+
+class DdioSettings(DdioChoice):
+    ways: Count | None = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        _one_of(self, "ways", "mask")
+        return self
+
+
+class EventSettings(Settings):
+    at: Duration
+    set: dict[str, Any]
+
+
+class ScenarioSettings(Settings):
+    format: Format = 1
+    description: str = ""
+    platform: Any
+    seed: Annotated[Count, within(0, 2**63 - 1)] = 1
+    duration: Annotated[Duration, within(1000, 10**16, "1us or more")] | None = None
+    warmup: Duration = Duration("0s")
+    sample: Annotated[Duration, within(10_000, 10**16, "10us or more")] | None = None
+    skip: bool = True
+    one_set_in: Annotated[Count, within(1, 16)] = 16  # at the coarsest
+    counters: CounterFaults = Field(default_factory=CounterFaults)
+    host: HostOptions = Field(default_factory=HostOptions)
+    sanitizer: SanitizerOptions = Field(default_factory=SanitizerOptions)
+    policy: Any = "static"
+    what_if: tuple[Annotated[WhatIf, any_case(*get_args(WhatIf))], ...] = ()
+    ddio: DdioSettings = Field(default_factory=DdioSettings)
+    tenants: dict[str, TenantSettings] = Field(default_factory=dict)
+    jobs: JobsSettings | None = None
+    events: tuple[EventSettings, ...] = ()
+    alternatives: tuple[dict[str, Any], ...] = ()  # sets of dotted keys that may be as true
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.duration and self.warmup >= self.duration:
+            raise BadKey("warmup", f"is part of the duration; allowed: less than {self.duration}")
+        if not self.tenants and not self.jobs:
+            raise BadKey("tenants", "is required, with at least one, unless there are jobs")
+        if len(self.tenants) > MOST_TENANTS:
+            raise BadKey("tenants", f"has {len(self.tenants)}; allowed: 1 to {MOST_TENANTS}")
+        check_names("tenants", self.tenants)
+        return self

@@ -1,0 +1,61 @@
+"""Setting a dotted key, for `--set` and for events alike."""
+
+from pathlib import Path
+from typing import Any
+
+from ...models.errors import suggest
+from .document import Document, KeyPath, Tree, read_value
+
+# Setting one of these clears its counterpart.
+_ALTERNATIVES = {"ways": "mask", "mask": "ways", "cores": "cpus", "cpus": "cores"}
+# What `platform: x` and `policy: x` are short for.
+_SHORTHAND_KEYS: dict[KeyPath, str] = {
+    ("platform",): "preset",
+    ("policy",): "name",
+    ("ddio",): "mode",
+}
+_FILE_KEYS = "platform", "file", "hash"
+
+
+def set_key(document: Document, key: str, value: Any, place: str) -> None:
+    """Replaces the document's tree; the old tree is left as it was."""
+    path = tuple(key.split("."))
+    for known in [each for each in document.places if each[: len(path)] == path]:
+        del document.places[known]
+    document.places[path] = place
+    if path[0] == "tenants" and len(path) > 2:
+        names = document.tree.get("tenants")
+        if isinstance(names, dict) and path[1] not in names:
+            raise document.error(path, f"there is no tenant {path[1]}; {suggest(path[1], names)}")
+    document.tree = _with(document, document.tree, path, 0, value)
+
+
+def set_from_outside(document: Document, key: str, value: Any) -> None:
+    """As `--set` does: text is read as it would be after the key in a file."""
+    parsed = read_value(value, f"--set {key}") if isinstance(value, str) else value
+    set_key(document, key, _from_working_directory(key, parsed), f"{document.name} (--set)")
+
+
+def _from_working_directory(key: str, value: Any) -> Any:
+    """A file named on the command line is looked for where the user is, first."""
+    if key.rpartition(".")[2] in _FILE_KEYS and isinstance(value, str) and Path(value).is_file():
+        return str(Path(value).resolve())
+    return value
+
+
+def _with(document: Document, tree: Any, path: tuple[str, ...], depth: int, value: Any) -> Any:
+    if depth == len(path):
+        return value
+    key = path[depth]
+    if isinstance(tree, list) and key.isdecimal() and int(key) < len(tree):
+        changed = _with(document, tree[int(key)], path, depth + 1, value)
+        return [changed if index == int(key) else item for index, item in enumerate(tree)]
+    if isinstance(tree, str) and path[:depth] in _SHORTHAND_KEYS:
+        tree = {_SHORTHAND_KEYS[path[:depth]]: tree}
+    if not isinstance(tree, dict | None):
+        raise document.error(path, f"{'.'.join(path[:depth])} has no key {key}")
+    copy: Tree = dict(tree or {})
+    if path[0] == "ddio" or (path[0] == "tenants" and depth == 2):
+        copy.pop(_ALTERNATIVES.get(key, ""), None)
+    copy[key] = _with(document, copy.get(key), path, depth + 1, value)
+    return copy

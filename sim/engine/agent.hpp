@@ -1,0 +1,78 @@
+// Anything that acts on the caches as time passes, and the books that it keeps.
+#pragma once
+
+#include <cstring>
+
+#include "models/kernel/hierarchy.hpp"
+#include "sim/engine/region.hpp"
+#include "sim/engine/timing.hpp"
+
+namespace waylab {
+
+// Counted beside the kernel's events. sim/counts.py reads both by the names in bindings.cpp.
+enum Progress : unsigned {
+  kInstructions,
+  kCycles,
+  kStallCycles,
+  kMissStallCycles,
+  kAccesses,
+  kOperations,
+  kOperationCycles,  // summed over operations, waiting included
+  kOffered,
+  kDrops,
+  kRingFill,  // summed over arrivals
+  kSimulatedAccesses,
+  kProgressCounters,
+};
+
+// Latencies from 1 ns up, in 32 buckets an octave: a float's exponent and top five mantissa bits.
+struct LatencyBuckets {
+  static constexpr unsigned kCount = 32 * 34;
+
+  static unsigned of(float ns) {
+    uint32_t bits;
+    ns = std::max(ns, 1.0f);
+    std::memcpy(&bits, &ns, sizeof bits);
+    return std::min((bits >> 18) - 127 * 32, kCount - 1);
+  }
+
+  static double middle_ns(unsigned bucket) {
+    return std::ldexp(1 + (bucket % 32 + 0.5) / 32, bucket / 32);
+  }
+};
+
+// A hardware thread or a device, as the engine sees it.
+struct Port {
+  Requester requester;
+  unsigned socket;
+  double mba_delay_ns = 0;
+  double remote_memory_ns = 0;  // the latency of its memory, if that is on another socket
+  std::array<double, kProgressCounters> progress{};
+  std::vector<double> latencies{};  // by bucket, where operations queue
+};
+
+// What agents act on.
+struct World {
+  Hierarchy caches;
+  std::shared_ptr<AddressSpace> addresses;
+  Timing timing;
+  std::vector<Memory> memories;  // by socket
+  double now_cycles = 0;         // the start of the step
+  uint64_t work = 0;             // simulated accesses, and other steps of about that cost
+
+  Stalls stalls(const Port& port, double loads_in_flight, double work_cycles) const {
+    const double memory_ns =
+        port.remote_memory_ns ? port.remote_memory_ns : memories[port.socket].latency_ns();
+    return {timing, memory_ns, port.mba_delay_ns, loads_in_flight, work_cycles};
+  }
+};
+
+class Agent {
+ public:
+  virtual ~Agent() = default;
+  virtual void run(World& world, double until_cycles) = 0;
+
+  bool finished = false;
+};
+
+}  // namespace waylab

@@ -1,0 +1,168 @@
+#include "models/kernel/bindings.hpp"
+
+#include "sim/engine/engine.hpp"
+#include "sim/engine/pipeline.hpp"
+#include "sim/engine/stream_core.hpp"
+
+namespace waylab {
+namespace {
+
+// Event and then Progress, in their order.
+constexpr std::array<const char*, kEvents + kProgressCounters> kCounterNames = {
+    "llc_hits",      "llc_misses",      "dma_write_hits",    "dma_write_misses",
+    "dma_read_hits", "dma_read_misses", "memory_reads",      "memory_writes",
+    "instructions",  "cycles",          "stall_cycles",      "miss_stall_cycles",
+    "accesses",      "operations",      "operation_cycles",  "offered",
+    "drops",         "ring_fill",       "simulated_accesses"};
+static_assert(kCounterNames.back() != nullptr);
+
+using Ports = std::vector<std::shared_ptr<Port>>;
+
+// Empties the books into one array: the first slice's counters for each socket, then each port's
+// counters, each port's evictions by owner, and the latency buckets of each port that has them.
+Array<double> take_counts(Engine& engine, const Ports& ports, size_t owners) {
+  std::vector<double> counts;
+  const auto take = [&](auto& values) {
+    for (double& value : values) counts.push_back(std::exchange(value, 0));
+  };
+  for (Socket& socket : engine.world.caches.sockets()) take(socket.slice_events.front());
+  for (const auto& port : ports) {
+    take(port->requester.events);
+    take(port->progress);
+  }
+  for (const auto& port : ports) {
+    port->requester.evicted_by_owner.resize(owners);
+    take(port->requester.evicted_by_owner);
+  }
+  for (const auto& port : ports) take(port->latencies);
+  return to_array(counts);
+}
+
+// The sources of a run of loads and stores, for holding `perform_all` to `perform`.
+std::vector<Source> access_all(Hierarchy& caches, Requester& who,
+                               const std::vector<std::tuple<Tag, uint32_t, bool>>& accesses) {
+  std::vector<Request> requests;
+  for (const auto& [tag, home, write] : accesses) {
+    if (!tag || tag >= kSharedTag || home >= caches.geometry().llc_sets() || !who.l2)
+      throw std::invalid_argument("no such line");
+    requests.push_back({{tag, home}, write ? Operation::store : Operation::load, 0, {}});
+  }
+  const size_t count = std::min(requests.size(), kMostRequests);
+  requests.resize(count + kLookahead);
+  with_best_isa([&](auto isa) {
+    caches.perform_all<decltype(isa)>(who, requests.data(), requests.data() + count, true);
+  });
+  std::vector<Source> sources;
+  for (size_t index = 0; index < count; ++index) sources.push_back(requests[index].source);
+  return sources;
+}
+
+void bind_addresses(py::module_& module) {
+  py::enum_<PageSize>(module, "PageSize")
+      .value("small", PageSize::small)
+      .value("transparent", PageSize::transparent)
+      .value("huge", PageSize::huge)
+      .value("giant", PageSize::giant)
+      .value("physical", PageSize::physical);
+  py::class_<Frames>(module, "Frames")
+      .def(py::init<uint64_t, PageSize, uint64_t>(), "key"_a, "page_size"_a, "size_bytes"_a)
+      .def("physical", [](const Frames& frames, const Array<uint64_t>& offsets) {
+        return map_addresses<uint64_t>(offsets, [&](uint64_t at) { return frames.physical(at); });
+      });
+  py::class_<AddressSpace, std::shared_ptr<AddressSpace>>(module, "AddressSpace")
+      .def(py::init<const Geometry&, SliceHash, std::vector<bool>>());
+  py::class_<Region, Pages, std::shared_ptr<Region>>(module, "Region")
+      .def(py::init<std::shared_ptr<AddressSpace>, Frames, bool>(), "space"_a, "frames"_a,
+           "shared"_a)
+      .def("grow", &Region::grow, "frames"_a, "size_bytes"_a);
+}
+
+void bind_agents(py::module_& module) {
+  py::class_<Port, std::shared_ptr<Port>>(module, "Port")
+      .def_readwrite("mba_delay_ns", &Port::mba_delay_ns)
+      .def_property_readonly("queues", [](const Port& port) { return !port.latencies.empty(); });
+  py::class_<StreamCore, Agent, std::shared_ptr<StreamCore>>(module, "StreamCore")
+      .def(py::init<const World&, std::shared_ptr<Port>, std::shared_ptr<Region>,
+                    std::shared_ptr<Stream>, double, double>(),
+           "world"_a, "port"_a, "region"_a, "stream"_a, "loads_in_flight"_a,
+           "own_stalls_per_instruction"_a);
+}
+
+void bind_queues(py::module_& module) {
+  py::class_<Ring, std::shared_ptr<Ring>>(module, "Ring")
+      .def(py::init<std::shared_ptr<Region>, uint32_t, uint32_t, const std::vector<uint32_t>&,
+                    uint32_t>(),
+           "region"_a, "descriptors"_a, "first_line"_a, "buffer_lines"_a, "headroom_lines"_a);
+  py::class_<DeviceQueue, std::shared_ptr<DeviceQueue>>(module, "DeviceQueue")
+      .def(py::init<const World&, std::shared_ptr<Port>, std::shared_ptr<Port>, Ports, bool>(),
+           "world"_a, "headers"_a, "payload"_a, "reporters"_a, "waits"_a)
+      .def("set_traffic", &DeviceQueue::set_traffic)
+      .def_property_readonly("passes", &DeviceQueue::passes);
+  py::class_<FlowTable>(module, "FlowTable")
+      .def(py::init<std::shared_ptr<Region>, uint32_t, uint32_t, uint32_t, uint32_t, bool>(),
+           "region"_a, "first_flow"_a, "flows"_a, "first_entry_line"_a, "entry_lines"_a,
+           "writes"_a);
+  module.attr("FLOWS_PER_BUCKET") = FlowTable::kFlowsPerBucket;
+  py::class_<Treatment>(module, "Treatment")
+      .def(py::init<uint32_t, double, std::vector<FlowTable>>(), "touched_lines"_a, "work_cycles"_a,
+           "tables"_a);
+  py::class_<Stage, std::shared_ptr<Stage>>(module, "Stage")
+      .def(py::init<const World&, std::shared_ptr<DeviceQueue>, std::shared_ptr<Ring>,
+                    std::optional<std::shared_ptr<Ring>>, bool, bool, uint32_t>(),
+           "world"_a, "device"_a, "input"_a, "output"_a, "receives"_a, "transmits"_a,
+           "most_in_burst"_a)
+      .def("set_treatment", &Stage::set_treatment);
+  py::class_<PollingCore, std::shared_ptr<PollingCore>>(module, "PollingCore")
+      .def(py::init<const World&, std::shared_ptr<Port>, uint64_t>())
+      .def_readwrite("stages", &PollingCore::stages)
+      .def_readwrite("work_cycles", &PollingCore::work_cycles);
+  py::class_<Pipeline, Agent, std::shared_ptr<Pipeline>>(module, "Pipeline")
+      .def(py::init())
+      .def_readwrite("cores", &Pipeline::cores);
+}
+
+void bind_engine(py::module_& module) {
+  py::class_<Agent, std::shared_ptr<Agent>>(module, "Agent")
+      .def_readonly("finished", &Agent::finished);
+  py::class_<Timing>(module, "Timing")
+      .def(py::init<double, double, double, double, double, double, double, double, double,
+                    LatencyCurve, double, double, double, double>(),
+           "cycles_per_ns"_a, "cycles_per_instruction"_a, "l2_cycles"_a, "llc_cycles"_a,
+           "peer_l2_cycles"_a, "hidden_cycles"_a, "other_socket_ns"_a, "reads_in_flight"_a,
+           "prefetches_in_flight"_a, "loaded_latency"_a, "pause_gap_ns"_a, "pause_ns"_a,
+           "send_packet_ns"_a, "send_line_ns"_a);
+  py::class_<World>(module, "World");
+  py::class_<Engine>(module, "Engine")
+      .def(py::init<std::shared_ptr<AddressSpace>, const Timing&, int64_t, unsigned, uint64_t>(),
+           "addresses"_a, "timing"_a, "step_ns"_a, "sockets"_a, "seed"_a)
+      .def_property_readonly("caches", [](Engine& engine) { return &engine.world.caches; })
+      .def_readonly("world", &Engine::world)
+      .def("add", &Engine::add)
+      .def("remove", &Engine::remove)
+      .def("run", &Engine::run, py::call_guard<py::gil_scoped_release>(), "duration_ns"_a,
+           "most_work"_a)
+      .def("occupancy",
+           [](Engine& engine, size_t owners) { return to_array(engine.occupancy(owners)); });
+}
+
+}  // namespace
+
+void bind_sim(py::module_& module) {
+  bind_addresses(module);
+  bind_engine(module);
+  bind_agents(module);
+  bind_queues(module);
+  module.attr("SLICE_COUNTERS") = unsigned{kSliceEvents};
+  module.attr("COUNTERS") = kCounterNames;
+  module.def("access_all", &access_all, "caches"_a, "who"_a, "tags_homes_writes"_a);
+  module.def("take_counts", &take_counts, "engine"_a, "ports"_a, "owners"_a);
+  module.def("make_port", [](Requester requester, unsigned socket) {
+    return std::make_shared<Port>(Port{std::move(requester), socket});
+  });
+  std::vector<double> middles_ns(LatencyBuckets::kCount);
+  for (unsigned bucket = 0; bucket < middles_ns.size(); ++bucket)
+    middles_ns[bucket] = LatencyBuckets::middle_ns(bucket);
+  module.attr("LATENCY_BUCKETS_NS") = middles_ns;
+}
+
+}  // namespace waylab

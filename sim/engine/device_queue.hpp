@@ -1,0 +1,135 @@
+// One queue of a NIC or a disk: it writes what arrives into a ring, and reads what is sent.
+#pragma once
+
+#include <optional>
+
+#include "sim/engine/ring.hpp"
+#include "traces/streams/traffic.hpp"
+
+namespace waylab {
+
+class DeviceQueue {
+ public:
+  // A device is two ports, so that headers and payload can have different DDIO masks. `reporters`
+  // are the cores whose tenants count these packets as theirs. A device that `waits` holds back
+  // while its ring is full, as a disk does; a NIC drops.
+  DeviceQueue(const World& world, std::shared_ptr<Port> headers, std::shared_ptr<Port> payload,
+              std::vector<std::shared_ptr<Port>> reporters, bool waits)
+      : headers_(std::move(headers)),
+        payload_(std::move(payload)),
+        reporters_(std::move(reporters)),
+        waits_(waits),
+        next_arrival_cycles_(world.now_cycles),
+        writes_(Operation::dma_write, world),
+        reads_(Operation::dma_read, world) {
+    for (const auto& port : reporters_) port->latencies.resize(LatencyBuckets::kCount);
+  }
+
+  // Packets that are already queued keep their size.
+  void set_traffic(const World& world, Traffic traffic) {
+    traffic_ = std::move(traffic);
+    next_arrival_cycles_ = std::min(next_arrival_cycles_, world.now_cycles);
+  }
+
+  double next_arrival_cycles() const { return next_arrival_cycles_; }
+  long passes() const { return traffic_.value().passes(); }
+
+  [[gnu::noinline, gnu::flatten]] void receive(World& world, Ring& ring, double until_cycles) {
+    if (next_arrival_cycles_ > until_cycles) return;
+    const uint32_t before = ring.size();
+    while (next_arrival_cycles_ <= until_cycles && !ring.full()) {
+      const Traffic::Arrival arrival = traffic_->next();
+      transfer(world, writes_, ring,
+               ring.push({next_arrival_cycles_, next_arrival_cycles_, {}, arrival.lines}));
+      next_arrival_cycles_ += arrival.gap_ns * world.timing.cycles_per_ns;
+    }
+    count_arrivals(ring.size() - before, (before + ring.size() - 1.0) / 2 / ring.capacity());
+    if (next_arrival_cycles_ <= until_cycles) overflow(world, until_cycles);
+  }
+
+  // A queue sends one burst while its core prepares the next, and no more: then the core waits.
+  double takes_more_cycles() const { return sending_from_cycles_; }
+
+  void transmit(World& world, Ring& ring, double at_cycles) {
+    uint32_t lines = 0;
+    for (uint32_t position = 0; position < ring.size(); ++position) {
+      transfer(world, reads_, ring, position);
+      lines += ring[position].lines;
+    }
+    const Timing& timing = world.timing;
+    const double sending_ns = ring.size() * timing.send_packet_ns + lines * timing.send_line_ns;
+    sending_from_cycles_ = std::max(at_cycles, sent_cycles_);
+    sent_cycles_ = sending_from_cycles_ + sending_ns * timing.cycles_per_ns;
+    complete(world, ring, ring.size(), sent_cycles_);
+    ring.pop(ring.size());
+  }
+
+  // Of the ring's oldest packets.
+  void complete(const World& world, Ring& ring, uint32_t packets, double at_cycles) {
+    const float ns_per_cycle = 1 / float(world.timing.cycles_per_ns);
+    for (const auto& port : reporters_) {
+      double summed_cycles = 0;
+      for (uint32_t position = 0; position < packets; ++position) {
+        const double latency_cycles = at_cycles - ring[position].arrival_cycles;
+        summed_cycles += latency_cycles;
+        ++port->latencies[LatencyBuckets::of(float(latency_cycles) * ns_per_cycle)];
+      }
+      port->progress[kOperations] += packets;
+      port->progress[kOperationCycles] += summed_cycles;
+    }
+  }
+
+  void count_drops(double packets) {
+    for (const auto& port : reporters_) port->progress[kDrops] += packets;
+  }
+
+ private:
+  struct Kinds {
+    Kinds(Operation operation, const World& world)
+        : descriptor(operation, world), header(operation, world), payload(operation, world) {}
+    AccessKind descriptor, header, payload;
+  };
+
+  void transfer(World& world, Kinds& kinds, Ring& ring, uint32_t position) {
+    const Packet& packet = ring[position];
+    kinds.header.perform(world, *headers_, ring.header(packet));
+    if (packet.lines > 1)
+      kinds.payload.perform(world, *payload_, ring.payload(packet, packet.lines));
+    if (ring.starts_descriptor_line(position))
+      kinds.descriptor.perform(world, *headers_, ring.descriptors(position));
+  }
+
+  void count_arrivals(double packets, double ring_fill) {
+    headers_->progress[kOffered] += packets;
+    headers_->progress[kRingFill] += packets * ring_fill;
+    for (const auto& port : reporters_) port->progress[kOffered] += packets;
+  }
+
+  // The ring stays full until `until_cycles`.
+  void overflow(World& world, double until_cycles) {
+    if (waits_) {
+      next_arrival_cycles_ = until_cycles;
+      return;
+    }
+    const double cycles_per_ns = world.timing.cycles_per_ns;
+    double dropped = 0;
+    if (const double gap_cycles = traffic_->fixed_gap_ns() * cycles_per_ns) {
+      dropped = std::floor((until_cycles - next_arrival_cycles_) / gap_cycles) + 1;
+      next_arrival_cycles_ += dropped * gap_cycles;
+    }
+    for (; next_arrival_cycles_ <= until_cycles; ++dropped, ++world.work)
+      next_arrival_cycles_ += traffic_->next().gap_ns * cycles_per_ns;
+    count_arrivals(dropped, 1);
+    count_drops(dropped);
+    headers_->progress[kDrops] += dropped;
+  }
+
+  std::shared_ptr<Port> headers_, payload_;
+  std::vector<std::shared_ptr<Port>> reporters_;
+  bool waits_;
+  std::optional<Traffic> traffic_;
+  double next_arrival_cycles_, sending_from_cycles_ = 0, sent_cycles_ = 0;
+  Kinds writes_, reads_;
+};
+
+}  // namespace waylab

@@ -1,0 +1,50 @@
+// Where a mapping's virtual pages lie in physical memory.
+#pragma once
+
+#include "models/kernel/line.hpp"
+#include "models/kernel/random.hpp"
+
+namespace waylab {
+
+// 4K, thp, 2M, 1G, and none: addresses that are physical already.
+enum class PageSize : uint8_t { small, transparent, huge, giant, physical };
+
+// A frame depends on the key and the page alone, never on what else was allocated, so every run
+// of a seed sees the same ones. Frames decide placement only: lines are told apart by their tags,
+// so two pages that draw the same frame do not alias.
+class Frames {
+ public:
+  // `size_bytes` matters to transparent huge pages only; 0 means a mapping of unknown bounds.
+  Frames(uint64_t key, PageSize page_size, uint64_t size_bytes) : key_(key), page_size_(page_size) {
+    if (page_size != PageSize::transparent || !size_bytes) return;
+    start_ = scramble(key) % kHugeBytes >> kPageShift << kPageShift;  // mmap aligns to 4 KiB only
+    huge_from_ = (start_ + kHugeBytes - 1) / kHugeBytes * kHugeBytes;
+    huge_until_ = (start_ + size_bytes) / kHugeBytes * kHugeBytes;
+  }
+
+  uint64_t physical(uint64_t offset_bytes) const {
+    if (page_size_ == PageSize::physical) return offset_bytes;
+    const uint64_t address = start_ + offset_bytes;
+    const unsigned shift = page_shift(address);
+    const uint64_t within = (uint64_t{1} << shift) - 1;
+    const uint64_t frame = keyed_hash(key_ + shift, address >> shift) & kPhysicalMask & ~within;
+    return frame | (address & within);
+  }
+
+ private:
+  static constexpr unsigned kHugeShift = 21, kGiantShift = 30;
+  static constexpr uint64_t kHugeBytes = uint64_t{1} << kHugeShift;
+  static constexpr uint64_t kPhysicalMask = (uint64_t{1} << 37) - 1;  // all hashes cover these bits
+
+  unsigned page_shift(uint64_t address) const {
+    if (page_size_ == PageSize::small) return kPageShift;
+    if (page_size_ == PageSize::giant) return kGiantShift;
+    return address >= huge_from_ && address < huge_until_ ? kHugeShift : kPageShift;
+  }
+
+  uint64_t key_;
+  PageSize page_size_;
+  uint64_t start_ = 0, huge_from_ = 0, huge_until_ = UINT64_MAX;
+};
+
+}  // namespace waylab

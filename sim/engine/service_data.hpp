@@ -1,0 +1,168 @@
+// The memory that a service's requests touch. A run that simulates one set in N keeps a store N
+// times smaller in those sets and sends one lookup in N there, whole. Sampling the real store's
+// lines instead would leave the hit rate to whether the few hottest keys happen to be kept.
+#pragma once
+
+#include "sim/engine/agent.hpp"
+#include "traces/streams/generator.hpp"
+
+namespace waylab {
+
+// How long recent simulated operations stalled, for the others to draw from.
+class Outcomes {
+ public:
+  void add(double cycles) {
+    summed_[(count_ + 1) % kKept] = summed_[count_ % kKept] + cycles;
+    ++count_;
+    window_ = std::clamp((count_ - changed_at_) / 2, std::min(count_, kFewest), kKept - 1);
+  }
+
+  // Draws then come from the later half of what follows, which leaves the transient out.
+  void note_change() { changed_at_ = count_; }
+
+  // The total for so many operations.
+  double draw(uint64_t operations, Random& random) const {
+    const uint64_t run = std::min(operations, window_);
+    if (!run) return 0;
+    const uint64_t end = count_ - random.below(window_ - run + 1);
+    const double cycles = summed_[end % kKept] - summed_[(end - run) % kKept];
+    return run == operations ? cycles : cycles * operations / run;
+  }
+
+ private:
+  static constexpr uint64_t kKept = 1 << 15, kFewest = 64;
+
+  std::vector<double> summed_ = std::vector<double>(kKept);
+  uint64_t count_ = 0, changed_at_ = 0, window_ = 0;
+};
+
+// The simulated lines of one mapping.
+class ScaledMemory {
+ public:
+  ScaledMemory(std::shared_ptr<Region> region, std::shared_ptr<Footprint> footprint)
+      : region_(std::move(region)), footprint_(std::move(footprint)) {}
+
+  Outcomes outcomes;
+
+ protected:
+  // How many of the next operations are simulated.
+  uint64_t take_share(double operations) {
+    const uint64_t due = due_ += operations / footprint_->weight();
+    due_ -= due;
+    return due;
+  }
+
+  Source perform(World& world, Port& port, Operation operation, uint32_t index) const {
+    port.requester.weight = footprint_->weight();
+    ++port.progress[kSimulatedAccesses];
+    ++world.work;
+    const Line line = Region::Locator(*region_)((*footprint_)[index % footprint_->kept()]);
+    return world.caches.perform_one(port.requester, operation, line);
+  }
+
+  // The core waits for the first line, and the prefetcher brings the rest. Returns stalled cycles.
+  double touch(World& world, Port& core, const Stalls& stalls, Operation operation, uint32_t first,
+               uint32_t lines) const {
+    double cycles = 0;
+    for (uint32_t line = 0; line < lines; ++line) {
+      const Source source = perform(world, core, operation, first + line);
+      const Stalls::Cycles& stall = stalls.of(line ? Pace::streamed : Pace::dependent, source);
+      cycles += stall.all;
+      core.progress[kMissStallCycles] += stall.on_miss * footprint_->weight();
+    }
+    return cycles;
+  }
+
+  const Footprint& footprint() const { return *footprint_; }
+
+ private:
+  std::shared_ptr<Region> region_;
+  std::shared_ptr<Footprint> footprint_;
+  double due_ = 0;
+};
+
+// A hash index, and then a value for each key.
+class Store : public ScaledMemory {
+ public:
+  static constexpr uint32_t kKeysPerIndexLine = 8;
+
+  Store(std::shared_ptr<Region> region, std::shared_ptr<Footprint> lines, uint32_t value_lines,
+        double exponent, double write_share, uint64_t key)
+      : ScaledMemory(std::move(region), std::move(lines)),
+        value_lines_(value_lines),
+        keys_(std::max(footprint().kept() / (value_lines + 1.0 / kKeysPerIndexLine), 1.0)),
+        order_(keys_, key),
+        power_(exponent == 1 ? 1e-6 : 1 - exponent),
+        first_bound_(std::pow(0.5, power_)),
+        last_bound_(std::pow(keys_ + 0.5, power_)),
+        write_share_(write_share) {}
+
+  // Returns the cycles stalled.
+  double look_up(World& world, Port& core, const Stalls& stalls, uint64_t lookups, Random& random) {
+    core.progress[kAccesses] += lookups * (value_lines_ + 1.0);
+    if (footprint().fits_l1()) return 0;
+    const uint64_t simulated = take_share(lookups);
+    double total = outcomes.draw(lookups - simulated, random);
+    for (uint64_t done = 0; done < simulated; ++done) {
+      const uint32_t key = order_(draw_rank(random));
+      const uint32_t value = (keys_ - 1) / kKeysPerIndexLine + 1 + key * value_lines_;
+      const Operation use = random.fraction() < write_share_ ? Operation::store : Operation::load;
+      double cycles = touch(world, core, stalls, Operation::load, key / kKeysPerIndexLine, 1);
+      cycles += touch(world, core, stalls, use, value, value_lines_);
+      outcomes.add(cycles);
+      total += cycles;
+    }
+    return total;
+  }
+
+ private:
+  // Rank r, counted from 1, has the area under x^-exponent from r - 1/2 to r + 1/2.
+  uint32_t draw_rank(Random& random) const {
+    const double bound = first_bound_ + random.fraction() * (last_bound_ - first_bound_);
+    return std::clamp(std::pow(bound, 1 / power_) - 0.5, 0.0, keys_ - 1.0);
+  }
+
+  uint32_t value_lines_, keys_;
+  Permutation order_;
+  double power_, first_bound_, last_bound_, write_share_;
+};
+
+// The buffers, used in turn, into which a NIC writes requests.
+class Inbox : public ScaledMemory {
+ public:
+  static constexpr uint32_t kNotSimulated = UINT32_MAX;
+
+  // The NIC is two ports, as a DeviceQueue is.
+  Inbox(std::shared_ptr<Region> region, std::shared_ptr<Footprint> lines, uint32_t packet_lines,
+        uint32_t touched_lines, std::shared_ptr<Port> headers, std::shared_ptr<Port> payload)
+      : ScaledMemory(std::move(region), std::move(lines)),
+        packet_lines_(packet_lines),
+        touched_lines_(touched_lines),
+        headers_(std::move(headers)),
+        payload_(std::move(payload)) {}
+
+  // Returns the buffer's first line. `packets` is below 1 for a piece of a request.
+  uint32_t receive(World& world, double packets) {
+    if (!take_share(packets)) return kNotSimulated;
+    if (next_line_ + packet_lines_ > footprint().kept()) next_line_ = 0;
+    for (uint32_t line = 0; line < packet_lines_; ++line)
+      perform(world, line ? *payload_ : *headers_, Operation::dma_write, next_line_ + line);
+    return std::exchange(next_line_, next_line_ + packet_lines_);
+  }
+
+  // Returns the cycles stalled.
+  double read(World& world, Port& core, const Stalls& stalls, uint32_t buffer, double packets,
+              Random& random) {
+    core.progress[kAccesses] += packets * touched_lines_;
+    if (buffer == kNotSimulated) return packets * outcomes.draw(1, random);
+    const double cycles = touch(world, core, stalls, Operation::load, buffer, touched_lines_);
+    outcomes.add(cycles);
+    return packets * cycles;
+  }
+
+ private:
+  uint32_t packet_lines_, touched_lines_, next_line_ = 0;
+  std::shared_ptr<Port> headers_, payload_;
+};
+
+}  // namespace waylab

@@ -1,0 +1,1 @@
+"""Sanitizing ways and cores that change hands, and auditing the result."""

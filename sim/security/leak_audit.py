@@ -1,0 +1,61 @@
+"""Counting what secure tenants have left in a way or a core at the moment another gets it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from ...models import Allocation, WayMask, _native
+from ..socket_group import Domain
+from ..tenants.spec import Program
+
+
+@dataclass(frozen=True)
+class _Holding:
+    ways: WayMask
+    cores: frozenset[int]
+
+
+_NOTHING = _Holding(WayMask(0), frozenset())
+
+
+class LeakAudit:
+    def __init__(self, programs: Iterable[Program], domain_of: Callable[[int], Domain]) -> None:
+        self._domain_of = domain_of
+        self._secure: dict[str, str] = {}  # the tenant of each owner: itself, or its device
+        for program in programs:
+            if program.tenant.secure:
+                for owner in program.tenant.name, *(program.device or ())[:1]:
+                    self._secure[str(owner)] = program.tenant.name
+        self._held: dict[tuple[int, str], _Holding] = {}
+        self.lines_in_ways = self.lines_in_cores = 0
+        self.exposed: set[str] = set()  # secure tenants that have shared a way
+
+    @property
+    def applies(self) -> bool:
+        return bool(self._secure)
+
+    def inspect(self, allocation: Allocation) -> None:
+        """Just before the allocation takes effect. A paused tenant holds nothing."""
+        before, self._held = self._held, {}
+        for name in allocation.cpus.keys() - set(allocation.paused):
+            socket = allocation.socket_of(name)
+            cores = (self._domain_of(socket).core_by_cpu[cpu] for cpu in allocation.cpus[name])
+            self._held[socket, name] = _Holding(allocation.mask(name), frozenset(cores))
+        for socket in range(len(allocation.sockets)):
+            for owner, tenant in self._secure.items():
+                ways, gained_cores = WayMask(0), set[int]()
+                for key, now in self._held.items():
+                    if key[0] == socket and key[1] != tenant:
+                        ways |= now.ways - before.get(key, _NOTHING).ways
+                        gained_cores |= now.cores - before.get(key, _NOTHING).cores
+                        if now.ways & self._held.get((socket, tenant), _NOTHING).ways:
+                            self.exposed.add(tenant)
+                self._count(socket, owner, ways, gained_cores)
+
+    def _count(self, socket: int, owner: str, ways: WayMask, cores: Iterable[int]) -> None:
+        domain = self._domain_of(socket)
+        if (owner_id := domain.owner_id(owner)) is None:
+            return
+        place = domain.site.engine.world, domain.sockets.index(socket)
+        in_cores = sum(_native.lines_in_core(*place, core, owner_id) for core in cores)
+        self.lines_in_cores += in_cores * domain.one_set_in
+        self.lines_in_ways += _native.lines_in_ways(*place, ways.bits, owner_id) * domain.one_set_in

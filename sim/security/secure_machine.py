@@ -1,0 +1,91 @@
+"""A machine that hands a way or a core over only once it is sanitized, and audits handovers."""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import Any
+
+from ...models import Allocation, Sanitize
+from ...models.parsing.units import NS_PER_SECOND
+from ...models.platform import Platform
+from ...models.sample import Sample
+from ...models.sanitizing import SanitizerOptions, withheld
+from ..machine import Machine
+from ..tenants.spec import Program
+from .leak_audit import LeakAudit
+from .sanitizer import Sanitizer
+
+
+class SecureMachine(Machine):
+    def __init__(
+        self,
+        platform: Platform,
+        seed: int,
+        programs: Sequence[Program],
+        coarsest_sample: int,
+        skips_time: bool,
+        options: SanitizerOptions,
+    ) -> None:
+        super().__init__(platform, seed, programs, coarsest_sample, skips_time)
+        self._options, self._seed = options, seed
+        self._audit = LeakAudit(programs, self.domain)
+        self._sanitizers: dict[int, Sanitizer] = {}
+        self._clearing: list[Sanitize] = []
+        self._cleared_at_ns = self._sanitizing_ns = 0
+        self._wanted: Allocation
+        self._early: Sample | None = None  # what was counted before a handover
+
+    def sanitize(self, requests: Sequence[Sanitize]) -> None:
+        """One after another. Until the last is done, `allocate` gives these to nobody."""
+        for request in requests:
+            socket, domain = request.socket, self.domain(request.socket)
+            if socket not in self._sanitizers:
+                self._sanitizers[socket] = Sanitizer(domain, socket, self._options, self._seed)
+            if time_ns := self._sanitizers[socket].clear(request):
+                self._clearing.append(request)
+                self._cleared_at_ns = max(self._cleared_at_ns, domain.now_ns) + time_ns
+                self._sanitizing_ns += time_ns
+
+    def allocate(self, allocation: Allocation) -> None:
+        self._wanted = allocation
+        if self._clearing:
+            allocation = withheld(allocation, self._clearing)
+        if self._audit.applies:
+            self._audit.inspect(allocation)
+        super().allocate(allocation)
+
+    def advance(self, until_ns: int, tick: Callable[[int], None], until_traces_end: bool) -> int:
+        if self._clearing and self._cleared_at_ns < until_ns:
+            reached_ns = super().advance(self._cleared_at_ns, tick, until_traces_end)
+            if reached_ns < self._cleared_at_ns:
+                return reached_ns
+            self._early, self._clearing = self.sample(), []
+            self.allocate(self._wanted)
+        return super().advance(until_ns, tick, until_traces_end)
+
+    def sample(self) -> Sample:
+        early, self._early = self._early, None
+        latest = super().sample()
+        return early + latest if early and early.elapsed_ns else latest
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{name} is secure, yet shared ways with others; leaked_lines counts only handovers"
+            for name in sorted(self._audit.exposed)
+        ]
+
+    def findings(self) -> dict[str, Any]:
+        """Keys for the summary. They cover the warm-up too, since a leak then is still a leak."""
+        found: dict[str, Any] = {}
+        if self._audit.applies:
+            places = {"in_ways": self._audit.lines_in_ways, "in_cores": self._audit.lines_in_cores}
+            found |= {"leaked_lines": sum(places.values()), "leaks": places}
+        if self._audit.applies or self._sanitizers:
+            qualities = [each for one in self._sanitizers.values() for each in one.qualities]
+            found["sanitizing"] = {
+                "ways": len(qualities),
+                "cores": sum(each.cores for each in self._sanitizers.values()),
+                "seconds": self._sanitizing_ns / NS_PER_SECOND,
+                "quality": fmean(qualities) if qualities else None,
+                "least_quality": min(qualities, default=None),
+            }
+        return found

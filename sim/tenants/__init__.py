@@ -1,0 +1,1 @@
+"""Tenants on the simulated machine, by kind of workload."""

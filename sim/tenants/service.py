@@ -1,0 +1,154 @@
+"""A service on the simulated machine.
+
+A tail cannot be read off the few milliseconds that a run simulates between skips. So a run that
+skips time has two queues. The one that reports runs through all of time, drawing its stalls from
+recent simulated lookups. The other makes those lookups, as an even flow at the same mean rate.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from ...models import _native
+from ...models.keys import key_for
+from ...models.parsing.units import LINE_BYTES, NS_PER_SECOND
+from ...models.sample import Sample
+from ...traces.workloads.service import Service
+from ..readout import latencies_from
+from .spec import Program
+from .tenant import Resident, Site
+
+_LOAD_TOLERANCE = 0.05  # by which the even flow may lag, since each change of it ends a skip
+
+
+class ServiceResident(Resident):
+    def __init__(
+        self, site: Site, program: Program, cores: list[_native.Port], device: list[_native.Port]
+    ) -> None:
+        super().__init__(site, program, cores, device)
+        self._world = site.engine.world
+        self._age_ns = 0
+        now_cycles, key = _native.now_cycles(self._world), key_for(program.key, "requests")
+        self._born_cycles = now_cycles
+        self._pressing = self._reporting = _native.RequestQueue(now_cycles, True, key)
+        if site.skips_time:
+            self._reporting = _native.RequestQueue(now_cycles, False, key)
+        self._data_settings: object = None
+        self._inbox: _native.Inbox | None = None
+
+    def seat(self, program: Program, cores: list[_native.Port]) -> None:
+        """Requests keep coming while it is paused."""
+        self.program = program
+        self._configure()
+        super().seat(program, cores)
+
+    def change(self, program: Program) -> None:
+        self.program = program
+        self._configure()
+
+    def start(self) -> None:
+        self._set_cores()
+        self.site.engine.add(self._pressing)
+
+    def stop(self) -> None:
+        self.site.engine.remove(self._pressing)
+
+    @property
+    def steady_ns(self) -> float:
+        return self._curve.at(self._age_ns)[1]
+
+    def elapse(self, time_ns: int) -> bool:
+        self._age_ns += time_ns
+        if not self.cores:
+            self._set_cores()
+            self._pressing.run(self._world, _native.now_cycles(self._world))
+        if self._reporting is not self._pressing:
+            age_cycles = self._age_ns * self.site.platform.clock_hz / NS_PER_SECOND
+            self._reporting.run(self._world, self._born_cycles + age_cycles)
+        return self._follow_load(_LOAD_TOLERANCE)
+
+    def note_change(self) -> None:
+        for memory in filter(None, (self._store, self._inbox)):
+            memory.note_change()
+
+    def amend(self, sample: Sample) -> Sample:
+        name, books = self.program.tenant.name, self._reporting.take_books()
+        queued: dict[str, Any] = {"offered": books.offered, "drops": books.drops}
+        counters = replace(
+            sample.tenants[name],
+            **queued,
+            completed=books.completed,
+            latencies=latencies_from(books.latencies),
+        )
+        work = replace(
+            sample.work[name],
+            operations=books.completed,
+            operation_seconds=books.summed_latency_ns / NS_PER_SECOND,
+            active_seconds=sample.elapsed_ns / NS_PER_SECOND,
+        )
+        devices = dict(sample.devices)
+        if device := self.program.device:
+            nic = devices[device[0]]
+            devices[device[0]] = replace(nic, **queued, summed_ring_fill=books.summed_fill)
+        return replace(
+            sample,
+            tenants={**sample.tenants, name: counters},
+            work={**sample.work, name: work},
+            devices=devices,
+        )
+
+    @property
+    def _service(self) -> Service:
+        assert isinstance(self.program.workload, Service)
+        return self.program.workload
+
+    def _set_cores(self) -> None:
+        for queue in self._pressing, self._reporting:
+            queue.set_cores(self.cores)
+
+    def _configure(self) -> None:
+        service = self._service
+        self._lay_out_data()
+        instructions = service.work_cycles / self.site.platform.core.cycles_per_instruction
+
+        def demand(share: float, variation: float, poisson: bool) -> _native.Demand:
+            amounts = instructions * share, service.lookups * share, share
+            return _native.Demand(*amounts, variation, poisson, self._store, self._inbox)
+
+        whole = demand(1, service.variation, service.arrivals == "poisson")
+        self._reporting.configure(whole, service.most_waiting)
+        self._pieces = max(
+            1, service.lookups / _native.PIECE_LOOKUPS, instructions / _native.PIECE_INSTRUCTIONS
+        )
+        if self._pressing is not self._reporting:
+            self._pressing.configure(demand(1 / self._pieces, 0, False), service.most_waiting)
+        self._curve, self._pressing_load = service.load_curve(), -1.0
+        self._follow_load(tolerance=0)
+
+    def _lay_out_data(self) -> None:
+        """Anew only if it has to be, since that forgets the stalls seen so far."""
+        service = self._service
+        mappings = service.mappings(self.program.cores)
+        store = service.value_lines, service.exponent, service.write_share, self.program.key
+        packets = service.data_lines, service.touched_lines
+        if self._data_settings == (mappings, store, packets):
+            return
+        self._data_settings = mappings, store, packets
+        memories = [
+            (region, _native.Footprint(region, mapping.size_bytes, LINE_BYTES, self.site.sampled))
+            for region, mapping in zip(self.map_memory(), mappings, strict=True)
+        ]
+        self._store = _native.Store(*memories[0], *store)
+        if self.device:
+            self._inbox = _native.Inbox(*memories[1], *packets, *self.device)
+
+    def _follow_load(self, tolerance: float) -> bool:
+        """Returns whether the even flow has changed."""
+        load = self._curve.at(self._age_ns)[0]
+        requests_per_ns = load * self._service.peak_per_second / NS_PER_SECOND
+        self._reporting.set_rate(self._world, requests_per_ns)
+        lags = abs(load - self._pressing_load) > tolerance * load
+        if lags and self._pressing is not self._reporting:
+            self._pressing.set_rate(self._world, requests_per_ns * self._pieces)
+            self._pressing_load = load
+            return True
+        return False

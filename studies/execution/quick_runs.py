@@ -1,0 +1,28 @@
+"""A few short simulations at once, for a study that keeps no folder and needs them all."""
+
+from collections.abc import Callable, Sequence
+
+from ...runs.summary import Summary
+from ...scenarios import Scenario
+from .executors import choose_workers
+from .task_runner import Farm
+from .tasks import Method
+
+
+def run_all(
+    scenarios: Sequence[Scenario],
+    exact: bool = False,
+    progress: Callable[[float], None] | None = None,
+) -> list[Summary]:
+    tasks = [
+        Method(exact).task(each.name, each).with_seed(each.timeline.seed) for each in scenarios
+    ]
+    with Farm(choose_workers(None, None, "sim", prefer_threads=True), None, progress) as farm:
+        farm.expected_runs = len(tasks)
+        outcomes = farm.run(tasks)
+    summaries = []
+    for task in tasks:
+        if isinstance(outcome := outcomes[task.key], Exception):
+            raise outcome
+        summaries.append(outcome)
+    return summaries

@@ -1,0 +1,76 @@
+"""Judging tenants that ran together by how each runs alone."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from math import inf, isfinite
+from statistics import fmean
+
+from ...backends.plan.preflight import adopts
+from ...models.parsing.units import NS_PER_SECOND
+from ...runs.summary import Summary
+from ...scenarios import Scenario
+from ...scenarios.compile.timeline import ends_by_itself
+from .result_cache import SUPPORTING
+from .tasks import Method, Outcome, Task
+
+
+def solo_tasks(
+    scenario: Scenario, method: Method, together: Iterable[Summary] = ()
+) -> dict[str, Task]:
+    """Without a duration, a tenant that never ends runs as long as the longest of `together`."""
+    timeline = scenario.timeline
+    if method.backend != "sim" and adopts(timeline):  # such a tenant would still be running
+        return {}
+    longest_seconds = max((run["simulated_seconds"] for run in together), default=0)
+    tasks = {}
+    for name in timeline.tenants:
+        duration_ns = timeline.duration_ns
+        if duration_ns is None and not any(map(ends_by_itself, timeline.alone(name).plans)):
+            duration_ns = round(longest_seconds * NS_PER_SECOND)
+        solo = _without_masks(scenario.alone(name, duration_ns))
+        tasks[name] = method.task(f"{name} alone", solo, SUPPORTING).with_seed(timeline.seed)
+    return tasks
+
+
+def _without_masks(solo: Scenario) -> Scenario:
+    """A solo run ignores them, so scenarios that differ only in them can share it."""
+    cleared = dict.fromkeys(("ways", "mask", "bandwidth_percent"))
+    tenants = {k: each.model_copy(update=cleared) for k, each in solo.settings.tenants.items()}
+    return replace(solo, settings=solo.settings.model_copy(update={"tenants": tenants}))
+
+
+def judged_by(run: Summary, solos: Mapping[str, Task], outcomes: Mapping[str, Outcome]) -> Outcome:
+    alone = {}
+    for name, task in solos.items():
+        if isinstance(outcome := outcomes[task.key], Exception):
+            return type(outcome)(f"{task.label}: {outcome}")
+        alone[name] = outcome
+    return judged(run, alone)
+
+
+def judged(run: Summary, alone: Mapping[str, Summary | None]) -> Summary:
+    """The summary with the slowdown of each tenant in `alone`, and what follows from those."""
+    slowdowns: dict[str, float | None] = dict.fromkeys(alone)
+    for name, solo in alone.items():
+        solo_rate = solo and solo["tenants"][name]["operations_per_second"]
+        rate = run["tenants"][name]["operations_per_second"]
+        if solo_rate and rate is not None:
+            slowdowns[name] = solo_rate / rate if rate else inf
+    return with_slowdowns(run, slowdowns)
+
+
+def with_slowdowns(run: Summary, slowdowns: Mapping[str, float | None]) -> Summary:
+    """A tenant that did nothing has an infinite slowdown, which JSON cannot hold: it gets None."""
+    known = [each for each in slowdowns.values() if each is not None]
+    finite = [each for each in known if isfinite(each)]
+    all_known, all_finite = (0 < len(some) == len(slowdowns) for some in (known, finite))
+    tenants = {
+        name: tenant | {"slowdown": slowdowns[name] if slowdowns.get(name) in finite else None}
+        for name, tenant in run["tenants"].items()
+    }
+    return run | {
+        "tenants": tenants,
+        "system_throughput": sum(1 / each for each in known) if all_known else None,
+        "mean_slowdown": fmean(finite) if all_finite else None,
+        "unfairness": max(finite) / min(finite) if all_finite else None,
+    }

@@ -1,0 +1,151 @@
+"""One run, in a form that can be recognised later and sent to another process."""
+
+import hashlib
+import inspect
+import json
+import pickle
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Self
+
+from ...backends.control.policy_call import users_traceback
+from ...models import InputError, RunError
+from ...runs.summary import Summary
+from ...scenarios import Scenario, run
+from ...scenarios.inputs import _sha256
+from ...scenarios.runner import check_backend
+from ...scenarios.schema.policy_choice import _module_from
+
+_VERSION = version("waylab")
+_LOADING = threading.Lock()  # a Dask worker has several threads
+
+Outcome = Summary | InputError | RunError
+Progress = Callable[[float], None] | None
+
+
+@dataclass(frozen=True)
+class Task:
+    key: str  # the same for two tasks only if their results would be
+    label: str
+    scenario: Scenario
+    perform: Callable[..., Summary]  # as `run`, given the scenario and `progress`
+
+    def with_seed(self, seed: int) -> Self:
+        key, label = f"{self.key}-{seed}", f"{self.label}, seed {seed}"
+        return replace(self, key=key, label=label, scenario=self.scenario.with_seed(seed))
+
+    def kept_in(self, folder: Path, place: str) -> Self:
+        """With a run folder at this place in the study's, which the summary names as `run`."""
+        perform = partial(_in_folder, self.perform, folder, place)
+        return replace(self, key=f"{self.key} in {place}", perform=perform)
+
+    def outcome(self, progress: Progress = None) -> Outcome:
+        try:
+            return self.perform(self.scenario, progress=progress)
+        except InputError as error:
+            return InputError(str(error))
+        except RunError as error:
+            return RunError(str(error))
+        except (Exception, SystemExit) as error:
+            return RunError(users_traceback(error))
+
+    def packed(self) -> "Parcel":
+        import cloudpickle  # type: ignore[import-untyped]
+
+        choice = self.scenario.policy
+        module = sys.modules.get(choice.policy_class.__module__)
+        from_file = choice.source and module and module.__name__.startswith("waylab_user_policy")
+        file = Path(module.__file__ or "") if module and from_file else None
+        return Parcel(_VERSION, file, choice.source or b"", cloudpickle.dumps(self))
+
+
+@dataclass(frozen=True)
+class Method:
+    """How a study's runs are made."""
+
+    exact: bool = False
+    backend: str = "sim"
+
+    def __post_init__(self) -> None:
+        check_backend(self.backend)
+
+    def task(self, label: str, scenario: Scenario, prefix: str = "") -> Task:
+        """It still needs `with_seed`."""
+        key = prefix + fingerprint(scenario, self.exact, self.backend)
+        return Task(key, label, scenario, partial(run, exact=self.exact, backend=self.backend))
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A policy's file travels with its task, so an edit meanwhile changes nothing."""
+
+    waylab_version: str
+    policy_file: Path | None
+    policy_source: bytes
+    task: bytes
+
+
+def perform_packed(parcel: Parcel) -> Outcome:
+    if parcel.waylab_version != _VERSION:
+        return RunError(f"a worker has waylab {_VERSION}, not {parcel.waylab_version}")
+    with _LOADING:
+        if parcel.policy_file:
+            _module_from(parcel.policy_file, parcel.policy_source)
+    task: Task = pickle.loads(parcel.task)
+    return task.outcome()
+
+
+def _in_folder(
+    perform: Callable[..., Summary],
+    folder: Path,
+    place: str,
+    scenario: Scenario,
+    progress: Progress,
+) -> Summary:
+    """A run folder that an earlier attempt left is set aside, not lost."""
+    if (out := folder / place).exists():
+        out.rename(Path(tempfile.mkdtemp(prefix="earlier-", dir=out.parent), out.name))
+    return perform(scenario, progress=progress, out=out) | {"run": place}
+
+
+def fingerprint(scenario: Scenario, *method: object) -> str:
+    """Of all that decides a run's result, other than its seed."""
+    choice, timeline = scenario.policy, scenario.timeline
+    policy_class: type = choice.policy_class
+    files = {
+        file for plan in timeline.plans_with_jobs if (file := getattr(plan.workload, "file", None))
+    }
+    parts = [
+        _VERSION,
+        scenario.settings.model_dump_json(
+            exclude={"policy", "seed", "platform", "description", "alternatives"}
+        ),
+        timeline.platform.model_dump_json(),
+        [
+            choice.name,
+            sorted(choice.parameters.items()),
+            choice.source or _code(policy_class),
+        ],
+        [_sha256(file, file.stat().st_mtime_ns) for file in sorted(files)],
+        method,
+    ]
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:24]
+
+
+@lru_cache(maxsize=64)
+def _code(policy_class: type) -> list[object]:
+    """A class from a notebook has no file, but its methods have source."""
+    code: list[object] = [
+        getattr(policy_class, name, None) for name in policy_class.__annotations__
+    ]
+    for member in vars(policy_class).values():
+        with suppress(OSError, TypeError):
+            code.append(inspect.getsource(member))
+    return code

@@ -1,0 +1,111 @@
+"""A fitted scenario as a file, and a fit in words."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import yaml
+
+from ...models.parsing.units import MIB
+from ...runs.summary import Summary
+from ..reports.findings import Findings, Table
+from .agreement import TOLERANCE
+
+_UNDETERMINED_SPREAD = 1.15
+_COLUMNS = {
+    "instructions": ("G instructions/s", 1e9),
+    "references": ("M references/s", 1e6),
+    "misses": ("M misses/s", 1e6),
+    "occupancy_bytes": ("MiB held", MIB),
+}
+_COUNTERS = {
+    "references": "LLC references",
+    "occupancy_bytes": "LLC occupancy",
+    "miss_stall_cycles": "stalls on LLC misses",
+    "memory_bytes": "memory traffic",
+}
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes lists of lists on one line, and no aliases."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_list(self, data: Any) -> yaml.SequenceNode:
+        flow = not any(isinstance(each, dict) for each in data)
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=flow)
+
+
+_Dumper.add_representer(list, _Dumper.represent_list)
+
+
+def scenario_text(fit: Summary) -> str:
+    """Its description says how good the fit is, which `optimize` repeats."""
+    tree = fit["scenario"]
+    tree = tree | {"description": f"{tree['description']} {next(_conclusion(fit))}"}
+    return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+
+
+def fit_findings(fit: Summary) -> Findings:
+    allocations = fit["allocations"]
+    seconds = sum(each["seconds"] for each in allocations)
+    held = "one allocation" if len(allocations) == 1 else f"{len(allocations)} allocations"
+    speedups = [
+        [name, f"{each['fitted']:.2f}", f"{each['least']:.2f} to {each['most']:.2f}"]
+        for name, each in fit["speedups"].items()
+    ]
+    tables = [
+        Table(
+            "Agreement",
+            ["tenant", "mask", *(label for label, _ in _COLUMNS.values())],
+            list(_agreement_rows(fit)),
+            "Each cell is measured / simulated. DDIO's references and misses are devices' writes.",
+            text_columns=2,
+        ),
+        Table(
+            "At stake",
+            ["tenant", "speedup alone", "over the alternatives"],
+            speedups,
+            "How much faster than measured each would run with the machine to itself.",
+        ),
+    ]
+    return Findings(
+        f"{fit['run']} on {fit['platform']}, {seconds:.3g} s under {held}",
+        list(_conclusion(fit)),
+        tables if speedups else tables[:1],
+        fit["cautions"],
+        [f"Not measured for {', '.join(v)}: {_COUNTERS[k]}." for k, v in fit["unmeasured"].items()],
+    )
+
+
+def _conclusion(fit: Summary) -> Iterator[str]:
+    worst = max(fit["agreement"], key=lambda row: abs(row["error"]))
+    if fit["worst_error"] <= TOLERANCE:
+        yield f"The fitted scenario reproduces every counter within {fit['worst_error']:.1%}."
+    else:
+        figure = worst["figure"].removesuffix("_bytes")
+        yield f"The fit is off by {worst['error']:+.0%} in {worst['subject']}'s {figure}."
+    if not fit["alternatives"]:
+        yield "It has no alternatives, so `optimize` will not know what is undetermined."
+        return
+    yield (
+        f"{fit['alternatives']} of {fit['alternatives_tried']} unlike alternatives fit about as "
+        "well, and `optimize` tries its advice on them."
+    )
+    spreads = {name: each["most"] / each["least"] for name, each in fit["speedups"].items()}
+    if names := [name for name, spread in spreads.items() if spread > _UNDETERMINED_SPREAD]:
+        yield (
+            f"Undetermined: what more cache would do for {', '.join(names)}. Counters under "
+            "another allocation would tell."
+        )
+
+
+def _agreement_rows(fit: Summary) -> Iterator[list[str]]:
+    places = groupby(fit["agreement"], lambda row: (row["allocation"], row["subject"]))
+    for (index, subject), rows in places:
+        cells = dict.fromkeys(_COLUMNS, "-")
+        for row in rows:
+            unit = _COLUMNS[row["figure"]][1]
+            cells[row["figure"]] = f"{row['measured'] / unit:.2f} / {row['simulated'] / unit:.2f}"
+        yield [subject, fit["allocations"][index]["masks"].get(subject, ""), *cells.values()]

@@ -1,0 +1,195 @@
+"""A run folder as a fit needs it: the machine, who ran on it, and what was counted."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from math import inf, isnan
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from numpy import fmax
+
+from ...backends.plan.launch import Launch
+from ...models import InputError
+from ...models.errors import suggest
+from ...models.parsing.units import LINE_BYTES
+from ...policies.baselines.fixed import Fixed, written_share
+from ...scenarios import Scenario
+from ...scenarios.scenario import from_document
+from ...scenarios.schema.document import Document, Tree, read_document
+from ...scenarios.schema.policy_choice import PolicyChoice
+from ...scenarios.schema.presets import parse_platform
+from ...traces.catalog import workload_kinds
+from ..reports.run_data import read_intervals
+from .devices import LEAST_WRITES
+from .observed import Point, points_of
+
+MOST_TENANTS = 64
+Workloads = Mapping[str, Tree]
+
+_CARRIED_KEYS = "priority", "socket", *Launch.model_fields
+_FILLS = 3  # of the LLC by the slowest tenant that matters, before anything is counted
+_LEAST_REFERENCES = 1e6  # a second, of a tenant that matters
+_WARMUP_MS = 10, 1000
+
+
+class Source:
+    """Its workloads are not looked at, other than for whether they do I/O, unless they are kept."""
+
+    def __init__(self, folder: Path, keep: Collection[str] = ()) -> None:
+        if not (file := folder / "scenario.yaml").is_file():
+            raise InputError(
+                f"{folder} is no run folder: it has no scenario.yaml. `waylab import` makes one "
+                "from counter logs"
+            )
+        self.name, self._document = folder.resolve().name, read_document(file, str(file))
+        self._declared: Tree = self._document.tree.get("tenants") or {}
+        self.platform = parse_platform(self._document, self._document.tree.get("platform"), ())
+        self.cautions: list[str] = []
+        self.points = self._read_points(folder, keep)
+        self.kept = {name: self._declared[name]["workload"] for name in keep}
+        self.devices = [name for name in self.main.tenants if self._has_device(name)]
+        self.programs = [name for name in self.main.tenants if name not in (*self.devices, *keep)]
+        self.cautions += self._doubts()
+
+    @property
+    def main(self) -> Point:
+        return self.points[0]
+
+    def tree(self, workloads: Workloads, point: Point | None = None) -> Tree:
+        """A scenario with the allocation that was held longest, and the point's DDIO mask."""
+        written, warmup_ms = self._document.tree, self._warmup_ms()
+        host = {key: value for key, value in written.get("host", {}).items() if value != "false"}
+        ddio = {key: value for key, value in written.get("ddio", {}).items() if key != "ways"}
+        ddio_mask = next(iter((point or self.main).sockets.values())).ddio_mask
+        tree = {
+            "format": 1,
+            "description": f"Fitted to the counters of {self.name}.",
+            "platform": self.platform.model_dump(mode="json", exclude_none=True),
+            "duration": f"{2 * warmup_ms}ms",
+            "warmup": f"{warmup_ms}ms",
+            "what_if": written.get("what_if"),
+            "host": host,
+            "ddio": ddio | {"mask": str(ddio_mask)},
+            "tenants": {name: self._tenant(name, workloads) for name in self.main.tenants},
+        }
+        return {key: value for key, value in tree.items() if value}
+
+    def scenario(self, workloads: Workloads, point: Point | None = None) -> Scenario:
+        tree = self.tree(workloads, point)
+        scenario = from_document(Document(self.name, self._document.folder, tree), self.name)
+        if not point:
+            return scenario
+        masks = {n: written_share(c.mask, c.bandwidth_percent) for n, c in point.tenants.items()}
+        return replace(scenario, policy=PolicyChoice("fixed", Fixed, {"masks": masks}))
+
+    def _warmup_ms(self) -> int:
+        limits = self.platform.limits()
+        flows = (fmax(each.references, each.misses) for each in self.main.tenants.values())
+        slowest = min((each for each in flows if each > _LEAST_REFERENCES), default=inf)
+        fill_ms = 1000 * _FILLS * limits.ways * limits.way_bytes / LINE_BYTES / slowest
+        return round(min(max(fill_ms, _WARMUP_MS[0]), _WARMUP_MS[1]))
+
+    def _tenant(self, name: str, workloads: Workloads) -> Tree:
+        declared, own = self._declared[name], self.main.tenants[name]
+        same_cpus = len(declared.get("cpus") or ()) == own.cores
+        keys: Tree = {"cpus": declared["cpus"]} if same_cpus else {"cores": own.cores}
+        keys |= {key: declared[key] for key in _CARRIED_KEYS if key in declared}
+        if own.mask != self.platform.limits().all_ways:
+            keys["mask"] = str(own.mask)
+        if own.bandwidth_percent < 100:
+            keys["bandwidth"] = f"{own.bandwidth_percent}%"
+        if self._shares_its_groups_class(name):
+            keys["group"] = declared["group"]
+        if name in self.kept:
+            placing = "cores", "cpus", "ways", "mask", "bandwidth", "group", "start", "stop"
+            return keys | {key: value for key, value in declared.items() if key not in placing}
+        return keys | {"workload": workloads[name]}
+
+    def _shares_its_groups_class(self, name: str) -> bool:
+        group = self._declared[name].get("group")
+        fellows = [
+            c for n, c in self.main.tenants.items() if self._declared[n].get("group") == group
+        ]
+        return bool(group) and len({(c.mask, c.bandwidth_percent) for c in fellows}) == 1
+
+    def _read_points(self, folder: Path, keep: Collection[str]) -> list[Point]:
+        intervals = read_intervals(folder)
+        names = intervals["tenant"].unique(maintain_order=True).to_list()
+        if any(name not in self._declared for name in names):
+            raise InputError(f"{folder} is a run of jobs; a fit needs tenants that stay")
+        if len(names) > MOST_TENANTS:
+            raise InputError(f"{folder} has {len(names)} tenants; a fit takes up to {MOST_TENANTS}")
+        for name in keep:
+            if name not in names:
+                raise InputError(f"--keep {name}: there is no such tenant; {suggest(name, names)}")
+            if not self._declared[name].get("workload"):
+                raise InputError(f"--keep {name}: the run's scenario gives it no workload")
+        counted = intervals.drop_nulls("llc_misses").filter(
+            (pl.col("instructions") > 0) | (pl.col("ipc") > 0)
+        )
+        usable = {*counted.filter(~pl.col("warmup"))["tenant"], *keep}
+        intervals = intervals.filter(pl.col("tenant").is_in(list(usable)))
+        if self._is_dry(folder):
+            intervals = self._as_declared(intervals)
+        points, covered = points_of(intervals, self.platform.clock_hz)
+        points = [point for point in points if _is_complete(point, keep)]
+        if not points:
+            raise InputError(
+                f"{folder}: a fit needs tenants' LLC misses, and their instructions or IPC, after "
+                "the warm-up; this run has none"
+            )
+        if missing := [name for name in names if name not in points[0].tenants]:
+            self.cautions.append(f"Left out, as idle or for want of counts: {', '.join(missing)}.")
+        if covered < 0.9:
+            self.cautions.append(f"The allocations that were used cover {covered:.0%} of the run.")
+        return points
+
+    def _as_declared(self, intervals: pl.DataFrame) -> pl.DataFrame:
+        """A dry run records the masks that it would have set, which never held."""
+        self.cautions.append(
+            "A dry run sets no mask, so its first ones are taken for those that the machine had."
+        )
+        settings = pl.col("mask", "bandwidth_percent", "ddio_mask", "cpus")
+        return intervals.with_columns(settings.first().over("tenant"))
+
+    @staticmethod
+    def _is_dry(folder: Path) -> bool:
+        file = folder / "summary.json"
+        try:
+            summary: dict[str, Any] = json.loads(file.read_bytes()) if file.exists() else {}
+        except ValueError as error:
+            raise InputError(f"{file} cannot be read: {error}") from None
+        return bool(summary.get("host", {}).get("dry_run"))
+
+    def _has_device(self, name: str) -> bool:
+        declared = self._declared[name]
+        kind = workload_kinds().get((declared.get("workload") or {}).get("kind", ""))
+        does_io = str(declared.get("io", bool(kind and kind.does_io))).lower() == "true"
+        writes = self.main.sockets[self.main.tenants[name].socket].writes
+        return does_io and name not in self.kept and writes > LEAST_WRITES
+
+    def _doubts(self) -> Iterator[str]:
+        main = self.main
+        for socket, traffic in main.sockets.items():
+            takers = [n for n in (*self.devices, *self.kept) if main.tenants[n].socket == socket]
+            if traffic.writes > LEAST_WRITES and not takers:
+                yield (
+                    f"Devices write {traffic.writes * LINE_BYTES / 1e9:.2f} GB/s on socket "
+                    f"{socket}, which is left out; mark its tenant with `io: true`."
+                )
+        for name in self.programs:
+            own = main.tenants[name]
+            if name in main.phased:
+                yield f"{name} has phases, and its stand-in is their mean."
+            if (busy := own.cycles / own.available_cycles) < 0.8:
+                yield f"{name} is busy {busy:.0%} of the time; the rest is taken for work."
+            if self._declared[name].get("target_latency"):
+                yield f"{name}'s latency target is left out, since its stand-in has no requests."
+
+
+def _is_complete(point: Point, keep: Collection[str]) -> bool:
+    fitted = (each for name, each in point.tenants.items() if name not in keep)
+    has_counts = not any(isnan(each.misses + each.instructions) for each in fitted)
+    return has_counts and all(name in point.tenants for name in keep)

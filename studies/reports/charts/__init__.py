@@ -1,0 +1,1 @@
+"""The charts that reports show and export."""

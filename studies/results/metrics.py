@@ -1,0 +1,105 @@
+"""The figures of a summary that studies rank by and reports show."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from ...models import Duration, InputError
+from ...models.parsing.units import parse_bit_rate
+from ...runs import figures
+from ...runs.summary import Summary
+
+
+def parse_number(text: str) -> float:
+    if not (match := re.fullmatch(r"(\d+\.?\d*(?:e-?\d\d?)?|\.\d+) ?([%kMG]?)", text.strip())):
+        raise InputError(f"expected a number such as 1.2, 5% or 3M, not {text}")
+    return float(Decimal(match[1]).scaleb({"": 0, "%": -2, "k": 3, "M": 6, "G": 9}[match[2]]))
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str  # as a goal or a limit is written
+    key: str  # dotted, in a summary or in a tenant's part of it
+    label: str
+    form: figures.Format = figures.two_places
+    axis_format: str = "~r"  # as d3-format writes it
+    unit: str = ""  # of the value, if `form` scales it
+    per_tenant: bool = False
+    higher_is_better: bool = False
+    parse: Callable[[str], float] = parse_number
+
+    @property
+    def column(self) -> str:
+        """In a tidy table."""
+        return self.key.replace(".", "_")
+
+    @property
+    def axis_title(self) -> str:
+        return f"{self.label}, {self.unit}" if self.unit else self.label
+
+    def label_for(self, tenant: str | None) -> str:
+        return f"{self.label} of {tenant}" if self.per_tenant and tenant else self.label
+
+    def of(self, summary: Summary, tenant: str | None = None) -> float | None:
+        part: Any = summary["tenants"].get(tenant) if self.per_tenant else summary
+        for key in self.key.split("."):
+            part = (part or {}).get(key)
+        return None if part is None else float(part)
+
+    def cost(self, value: float) -> float:
+        """Lower is better."""
+        return -value if self.higher_is_better else value
+
+
+def _latency(percentile: str) -> Metric:
+    return Metric(
+        *(percentile, f"{percentile}_latency_seconds", f"{percentile} latency"),
+        *(figures.seconds, "~s", "s"),
+        per_tenant=True,
+        parse=lambda text: Duration(text).seconds,
+    )
+
+
+_share = partial(Metric, form=figures.percent, axis_format="~%")
+_count = partial(Metric, form=figures.count, axis_format="~s")
+_efficiency = partial(_share, higher_is_better=True)
+
+THROUGHPUT = Metric("throughput", "system_throughput", "system throughput", higher_is_better=True)
+UNFAIRNESS = Metric("unfairness", "unfairness", "unfairness")
+MEAN_SLOWDOWN = Metric("mean-slowdown", "mean_slowdown", "mean slowdown")
+SLOWDOWN = Metric("slowdown", "slowdown", "slowdown", per_tenant=True)
+IPC = Metric("ipc", "ipc", "IPC", per_tenant=True, higher_is_better=True)
+RATE = _count(
+    "rate", "operations_per_second", "operations a second", per_tenant=True, higher_is_better=True
+)
+MISSES = _share("misses", "llc_miss_ratio", "LLC misses", per_tenant=True)
+LATENCIES = {50: _latency("p50"), 95: _latency("p95"), 99: _latency("p99"), 99.9: _latency("p999")}
+TAIL = LATENCIES[99]
+ON_TARGET = _efficiency("on-target", "time_on_target", "time on target", per_tenant=True)
+DROPS = _count("drops", "drops", "drops", per_tenant=True)
+DDIO_MISSES = _share("ddio-misses", "ddio.write_miss_ratio", "DDIO write misses")
+MEMORY = Metric(
+    *("memory", "memory_bytes_per_second", "memory traffic"),
+    *(lambda rate: f"{figures.gigabytes(rate)} GB/s", "~s", "B/s"),
+    parse=lambda text: parse_bit_rate(text) / 8,
+)
+JOBS_IPCE = _efficiency("jobs-ipce", "jobs.ipce", "IPCE of all jobs")
+PRIORITY_IPCE = _efficiency("priority-ipce", "jobs.priority_ipce", "IPCE of priority jobs")
+BATCH_IPCE = _efficiency("batch-ipce", "jobs.batch_ipce", "IPCE of batch jobs")
+EMU = _efficiency("emu", "emu", "EMU")
+CPU_USE = _share("cpu-use", "cpu_utilization", "CPU use")
+LEAKS = _count("leaks", "leaked_lines", "leaked lines")
+REALLOCATIONS = _count("reallocations", "reallocations", "changes after warm-up")
+
+
+def tail_of(tenant: Summary) -> Metric:
+    return _latency(figures.tail_name(tenant))
+
+
+RANKED_BY = (
+    *(THROUGHPUT, UNFAIRNESS, MEAN_SLOWDOWN, MEMORY, DDIO_MISSES),
+    *(SLOWDOWN, IPC, RATE, MISSES, *LATENCIES.values(), ON_TARGET, DROPS),
+)

@@ -1,0 +1,68 @@
+"""Means and confidence intervals over summaries of the same shape."""
+
+from collections.abc import Callable, Sequence
+from math import sqrt
+from statistics import fmean, stdev
+from typing import Any
+
+from ...runs.summary import Summary
+
+_NOT_FIGURES = "format", "seed", "scenario", "policy", "backend", "exact", "complete", "platform"
+
+
+def averaged(runs: Sequence[Summary]) -> Summary:
+    """One summary for several, with `ci95`. What belongs to a single run is left out."""
+    shared = [{k: v for k, v in run.items() if k not in ("run", "warnings")} for run in runs]
+    for run in (each for each in shared if each.get("jobs")):
+        run["jobs"] = {k: v for k, v in run["jobs"].items() if k != "rows"}
+    return {
+        **mean_of(shared),
+        "seed": runs[0]["seed"],
+        "warnings": list(dict.fromkeys(each for run in runs for each in run["warnings"])),
+        "ci95": ci95_of(
+            [{k: v for k, v in run.items() if k not in _NOT_FIGURES} for run in shared]
+        ),
+    }
+
+
+def mean_of(summaries: Sequence[Any]) -> Any:
+    """Numbers are averaged. Anything else is kept if the runs agree on it, and is None if not."""
+
+    def mean(values: Sequence[Any]) -> Any:
+        if all(value == values[0] for value in values):
+            return values[0]
+        return fmean(values) if all(map(_is_number, values)) else None
+
+    return _combine(summaries, mean)
+
+
+def ci95_of(summaries: Sequence[Any]) -> Any:
+    """Half the width of each number's 95 % interval, by Student's t. None with a single run."""
+
+    def half_width(values: Sequence[Any]) -> float | None:
+        if len(values) < 2 or not all(map(_is_number, values)):
+            return None
+        return t_quantile(len(values)) * float(stdev(values)) / sqrt(len(values))
+
+    return _combine(summaries, half_width)
+
+
+def t_quantile(samples: int) -> float:
+    """How many standard errors make half a 95 % interval."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(samples - 1, 0.975))
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _combine(values: Sequence[Any], reduce: Callable[[Sequence[Any]], Any]) -> Any:
+    if all(isinstance(value, dict) for value in values):
+        # Only tallies by name differ in their keys, and there an absent one counts 0.
+        keys = dict.fromkeys(key for value in values for key in value)
+        return {key: _combine([value.get(key, 0) for value in values], reduce) for key in keys}
+    if all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
+        return [_combine(column, reduce) for column in zip(*values, strict=True)]
+    return reduce(values)

@@ -1,0 +1,50 @@
+"""Where advice rests on parts of the model that no measurement of a real Xeon has checked."""
+
+from collections.abc import Iterator
+
+from ...models.platform import Platform
+from ...runs import figures
+from ...runs.summary import Summary
+from ...scenarios import Scenario
+from ...scenarios.schema.presets import preset
+
+CHECKED_PLATFORMS = "xeon-gold-6140", "xeon-silver-4314"
+DDIO_PLATFORM = "xeon-gold-6140"
+MOST_DDIO_WAYS = 6
+
+
+def outside_validated_range(scenario: Scenario, advised: Summary) -> Iterator[str]:
+    """`advised` is the summary of the scenario under the allocation that is advised."""
+    timeline, platform = scenario.timeline, scenario.timeline.platform
+    if platform.name not in CHECKED_PLATFORMS:
+        yield (
+            f"No measurement of {platform.name} has been checked against the model; "
+            f"those of {' and '.join(CHECKED_PLATFORMS)} have."
+        )
+    elif _caches(platform) != _caches(preset(platform.name)):
+        yield f"The caches are not those of {platform.name}, on which the model was checked."
+    if advised["ddio"]["write_miss_ratio"] is not None:
+        if platform.name != DDIO_PLATFORM:
+            yield f"DDIO has been checked only on {DDIO_PLATFORM}."
+        if (ways := advised["ddio"]["ways"] or 0) > MOST_DDIO_WAYS:
+            yield f"DDIO has {ways:g} ways, and has been checked with up to {MOST_DDIO_WAYS}."
+    if throttled := [
+        k for k, t in advised["tenants"].items() if (t["bandwidth_percent"] or 100) < 100
+    ]:
+        yield (
+            f"It limits the bandwidth of {', '.join(throttled)}. How much an MBA setting slows a "
+            "core is assumed, and differs between CPUs."
+        )
+    peak = platform.memory.loaded_latency[-1][0]
+    if (traffic := max(s["memory_bytes_per_second"] or 0 for s in advised["sockets"])) > peak:
+        yield (
+            f"Memory traffic of {figures.gigabytes(traffic)} GB/s on a socket is past the end of "
+            f"the platform's latency curve, at {figures.gigabytes(peak)} GB/s."
+        )
+    if timeline.what_ifs:
+        yield f"The scenario has hardware that does not exist: {', '.join(timeline.what_ifs)}."
+
+
+def _caches(platform: Platform) -> tuple[int, ...]:
+    llc = platform.llc
+    return platform.l2.size_bytes, llc.slices, llc.sets, llc.ways, llc.inclusive

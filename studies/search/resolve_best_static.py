@@ -1,0 +1,65 @@
+"""Making the searches that a study's `best-static` runs wait for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ...models import InputError, RunError
+from ...runs.summary import Summary
+from ...scenarios import Scenario
+from ...scenarios.schema.policy_choice import PolicyChoice
+from ..execution.best_static import BestStatic
+from ..execution.entries import label_of
+from ..execution.result_cache import SUPPORTING
+from ..execution.task_runner import Farm
+from ..execution.tasks import Method, Task, fingerprint
+from .goals import Objective
+from .searcher import Searcher, allowed_runs
+from .space import Space
+
+
+def with_searches_made(farm: Farm, tasks: Sequence[Task], exact: bool) -> list[Task]:
+    """Runs that differ only in their seed share one search, which is always simulated."""
+    waiting = {
+        task.key: fingerprint(task.scenario)
+        for task in tasks
+        if task.scenario.policy.policy_class is BestStatic and farm.journal.get(task.key) is None
+    }
+    scenarios = {waiting[task.key]: task.scenario for task in tasks if task.key in waiting}
+    plans = {key: _plan(scenario) for key, scenario in scenarios.items()}
+    farm.expected_runs += sum(runs for _, _, _, runs in plans.values())
+    found = {key: _best(farm, Method(exact), *plan) for key, plan in plans.items()}
+    return [
+        _under(task, found[waiting[task.key]]) if task.key in waiting else task for task in tasks
+    ]
+
+
+def _plan(scenario: Scenario) -> tuple[Scenario, Space, Objective, int]:
+    asked, space = BestStatic(**scenario.policy.parameters), Space.of(scenario)
+    static = scenario.with_policy("static").with_seed(asked.seed or 0)
+    return static, space, Objective.parse(scenario, asked.goal), allowed_runs(space, asked.runs)
+
+
+def _best(
+    farm: Farm, method: Method, static: Scenario, space: Space, objective: Objective, runs: int
+) -> PolicyChoice | InputError | RunError:
+    reference = method.task("static", static, SUPPORTING).with_seed(static.timeline.seed)
+    try:
+        return space.policy(Searcher(farm, method, reference, space, objective).search(runs)[0])
+    except (InputError, RunError) as error:
+        return error
+
+
+def _under(task: Task, found: PolicyChoice | InputError | RunError) -> Task:
+    perform = partial(_perform, task.perform, found if isinstance(found, Exception) else None)
+    policy = task.scenario.policy if isinstance(found, Exception) else found
+    return replace(task, scenario=replace(task.scenario, policy=policy), perform=perform)
+
+
+def _perform(
+    perform: Callable[..., Summary], error: Exception | None, scenario: Scenario, **options: Any
+) -> Summary:
+    if error:
+        raise error
+    return perform(scenario, **options) | {"found": label_of(scenario.policy)}

@@ -1,0 +1,144 @@
+"""Choosing among a search's best allocations by how they fare in every trial."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import ceil
+from statistics import fmean
+
+from ..results.statistics import ci95_of
+from .goals import Score, gain
+from .moves import simplifications
+from .searcher import Searcher
+from .space import Candidate
+
+NEAR_TIE = 0.01
+DEPENDABLE_SHARE = 0.9  # of the trials, in which the limits must hold
+MOST_FINALISTS = 6
+_NOT_WORTH_A_SETTING = NEAR_TIE / 3
+_SAFETY_MARGINS = 0.05, 0.2
+_LEAST_DISTANCE = 3
+
+
+def shortlist(searcher: Searcher, ranked: Sequence[Candidate]) -> list[Candidate]:
+    """The best; a plainer form of it; the best with room under the limits; then unlike ones."""
+    current = searcher.space.declared if searcher.scenario.policy.name == "static" else None
+    ranked = [each for each in ranked if each != current] or ranked
+    chosen = [ranked[0], _simplified(searcher, ranked[0])]
+    for margin in _SAFETY_MARGINS:
+        chosen += [c for c in ranked if searcher.objective.slack(searcher.runs[c]) >= margin][:1]
+    unlike = list(dict.fromkeys(chosen))
+    for candidate in ranked:
+        if len(unlike) >= MOST_FINALISTS:
+            break
+        if all(_distance(candidate, other) >= _LEAST_DISTANCE for other in unlike):
+            unlike.append(candidate)
+            chosen.append(_simplified(searcher, candidate))
+    return [each for each in dict.fromkeys(chosen) if each != current] or [ranked[0]]
+
+
+def _simplified(searcher: Searcher, best: Candidate) -> Candidate:
+    """A search keeps settings that only noise speaks for."""
+    space, plain = searcher.space, best
+    (top,) = searcher.scores([best])
+    for index, _ in enumerate(simplifications(space, best)):
+        plainer = list(simplifications(space, plain))[index]
+        if plainer != plain and space.allows(plainer):
+            (score,) = searcher.scores([plainer])
+            if score.excess <= top.excess and all(
+                gain(own, over=tops) >= -_NOT_WORTH_A_SETTING
+                for own, tops in zip(score[1:], top[1:], strict=True)
+            ):
+                plain = plainer
+    return plain
+
+
+def _distance(one: Candidate, other: Candidate) -> int:
+    """In ways that change hands. A throttle, which may do nothing, counts as one."""
+    return abs(one.ddio_ways - other.ddio_ways) + sum(
+        (a.mask.bits ^ b.mask.bits).bit_count() + (a.bandwidth_percent != b.bandwidth_percent)
+        for a, b in zip(one.shares, other.shares, strict=True)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    scores: Sequence[Score]  # by trial
+    complexity: tuple[int, ...] = ()
+
+    @property
+    def meets_limits(self) -> int:
+        return sum(not score.excess for score in self.scores)
+
+    @property
+    def is_dependable(self) -> bool:
+        return self.meets_limits >= ceil(DEPENDABLE_SHARE * len(self.scores))
+
+    @property
+    def mean(self) -> Score:
+        return Score(*map(fmean, zip(*self.scores, strict=True)))
+
+    @property
+    def rank(self) -> tuple[float, ...]:
+        if self.is_dependable:
+            return 0, 0, *self.mean[1:]
+        return len(self.scores) - self.meets_limits, *self.mean
+
+    def gains(self, over: "Entrant") -> list[float]:
+        return [gain(a.cost, b.cost) for a, b in zip(self.scores, over.scores, strict=True)]
+
+    def is_surely_better(self, than: "Entrant") -> bool:
+        """Gains that are all large but far apart have a wide interval, and are still sure."""
+        gains = self.gains(than)
+        nearly_always = self.beats(than) >= ceil(DEPENDABLE_SHARE * len(gains))
+        return nearly_always or fmean(gains) > (ci95_of(gains) or 0)
+
+    def nearly_ties(self, other: "Entrant") -> bool:
+        close = abs(gain(self.mean.cost, other.mean.cost)) <= NEAR_TIE
+        return close and self.rank[0] == other.rank[0]
+
+    def beats(self, other: "Entrant") -> int:
+        """In how many trials: by meeting limits that the other breaks, or by more than a tie."""
+        return sum(
+            not own.excess and (bool(others.excess) or gain(own.cost, others.cost) > NEAR_TIE)
+            for own, others in zip(self.scores, other.scores, strict=True)
+        )
+
+    def wins(self, field: Sequence["Entrant"]) -> int:
+        """In how many trials it meets the limits and nobody who does is more than a tie ahead."""
+        bests = map(min, zip(*(each.scores for each in field), strict=True))
+        return sum(
+            not own.excess and gain(own.cost, best.cost) >= -NEAR_TIE
+            for own, best in zip(self.scores, bests, strict=True)
+        )
+
+
+def hardest_trial(finalists: Sequence[Entrant]) -> int | None:
+    """Where they break the limits most. None if the best keeps them, or nobody ever does."""
+    best = min(finalists, key=lambda each: each.mean[1:])
+    if best.is_dependable or not any(each.meets_limits for each in finalists):
+        return None
+    excesses = [[each.scores[n].excess for each in finalists] for n in range(len(best.scores))]
+    return excesses.index(max(excesses, key=lambda own: (min(own), sum(own))))
+
+
+def winner_of(finalists: Sequence[Entrant]) -> Entrant:
+    """The plainest of those that the trials cannot tell from the best."""
+    ranked = sorted(finalists, key=lambda each: each.rank)
+    return min(_as_good_as(ranked[0], ranked), key=lambda each: each.complexity)
+
+
+def _as_good_as(best: Entrant, others: Sequence[Entrant]) -> Iterator[Entrant]:
+    for other in others:
+        as_fast = gain(other.mean.lost_throughput, best.mean.lost_throughput) >= -NEAR_TIE
+        close = best.is_dependable and as_fast and other.nearly_ties(best)
+        if other is best or (close and not best.is_surely_better(other)):
+            yield other
+
+
+def is_worth_changing(current: Entrant, winner: Entrant, least_gain: float) -> bool:
+    if current.rank[0] != winner.rank[0]:
+        return winner.rank[0] < current.rank[0]
+    if not winner.is_dependable:
+        return gain(winner.mean.excess, current.mean.excess) > least_gain
+    enough = gain(winner.mean.cost, current.mean.cost) > least_gain
+    return enough and winner.is_surely_better(current)

@@ -1,0 +1,91 @@
+"""Spelling a sweep out: a cell for each setting, policy and seed."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from typing import Any
+
+from ..models import InputError
+from ..policies.policy import parameters_of
+from ..scenarios import Scenario
+from ..scenarios.schema.policy_choice import PolicyLike
+from ..scenarios.variants import variant, with_parameters
+from .execution.entries import labelled, seed_range
+from .sweep_values import MOST_CELLS, values_of
+
+_PARAMETER = "policy."
+
+
+@dataclass(frozen=True)
+class Point:
+    """A setting under one policy: the cells that differ only in their seed."""
+
+    setting: Mapping[str, Any]
+    policy: str
+    scenario: Scenario | InputError
+
+    @property
+    def label(self) -> str:
+        keys = (f"{key}={value}" for key, value in self.setting.items())
+        return ", ".join([*keys, f"policy {self.policy}"])
+
+
+@dataclass(frozen=True)
+class Plan:
+    varied: Mapping[str, Sequence[Any]]
+    points: Sequence[Point]
+    seeds: Sequence[int]
+
+
+def plan_sweep(
+    base: Scenario,
+    vary: Mapping[str, str | Iterable[Any]],
+    policies: Sequence[PolicyLike],
+    seeds: int,
+    first_seed: int | None,
+) -> Plan:
+    """A setting that the scenario refuses becomes a failed cell, unless they all are refused."""
+    varied = {key: values_of(key, values) for key, values in vary.items()}
+    policies = [*policies, *varied.pop("policy", ()), *varied.pop("policy.name", ())]
+    contenders = labelled(base, policies) if policies else {base.policy.name: base}
+    chosen_seeds = _seeds(base, varied.pop("seed", None), seeds, first_seed)
+    cells = prod(map(len, varied.values())) * len(contenders) * len(chosen_seeds)
+    if cells > MOST_CELLS:
+        raise InputError(f"this sweep has {cells:,} cells; the limit is {MOST_CELLS:,}")
+    points = list(_points(base, varied, contenders))
+    refusals = [point.scenario for point in points if isinstance(point.scenario, InputError)]
+    if len(refusals) == len(points):
+        raise refusals[0]
+    return Plan(varied, points, chosen_seeds)
+
+
+def _seeds(base: Scenario, listed: list[Any] | None, count: int, first: int | None) -> list[int]:
+    if listed is None:
+        return list(seed_range(base, count, first))
+    if count != 1 or first is not None:
+        raise InputError("vary the seed or give seeds, not both")
+    if not all(str(seed).isdecimal() for seed in listed):
+        raise InputError("seed: expected whole numbers")
+    return [base.with_seed(int(seed)).timeline.seed for seed in listed]
+
+
+def _points(
+    base: Scenario, varied: Mapping[str, Sequence[Any]], contenders: Mapping[str, Scenario]
+) -> Iterator[Point]:
+    """A policy ignores a varied parameter that only other policies have."""
+    own = {label: set(parameters_of(each.policy.build())) for label, each in contenders.items()}
+    anyones = set().union(*own.values())
+    for values in product(*varied.values()):
+        setting = dict(zip(varied, values, strict=True))
+        keys = {key: value for key, value in setting.items() if not key.startswith(_PARAMETER)}
+        parameters = {k.removeprefix(_PARAMETER): v for k, v in setting.items() if k not in keys}
+        changed: Scenario | None = None
+        for label, contender in contenders.items():
+            try:
+                changed = changed or variant(base, keys)
+                scenario = replace(changed, policy=contender.policy)
+                given = {k: v for k, v in parameters.items() if k in own[label] or k not in anyones}
+                yield Point(setting, label, with_parameters(scenario, given) if given else scenario)
+            except InputError as error:
+                yield Point(setting, label, error)

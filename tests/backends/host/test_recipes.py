@@ -1,0 +1,123 @@
+"""Allocations written for other tools, carried out by those tools where they are at hand."""
+
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from waylab.backends.host.linux.topology import parse_cpus
+from waylab.backends.recipes import recipes
+from waylab.models import Allocation, WayMask
+from waylab.studies import optimize
+from waylab.studies.reports.advice_findings import advice_findings
+
+AWKWARD = "Web'; touch $(hit) /"
+
+
+def advised(rig, **ddio):
+    """Two partitions, one throttled, and on a second socket one more."""
+    tenants = {AWKWARD: {"ways": 3}, "batch": {"mask": "0x30"}}
+    if len(rig.domains) > 1:
+        tenants |= {"far": {"socket": 1, "mask": "0xc0"}, "free": {"socket": 1}}
+    timeline = rig.scenario(
+        {name: keys | {"command": "x"} for name, keys in tenants.items()}
+    ).timeline
+    allocation = Allocation.declared(timeline.limits, (plan.tenant for plan in timeline.plans))
+    allocation = allocation.with_bandwidth("batch", 40)
+    return allocation.with_ddio(**ddio) if ddio else allocation, timeline.limits
+
+
+def limits_by_cpu(rig):
+    homes = {
+        cpu: rig.resctrl.schemata(group)
+        for group in ("", *rig.resctrl.control_groups())
+        for cpu in parse_cpus(rig.kernel.read(rig.resctrl.path(group, "cpus_list")))
+    }
+    return {
+        cpu: (WayMask(homes[cpu]["L3"][domain.cache_id]), homes[cpu]["MB"][domain.cache_id])
+        for domain in rig.domains
+        for cpu in domain.cpus
+    }
+
+
+@pytest.mark.parametrize("tool", ["schemata", "pqos"])
+def test_commands_give_each_cpu_its_limits_and_take_them_back(real, tool):
+    features = real.survey.features
+    if features.mask_resources != ("L3",) or not features.takes_percent or real.survey.others:
+        pytest.skip("it takes a plain mount with MBA and no groups")
+    if tool == "pqos" and not shutil.which("pqos"):
+        pytest.skip("pqos is not installed")
+    allocation, limits = advised(real)
+    recipe, before = recipes(allocation, limits)[tool], limits_by_cpu(real)
+    groups = {cpu: allocation.group_of(name) for name, (cpu,) in allocation.cpus.items()}
+    try:
+        subprocess.run(["sh", "-ec", recipe.apply], check=True, cwd=real.folder)
+        wanted = {cpu: (group.mask, group.bandwidth_percent) for cpu, group in groups.items()}
+        assert limits_by_cpu(real) == before | wanted != before
+        subprocess.run(["sh", "-ec", recipe.undo], check=True, cwd=real.folder)
+        assert limits_by_cpu(real) == before
+        left = real.resctrl.control_groups()
+        assert all(real.resctrl.schemata(each) == real.resctrl.schemata("") for each in left)
+        assert bool(left) == (tool == "pqos")
+    finally:
+        for group in real.resctrl.control_groups():
+            real.resctrl.remove(group)
+
+
+def test_sockets_share_classes_and_names_are_made_plain(fake):
+    found = recipes(*advised(fake))
+    assert list(found) == ["schemata", "pqos", "goresctrl"]
+    assert found["schemata"].apply.splitlines()[:3] == [
+        "mkdir /sys/fs/resctrl/llc-web-touch-hit-far",
+        "echo 'L3:0=7;1=c0' > /sys/fs/resctrl/llc-web-touch-hit-far/schemata",
+        "echo 0,4 > /sys/fs/resctrl/llc-web-touch-hit-far/cpus_list",
+    ]
+    applied, undone = (
+        yaml.safe_load(text)["partitions"]["whole"]["classes"]
+        for text in (found["goresctrl"].apply, found["goresctrl"].undo)
+    )
+    assert applied["llc-batch"] == {"l3Allocation": {"0": "0x030"}, "mbAllocation": {"0": ["40%"]}}
+    assert undone == {name: {} for name in applied}
+
+
+def test_an_allocation_that_changes_nothing_has_no_recipe(fake):
+    allocation, limits = advised(fake)
+    assert recipes(allocation.unpartitioned(), limits) == {}
+
+
+def test_the_ddio_register_gets_back_the_value_that_it_had(fake, write):
+    """Shell functions stand in for msr-tools."""
+    tools = 'modprobe() { :; }; rdmsr() { cat "$3-$4"; }; wrmsr() { echo "$4" >"$2-$3"; }\n'
+    recipe, register = (
+        recipes(*advised(fake, ways=5, socket=1))["ddio"],
+        write("4-0xc8b", "0x700\n"),
+    )
+    for script, value in (recipe.apply, "0x7c0"), (recipe.apply, "0x7c0"), (recipe.undo, "0x700"):
+        subprocess.run(["/bin/sh", "-ec", tools + script], check=True, cwd=fake.folder)
+        assert register.read_text() == f"{value}\n"
+    assert [each.name for each in fake.folder.glob("*0xc8b")] == [register.name]
+
+
+def test_advice_ends_in_the_winners_recipes_and_a_pod_gets_no_cpus(write):
+    file = write(
+        "node.yaml",
+        """
+        platform: {preset: xeon-gold-6140, l2: {size: 32KiB, ways: 8}, ddio: {mask: 0xc},
+                   llc: {slices: 2, sets: 256, ways: 4}}
+        duration: 600us
+        warmup: 300us
+        tenants:
+          fits: {workload: {kind: random, size: 96KiB}}
+          pods: {cgroup: "kubepods/*", workload: {kind: sequential, size: 16MiB}}
+        """,
+    )
+    advice = optimize(file, "fits.ipc", search=["ways"], runs=8, trials=0, workers=1)
+    mask = int(advice["advice"]["summary"]["tenants"]["pods"]["mask"], 16)
+    schemata = advice["recipes"]["schemata"]["apply"]
+    assert f"echo 'L3:0={mask:x}' > /sys/fs/resctrl/llc-pods/schemata\n# write each" in schemata
+    assert "llc-pods/cpus_list" not in schemata
+    assert [each.text for each in advice_findings(advice).listings[:2]] == [
+        schemata,
+        advice["recipes"]["schemata"]["undo"],
+    ]

@@ -1,0 +1,126 @@
+"""Both probes: on made-up counters, and through `waylab probe`."""
+
+import pytest
+
+from waylab.models import InputError
+from waylab.policies.probes.probe_allocation import ProbeAllocation
+from waylab.policies.probes.probe_sensitivity import ProbeSensitivity
+from waylab.policies.testing import Bench, check_conformance
+from waylab.scenarios import run
+from waylab.studies.probing import probing_scenario
+
+GRID = {"ways": "2-4", "bandwidth": "10,50"}
+
+
+def bench_of(policy, **target):
+    return Bench(policy, {"other": {"ways": 4}, "job": {"priority": "critical", **target}})
+
+
+def ways_or_bandwidth(allocation):
+    group = allocation.group_of("job")
+    return 0.95 if group.mask.ways >= 3 or group.bandwidth_percent >= 50 else 0.5
+
+
+@pytest.mark.parametrize(
+    ("order", "target", "trials", "chosen"),
+    [
+        ("ascending", 0.9, 2, (2, 50)),
+        ("ascending", 0.99, 6, (4, 50)),
+        ("descending", 0.9, 6, (2, 50)),
+        ("descending", 0.99, 1, (4, 50)),
+        ("greedy", 0.9, 6, (3, 10)),
+        ("full", 0.9, 6, (2, 50)),
+        ("full", None, 6, (2, 50)),
+    ],
+)
+def test_each_order_stops_and_chooses_as_published(order, target, trials, chosen):
+    bench = bench_of(ProbeAllocation(order=order, **GRID), target_ipce=target)
+    before = bench.allocation
+    bench.step({"job": {"ipce": ways_or_bandwidth}}, times=10)
+    results = bench.policy.results()
+    assert (len(results["trials"]), tuple(results["chosen"].values())) == (trials, chosen)
+    assert bench.allocation == before
+
+
+def test_trials_are_exclusive_and_split_the_time_evenly():
+    bench = bench_of(ProbeAllocation(time="12s", keep=True, **GRID))
+    for trial in range(6):
+        bench.step({"job": {"ipce": ways_or_bandwidth}})
+        assert bench.time_ns == (3 + 2 * trial) * 10**9
+        assert not bench.allocation.mask("job").overlaps(bench.allocation.mask("other"))
+    bench.step(times=3)
+    assert bench.allocation.ways("job") == 2
+
+
+def test_faster_sampling_does_not_shorten_a_trial():
+    bench = bench_of(ProbeAllocation(warmup="0s", time="600ms", sample="50ms", **GRID))
+    bench.step({"job": {"ipce": 0.5}}, times=4)
+    assert bench.time_ns == 200_000_000 and len(bench.policy.results()["trials"]) == 2
+
+
+def test_the_memory_metric_ignores_other_stalls():
+    counters = {"job": {"ipce": 0.5, "miss_stall_cycles": 0}}
+    for metric, ways in ("ipce", 4), ("memory-ipce", 2):
+        bench = bench_of(ProbeAllocation(order="ascending", metric=metric, **GRID), target_ipce=0.9)
+        bench.step(counters, times=10)
+        assert bench.policy.results()["chosen"]["ways"] == ways
+
+
+@pytest.mark.parametrize("policy", [ProbeAllocation(**GRID), ProbeSensitivity(ways=3)])
+def test_a_tenant_that_leaves_midway_leaves_nothing_behind(policy):
+    bench = bench_of(policy)
+    before = bench.allocation
+    bench.step(times=3)
+    assert bench.allocation.mask("other") != before.mask("other")
+    bench.leave("job")
+    assert bench.allocation == before.without("job") and not policy.results()["finished"]
+
+
+def test_sensitivity_is_the_clamped_share_of_the_baseline_lost():
+    ipces = {"idle": 0.8, "llc": 0.6, "memory-read": 0.9}
+
+    def ipce(allocation):
+        return ipces.get(allocation.stressors[0].kind, 0.4) if allocation.stressors else 0
+
+    bench = bench_of(ProbeSensitivity(ways=6, bandwidth=50))
+    before = bench.allocation
+    bench.step({"job": {"ipce": ipce}}, times=9)
+    found = {kind: loss["ipce"] for kind, loss in bench.policy.results()["sensitivities"].items()}
+    rest = dict.fromkeys(("memory-write", "system-call", "prefetch"), 0.5)
+    assert found == pytest.approx({"llc": 0.25, "memory-read": 0} | rest)
+    assert bench.allocation == before
+
+
+@pytest.mark.parametrize("build", [ProbeAllocation, lambda: ProbeSensitivity(ways=2)])
+def test_conformance(build):
+    check_conformance(build, ways=(4, 12), steps=12)
+
+
+def test_the_command_prints_and_charts_the_table(waylab, tmp_path):
+    flags = "--ways", "2-3", "--bandwidth", "20,100", "--time", "1s", "--warmup", "100ms"
+    result = waylab("probe", "probe-random", *flags, "--out", "out")
+    assert result.returncode == 0 and "at 20%" in result.stdout
+    assert "Chosen: 3 ways at 20% bandwidth" in result.stdout
+    assert "bandwidth limit" in (tmp_path / "out/probe.html").read_text()
+
+
+def test_the_simulator_stresses_the_cache_and_does_not_model_system_calls():
+    given = {"ways": "3", "time": "600ms", "warmup": "0s", "cooldown": "0s"}
+    found = run(probing_scenario("probe-random", {}, True, given))["policy_results"]
+    assert found["finished"] and found["sensitivities"]["system-call"] is None
+    assert found["sensitivities"]["llc"]["ipce"] > 0.3
+
+
+@pytest.mark.parametrize(
+    ("scenario", "overrides", "sensitivity", "given", "words"),
+    [
+        ("probe-random", {}, False, {"tenant": "randon"}, "no tenant randon.*random"),
+        ("probe-random", {}, False, {"bandwidth": "15"}, "in steps of 10%"),
+        ("probe-random", {"tenants.random.stop": "5s"}, False, {}, "stops at 5s"),
+        ("probe-random", {"tenants.random.cores": 16}, True, {}, "has 0 free cores"),
+        ("jobs-low-demand", {}, False, {}, "has only jobs"),
+    ],
+)
+def test_a_probe_that_cannot_be_made_is_refused(scenario, overrides, sensitivity, given, words):
+    with pytest.raises(InputError, match=words):
+        probing_scenario(scenario, overrides, sensitivity, given)

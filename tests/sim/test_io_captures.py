@@ -1,0 +1,64 @@
+import struct
+
+import pytest
+from io_rig import app, packets_per_second, scenario
+from pytest import approx
+
+from waylab.models import InputError
+from waylab.traces.workloads.pcap import read_capture
+
+PACKETS = [(0, 60), (2000, 1514), (3000, 400), (6000, 1514)]  # nanoseconds, bytes on the wire
+
+
+def pcap(packets=PACKETS, order="<", ns_per_tick=1000):
+    magic = {1000: 0xA1B2C3D4, 1: 0xA1B23C4D}[ns_per_tick]
+    records = (
+        struct.pack(f"{order}4I", 1_700_000_000, time_ns // ns_per_tick, 14, size) + bytes(14)
+        for time_ns, size in packets
+    )
+    return struct.pack(f"{order}I2H4I", magic, 2, 4, 0, 0, 14, 1) + b"".join(records)
+
+
+def pcapng(order="<"):
+    def block(kind, layout, *values):
+        body = struct.pack(order + layout, *values)
+        length = struct.pack(f"{order}I", len(body) + 12)
+        return struct.pack(f"{order}I", kind) + length + body + length
+
+    section = block(0x0A0D0D0A, "I2Hq", 0x1A2B3C4D, 1, 0, -1)
+    in_nanoseconds = block(1, "2HI2HB3x", 1, 0, 0, 9, 1, 9)
+    packets = (block(6, "5I", 0, 1, time_ns, 0, size) for time_ns, size in PACKETS)
+    return section + in_nanoseconds + b"".join(packets)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [pcap(), pcap(order=">"), pcap(ns_per_tick=1), pcap(PACKETS[::-1]), pcapng(), pcapng(">")],
+    ids=["pcap", "big-endian", "nanoseconds", "out of order", "pcapng", "big-endian pcapng"],
+)
+def test_every_form_of_capture_gives_the_same_packets(write, content):
+    assert list(zip(*read_capture(write("a.pcap", content)), strict=True)) == PACKETS
+
+
+def test_a_capture_loops_at_its_own_pace_or_at_a_given_rate(write):
+    file = str(write("a.pcap", pcap()))
+    assert app(file=file, rate=None)["operations_per_second"] == approx(4 / 8e-6, rel=0.01)
+    scaled = app(cores=2, file=file, rate="20Gbps")["operations_per_second"]
+    assert scaled == approx(packets_per_second(20, 3488 / 4 + 4), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "not a pcap or pcapng file"),
+        (b"\x1f\x8b" + bytes(40), "unpack it first"),
+        (pcap()[:-5], "packet 4 is cut short"),
+        (pcapng()[:-5], "block 6 is cut short"),
+        (pcap(PACKETS[:1]), "at least two packets"),
+        (pcap([(0, 60), (1000, 2**20)]), "allowed: 128KiB"),
+    ],
+    ids=["empty", "gzip", "cut", "cut pcapng", "one packet", "huge packet"],
+)
+def test_a_bad_capture_is_refused(write, content, message):
+    with pytest.raises(InputError, match=rf"a\.pcap.*{message}"):
+        scenario(file=str(write("a.pcap", content)))

@@ -1,0 +1,127 @@
+// The rows of a CSV of addresses. address_csv.py reads the header, and says what each column is.
+#pragma once
+
+#include "traces/files/decoders/text.hpp"
+
+namespace waylab {
+
+enum class Column { ignored, hex_address, decimal_address, operation, size, thread, instructions };
+
+class AddressCsv : public Format {
+ public:
+  static constexpr bool kNamesThreads = true;
+  static constexpr char kExpected[] = "a row with a value for each column";
+
+  AddressCsv(std::vector<Column> columns, char separator)
+      : columns_(std::move(columns)), separator_(separator) {}
+
+  template <class Isa>
+  bool read(Sink& sink, Cursor& line) {
+    if (is_empty(line)) return true;
+    Row row;
+    for (size_t index = 0; index < columns_.size(); ++index) {
+      if (index && !take_separator(line)) return false;
+      read_cell(line, columns_[index], row);
+    }
+    if (!line.at_end() && separator_ != ' ' && !is_empty(line))
+      reject("it has more cells than the first row; a number must not hold a separator");
+    sink.select_thread(row.thread);
+    if (row.instructions) sink.l1.add_instructions(checked_gap(row.instructions));
+    if (row.operation == 'i')
+      sink.l1.fetch(row.address);
+    else
+      sink.l1.access<Isa>(row.address, checked_size(row.size), row.operation == 'w');
+    return true;
+  }
+
+ private:
+  struct Row {
+    uint64_t address = 0, size = 1, thread = 0, instructions = 0;
+    char operation = 'r';
+  };
+
+  bool is_empty(Cursor line) const {
+    while (*line.at == separator_ || *line.at == '"' || Cursor::is_blank(*line.at)) ++line.at;
+    return line.at_end();
+  }
+
+  void skip_padding(Cursor& line) const {
+    while (*line.at != separator_ && Cursor::is_blank(*line.at)) ++line.at;
+  }
+
+  bool take_separator(Cursor& line) const {
+    if (separator_ == ' ') return !line.skip_blanks().at_end();
+    return *line.at == separator_ && ++line.at;
+  }
+
+  bool at_cell_end(const Cursor& line) const { return line.at_end() || *line.at == separator_; }
+
+  void read_cell(Cursor& line, Column column, Row& row) const {
+    skip_padding(line);
+    const bool quoted = line.take("\"");
+    const Cursor start = line;
+    if (column == Column::ignored) {
+      for (bool inside = quoted; !line.at_end() && (inside || !at_cell_end(line)); ++line.at)
+        inside ^= quoted && *line.at == '"';
+      return;
+    }
+    const bool understood = read_value(line, column, row) && (!quoted || line.take("\""));
+    skip_padding(line);
+    if (!understood || !at_cell_end(line)) reject_cell(start, column);
+  }
+
+  static bool read_value(Cursor& line, Column column, Row& row) {
+    if (column == Column::hex_address) return line.hex(row.address);
+    if (column == Column::decimal_address)
+      return line.decimal_unless_0x(row.address) && skip_zero_fraction(line);
+    if (column == Column::operation) return read_operation(line, row.operation);
+    return read_count(line, column == Column::size     ? row.size
+                            : column == Column::thread ? row.thread
+                                                       : row.instructions);
+  }
+
+  static bool skip_zero_fraction(Cursor& line) {
+    if (line.take(".0"))
+      while (*line.at == '0') ++line.at;
+    return true;
+  }
+
+  // A whole number, which may be written 8.0 or 1e6.
+  static bool read_count(Cursor& line, uint64_t& count) {
+    uint64_t power = 0;
+    if (!line.decimal_unless_0x(count)) return false;
+    skip_zero_fraction(line);
+    if ((line.take("e+") || line.take("e")) && (!line.decimal(power) || power > 19)) return false;
+    while (power--)
+      if (__builtin_mul_overflow(count, 10, &count)) return false;
+    return true;
+  }
+
+  static bool read_operation(Cursor& line, char& operation) {
+    const auto any = [&](auto... words) { return (line.take(words) || ...); };
+    operation = any("read", "load", "ld", "rd", "r", "l")     ? 'r'
+                : any("write", "store", "st", "wr", "w", "s") ? 'w'
+                : any("ifetch", "fetch", "i")                 ? 'i'
+                                                              : 0;
+    return operation;
+  }
+
+  [[noreturn, gnu::noinline]] void reject_cell(Cursor cell, Column column) const {
+    std::string text;
+    for (; !at_cell_end(cell) && *cell.at != '"' && *cell.at != '\r' && text.size() < 40; ++cell.at)
+      text.push_back(*cell.at < ' ' || *cell.at > '~' ? '?' : *cell.at);
+    const bool is_address = column == Column::hex_address || column == Column::decimal_address;
+    const bool rounded = text.find("E+") != text.npos || text.find("e+") != text.npos;
+    reject("'" + text + "' is not " +
+           (is_address && rounded           ? "a whole address; a spreadsheet has rounded it"
+            : column == Column::hex_address ? "a hex address"
+            : is_address ? "a decimal address; for hex, write 0x or name the column address_hex"
+            : column == Column::operation ? "an operation: R, W, read, write, load, store or fetch"
+                                          : "a whole number"));
+  }
+
+  std::vector<Column> columns_;
+  char separator_;
+};
+
+}  // namespace waylab

@@ -1,0 +1,1 @@
+"""Recording a program as a trace."""

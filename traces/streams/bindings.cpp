@@ -1,0 +1,56 @@
+#include "models/kernel/bindings.hpp"
+
+#include "traces/streams/loops.hpp"
+#include "traces/streams/patterns.hpp"
+#include "traces/streams/traffic.hpp"
+
+namespace waylab {
+namespace {
+
+template <class Pattern, class... Arguments>
+std::shared_ptr<Stream> generate(const GeneratorSettings& settings, Arguments... arguments) {
+  return std::make_shared<Generator<Pattern>>(settings, arguments...);
+}
+
+void bind_generators(py::module_& module) {
+  py::class_<Footprint, std::shared_ptr<Footprint>>(module, "Footprint")
+      .def(py::init<const Pages&, uint64_t, uint64_t, bool>(), "pages"_a, "size_bytes"_a,
+           "stride_bytes"_a, "sampled"_a);
+  py::class_<GeneratorSettings>(module, "GeneratorSettings")
+      .def(py::init<std::shared_ptr<Footprint>, uint64_t, uint64_t, double, double, double>(),
+           "footprint"_a, "layout_key"_a, "core_key"_a, "start_fraction"_a, "write_share"_a,
+           "instructions_per_access"_a);
+  module.def("fits_l1", &Footprint::would_fit_l1, "size_bytes"_a, "stride_bytes"_a);
+  module.def("uniform_stream", &generate<Uniform>);
+  module.def("prefetched_walk_stream", &generate<Walk<Pace::streamed>>);
+  module.def("walk_stream", &generate<Walk<Pace::overlapped>>);
+  module.def("chase_stream", &generate<Chase>);
+  module.def("zipf_stream", &generate<Zipf, double>);
+  module.def("loops_stream", &generate<Loops, std::vector<double>, std::vector<double>>);
+}
+
+void bind_traffic(py::module_& module) {
+  py::class_<Traffic::Shape>(module, "TrafficShape")
+      .def(py::init<bool, bool, uint32_t, double>(), "recorded"_a = false, "poisson"_a = false,
+           "burst"_a = 1, "burst_spread"_a = 1.0);
+  py::class_<Traffic>(module, "Traffic")
+      .def(py::init<std::vector<double>, std::vector<uint32_t>, Traffic::Shape, uint64_t>(),
+           "gaps_ns"_a, "lines"_a, "shape"_a, "key"_a);
+}
+
+}  // namespace
+
+void bind_recordings(py::module_& module);
+void bind_batch_work(py::module_& module);
+
+void bind_traces(py::module_& module) {
+  py::class_<Pages, std::shared_ptr<Pages>>(module, "Pages");
+  py::class_<Stream, std::shared_ptr<Stream>>(module, "Stream")
+      .def_property_readonly("passes", &Stream::passes);
+  bind_generators(module);
+  bind_recordings(module);
+  bind_traffic(module);
+  bind_batch_work(module);
+}
+
+}  // namespace waylab

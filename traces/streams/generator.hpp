@@ -1,0 +1,106 @@
+// What generated workloads share: the lines they roam over, and L1's share of their accesses.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <numeric>
+
+#include "models/kernel/random.hpp"
+#include "models/kernel/simd.hpp"
+#include "traces/streams/stream.hpp"
+
+namespace waylab {
+
+// The lines at every `stride_bytes` of a buffer, of which a sampled run keeps some.
+class Footprint {
+ public:
+  Footprint(const Pages& pages, uint64_t size_bytes, uint64_t stride_bytes, bool sampled)
+      : step_bytes_(std::max<uint64_t>(stride_bytes, kLineBytes)),
+        lines_((size_bytes + step_bytes_ - 1) / step_bytes_),
+        accesses_per_line_(double(step_bytes_) / stride_bytes),
+        fits_l1_(would_fit_l1(size_bytes, stride_bytes)) {
+    if (sampled && !fits_l1()) keep_wanted(pages);
+  }
+
+  uint32_t lines() const { return lines_; }
+  uint32_t kept() const { return kept_.empty() ? lines_ : kept_.size(); }
+  uint32_t operator[](uint32_t index) const { return kept_.empty() ? line(index) : kept_[index]; }
+  double weight() const { return double(lines_) / kept(); }
+  double accesses_per_line() const { return accesses_per_line_; }
+
+  bool fits_l1() const { return fits_l1_; }
+
+  // A stride that is a multiple of several lines reaches only some of L1's sets.
+  static bool would_fit_l1(uint64_t size_bytes, uint64_t stride_bytes) {
+    const uint64_t step_bytes = std::max<uint64_t>(stride_bytes, kLineBytes);
+    const uint64_t alignment_lines = std::gcd(step_bytes, kL1Sets * kLineBytes) / kLineBytes;
+    return size_bytes <= step_bytes * (kL1Lines / std::max<uint64_t>(alignment_lines, 1));
+  }
+
+ private:
+  uint32_t line(uint32_t index) const { return index * step_bytes_ >> kLineShift; }
+
+  void keep_wanted(const Pages& pages) {
+    if (step_bytes_ > kLineBytes) {
+      for (uint32_t index = 0; index < lines_; ++index)
+        if (pages.wants(line(index))) kept_.push_back(line(index));
+      return;
+    }
+    for (uint32_t first = 0; first < lines_; first += kLinesPerPage)
+      for (uint64_t bits = pages.wanted_lines(first / kLinesPerPage); bits; bits &= bits - 1)
+        if (first + lowest_bit(bits) < lines_) kept_.push_back(first + lowest_bit(bits));
+  }
+
+  uint64_t step_bytes_;
+  uint32_t lines_;
+  double accesses_per_line_;
+  bool fits_l1_;
+  std::vector<uint32_t> kept_;  // empty if all are
+};
+
+struct GeneratorSettings {
+  std::shared_ptr<Footprint> footprint;
+  uint64_t layout_key;  // the same for all of a tenant's cores
+  uint64_t core_key;
+  double start_fraction;  // how far into a cyclic pattern this core begins
+  double write_share;
+  double instructions_per_access;
+};
+
+// A Pattern says which kept line comes next, its pace, and what share of its accesses miss L1.
+template <class Pattern>
+class Generator final : public Stream {
+ public:
+  template <class... Arguments>
+  explicit Generator(const GeneratorSettings& settings, Arguments... arguments)
+      : settings_(settings), pattern_(settings, arguments...), random_(settings.core_key) {}
+
+  Batch next() override {
+    const Footprint& footprint = *settings_.footprint;
+    const bool quiet = footprint.fits_l1();
+    const double per_miss =
+        quiet ? kQuietAccesses : footprint.accesses_per_line() / pattern_.l1_miss_share();
+    const float accesses = per_miss * footprint.weight();
+    const float instructions = accesses * settings_.instructions_per_access;
+    for (Access& access : batch_) {
+      access = {0, instructions, accesses, Operation::none, Pattern::kPace};
+      if (quiet) continue;
+      access.line = footprint[pattern_.next(random_)];
+      const bool writes = settings_.write_share > 0 && random_.fraction() < settings_.write_share;
+      access.operation = writes ? Operation::store : Operation::load;
+    }
+    return {batch_.data(), batch_.size(), footprint.weight(),
+            per_miss * settings_.instructions_per_access};
+  }
+
+ private:
+  static constexpr double kQuietAccesses = 256;  // L1 hits that one entry accounts for
+
+  GeneratorSettings settings_;
+  Pattern pattern_;
+  Random random_;
+  std::array<Access, 256> batch_;
+};
+
+}  // namespace waylab

@@ -1,0 +1,50 @@
+// Several loops through one buffer, each over its own part and at its own rate.
+#pragma once
+
+#include "traces/streams/generator.hpp"
+
+namespace waylab {
+
+class Loops {
+ public:
+  static constexpr Pace kPace = Pace::overlapped;
+
+  Loops(const GeneratorSettings& settings, const std::vector<double>& sizes,
+        const std::vector<double>& rates) {
+    const double total_size = std::accumulate(sizes.begin(), sizes.end(), 0.0);
+    const double total_rate = std::accumulate(rates.begin(), rates.end(), 0.0);
+    const uint32_t kept = settings.footprint->kept();
+    double size = 0, rate = 0;
+    for (size_t index = 0; index < sizes.size(); ++index) {
+      const uint32_t first = std::min<uint32_t>(kept * (size / total_size), kept - 1);
+      size += sizes[index];
+      rate += rates.at(index);
+      const uint32_t lines = std::max<uint32_t>(kept * (size / total_size), first + 1) - first;
+      loops_.push_back({rate / total_rate, first, lines, 0, {lines, settings.layout_key}});
+    }
+    loops_.at(sizes.size() - 1).chance_up_to_here = 1;
+  }
+
+  double l1_miss_share() const { return 1; }
+
+  // A loop's order is shuffled, so that a real core's prefetcher cannot follow it.
+  uint32_t next(Random& random) {
+    const double fraction = random.fraction();
+    size_t index = 0;
+    for (const Loop& each : loops_) index += each.chance_up_to_here <= fraction;
+    Loop& loop = loops_[index];
+    if (loop.position == loop.lines) loop.position = 0;
+    return loop.first + loop.order(loop.position++);
+  }
+
+ private:
+  struct Loop {
+    double chance_up_to_here;
+    uint32_t first, lines, position;
+    Permutation order;
+  };
+
+  std::vector<Loop> loops_;
+};
+
+}  // namespace waylab

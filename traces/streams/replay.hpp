@@ -1,0 +1,133 @@
+// A trace as a stream: chunk by chunk in constant memory, or from memory if it is short.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+
+#include "traces/files/chunk.hpp"
+
+namespace waylab {
+
+class Replay final : public Stream {
+ public:
+  // Gives the next chunk, or null at the end of a pass; the call after that starts another pass.
+  using Reader = std::function<std::shared_ptr<Chunk>()>;
+
+  // Of `cores` that share the pages, this one runs the threads whose number leaves `core` over.
+  Replay(Reader reader, std::shared_ptr<Pages> pages, uint32_t core, uint32_t cores, bool sampled,
+         bool loops, double extra_instructions_per_access)
+      : reader_(std::move(reader)),
+        pages_(std::move(pages)),
+        core_(core),
+        cores_(cores),
+        sampled_(sampled),
+        loops_(loops),
+        extra_instructions_(extra_instructions_per_access) {}
+
+  Batch next() override {
+    if (!advance()) {
+      ++passes_;
+      position_ = 0;
+      if (!loops_ || !takes_time_ || !advance()) return {};
+    }
+    return current_.batch;
+  }
+
+  long passes() const override { return passes_; }
+
+ private:
+  static constexpr size_t kMostRemembered = 1 << 20;  // accesses, of 16 bytes each
+
+  struct Part {
+    std::shared_ptr<Chunk> chunk;
+    Batch batch;
+  };
+
+  bool advance() {
+    if (passes_ > 0 && !remembered_.empty()) {
+      if (position_ == remembered_.size()) return false;
+      current_ = remembered_[position_++];
+      return true;
+    }
+    std::shared_ptr<Chunk> chunk;
+    do {
+      if (!(chunk = reader_())) return false;
+      pages_->map(chunk->first_new_page, chunk->new_pages);
+      if (cores_ > 1) keep_own_threads(*chunk);
+    } while (chunk->accesses.empty());
+    current_ = prepare(std::move(chunk));
+    if (loops_ && passes_ == 0) remember();
+    return true;
+  }
+
+  void remember() {
+    first_pass_accesses_ += current_.batch.count;
+    if (first_pass_accesses_ > kMostRemembered) return remembered_.clear();
+    current_.chunk->turns = std::vector<Chunk::Turn>();
+    current_.chunk->accesses.shrink_to_fit();
+    current_.batch.accesses = current_.chunk->accesses.data();
+    remembered_.push_back(current_);
+  }
+
+  void keep_own_threads(Chunk& chunk) const {
+    size_t length = 0, index = 0;
+    chunk.instructions = chunk.quiet_entries = 0;
+    for (const Chunk::Turn& turn : chunk.turns) {
+      if (turn.thread % cores_ != core_) index = turn.end;
+      for (; index < turn.end; ++index) {
+        const Access& access = chunk.accesses[length++] = chunk.accesses[index];
+        chunk.instructions += access.instructions;
+        chunk.quiet_entries += access.operation == Operation::none;
+      }
+    }
+    chunk.accesses.resize(length);
+  }
+
+  Part prepare(std::shared_ptr<Chunk> chunk) {
+    std::vector<Access>& accesses = chunk->accesses;
+    double instructions = chunk->instructions;
+    takes_time_ |= instructions > 0;
+    if (extra_instructions_ > 0)
+      for (Access& access : accesses) {
+        access.instructions += access.accesses * extra_instructions_;
+        instructions += access.accesses * extra_instructions_;
+      }
+    const size_t past_l1 = accesses.size() - chunk->quiet_entries;
+    const size_t kept = sampled_ ? keep_wanted(accesses) : past_l1;
+    const Batch batch{accesses.data(), accesses.size(), kept ? double(past_l1) / kept : 1,
+                      instructions / std::max<size_t>(past_l1, 1)};
+    return {std::move(chunk), batch};
+  }
+
+  // Drops unwanted accesses; the next one kept takes over their instructions.
+  size_t keep_wanted(std::vector<Access>& accesses) const {
+    Access passed{0, 0, 0, Operation::none, Pace::posted};
+    size_t length = 0, kept = 0;
+    for (Access access : accesses) {
+      access.instructions = passed.instructions += access.instructions;
+      access.accesses = passed.accesses += access.accesses;
+      const bool quiet = access.operation == Operation::none;
+      if (!quiet && !pages_->wants(access.line)) continue;
+      accesses[length++] = access;
+      kept += !quiet;
+      passed.instructions = passed.accesses = 0;
+    }
+    accesses.resize(length);
+    if (passed.instructions > 0 || passed.accesses > 0 || !length) accesses.push_back(passed);
+    return kept;
+  }
+
+  Reader reader_;
+  std::shared_ptr<Pages> pages_;
+  uint32_t core_, cores_;
+  bool sampled_, loops_;
+  bool takes_time_ = false;  // or else looping would never end
+  float extra_instructions_;
+  long passes_ = 0;
+  Part current_;
+  std::vector<Part> remembered_;
+  size_t position_ = 0, first_pass_accesses_ = 0;
+};
+
+}  // namespace waylab

@@ -1,0 +1,1 @@
+"""The kinds of workload that a scenario can name."""

@@ -1,0 +1,139 @@
+"""What workloads with a device share: rings and buffers in memory, and how DDIO treats them."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from math import gcd
+from typing import Annotated, Any, Literal, get_args
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ...models import WayMask, _native
+from ...models.parsing.settings import Settings, any_case, within
+from ...models.parsing.units import LINE_BYTES, Count
+from ..workload import Addresses, Lines, Mapping, Workload
+
+DdioMode = Annotated[Literal["on", "off", "headers"], any_case("on", "off", "headers")]
+Touch = Literal["none", "header", "all"]
+WorkCycles = Annotated[float, within(0, 10**7)]
+
+_DESCRIPTORS_PER_LINE = 4
+_PAGE_LINES = 64
+_SLACK_LINES = 512  # scattered buffers never split evenly, and 32 KiB hardly presses on an L2
+
+
+def lines_in(size_bytes: int) -> int:
+    return -(-size_bytes // LINE_BYTES)
+
+
+class DdioChoice(Settings):
+    """`ddio: off` is short for `ddio: {mode: off}`."""
+
+    mode: DdioMode | None = None
+    mask: WayMask | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, given: Any) -> Any:
+        return {"mode": given} if isinstance(given, str) else given
+
+
+@dataclass(frozen=True)
+class QueueMemory:
+    """Two rings for each queue, each on its own pages, and then a pool of buffers."""
+
+    queues: int
+    descriptors: int
+    spare_buffers: int  # that a queue cycles through, on top of those in its ring
+    outgoing_buffers: int  # for each queue, if packets are copied on their way out
+    least_pool_buffers: int
+    buffer_lines: int
+    headroom_lines: int
+
+    @property
+    def mapping(self) -> Mapping:
+        lines = self.ring_line(self.queues, 0) + self._pool_buffers * self.buffer_lines
+        return Mapping(lines * LINE_BYTES, shared=True)
+
+    def ring_line(self, queue: int, outgoing: int) -> int:
+        pages = -(-self.descriptors // (_DESCRIPTORS_PER_LINE * _PAGE_LINES))
+        return (2 * queue + outgoing) * pages * _PAGE_LINES
+
+    def buffers(self, key: int) -> tuple[Addresses, Addresses]:
+        """By queue, the first lines of its incoming and of its outgoing buffers: scattered over
+        the pool, as they are once a program has run for a while."""
+        chosen = _shuffled(self._pool_buffers, key)[: self.queues * self._queue_buffers]
+        lines = chosen * np.uint64(self.buffer_lines) + np.uint64(self.ring_line(self.queues, 0))
+        by_queue = lines.reshape(self.queues, -1)
+        return by_queue[:, self.outgoing_buffers :], by_queue[:, : self.outgoing_buffers]
+
+    def survey(self, key: int, mapping: int, data_lines: int) -> list[Lines]:
+        starts = np.concatenate(self.buffers(key), axis=None)
+        data = np.arange(data_lines, dtype=np.uint64) + np.uint64(self.headroom_lines)
+        packets = np.add.outer(starts[: 2**20 // data_lines], data).ravel()
+        if data_lines < gcd(self.buffer_lines, _PAGE_LINES):
+            # Aligned buffers pile up in a few sets, by chance, so no sample stands for the rest.
+            return [Lines(packets * LINE_BYTES, mapping, least_kept=len(packets))]
+        descriptors = np.arange(-(-self.descriptors // _DESCRIPTORS_PER_LINE), dtype=np.uint64)
+        return [
+            Lines(descriptors * LINE_BYTES, mapping, least_kept=2),
+            Lines(starts * LINE_BYTES, mapping, slack_lines=_SLACK_LINES),
+            Lines(packets * LINE_BYTES, mapping, slack_lines=_SLACK_LINES),
+        ]
+
+    @property
+    def _queue_buffers(self) -> int:
+        return self.descriptors + self.spare_buffers + self.outgoing_buffers
+
+    @property
+    def _pool_buffers(self) -> int:
+        return max(self.least_pool_buffers, self.queues * self._queue_buffers)
+
+
+@lru_cache(maxsize=16)
+def _shuffled(count: int, key: int) -> Addresses:
+    # A bit generator's raw output is stable across NumPy versions; its shuffles are not.
+    return np.argsort(np.random.PCG64(key).random_raw(count)).astype(np.uint64)
+
+
+class DeviceWorkload(Workload):
+    """Each core polls a queue of its own that a device fills."""
+
+    does_io = True
+
+    touch: Annotated[Touch, any_case(*get_args(Touch))] = "header"
+    work_cycles: WorkCycles = Field(0, alias="work")
+    device_socket: Count | None = None
+    ddio: DdioChoice = Field(default_factory=DdioChoice)
+
+    @property
+    def data_lines(self) -> int:
+        """Of its largest packet or block."""
+        raise NotImplementedError
+
+    @property
+    def has_device(self) -> bool:
+        return True
+
+    @property
+    def touched_lines(self) -> int:
+        return {"none": 0, "header": 1, "all": self.data_lines}[self.touch]
+
+    def queue_count(self, cores: int) -> int:
+        return cores
+
+    def queue_memories(self, cores: int) -> list[QueueMemory]:
+        """Its first mappings: the tenant's own queues, then any that a switch keeps for it."""
+        raise NotImplementedError
+
+    def traffic(self, queues: int, queue: int, key: int) -> _native.Traffic:
+        raise NotImplementedError
+
+    def mappings(self, cores: int) -> list[Mapping]:
+        return [memory.mapping for memory in self.queue_memories(cores)]
+
+    def survey(self, cores: int, key: int) -> list[Lines]:
+        memories = enumerate(self.queue_memories(cores))
+        return [
+            lines for index, each in memories for lines in each.survey(key, index, self.data_lines)
+        ]

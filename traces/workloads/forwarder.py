@@ -1,0 +1,188 @@
+"""A DPDK-style packet application: its traffic, its queues and its flow tables."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+
+from ...models import InputError, _native
+from ...models.parsing.settings import BadKey, ExistingFile, Settings, any_case, within
+from ...models.parsing.units import GIB, KIB, LINE_BYTES, BitsPerSecond, Bytes, Count, parse_size
+from ..workload import Mapping
+from .device import DeviceWorkload, QueueMemory, WorkCycles, lines_in
+from .pcap import read_capture
+
+Arrivals = Literal["constant", "poisson", "bursty"]
+Rate = Annotated[BitsPerSecond, within(1e3, 1.6e12, "1kbps to 1600Gbps")]
+LEAST_DESCRIPTORS = 8
+Descriptors = Annotated[Count, within(LEAST_DESCRIPTORS, 32768)]
+
+FRAMING_BYTES = 20  # Ethernet's preamble and the gap between frames
+_CHECKSUM_BYTES = 4  # which captures leave out
+_LEAST_PACKET_BYTES, _MOST_PACKET_BYTES = 60, 64 * KIB
+_IMIX = {64: 7, 594: 4, 1518: 1}
+_HEADROOM_LINES = 4  # DPDK's buffer header and headroom, before the packet
+_POOL_BUFFERS = 65535
+_COPY_BUFFERS = 64  # a pool hands out what was freed last, so copies cycle through two bursts
+
+
+def _parse_packets(written: Any) -> tuple[int, ...]:
+    """A size, `imix`, a list of sizes, or sizes with whole weights. Each repeats by its weight."""
+    if str(written).strip().lower() == "imix":
+        written = _IMIX
+    if isinstance(written, dict):
+        if not all(str(weight).isdecimal() and int(weight) <= 1000 for weight in written.values()):
+            raise ValueError("expected whole weights up to 1000, such as {64B: 7, 1500B: 1}")
+        written = [size for size, weight in written.items() for _ in range(int(weight))]
+    sizes = tuple(map(parse_size, written if isinstance(written, list | tuple) else [written]))
+    if not sizes or min(sizes) < _LEAST_PACKET_BYTES or max(sizes) > _MOST_PACKET_BYTES:
+        raise ValueError("allowed: 60B to 64KiB")
+    return sizes
+
+
+def _write_packets(sizes: tuple[int, ...]) -> str | dict[str, int]:
+    weights = {f"{size}B": sizes.count(size) for size in dict.fromkeys(sizes)}
+    return f"{sizes[0]}B" if len(sizes) == 1 else weights
+
+
+class Function(Settings):
+    """One network function: a table with an entry for each flow, and some computing."""
+
+    entry_bytes: Annotated[Bytes, within(1, 4 * KIB, "1B to 4KiB")] = Field(64, alias="entry")
+    writes: bool = False
+    work_cycles: WorkCycles = Field(0, alias="work")
+
+
+SWITCH_LOOKUP = Function(entry="512B")  # about what Open vSwitch's exact-match cache keeps
+
+
+class Forwarder(DeviceWorkload):
+    """Receives packets from a NIC, directly or through a switch, and sends each back out."""
+
+    kind: str = "forwarder"
+    bits_per_second: Rate | None = Field(None, alias="rate")
+    packets_bytes: Annotated[
+        tuple[int, ...], BeforeValidator(_parse_packets), PlainSerializer(_write_packets)
+    ] = Field((1500,), alias="packet")
+    arrivals: Annotated[Arrivals, any_case(*get_args(Arrivals))] = "constant"
+    burst_packets: Annotated[Count, within(1, 10**6)] = Field(256, alias="burst")
+    link_bits_per_second: Rate = Field(100e9, alias="link")
+    file: ExistingFile | None = None
+    most_queues: Annotated[Count, within(1, 4096)] | None = Field(None, alias="queues")
+    descriptors: Descriptors = Field(1024, alias="ring")
+    spare_buffers: Annotated[Count, within(0, 65535)] = Field(256, alias="spare")
+    buffer_bytes: Annotated[Bytes, within(320, 128 * KIB, "320B to 128KiB")] | None = Field(
+        None, alias="buffer"
+    )
+    flows: Annotated[Count, within(1, 10**9)] = 1
+    functions: tuple[Function, ...] | None = None
+    via: str | None = None
+    virtio_descriptors: Descriptors = Field(256, alias="virtio_ring")
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.bits_per_second is None and self.file is None:
+            raise BadKey("rate", "is required, unless a pcap `file` gives the times")
+        if self.arrivals == "bursty" and (self.bits_per_second or 0) > self.link_bits_per_second:
+            raise BadKey("rate", "is above `link`, the rate within a burst")
+        if self.arrivals != "constant" and self.file:
+            raise BadKey("arrivals", "the pcap `file` gives the times")
+        if self.buffer_bytes:
+            least_bytes = (_HEADROOM_LINES + self.data_lines) * LINE_BYTES
+            if self.buffer_bytes < least_bytes or self.buffer_bytes % LINE_BYTES:
+                raise BadKey("buffer", f"allowed: a multiple of 64B, {least_bytes}B or more")
+        if any(
+            self.table_bytes(each) > 64 * GIB for each in self.own_lookups + self.switch_lookups
+        ):
+            raise BadKey("flows", "a flow table may take up to 64GiB")
+        return self
+
+    @property
+    def data_lines(self) -> int:
+        return lines_in(int(self._sizes_bytes().max()))
+
+    @property
+    def own_lookups(self) -> tuple[Function, ...]:
+        """Flows with no function and no switch to look them up get a router's table."""
+        if self.functions is None:
+            return (Function(),) if self.flows > 1 and not self.via else ()
+        return self.functions
+
+    @property
+    def switch_lookups(self) -> tuple[Function, ...]:
+        """One on the way in, and one on the way out."""
+        return (SWITCH_LOOKUP,) * 2 if self.via else ()
+
+    @property
+    def bucket_lines(self) -> int:
+        return -(-self.flows // _native.FLOWS_PER_BUCKET)
+
+    def table_bytes(self, function: Function) -> int:
+        return (self.bucket_lines + self.flows * lines_in(function.entry_bytes)) * LINE_BYTES
+
+    def check_files(self) -> None:
+        if self.file and (largest_bytes := self._sizes_bytes().max()) > 2 * _MOST_PACKET_BYTES:
+            raise InputError(f"{self.file}: has a packet of {largest_bytes} bytes; allowed: 128KiB")
+
+    def queue_count(self, cores: int) -> int:
+        return min(self.most_queues or cores, cores)
+
+    def queue_memories(self, cores: int) -> list[QueueMemory]:
+        # By default DPDK's 2,368 bytes, or as much more as a jumbo frame needs.
+        default_lines = _HEADROOM_LINES + 1 + max(32, self.data_lines)
+        nic = QueueMemory(
+            queues=self.queue_count(cores),
+            descriptors=self.descriptors,
+            spare_buffers=self.spare_buffers,
+            outgoing_buffers=0,
+            least_pool_buffers=_POOL_BUFFERS,
+            buffer_lines=lines_in(self.buffer_bytes or 0) or default_lines,
+            headroom_lines=_HEADROOM_LINES,
+        )
+        if not self.via:
+            return [nic]
+        virtio = replace(nic, descriptors=self.virtio_descriptors, spare_buffers=_COPY_BUFFERS)
+        return [virtio, replace(nic, outgoing_buffers=_COPY_BUFFERS)]
+
+    def mappings(self, cores: int) -> list[Mapping]:
+        """After the queues: the switch's tables, and then the tenant's own."""
+        lookups = self.switch_lookups + self.own_lookups
+        tables = [Mapping(self.table_bytes(each), shared=self.flows < cores) for each in lookups]
+        return super().mappings(cores) + tables
+
+    def traffic(self, queues: int, queue: int, key: int) -> _native.Traffic:
+        sizes_bytes = self._sizes_bytes()
+        wire_bits = (sizes_bytes + FRAMING_BYTES) * 8
+        if self.file:
+            return self._captured_traffic(self.file, wire_bits.sum(), queues, queue)
+        assert self.bits_per_second
+        shape = _native.TrafficShape(
+            poisson=self.arrivals == "poisson",
+            burst=-(-self.burst_packets // queues) if self.arrivals == "bursty" else 1,
+            burst_spread=self.bits_per_second / self.link_bits_per_second,
+        )
+        gaps_ns = wire_bits * queues / self.bits_per_second * 1e9
+        return _native.Traffic(gaps_ns.tolist(), _lines(sizes_bytes), shape, key)
+
+    def _captured_traffic(self, file: Path, bits: int, queues: int, queue: int) -> _native.Traffic:
+        """The capture loops, sped up or slowed to `rate` if given. Queues take packets in turn."""
+        times_ns, sizes_bytes = read_capture(file)[0], self._sizes_bytes()
+        loop_ns = times_ns[-1] * len(times_ns) / (len(times_ns) - 1)
+        scale = bits / self.bits_per_second * 1e9 / loop_ns if self.bits_per_second else 1
+        repeats = queues if len(times_ns) < 2**16 else 1  # so that every queue gets its share
+        looped_ns = np.add.outer(np.arange(repeats) * loop_ns, times_ns).ravel()[queue::queues]
+        gaps_ns = np.diff(looped_ns, append=looped_ns[0] + repeats * loop_ns) * scale
+        lines = _lines(np.tile(sizes_bytes, repeats)[queue::queues])
+        return _native.Traffic(gaps_ns.tolist(), lines, _native.TrafficShape(recorded=True), 0)
+
+    def _sizes_bytes(self) -> NDArray[np.int64]:
+        if self.file:
+            return np.maximum(read_capture(self.file)[1], _LEAST_PACKET_BYTES) + _CHECKSUM_BYTES
+        return np.array(self.packets_bytes)
+
+
+def _lines(sizes_bytes: NDArray[np.int64]) -> list[int]:
+    return list(map(lines_in, sizes_bytes.tolist()))

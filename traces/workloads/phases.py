@@ -1,0 +1,75 @@
+"""A workload that turns into another as time passes."""
+
+from random import Random
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from ...models import Duration, _native
+from ...models.parsing.settings import BadKey, Settings, within
+from ...models.platform import Platform
+from ..workload import Lines
+from . import patterns
+from .mix import MOST_PARTS, Composite, Ingredient, buffer_bytes
+
+_Length = Annotated[Duration, within(10**6, 10**16, "1ms or more")]
+
+
+def _as_list(written: object) -> object:
+    return written if isinstance(written, list | tuple) and written else [written]
+
+
+class Phase(Settings):
+    lengths: Annotated[tuple[_Length, ...], BeforeValidator(_as_list)] = Field(alias="length")
+    # With none, the core spins inside L1 and leaves the other caches alone.
+    workload: Ingredient = Field(default_factory=lambda: patterns.Random(size=64))
+
+
+class Phases(Composite):
+    """Runs other workloads one after another in the same memory, round and round."""
+
+    kind: str = "phases"
+    phases: tuple[Phase, ...]  # the first is the one that runs now
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if not 1 <= len(self.phases) <= MOST_PARTS:
+            raise BadKey("phases", f"has {len(self.phases)}; allowed: 1 to {MOST_PARTS}")
+        if self.loads_in_flight != 1 or self.own_stalls_per_instruction:
+            raise BadKey("phases", "`parallel` and `stalls` belong to each phase's workload")
+        return self
+
+    def draw_length(self, chance: Random) -> Duration:
+        lengths = self.phases[0].lengths
+        return lengths[int(chance.random() * len(lengths))]
+
+    def in_next_phase(self) -> Self:
+        return self._running((*self.phases[1:], self.phases[0]))
+
+    def fitted_to(self, platform: Platform) -> Self:
+        fitted = (
+            phase.model_copy(update={"workload": phase.workload.fitted_to(platform)})
+            for phase in self.phases
+        )
+        return self._running(tuple(fitted))
+
+    def check_files(self) -> None:
+        for phase in self.phases:
+            phase.workload.check_files()
+
+    @property
+    def total_bytes(self) -> int:
+        return max(buffer_bytes(phase.workload) for phase in self.phases)
+
+    def survey(self, cores: int, key: int) -> list[Lines]:
+        return [lines for phase in self.phases for lines in phase.workload.survey(1, key)]
+
+    def streams(
+        self, pages: _native.Pages, cores: int, key: int, sampled: bool
+    ) -> list[_native.Stream]:
+        return self.phases[0].workload.streams(pages, cores, key, sampled)
+
+    def _running(self, phases: tuple[Phase, ...]) -> Self:
+        pace = "loads_in_flight", "own_stalls_per_instruction"
+        changes = {name: getattr(phases[0].workload, name) for name in pace}
+        return self.model_copy(update={"phases": phases, **changes})

@@ -1,0 +1,64 @@
+"""Batch programs with a character of their own."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from ...models import _native
+from ...models.parsing.settings import within
+from ...models.parsing.units import KIB, Bytes, Count, Share
+from ..workload import StreamWorkload
+from .mix import Mixed
+from .patterns import Generated, Instructions, Strided
+
+
+class _Descent(Generated):
+    def stream(self, settings: _native.GeneratorSettings) -> _native.Stream:
+        return _native.descent_stream(settings)
+
+
+class Tree(Mixed):
+    """Searches a balanced binary tree, whose nodes are scattered, for random keys."""
+
+    kind: str = "tree"
+    nodes: Annotated[Count, within(64, 2**26)]
+    node_bytes: Annotated[Bytes, within(16, KIB, "16B to 1KiB")] = Field(50, alias="node")
+    instructions_per_node: Instructions = Field(12, alias="instructions")
+    # Half the comparisons are mispredicted, at some 15 cycles each.
+    own_stalls_per_instruction: Annotated[float, within(0, 100)] = Field(0.6, alias="stalls")
+
+    def shares(self) -> list[tuple[StreamWorkload, float]]:
+        size = self.nodes * self.node_bytes
+        return [(_Descent(kind=self.kind, size=size, instructions=self.instructions_per_node), 1)]
+
+
+class Matrices(Mixed):
+    """Sweeps 3-D matrices in step, reading all but the last and writing the result to that."""
+
+    kind: str = "matrices"
+    side: Annotated[Count, within(4, 1024)]
+    count: Annotated[Count, within(1, 8)] = 3
+    element_bytes: Annotated[Bytes, within(1, 8, "1B to 8B")] = Field(4, alias="element")
+    instructions_per_element: Instructions = Field(1, alias="instructions")
+
+    def shares(self) -> list[tuple[StreamWorkload, float]]:
+        def matrix(is_result: bool) -> Strided:
+            return Strided(
+                size=self.side**3 * self.element_bytes,
+                stride=self.element_bytes,
+                writes=int(is_result),
+                instructions=self.instructions_per_element,
+            )
+
+        return [(matrix(index + 1 == self.count), 1 / self.count) for index in range(self.count)]
+
+
+class NonTemporal(Generated):
+    """Sweeps the buffer with stores that bypass the caches."""
+
+    kind: str = "non-temporal"
+    write_share: Share = Field(1, alias="writes")
+    instructions_per_access: Instructions = Field(8, alias="instructions")
+
+    def stream(self, settings: _native.GeneratorSettings) -> _native.Stream:
+        return _native.NonTemporal(_native.prefetched_walk_stream(settings))

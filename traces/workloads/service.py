@@ -1,0 +1,106 @@
+"""A latency-critical service: requests that arrive open-loop and look up values."""
+
+from typing import Annotated, Literal, Self, get_args
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from ...models import Duration, _native
+from ...models.parsing.settings import BadKey, ExistingFile, any_case, within
+from ...models.parsing.units import GIB, KIB, LINE_BYTES, MIB, Bytes, Count, PerSecond, Share
+from ..workload import Lines, Mapping
+from .device import DeviceWorkload, Touch, lines_in
+from .load_curve import LoadCurve, diurnal, parse_load, read_loads
+
+Arrivals = Literal["poisson", "constant"]
+Load = Annotated[float, BeforeValidator(parse_load)]
+
+_SURVEYED_LINES = 2**16
+_LEAST_KEPT_KEYS = 64
+_LEAST_BUFFERS = 1024
+
+
+def _parse_load_or_shape(written: object) -> float | str:
+    if str(written).strip().lower() == "diurnal":
+        return "diurnal"
+    if str(written).strip()[:1].isalpha():
+        raise ValueError("expected a share of `rate` such as 50%, or diurnal; a file is `file`")
+    return parse_load(written)
+
+
+class Service(DeviceWorkload):
+    """Requests queue for the tenant's cores; each reads an index and then a Zipf-chosen value."""
+
+    kind: str = "service"
+    peak_per_second: Annotated[PerSecond, within(0.001, 2e7, "0.001 to 20M a second")] = Field(
+        alias="rate"
+    )
+    load: Annotated[float | Literal["diurnal"], BeforeValidator(_parse_load_or_shape)] = 1.0
+    day: Annotated[Duration, within(100_000, 10**16, "100us or more")] = Duration("6min")
+    low: Load = 0.2
+    high: Load = 0.9
+    file: ExistingFile | None = None
+    arrivals: Annotated[Arrivals, any_case(*get_args(Arrivals))] = "poisson"
+    most_waiting: Annotated[Count, within(1, 2**20)] = Field(1024, alias="queue")
+
+    work_cycles: Annotated[float, within(1, 10**11)] = Field(2000, alias="work")
+    variation: Share = 0
+    lookups: Annotated[Count, within(0, 10**8)] = 1
+    size_bytes: Annotated[Bytes, within(LINE_BYTES, 64 * GIB, "64B to 64GiB")] = Field(alias="size")
+    value_bytes: Annotated[Bytes, within(1, MIB, "1B to 1MiB")] = Field(64, alias="value")
+    exponent: Annotated[float, within(0, 2)] = 0.99
+    write_share: Share = Field(0, alias="writes")
+    packet_bytes: Annotated[Bytes, within(1, 64 * KIB, "1B to 64KiB")] | None = Field(
+        None, alias="packet"
+    )
+    touch: Annotated[Touch, any_case(*get_args(Touch))] = "all"
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.value_bytes > self.size_bytes:
+            raise BadKey("value", "is larger than `size`, which is all values together")
+        if self.file and self.load != 1:
+            raise BadKey("load", "give load or file, not both")
+        if self.low > self.high:
+            raise BadKey("low", "is above `high`")
+        return self
+
+    @property
+    def data_lines(self) -> int:
+        return lines_in(self.packet_bytes or 0)
+
+    @property
+    def has_device(self) -> bool:
+        return bool(self.packet_bytes)
+
+    @property
+    def value_lines(self) -> int:
+        return lines_in(self.value_bytes)
+
+    def load_curve(self) -> LoadCurve:
+        if self.file:
+            return read_loads(self.file, self.peak_per_second)
+        if self.load == "diurnal":
+            return diurnal(self.day, self.low, self.high)
+        return LoadCurve((0,), (self.load,))
+
+    def check_files(self) -> None:
+        self.load_curve()
+
+    def mappings(self, cores: int) -> list[Mapping]:
+        """The store, and then any buffers for requests."""
+        keys = max(self.size_bytes // (self.value_lines * LINE_BYTES), 1)
+        store_lines = -(-keys // _native.KEYS_PER_INDEX_LINE) + keys * self.value_lines
+        buffer_lines = max(self.most_waiting, _LEAST_BUFFERS) * self.data_lines
+        return [Mapping(n * LINE_BYTES, shared=True) for n in (store_lines, buffer_lines) if n]
+
+    def survey(self, cores: int, key: int) -> list[Lines]:
+        surveys = []
+        unit_lines = self.value_lines, self.data_lines
+        for index, mapping in enumerate(self.mappings(cores)):
+            least_kept = min(_LEAST_KEPT_KEYS * unit_lines[index], _SURVEYED_LINES)
+            end_bytes = min(mapping.size_bytes, max(_SURVEYED_LINES, 32 * least_kept) * LINE_BYTES)
+            if not _native.fits_l1(mapping.size_bytes, LINE_BYTES):
+                offsets = np.arange(0, end_bytes, LINE_BYTES, dtype=np.uint64)
+                surveys.append(Lines(offsets, index, least_kept))
+        return surveys

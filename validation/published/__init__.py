@@ -1,0 +1,1 @@
+"""Scoring the simulator against published measurements."""
