@@ -16,6 +16,7 @@ class Work:
     accesses: float = nan
     operations: float = nan
     operation_seconds: float = nan  # summed over the operations
+    busy_seconds: float = nan  # of its cores, on operations: no idle polling and no waiting
     active_seconds: float = nan  # less than the stretch if its trace ended
     evicted_by: Mapping[str, float] = field(default_factory=dict)  # its LLC lines, by evictor
 
@@ -26,6 +27,7 @@ class Work:
             accesses=self.accesses + later.accesses,
             operations=self.operations + later.operations,
             operation_seconds=self.operation_seconds + later.operation_seconds,
+            busy_seconds=self.busy_seconds + later.busy_seconds,
             active_seconds=self.active_seconds + later.active_seconds,
             evicted_by=evicted_by,
         )

@@ -116,6 +116,7 @@ class Readout:
             accesses=row["accesses"],
             operations=row["operations"],
             operation_seconds=row["operation_cycles"] / self._clock_hz,
+            busy_seconds=row["busy_cycles"] / self._clock_hz,
             active_seconds=row["cycles"] / len(program.tenant.cpus) / self._clock_hz,
             evicted_by=evicted_by,
         )

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from waylab.cli import _load_commands, app
+from waylab.cli import app, load_commands
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -47,7 +47,7 @@ def test_examples_run(page, tmp_path):
 
 @pages("console")
 def test_commands_that_cannot_run_here_exist_with_their_flags(page):
-    _load_commands()
+    load_commands()
     shown = "".join(body for kind, body in BLOCK.findall(page.read_text()) if kind == "console")
     for line in re.findall(r"(?:^|sudo |bin/)waylab (.*)", shown.replace("\\\n", " "), re.M):
         command, words = typer.main.get_command(app), shlex.split(line, comments=True)
@@ -77,7 +77,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_help_lists_every_command_and_the_version_is_told(waylab):
-    _load_commands()
+    load_commands()
     listed = re.findall(r"^  ([a-z][\w-]+)  ", waylab("--help").stdout, re.M)
     assert sorted(listed) == sorted(typer.main.get_command(app).commands)
     assert re.fullmatch(r"waylab \d+\.\d+\.\d+\n", waylab("--version").stdout)

@@ -13,6 +13,7 @@ namespace waylab {
 enum Progress : unsigned {
   kInstructions,
   kCycles,
+  kBusyCycles,  // those spent on operations
   kStallCycles,
   kMissStallCycles,
   kAccesses,

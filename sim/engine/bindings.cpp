@@ -9,11 +9,11 @@ namespace {
 
 // Event and then Progress, in their order.
 constexpr std::array<const char*, kEvents + kProgressCounters> kCounterNames = {
-    "llc_hits",      "llc_misses",      "dma_write_hits",    "dma_write_misses",
-    "dma_read_hits", "dma_read_misses", "memory_reads",      "memory_writes",
-    "instructions",  "cycles",          "stall_cycles",      "miss_stall_cycles",
-    "accesses",      "operations",      "operation_cycles",  "offered",
-    "drops",         "ring_fill",       "simulated_accesses"};
+    "llc_hits",          "llc_misses",      "dma_write_hits", "dma_write_misses",
+    "dma_read_hits",     "dma_read_misses", "memory_reads",   "memory_writes",
+    "instructions",      "cycles",          "busy_cycles",    "stall_cycles",
+    "miss_stall_cycles", "accesses",        "operations",     "operation_cycles",
+    "offered",           "drops",           "ring_fill",      "simulated_accesses"};
 static_assert(kCounterNames.back() != nullptr);
 
 using Ports = std::vector<std::shared_ptr<Port>>;

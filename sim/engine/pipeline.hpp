@@ -42,6 +42,7 @@ class PollingCore {
     Effort effort{world, *port_, *stalls_, draws_};
     free_cycles_ = stages[turn_]->serve(effort, start_cycles, work_cycles);
     stalled_cycles_ += effort.stalled_cycles;
+    port_->progress[kBusyCycles] += free_cycles_ - start_cycles;
     port_->progress[kAccesses] += effort.lines;
     port_->progress[kMissStallCycles] += effort.miss_stalled_cycles;
   }

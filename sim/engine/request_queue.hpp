@@ -171,6 +171,7 @@ class RequestQueue final : public Agent {
     core.progress[kInstructions] += instructions;
     core.progress[kStallCycles] += stalled;
     core.progress[kCycles] += cycles;
+    core.progress[kBusyCycles] += cycles;
     return cycles;
   }
 

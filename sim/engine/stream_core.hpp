@@ -111,6 +111,7 @@ class StreamCore final : public Agent {
     auto& progress = port_->progress;
     clock_cycles_ += cycles;
     progress[kCycles] += cycles;
+    progress[kBusyCycles] += cycles;
     progress[kOperationCycles] += cycles;
     progress[kInstructions] += instructions;
     progress[kAccesses] += accesses;

@@ -7,26 +7,6 @@ from waylab.scenarios import load, run
 from waylab.studies import mixing, optimizing, sweeping
 from waylab.studies.execution import executors
 
-SMALL = """
-platform:
-  preset: xeon-gold-6140
-  l2: {size: 32KiB, ways: 8}
-  llc: {slices: 2, sets: 256, ways: 6}
-  ddio: {mask: 0x30}
-duration: 2ms
-warmup: 1ms
-sample: 500us
-tenants:
-  fits: {workload: {kind: random, size: 128KiB}}
-  stream: {workload: {kind: sequential, size: 16MiB}}
-"""
-
-
-@pytest.fixture
-def small(write):
-    """A scenario that runs in a few hundredths of a second: six ways of 32 KiB."""
-    return write("small.yaml", SMALL)
-
 
 @pytest.fixture
 def in_threads(monkeypatch):

@@ -8,7 +8,7 @@ from ...models.plugins import defined_in
 from ...runs.summary import Summary
 from ...scenarios import Scenario, load, run
 from ...scenarios.scenario import Source
-from .. import experiments
+from .. import experiments as package
 from .figure import Figure
 
 Overrides = Mapping[str, Any]
@@ -80,5 +80,5 @@ class Experiment:
 def experiments() -> dict[str, Experiment]:
     return {
         found.__module__.rpartition(".")[2].replace("_", "-"): found()
-        for found in defined_in(experiments.__name__, Experiment)
+        for found in defined_in(package.__name__, Experiment)
     }
