@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from fake_resctrl import WAY_BYTES, FakeResctrl
-
+from waylab.backends.emulator.resctrl.filesystem import ResctrlModel
+from waylab.backends.emulator.resctrl.hardware import RdtHardware
 from waylab.backends.host.linux.kernel import Kernel
 from waylab.backends.host.linux.processes import process_of, status_of
 from waylab.backends.host.linux.topology import format_cpus
@@ -17,6 +17,7 @@ from waylab.backends.host.linux.topology import format_cpus
 MOUNT = "/sys/fs/resctrl"
 UNITS = "/sys/bus/event_source/devices"
 _TESTS = os.getpid()
+WAY_BYTES = 2 * 2**20
 SLICES = CHANNELS = 2
 CHA, IMC = 100, 200  # the first unit's type
 CHA_FORMAT = {
@@ -62,12 +63,25 @@ class _Living:
                 yield int(thread)
 
 
+def skylake_rdt(domains, cpus, ways=11, **options):
+    io_ways = 3 << ways - 2
+    return RdtHardware(
+        domains=domains,
+        cpus=cpus,
+        ways=ways,
+        way_bytes=WAY_BYTES,
+        shareable_bits=io_ways,
+        **options,
+    )
+
+
 class FakeKernel(Kernel):
     def __init__(self, cache_ids=(0, 2), cores=4, threads=2, model=0x55, real_time=True, **resctrl):
         total = len(cache_ids) * cores
         self.cpus = set(range(total * threads))
-        self.resctrl = FakeResctrl(cache_ids, self.cpus, _Living, **resctrl)
-        options = "rw,mba_MBps" if self.resctrl.mba == "MiB/s" else "rw"
+        self.rdt = skylake_rdt(cache_ids, len(self.cpus), **resctrl)
+        self.resctrl = ResctrlModel(self.rdt, _Living, os.getpid, now_ns=self.now_ns)
+        options = "rw,mba_MBps" if self.rdt.mba == "MiB/s" else "rw"
         self.files = {
             "/proc/mounts": f"resctrl {MOUNT} resctrl {options} 0 0\n",
             "/proc/filesystems": "nodev\tresctrl\n",
@@ -86,7 +100,7 @@ class FakeKernel(Kernel):
                 self.add(f"{UNITS}/uncore_{name}_{unit}", files)
         self.add(f"{UNITS}/uncore_imc_free_running_0", {"type": 99, "cpumask": 0})
         self._socket_of = lambda cpu: cpu % total // cores
-        self.msrs = [3 << self.resctrl.ways - 2] * len(cache_ids)
+        self.msrs = [self.rdt.shareable_bits] * len(cache_ids)
         self.affinities = {}
         self.events = Counter()  # by name, and CPU or (whose, CPU); uncore units share equally
         self.running_share = 1  # of the time, for every group of counters
@@ -99,15 +113,17 @@ class FakeKernel(Kernel):
 
     def snapshot(self):
         """What a forked process has to hand back."""
-        return self.resctrl.groups, self.resctrl.members, self.msrs, self.affinities, self.files
+        groups = self.resctrl.groups
+        return groups.by_name, groups.members, self.msrs, self.affinities, self.files
 
     def resume(self, snapshot):
-        self.resctrl.groups, self.resctrl.members, self.msrs, self.affinities, self.files = snapshot
+        groups = self.resctrl.groups
+        groups.by_name, groups.members, self.msrs, self.affinities, self.files = snapshot
 
     def _add_cpu(self, cpu, siblings, cache_id):
         folder = f"/sys/devices/system/cpu/cpu{cpu}"
         self.add(folder, {"topology/thread_siblings_list": format_cpus(siblings)})
-        ways = self.resctrl.ways
+        ways = self.rdt.ways
         caches = (1, 32, 8), (2, 1024, 16), (3, ways * WAY_BYTES // 1024, ways)
         for index, (level, kib, ways) in enumerate(caches):
             about = {"level": level, "type": "Unified", "size": f"{kib}K", "id": cache_id}
@@ -127,7 +143,7 @@ class FakeKernel(Kernel):
 
     def names(self, path):
         if (inside := self._in_resctrl(path)) is not None:
-            return self.resctrl.names(inside)
+            return self.resctrl.names(inside) if self.resctrl.is_folder(inside) else []
         if not path.startswith("/sys"):
             return super().names(path)
         below = (each[len(path) + 1 :] for each in self.files if each.startswith(f"{path}/"))
@@ -185,7 +201,8 @@ class FakeKernel(Kernel):
                 parent = status.parent if process == thread else process
                 self._inherit([parent])
                 self.affinities[thread] = self.affinities.get(parent, self.cpus)
-                self.resctrl.members.setdefault(thread, self.resctrl.members.get(parent, ""))
+                members = self.resctrl.groups.members
+                members.setdefault(thread, members.get(parent, ""))
 
     def affinity(self, thread):
         self._inherit([thread := thread or os.getpid()])

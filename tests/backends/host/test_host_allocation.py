@@ -229,7 +229,7 @@ def test_an_update_that_fails_at_any_step_is_taken_back(rig):
         ({"caches": ("L3CODE", "L3DATA")}, set()),
         ({"mba": "MiB/s"}, {Need.BANDWIDTH}),
         ({"caches": ()}, {Need.MASKS}),
-        ({"monitors": 0}, {Need.OCCUPANCY, Need.MEMORY_COUNTERS}),
+        ({"rmids": 0}, {Need.OCCUPANCY, Need.MEMORY_COUNTERS}),
         ({"caches": (), "mba": None}, {Need.MASKS, Need.BANDWIDTH}),
     ],
 )

@@ -100,7 +100,7 @@ def test_a_count_that_wrapped_or_never_ran_is_missing_not_zero(fake):
 
     def traffic(value):
         group = fake.resctrl.monitor_groups()[0]
-        kernel.resctrl.counts[group, 0, "mbm_total_bytes"] = value
+        kernel.resctrl.groups.counts[group, 0, "mbm_total_bytes"] = value
 
     def counted(instructions, moved):
         return lambda _: kernel.events.update({("instructions", 0): instructions}) or traffic(moved)

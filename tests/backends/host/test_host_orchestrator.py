@@ -151,7 +151,9 @@ def test_pods_are_counted_on_every_cpu_and_the_rest_is_what_is_left(fake):
         events["instructions", 3] += 105
         events["instructions", 14] += 22
         for group, held in (fake.resctrl.monitor_groups()[0], 1000), ("", 7):
-            fake.kernel.resctrl.counts |= {(group, each, "llc_occupancy"): held for each in (0, 2)}
+            fake.kernel.resctrl.groups.counts |= {
+                (group, each, "llc_occupancy"): held for each in (0, 2)
+            }
 
     seen = fake.play(fake.scenario(tenants), work).seen[-1].tenants
     assert (seen["pods"].instructions, seen["rest"].instructions) == (120, 7)

@@ -1,36 +1,13 @@
 import errno
-import json
 from math import isnan
 from pathlib import Path
 
 import pytest
 from fake_kernel import FakeKernel
-from fake_resctrl import FakeResctrl
 
 from waylab.backends.host.linux.kernel import Kernel
 from waylab.backends.host.linux.resctrl import Resctrl, format_schemata, parse_schemata
 from waylab.models import WayMask
-
-
-@pytest.mark.parametrize("version", [(6, 1), (6, 12)])
-def test_the_fake_answers_as_real_kernels_did(shared_data, version):
-    file = shared_data / "resctrl" / "transcript-{}.{}.jsonl".format(*version)
-    machine, *steps = map(json.loads, file.read_text().splitlines())
-    bystanders = next(s["result"] for s in steps if (s["op"], s["path"]) == ("read", "tasks"))
-    living = {machine["tasks"]["writer"], *map(int, bystanders.split())}
-    fake = FakeResctrl([0, 1], range(4), lambda: living)
-    fake.version, fake.writer = version, machine["tasks"]["writer"]
-    acts = {"read": fake.read, "write": fake.write, "mkdir": fake.make, "rmdir": fake.remove}
-    acts["listdir"] = lambda path: "".join(f"{name}\n" for name in fake.names(path.strip(".")))
-    for step in steps:
-        answer = {"result": None, "errno": None}
-        try:
-            data = [] if step["data"] is None else [step["data"]]
-            answer["result"] = acts[step["op"]](step["path"], *data)
-        except OSError as error:
-            answer["errno"] = errno.errorcode[error.errno]
-        assert step | answer | {"last_cmd_status": fake.read("info/last_cmd_status")} == step
-    assert len(steps) > 100
 
 
 class Mounted(Kernel):
@@ -82,7 +59,7 @@ def test_amds_bandwidth_is_no_percentage():
 @pytest.mark.parametrize("word", ["Unavailable", "Error", "Unassigned"])
 def test_a_word_is_a_missing_count(word):
     kernel = FakeKernel()
-    kernel.resctrl.counts["", 0, "llc_occupancy"] = word
+    kernel.resctrl.groups.counts["", 0, "llc_occupancy"] = word
     assert isnan(Resctrl(kernel).count("", 0, "llc_occupancy"))
 
 

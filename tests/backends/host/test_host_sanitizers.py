@@ -29,7 +29,7 @@ class Broadwell(FakeKernel):
     def __init__(self, monkeypatch, slice_of=lambda line: line // 256 % SLICES):
         super().__init__(cache_ids=(0,), model=0x4F)
         for path in [each for each in self.files if each.endswith("index2/size")]:
-            self.files[path] = f"{self.resctrl.ways * WAY_LINES // 16}K"
+            self.files[path] = f"{self.rdt.ways * WAY_LINES // 16}K"
             self.files[path.replace("index2", "index1")] = "64K"
         for unit in range(SLICES):
             formats = {"event": "config:0-7", "umask": "config:8-15"}
