@@ -1,5 +1,7 @@
 # Every target makes the environment that it needs, in .venv. It takes Python 3.11 and a C++17 compiler.
 PYTHON ?= python3
+SEED ?= 1
+SCENARIOS ?= 300
 BIN := .venv/bin
 NATIVE := $(shell find . -path './.*' -prune -o -path ./build -prune -o -name '*.[ch]pp' -print)
 
@@ -39,7 +41,7 @@ format: .venv/with-check
 	$(BIN)/clang-format -i $(NATIVE)
 
 accuracy: install
-	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/accuracy.py --seed $(SEED) --scenarios $(SCENARIOS)
 
 bench: install .venv/with-bench
 	for script in $$(grep -l "^import pyperf\|^from pyperf" benchmarks/*.py); do $(BIN)/python $$script || exit; done

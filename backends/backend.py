@@ -6,7 +6,7 @@ from typing import Any
 
 import simpy
 
-from ..models import Allocation, Limits, Need, Sanitize
+from ..models import Allocation, Limits, Need, Sanitize, Tenant
 from ..models.sample import Sample
 from ..policies import Policy
 from .control.policy_call import check_needs
@@ -81,6 +81,10 @@ class Backend(ABC):
     @abstractmethod
     def change(self, plan: TenantPlan) -> None:
         """The tenant's workload has changed."""
+
+    def redeclare(self, tenant: Tenant) -> None:
+        """Its priority or its declared share has changed."""
+        return
 
     @abstractmethod
     def leave(self, plan: TenantPlan) -> None: ...

@@ -167,12 +167,17 @@ def _goresctrl(classes: list[_Class], limits: Limits) -> Recipe:
 
 
 def _ddio(masks: dict[int, WayMask], limits: Limits) -> Recipe:
-    apply, undo = ["modprobe msr"], []
+    """Firmware numbers CPUs in several ways, so the machine is asked for one of each socket."""
+    saving, setting, undo = ["modprobe msr"], [], []
     for socket, mask in masks.items():
-        register, saved = f"-p {min(limits.cpus(socket))} 0xc8b", f"ddio-{socket}.before"
-        apply += [f"[ -s {saved} ] || rdmsr -c {register} > {saved}"]
-        apply += [f"[ -s {saved} ] && wrmsr {register} {mask}", f"rdmsr -c {register}"]
-        undo += [f'wrmsr {register} "$(cat {saved})" && rm {saved}']
+        packages = "/sys/devices/system/cpu/cpu*/topology/physical_package_id"
+        find = f"cpu{socket}=$(grep -lx {socket} {packages} | head -n 1 | tr -dc 0-9)"
+        register = f'-p "${{cpu{socket}:-{min(limits.cpus(socket))}}}" 0xc8b'
+        saved = f"ddio-{socket}.before"
+        saving += [find, f"[ -s {saved} ] || rdmsr -c {register} > {saved}"]
+        setting += [f"[ -s {saved} ] && wrmsr {register} {mask}", f"rdmsr -c {register}"]
+        undo += [find, f'wrmsr {register} "$(cat {saved})" && rm {saved}']
+    apply = saving + setting
     return Recipe(
         "As root, with msr-tools. Intel does not document this register. It is known to work on "
         "Skylake and Cascade Lake, for masks of two ways or more that hold the top way.",

@@ -10,6 +10,7 @@ from ..models import Allocation, InputError, Need, Sanitize
 from ..models.sample import Sample
 from ..models.slice_hash import slice_hash_origin
 from ..sim.security.secure_machine import SecureMachine
+from ..sim.socket_group import Shortcuts
 from ..sim.tenants.migration import Guests
 from ..sim.tenants.spec import Program
 from .backend import Backend, Progress
@@ -25,13 +26,14 @@ class Simulated(Backend):
         self._exact = exact
         self._seed, self._what_ifs = timeline.seed, timeline.what_ifs
         programs = [self._program(plan) for plan in (*timeline.plans, *_likely_jobs(timeline))]
+        shortcuts = Shortcuts(
+            coarsest_sample=1 if exact else timeline.one_set_in,
+            skips_time=timeline.skips_time and not exact,
+            warmup_ns=timeline.warmup_ns,
+            duration_ns=timeline.duration_ns,
+        )
         self._machine = SecureMachine(
-            timeline.platform,
-            timeline.seed,
-            programs,
-            1 if exact else timeline.one_set_in,
-            timeline.skips_time and not exact,
-            timeline.sanitizer,
+            timeline.platform, timeline.seed, programs, shortcuts, timeline.sanitizer
         )
         self._guests = Guests(self._machine, timeline.platform, timeline.seed)
         self._allocation = Allocation.declared(self.limits)
@@ -47,7 +49,7 @@ class Simulated(Backend):
                 "llc": "inclusive" if llc.inclusive else "victim",
                 "slice_hash": slice_hash_origin(llc),
             },
-            "sampling": {"one_set_in": self._machine.one_set_in},
+            "sampling": self._machine.sampling(),
             **self._machine.findings(),
         }
 

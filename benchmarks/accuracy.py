@@ -1,103 +1,122 @@
-"""Runs each case by default and with --exact, and prints the errors. Exits 1 if one is too large.
+"""Runs generated scenarios by default and in full, and prints how far each kind of figure is off.
 
-python benchmarks/accuracy.py [CASE ...]
+It exits with 1 unless 98 % of the figures are within tolerance, none is off by more than twice it,
+and drops are unbiased. The worst failure is shrunk to a small scenario.
 """
 
 import sys
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from os import cpu_count
-from pathlib import Path
-from statistics import median
-from tempfile import TemporaryDirectory
-from typing import Any
+from argparse import ArgumentParser
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from copy import deepcopy
+from functools import partial
 
-import polars as pl
-from accuracy_cases import CASES, looping_trace, write_case
+import numpy as np
+import yaml
+from accuracy_errors import MANY_DROPS, TOLERANCES, Outcome, Tree, measure
+from accuracy_scenarios import scenario
 
-from waylab.scenarios import load, run
+from waylab.models import InputError, RunError
 
-Summary = dict[str, Any]
-
-TOLERANCE_PERCENT = {"miss ratio": 2, "IPC": 3, "occupancy": 3, "memory traffic": 3}
-# An error in a figure near zero is taken as a share of these, not of the figure.
-_LEAST_OCCUPANCY_BYTES = 2**20
-_LEAST_MEMORY_BYTES_PER_SECOND = 1e8
-_LEAST_REFERENCES = 10_000  # below this a miss ratio says nothing
+_LEAST_SHARE_WITHIN, _MOST_TOLERANCES = 0.98, 2
+_OPTIONAL_KEYS = "events", "jobs", "policy", "ddio"
 
 
-@dataclass(frozen=True)
-class Error:
-    figure: str
-    subject: str
-    percent: float  # points, for a miss ratio
-
-    @property
-    def too_large(self) -> bool:
-        return self.percent > TOLERANCE_PERCENT[self.figure]
+def measure_number(seed: int, number: int) -> Outcome | None:
+    """None if the policy refuses the scenario."""
+    try:
+        return measure(*scenario(seed, number))
+    except (InputError, RunError):
+        return None
 
 
-def errors(default: Summary, exact: Summary) -> Iterator[Error]:
-    def relative(got: Summary, wanted: Summary, key: str, least: float = 0) -> float:
-        return float(100 * abs(got[key] - wanted[key]) / max(wanted[key], least))
-
-    for name, wanted in exact["tenants"].items():
-        got = default["tenants"][name]
-        yield Error("IPC", name, relative(got, wanted, "ipc"))
-        held = relative(got, wanted, "llc_occupancy_bytes", _LEAST_OCCUPANCY_BYTES)
-        yield Error("occupancy", name, held)
-        if wanted["llc_references"] >= _LEAST_REFERENCES:
-            yield Error("miss ratio", name, relative(got, wanted, "llc_miss_ratio", 1))
-    if exact["ddio"]["write_miss_ratio"] is not None:
-        points = relative(default["ddio"], exact["ddio"], "write_miss_ratio", 1)
-        yield Error("miss ratio", "DDIO", points)
-    traffic = relative(default, exact, "memory_bytes_per_second", _LEAST_MEMORY_BYTES_PER_SECOND)
-    yield Error("memory traffic", "machine", traffic)
-
-
-def measure(name: str) -> tuple[Summary, list[Error]]:
-    """The default mode's summary, and its errors."""
-    with TemporaryDirectory() as folder:
-        file = write_case(name, Path(folder))
-        summarize = _with_mean_occupancy if CASES[name][0] is looping_trace else run
-        default = summarize(file)
-        return default, list(errors(default, summarize(file, exact=True)))
+def simpler(tree: Tree) -> Iterator[Tree]:
+    """Copies that each lack one thing."""
+    tenants = tree["tenants"]
+    paths = [(key,) for key in _OPTIONAL_KEYS if key in tree]
+    paths += [("tenants", name) for name in tenants]
+    paths += [("tenants", name, key) for name in tenants for key in tenants[name]]
+    paths += [
+        ("tenants", name, "workload", k) for name in tenants for k in tenants[name]["workload"]
+    ]
+    for *parents, last in paths:
+        branch = copy = deepcopy(tree)
+        for key in parents:
+            branch = branch[key]
+        del branch[last]
+        yield copy
 
 
-def _with_mean_occupancy(file: Path, exact: bool = False) -> Summary:
-    """It swings by a fifth in each pass of the trace, so its last value is a matter of chance."""
-    out = file.with_name(f"exact-{exact}")
-    summary = run(load(file, {"sample": "2ms"}), exact=exact, out=out)
-    rows = pl.read_parquet(out / "intervals.parquet").filter(~pl.col("warmup"))
-    for tenant, mean in rows.group_by("tenant").agg(pl.mean("llc_occupancy_bytes")).rows():
-        summary["tenants"][tenant]["llc_occupancy_bytes"] = mean
-    return summary
+def shrink(tree: Tree, reference: str) -> Tree:
+    for candidate in simpler(tree):
+        try:
+            if measure(candidate, reference).worst > 1:
+                return shrink(candidate, reference)
+        except (InputError, RunError):
+            continue
+    return tree
 
 
-def _columns(label: str, cells: Any) -> str:
-    return f"{label:22}" + "".join(f"{cell:>16}" for cell in cells)
+def print_table(outcomes: Sequence[Outcome]) -> None:
+    print(
+        f"{'error, % or points':20}{'figures':>9}{'median':>9}{'95th':>9}{'worst':>9}{'allowed':>9}"
+    )
+    for kind, tolerance in TOLERANCES.items():
+        if found := [e.percent for each in outcomes for e in each.errors if e.kind == kind]:
+            cells = "".join(f"{value:9.2f}" for value in np.percentile(found, [50, 95, 100]))
+            print(f"{kind:20}{len(found):9}{cells}{tolerance:9}")
 
 
-def main(names: list[str]) -> int:
-    print(_columns("worst error, %", [*TOLERANCE_PERCENT, "1 set in", "% of the time"]))
-    everything: list[Error] = []
-    with ThreadPoolExecutor(cpu_count()) as threads:
-        for name, (summary, found) in zip(names, threads.map(measure, names), strict=True):
-            everything += found
-            worst = [
-                max((each.percent for each in found if each.figure == figure), default=0)
-                for figure in TOLERANCE_PERCENT
-            ]
-            (sets,), (share,) = summary["sampling"].values()
-            cells = [*(f"{each:.2f}" for each in worst), sets, f"{100 * share:.0f}"]
-            misses = [f"  {each.figure} of {each.subject}" for each in found if each.too_large]
-            print(_columns(name, cells), *misses, flush=True)
-    for reduce in median, max:
-        by_figure = ([e.percent for e in everything if e.figure == f] for f in TOLERANCE_PERCENT)
-        print(_columns(reduce.__name__, (f"{reduce(each or [0]):.2f}" for each in by_figure)))
-    return any(each.too_large for each in everything)
+def drops_are_unbiased(outcomes: Sequence[Outcome]) -> bool:
+    pairs = [pair for each in outcomes for pair in each.drops if sum(pair) >= MANY_DROPS]
+    if len(pairs) < 2:
+        return True
+    excess = np.array([200 * (got - wanted) / (got + wanted) for got, wanted in pairs])
+    margin = 3 * excess.std(ddof=1) / len(excess) ** 0.5
+    print(
+        f"Drops, in {len(pairs)} queues: {excess.mean():+.1f} % ± {margin:.1f} on average; "
+        f"median error {np.median(abs(excess)):.1f} %."
+    )
+    return bool(abs(excess.mean()) <= max(margin, 1))
+
+
+def main() -> int:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--scenarios", type=int, default=300)
+    parser.add_argument("--only", type=int, nargs="+", help="the numbers of the scenarios to run")
+    parser.add_argument("--no-shrink", action="store_true")
+    options = parser.parse_args()
+    numbers = options.only or range(options.scenarios)
+    outcomes: dict[int, Outcome] = {}
+    with ProcessPoolExecutor() as processes:
+        measured = processes.map(partial(measure_number, options.seed), numbers)
+        for number, outcome in zip(numbers, measured, strict=True):
+            if outcome is None:
+                continue
+            outcomes[number] = outcome
+            for e in (error for error in outcome.errors if error.tolerances > 1):
+                print(
+                    f"scenario {number}: {e.subject} is {e.got:.4g} and should be {e.wanted:.4g}, "
+                    f"{e.tolerances:.1f} tolerances off",
+                    flush=True,
+                )
+    print_table(list(outcomes.values()))
+    tolerances = np.array([e.tolerances for each in outcomes.values() for e in each.errors])
+    share_within = (tolerances <= 1).mean()
+    worst = max(outcomes, key=lambda number: outcomes[number].worst)
+    print(
+        f"{len(outcomes)} scenarios: {share_within:.2%} of {len(tolerances)} figures are within "
+        f"tolerance. The worst, in scenario {worst}, is {outcomes[worst].worst:.2f} tolerances off."
+    )
+    passed = share_within >= _LEAST_SHARE_WITHIN and outcomes[worst].worst <= _MOST_TOLERANCES
+    passed &= drops_are_unbiased(list(outcomes.values()))
+    if not passed and outcomes[worst].worst > 1 and not options.no_shrink:
+        tree, reference = scenario(options.seed, worst)
+        print(f"# Scenario {worst}, shrunk. Its reference is {reference}.")
+        print(yaml.safe_dump(shrink(tree, reference), sort_keys=False))
+    return int(not passed)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:] or list(CASES)))
+    sys.exit(main())

@@ -1,6 +1,8 @@
 """The `waylab` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import sys
 from importlib import import_module
+from io import TextIOWrapper
 from pkgutil import iter_modules
 
 from . import commands
@@ -13,5 +15,7 @@ def load_commands() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # an ASCII locale cannot print a name, or a ±
+        sys.stdout.reconfigure(errors="backslashreplace")
     load_commands()
     app(prog_name="waylab")

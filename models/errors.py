@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+PRINTED = "; it printed:"
+"""In a message, this comes before a program's own output."""
+
 
 class InputError(ValueError):
     """Something that the user wrote is wrong. Commands exit with 2."""

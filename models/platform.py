@@ -8,10 +8,11 @@ from pydantic import Field, model_validator
 from .decision import Need
 from .limits import Limits
 from .mask import WayMask
-from .parsing.settings import BadKey, ExistingFile, Settings, any_case, within
+from .parsing.settings import BadKey, ExistingFile, Settings, added_key, any_case, within
 from .parsing.units import LINE_BYTES, Bytes, BytesPerSecond, Count, Duration, Hertz, Share
 
 Replacement = Literal["lru", "random", "srrip", "bimodal", "duelling"]
+Vendor = Literal["intel", "amd", "arm"]
 Cycles = Annotated[float, within(0, 10_000)]
 Ways = Annotated[Count, within(1, 20)]
 
@@ -109,6 +110,7 @@ class Basis(Settings):
 class Platform(Settings):
     format: Annotated[Count, within(1, 1, "1; a higher format needs a newer waylab")] = 1
     name: str = "custom"
+    vendor: Annotated[Vendor, any_case(*get_args(Vendor))] = added_key("intel")
     sockets: Annotated[Count, within(1, 8)] = 1
     cores: Annotated[Count, within(1, 64)]
     threads: Annotated[Count, within(1, 2)] = 2

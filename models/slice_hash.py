@@ -11,11 +11,13 @@ from pathlib import Path
 from ._native import SliceHash
 from .errors import InputError
 from .keys import key_for
+from .parsing.text_table import read_lines
 from .platform import Llc
 
 _SKYLAKE_16_MASKS = [0x1B5F575400, 0x2EB5FAA800, 0x3CCCC93000, 0x31AEEB1000]
 _STAND_IN_BITS = 12
 _HIGHEST_ADDRESS_BIT = 37
+_MOST_FILE_BYTES = 2**24
 
 
 def slice_hash_for(llc: Llc) -> SliceHash:
@@ -39,9 +41,13 @@ def built_in(slices: int) -> SliceHash:
     return SliceHash([index % slices for index in order], masks)
 
 
+def masks_beside(base_file: Path) -> Path:
+    return base_file.with_name(base_file.name.replace("BaseSequence", "PermSelectMasks"))
+
+
 def read_slice_hash(base_file: Path, slices: int) -> SliceHash:
     """Reads `BaseSequence_X.tbl` and the `PermSelectMasks_X.tbl` beside it."""
-    masks_file = base_file.with_name(base_file.name.replace("BaseSequence", "PermSelectMasks"))
+    masks_file = masks_beside(base_file)
     if masks_file == base_file or not masks_file.is_file():
         raise InputError(
             f"{base_file}: a slice hash is a BaseSequence_X.tbl with a PermSelectMasks_X.tbl "
@@ -63,8 +69,7 @@ def read_slice_hash(base_file: Path, slices: int) -> SliceHash:
 
 def _numbers(file: Path, parse: Callable[[str], int]) -> list[int]:
     numbers = []
-    text = file.read_text(encoding="utf-8-sig", errors="replace")
-    for line_number, line in enumerate(text.splitlines(), start=1):
+    for line_number, line in enumerate(read_lines(file, _MOST_FILE_BYTES), start=1):
         try:
             numbers += [parse(word) for word in line.split()]
         except ValueError:

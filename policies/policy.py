@@ -51,6 +51,13 @@ class Policy:
         """Called after each interval. Returns the allocation to apply, or None to keep it."""
         return None
 
+    def probing_time(self, seen: Observation) -> Duration:
+        """How long it experiments after `arrange` before it acts on what it found.
+
+        A run whose warm-up is shorter says that it measured the experiments.
+        """
+        return Duration.from_ns(0)
+
     def results(self) -> dict[str, Any]:
         """What it has found out, in JSON's types. The summary holds it as `policy_results`."""
         return {}

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from ..models import InputError
+from ..models.output import write_file
 from .intervals import convert_to_parquet
 from .summary import Summary
 
@@ -24,20 +25,18 @@ def claim_folder(path: Path) -> Path:
 
 
 def write_json(file: Path, value: object) -> None:
-    """A reader sees the old file or the new one, never half of it."""
-    draft = file.with_suffix(".part")
-    draft.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n", encoding="utf-8")
-    draft.replace(file)
+    write_file(file, json.dumps(value, indent=2, allow_nan=False) + "\n")
 
 
 class RunFolder:
     """Intervals go to `intervals.jsonl`, which survives a kill, and become Parquet at the end."""
 
     def __init__(self, path: Path, inputs: Mapping[str, bytes]) -> None:
-        """`inputs` are the files that it takes to repeat the run, by name."""
+        """`inputs` are the files that it takes to repeat the run, by name. A scenario may hold
+        secrets, in commands and their environment."""
         self.path = claim_folder(path)
         for name, content in inputs.items():
-            (path / name).write_bytes(content)
+            write_file(path / name, content, private=name == "scenario.yaml")
         for name in "intervals.jsonl", "decisions.jsonl":
             (path / name).touch()
 

@@ -1,11 +1,13 @@
 """The rows of `intervals.parquet`: one for each interval and tenant."""
 
+import errno
 from collections.abc import Iterator
 from math import nan
 from pathlib import Path
 from typing import Any
 
 from ..models import Allocation
+from ..models.output import replacing
 from ..models.parsing.units import NS_PER_SECOND
 from ..models.sample import Sample, Work
 
@@ -79,8 +81,11 @@ def convert_to_parquet(json_lines: Path, parquet: Path) -> None:
     import polars as pl
 
     schema = pl.Schema(COLUMNS)
-    if json_lines.stat().st_size:
-        with json_lines.open("rb") as source:  # as a path, its name would be taken for a glob
-            pl.scan_ndjson(source, schema=schema).sink_parquet(parquet)
-    else:
-        pl.DataFrame(schema=schema).write_parquet(parquet)
+    # As a path, its name would be taken for a glob.
+    with json_lines.open("rb") as source, replacing(parquet) as stream:
+        is_empty = not json_lines.stat().st_size
+        rows = pl.LazyFrame(schema=schema) if is_empty else pl.scan_ndjson(source, schema=schema)
+        try:
+            rows.sink_parquet(stream)
+        except pl.exceptions.PolarsError as error:  # as which it reports a full disk
+            raise OSError(errno.EIO, str(error)) from None

@@ -54,8 +54,7 @@ class Recorder:
         summary = {"format": FORMAT, **self._header, "complete": complete, **self._totals.summary()}
         if sampling := summary.get("sampling", {}):
             summary["sampling"] = sampling | {"simulated_share": self._totals.simulated_shares()}
-        found = self._totals.warnings(sampling.get("one_set_in", ()))
-        return summary | {"warnings": [*self._warnings, *found]}
+        return summary | {"warnings": [*self._warnings, *self._totals.warnings()]}
 
     def _refresh_summary(self) -> None:
         if self._folder and monotonic() >= self._refresh_at:

@@ -1,13 +1,13 @@
 """Adding samples up to `summary.json`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from math import isfinite
 from typing import Any
 
 from ..models import Allocation, Latencies, WayMask
 from ..models.counters import ratio
-from ..models.parsing.units import LINE_BYTES, NS_PER_SECOND
+from ..models.parsing.units import NS_PER_SECOND
 from ..models.sample import Sample, Work
 from .job_totals import JobTotals
 from .usage import Usage
@@ -17,8 +17,6 @@ Summary = dict[str, Any]
 
 _DDIO_COUNTS = "write_hits", "write_misses", "read_hits", "read_misses"
 _PERCENTILES = {"p50": 50, "p95": 95, "p99": 99, "p999": 99.9}
-# Memory traffic over what devices write. With less, a sampling error is a few MB/s.
-_SLIGHT_LEAK = 0.01, 0.2
 
 
 def measured(value: float) -> float | None:
@@ -56,12 +54,6 @@ class _Totals:
         return ratio(self[name] * NS_PER_SECOND, self.elapsed_ns)
 
 
-def _leaks_slightly(socket: _Totals) -> bool:
-    written_bytes = (socket["write_hits"] + socket["write_misses"]) * LINE_BYTES
-    least, most = _SLIGHT_LEAK
-    return least < ratio(socket["memory_bytes"], written_bytes) < most
-
-
 class _TenantTotals(_Totals):
     def __init__(self) -> None:
         super().__init__()
@@ -79,6 +71,7 @@ class _TenantTotals(_Totals):
             "llc_miss_ratio": ratio(self["llc_misses"], self["llc_references"]),
             "memory_bytes_per_second": self.per_second("memory_bytes"),
             "active_seconds": self["active_seconds"],
+            "busy_seconds": self["busy_seconds"],
             "operations_per_second": ratio(self["operations"], self["active_seconds"]),
             "mean_latency_seconds": ratio(self["operation_seconds"], self["operations"]),
         }
@@ -136,16 +129,9 @@ class Summarizer:
             for socket_totals, counted in zip(self._sockets, sample.sockets, strict=True):
                 socket_totals.add(sample.elapsed_ns, counted, counted.ddio)
 
-    def warnings(self, one_set_in: Sequence[int]) -> Iterator[str]:
-        """`one_set_in` is by socket, and empty for a run that was measured."""
+    def warnings(self) -> Iterator[str]:
         if starved := ", ".join(self._usage.starved() if self._usage else ()):
             yield f"the policy kept {starved} paused for all of the time measured"
-        sockets = zip(self._sockets, one_set_in, strict=False)
-        if any(sets > 1 and _leaks_slightly(totals) for totals, sets in sockets):
-            yield (
-                "memory traffic is so low that a few crowded sets can make it all, and the sample "
-                "may have too many or too few of them; `one_set_in: 1` simulates every set"
-            )
 
     def simulated_shares(self) -> list[float | None]:
         return [measured(ratio(time_ns, self._elapsed_ns)) for time_ns in self._simulated_ns]

@@ -18,18 +18,13 @@ from .scenario import Scenario
 
 def inputs_of(scenario: Scenario, policy: Policy, exact: bool) -> dict[str, bytes]:
     choice, timeline = scenario.policy, scenario.timeline
-    files = {
-        file for plan in timeline.plans_with_jobs if (file := getattr(plan.workload, "file", None))
-    }
     provenance = {
         "format": FORMAT,
         "waylab": version("waylab"),
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "scenario": scenario.name,
         "exact": exact,
-        "trace_sha256": {
-            lasting_name(file): _sha256(file, file.stat().st_mtime_ns) for file in sorted(files)
-        },
+        "trace_sha256": {lasting_name(file): sha256_of(file) for file in timeline.files},
     }
     resolved = yaml.safe_dump(_resolved(scenario, policy), sort_keys=False, allow_unicode=True)
     return {
@@ -55,6 +50,8 @@ def _resolved(scenario: Scenario, policy: Policy) -> dict[str, Any]:
 
 def _with_absolute_files(tree: dict[str, Any], folder: Path) -> dict[str, Any]:
     def resolve(key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [resolve("", each) for each in value]
         if isinstance(value, dict):
             return _with_absolute_files(value, folder)
         is_file = key.rpartition(".")[2] == "file"
@@ -63,7 +60,12 @@ def _with_absolute_files(tree: dict[str, Any], folder: Path) -> dict[str, Any]:
     return {key: resolve(key, value) for key, value in tree.items()}
 
 
+def sha256_of(file: Path) -> str:
+    status = file.stat()
+    return _sha256(file, status.st_ctime_ns, status.st_size)
+
+
 @lru_cache(maxsize=64)
-def _sha256(file: Path, modified_ns: int) -> str:
+def _sha256(file: Path, changed_ns: int, size_bytes: int) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

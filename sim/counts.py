@@ -1,6 +1,7 @@
 """The kernel's counts for a stretch of time, as one vector that can be added and scaled."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,36 +17,47 @@ class Ledger:
 
     def __init__(
         self,
-        engine: _native.Engine,
-        sockets: int,
         ports: Sequence[tuple[int, _native.Port]],
         owners: int,
+        slices: int,
+        pollers: Collection[int],
     ) -> None:
-        """Each port comes with its owner's id."""
-        self._engine = engine
+        """Each port comes with its owner's id. `pollers` are the owners whose queues go on through
+        skipped time."""
         self._ports = [port for _, port in ports]
-        self._owners = owners
-        self._port_owners = np.array([owner for owner, _ in ports], dtype=np.intp)
+        self._owners, self._parts = owners, slices + _native.STRIPES
         self._queue_owners = np.array([owner for owner, port in ports if port.queues], np.intp)
-        self._counters_start = sockets * _native.SLICE_COUNTERS
-        self._evictions_start = self._counters_start + len(ports) * len(COLUMN)
+        self._ports_by_owner = np.eye(owners)[:, [owner for owner, _ in ports]]
+        self._slices_start = len(ports) * len(COLUMN)
+        self._evictions_start = (
+            self._slices_start + len(ports) * self._parts * _native.SLICE_COUNTERS
+        )
         self._latencies_start = self._evictions_start + len(ports) * owners
+        self.polls = np.isin(np.arange(owners), list(pollers))
+        self._stops_in_skips = np.ones(self._latencies_start)
+        counters = self._stops_in_skips[: self._slices_start].reshape(-1, len(COLUMN))
+        counters[[owner in pollers for owner, _ in ports], COLUMN["instructions"] :] = 0
 
     def take(self) -> Vector:
         """What was counted since the last call."""
-        return _native.take_counts(self._engine, self._ports, self._owners)
+        return _native.take_counts(self._ports, self._owners)
 
-    def first_slices(self, counts: Vector) -> Vector:
-        """By socket and COLUMN, for those that a slice counts."""
-        return counts[: self._counters_start].reshape(-1, _native.SLICE_COUNTERS)
+    def take_skipped(self, extrapolated: Vector) -> Vector:
+        """What queues counted in skipped time, and the rest from `extrapolated`."""
+        counts, end = self.take(), self._latencies_start
+        counts[:end] += extrapolated[:end] * self._stops_in_skips
+        return counts
+
+    def by_part(self, counts: Vector) -> Vector:
+        """By owner, part and COLUMN, for those that a slice counts. The parts are the slices, and
+        then the stripes."""
+        shape = self._parts, _native.SLICE_COUNTERS
+        flat = self._by_owner(counts[self._slices_start : self._evictions_start], prod(shape))
+        return flat.reshape(-1, *shape)
 
     def counters(self, counts: Vector) -> Vector:
         """By owner and COLUMN."""
-        return self._by_owner(counts[self._counters_start : self._evictions_start], len(COLUMN))
-
-    def total(self, counts: Vector, counter: str) -> float:
-        first = self._counters_start + COLUMN[counter]
-        return float(counts[first : self._evictions_start : len(COLUMN)].sum())
+        return self._by_owner(counts[: self._slices_start], len(COLUMN))
 
     def evictions(self, counts: Vector) -> Vector:
         """By evictor and victim."""
@@ -57,6 +69,8 @@ class Ledger:
         return total
 
     def _by_owner(self, part: Vector, width: int) -> Vector:
-        totals = np.zeros((self._owners, width))
-        np.add.at(totals, self._port_owners, part.reshape(len(self._ports), width))
+        # einsum, since a matrix product would leave the order of the sums to the CPU.
+        totals: Vector = np.einsum(
+            "op,pc->oc", self._ports_by_owner, part.reshape(len(self._ports), width)
+        )
         return totals

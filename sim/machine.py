@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
+from typing import Any
 
 from ..models import Allocation
 from ..models.platform import Platform
 from ..models.sample import Sample
-from .sampling.sets import choose_sample
-from .socket_group import Domain, Shortcuts
+from .sampling.refinement import Change, Refiner
+from .sampling.tolerances import TOLERANCES
+from .socket_group import Shortcuts, SocketGroup
 from .tenants.spec import Program
 
 
@@ -18,51 +20,54 @@ class _Abandoned(Exception):
 
 class Machine:
     def __init__(
-        self,
-        platform: Platform,
-        seed: int,
-        programs: Sequence[Program],
-        coarsest_sample: int,
-        skips_time: bool,
+        self, platform: Platform, seed: int, programs: Sequence[Program], shortcuts: Shortcuts
     ) -> None:
         """`programs` are all that will ever run, since one set sample must suit them all."""
         everything = list(range(platform.sockets))
         coupled = any(each.device and each.device[1] != each.tenant.socket for each in programs)
-        self._domains = []
+        self._refiners = []
         for sockets in [everything] if coupled else [[socket] for socket in everything]:
             here = dict.fromkeys(each for each in programs if each.tenant.socket in sockets)
-            surveys = (survey for program in here for survey in program.surveys())
-            sets = choose_sample(platform.l2.sets, surveys, coarsest_sample)
-            self._domains.append(Domain(platform, sockets, seed, Shortcuts(sets, skips_time)))
-        self._by_socket = [domain for domain in self._domains for _ in domain.sockets]
-        self._threads = ThreadPoolExecutor(len(self._domains))
+            self._refiners.append(Refiner(platform, sockets, seed, list(here), shortcuts))
+        self._by_socket = [each for each in self._refiners for _ in each.group.sockets]
+        self._threads = ThreadPoolExecutor(len(self._refiners))
 
-    @property
-    def one_set_in(self) -> list[int]:
-        """By socket."""
-        return [domain.one_set_in for domain in self._by_socket]
+    def sampling(self) -> dict[str, Any]:
+        """For the summary."""
+        errors = [group.estimated_errors() for group in self._groups]
+        return {
+            "one_set_in": [each.group.one_set_in for each in self._by_socket],
+            "estimated_error": {name: max(each[name] for each in errors) for name in TOLERANCES},
+        }
 
     @property
     def awaits_traces(self) -> bool:
-        return any(domain.awaits_traces for domain in self._domains)
+        return any(group.awaits_traces for group in self._groups)
 
-    def domain(self, socket: int) -> Domain:
+    def group_of(self, socket: int) -> SocketGroup:
+        """To read from. It may be replaced by a finer one whenever time passes."""
+        return self._by_socket[socket].group
+
+    def refiner_of(self, socket: int) -> Refiner:
         return self._by_socket[socket]
 
+    def make(self, socket: int, change: Change) -> None:
+        self._by_socket[socket].make(change)
+
     def allocate(self, allocation: Allocation) -> None:
-        for domain in self._domains:
-            domain.allocate(allocation)
+        for refiner in self._refiners:
+            refiner.make(lambda group: group.allocate(allocation))
 
     def advance(self, until_ns: int, tick: Callable[[int], None], until_traces_end: bool) -> int:
         """Returns the time reached. `tick` is given the time so far, and may raise to stop."""
         if until_traces_end:
             self._advance_all(until_ns, tick, until_traces_end=True)
-            until_ns = max(domain.now_ns for domain in self._domains)
+            until_ns = max(group.now_ns for group in self._groups)
         self._advance_all(until_ns, tick, until_traces_end=False)
         return until_ns
 
     def sample(self) -> Sample:
-        parts = [domain.sample() for domain in self._domains]
+        parts = [group.sample() for group in self._groups]
         return Sample(
             elapsed_ns=parts[0].elapsed_ns,
             tenants={name: each for part in parts for name, each in part.tenants.items()},
@@ -76,21 +81,25 @@ class Machine:
     def close(self) -> None:
         self._threads.shutdown()
 
+    @property
+    def _groups(self) -> list[SocketGroup]:
+        return [refiner.group for refiner in self._refiners]
+
     def _advance_all(
         self, until_ns: int, tick: Callable[[int], None], until_traces_end: bool
     ) -> None:
-        """The first domain runs on this thread, and each other on its own."""
+        """The first group runs on this thread, and each other on its own."""
         abandoned = Event()
 
         def shared_tick() -> None:
             if abandoned.is_set():
                 raise _Abandoned
-            tick(min(domain.now_ns for domain in self._domains))
+            tick(min(group.now_ns for group in self._groups))
 
-        first, *others = self._domains
+        first, *others = self._refiners
         running = [
-            self._threads.submit(domain.advance, until_ns, shared_tick, until_traces_end)
-            for domain in others
+            self._threads.submit(other.advance, until_ns, shared_tick, until_traces_end)
+            for other in others
         ]
         try:
             first.advance(until_ns, shared_tick, until_traces_end)

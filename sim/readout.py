@@ -71,7 +71,10 @@ class Readout:
                 device, socket = program.device
                 devices[device] = self._device(device)
                 on_socket[socket].append(device)
-        first_slices = self._ledger.first_slices(self._counts) * self._slices
+        first_slice = (self._ledger.by_part(self._counts)[:, 0] * self._slices).tolist()
+        in_first = {
+            n: dict(zip(COLUMN, first_slice[i], strict=False)) for n, i in self._owners.items()
+        }
         return Sample(
             elapsed_ns=self._elapsed_ns,
             tenants=tenants,
@@ -79,7 +82,7 @@ class Readout:
             work=work,
             sockets=tuple(self._socket(on_socket[socket]) for socket in sockets),
             ddio_by_one_slice=tuple(
-                self._ddio([dict(zip(COLUMN, row, strict=False))]) for row in first_slices.tolist()
+                self._ddio([in_first[name] for name in on_socket[socket]]) for socket in sockets
             ),
             simulated_shares=(ratio(simulated_ns, self._elapsed_ns),) * len(sockets),
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 
@@ -17,8 +18,10 @@ from ..traces.workloads.switch import Switch
 from .counts import Ledger, Vector
 from .native_config import geometry_of, mba_delay_ns, timing_of
 from .readout import Readout
+from .sampling.drift import Block
+from .sampling.error_estimate import ErrorEstimate
 from .sampling.sets import SetSample
-from .sampling.time_skipping import Steadiness, Stretch
+from .sampling.time_skipping import Cycles, Steadiness
 from .tenants.cpu_moves import on_cpus, reseat, switch_of
 from .tenants.io import DeviceResident, SwitchResident
 from .tenants.service import ServiceResident
@@ -28,24 +31,36 @@ from .tenants.tenant import Resident, Site, StreamResident
 # Cores take turns in steps, which must stay well below the time in which a way turns over.
 _EXACT_STEP_NS, _LONGEST_STEP_NS = 10_000, 80_000
 _LONGEST_LOOK_WORK = 2_000_000  # some tens of milliseconds, after which Ctrl-C is heard
+_LONGEST_SKIP_NS = 1_000_000_000  # for the same reason, since queues go on
 _NO_DDIO = WayMask(0)
 
 
 @dataclass(frozen=True)
 class Shortcuts:
-    sets: SetSample
+    coarsest_sample: int
     skips_time: bool
+    warmup_ns: int
+    duration_ns: int | None
+
+    @property
+    def longest_ns(self) -> float:
+        return self.duration_ns or inf
 
 
-class Domain:
+class SocketGroup:
     """Read a sample before each change, since the counts in between belong to one set of ports."""
 
     def __init__(
-        self, platform: Platform, sockets: Sequence[int], seed: int, shortcuts: Shortcuts
+        self,
+        platform: Platform,
+        sockets: Sequence[int],
+        seed: int,
+        sample: SetSample,
+        shortcuts: Shortcuts,
     ) -> None:
         self.sockets = list(sockets)
-        self.one_set_in = shortcuts.sets.one_set_in
-        self.now_ns = 0
+        self.one_set_in = sample.one_set_in
+        self.now_ns = self.sampled_at_ns = 0
         self._platform = platform
         self.core_by_cpu = {
             cpu: index
@@ -53,19 +68,21 @@ class Domain:
             for index, core in enumerate(cores)
             for cpu in core
         }
-        self._skips_time = shortcuts.skips_time
-        sets = shortcuts.sets.simulated(platform.l2.sets)
+        self._shortcuts = shortcuts
+        sets = sample.simulated(platform.l2.sets)
         addresses = _native.AddressSpace(geometry_of(platform), slice_hash_for(platform.llc), sets)
-        step_ns = min(_EXACT_STEP_NS * self.one_set_in, _LONGEST_STEP_NS)
         self._engine = _native.Engine(
-            addresses, timing_of(platform), step_ns, len(sockets), key_for(seed, sockets[0])
+            addresses, timing_of(platform), _EXACT_STEP_NS, len(sockets), key_for(seed, sockets[0])
         )
-        self.site = Site(self._engine, addresses, self.one_set_in > 1, self._skips_time, platform)
+        self.site = Site(
+            self._engine, addresses, self.one_set_in > 1, shortcuts.skips_time, platform
+        )
         self._residents = self.site.residents
         self._owners: dict[str, int] = {}  # of tenants and devices, in the order of their ids
         self._departed: list[str] = []
         self._classes: dict[tuple[str, int], tuple[WayMask, float]] = {}
-        self._sampled_at_ns = self._simulated_ns = 0
+        self._simulated_ns = 0
+        self._estimate = ErrorEstimate()
         self._counts: Vector
         self._recount()
 
@@ -151,38 +168,68 @@ class Domain:
 
     def advance(self, until_ns: int, tick: Callable[[], None], until_traces_end: bool) -> None:
         """`tick` is called every few tens of milliseconds, and may raise to stop."""
+        started_ns, counted = self.now_ns, self._counts.copy()
         while self.now_ns < until_ns and (not until_traces_end or self.awaits_traces):
             from_ns, residents = self.now_ns, self._residents.values()
             left_ns = int(min([until_ns - from_ns, *(each.steady_ns for each in residents)]))
+            skippable_ns = self._steadiness.skippable_ns() if self._shortcuts.skips_time else 0
             if not self._residents:
+                self._engine.skip(left_ns)
                 self.now_ns = until_ns
-            elif (skip_ns := min(left_ns, self._steadiness.skippable_ns())) > 0:
-                self._counts += self._steadiness.skip(skip_ns)
-                self.now_ns += skip_ns
+            elif skippable_ns > 0:
+                self._skip(min(left_ns, skippable_ns, _LONGEST_SKIP_NS))
             else:
-                self._look(left_ns)
+                self._look(int(min(left_ns, self._steadiness.longest_look_ns())))
             if sum(each.elapse(self.now_ns - from_ns) for each in residents):
                 self._unsettle()
             tick()
+        if self.now_ns > max(started_ns, self._shortcuts.warmup_ns):
+            running = (n for each in self._residents.values() for n in _owner_names(each.program))
+            owners = {name: self._owners[name] for name in running}
+            self._estimate.add(
+                self._ledger, self._counts - counted, owners, self.now_ns - started_ns
+            )
+
+    def catch_up(self, until_ns: int, tick: Callable[[], None]) -> None:
+        """Passes time for which another group has given the samples."""
+        for end_ns in min(until_ns, self._shortcuts.warmup_ns), until_ns:
+            if end_ns > self.now_ns:
+                self.advance(end_ns, tick, until_traces_end=False)
+                self.sample()
+
+    def needed_sample(self) -> int | None:
+        """A finer sample of the sets, if this one's error would end outside a tolerance."""
+        run_ns = self._shortcuts.duration_ns or self.now_ns
+        share_done = self._estimate.elapsed_ns / max(run_ns - self._shortcuts.warmup_ns, 1)
+        needed = self._estimate.needed_sample(self.one_set_in, min(share_done, 1))
+        return needed if needed < self.one_set_in else None
+
+    def estimated_errors(self) -> dict[str, float]:
+        return self._estimate.errors(self.one_set_in)
 
     def sample(self) -> Sample:
         """What happened since the last call."""
-        elapsed_ns = self.now_ns - self._sampled_at_ns
-        lines = self._steadiness.mean_llc_lines
-        if lines is None:
-            lines = self._lines_held()[0]
+        elapsed_ns = self.now_ns - self.sampled_at_ns
         readout = Readout(self._ledger, self._counts, self._owners, elapsed_ns, self._platform)
         sample = readout.sample(
             [resident.program for resident in self._residents.values()],
             self.sockets,
-            lines * self.one_set_in * LINE_BYTES,
+            self._steadiness.llc_lines(self._lines_held()[0]) * LINE_BYTES,
             self._simulated_ns,
         )
         self._counts = self._counts * 0
-        self._sampled_at_ns, self._simulated_ns = self.now_ns, 0
+        self.sampled_at_ns, self._simulated_ns = self.now_ns, 0
         for resident in self._residents.values():
             sample = resident.amend(sample)
         return sample
+
+    def _skip(self, time_ns: int) -> None:
+        counts, errors = self._steadiness.skip(time_ns)
+        self._engine.skip(time_ns)
+        self._counts += self._ledger.take_skipped(counts)
+        self.now_ns += time_ns
+        if self.now_ns > self._shortcuts.warmup_ns:
+            self._estimate.add_skip(errors, time_ns)
 
     def _look(self, most_ns: int) -> None:
         playing = len(self._passes())
@@ -194,13 +241,15 @@ class Domain:
         passes = self._passes()
         if len(passes) < playing:
             self._unsettle()
-        elif self._skips_time:
+        else:
+            counters, evictions = self._ledger.counters(counts), self._ledger.evictions(counts)
             line_ns = self._lines_held() * time_ns
-            self._steadiness.add(Stretch(time_ns, work, counts, line_ns), passes)
+            look = Block(time_ns, work, counts, counters, evictions.sum(axis=0), line_ns)
+            self._steadiness.add(look, passes)
 
     def _lines_held(self) -> Vector:
         owners = len(self._owners)  # an empty way counts as owner 0's, even where there is none
-        return self._engine.occupancy(max(owners, 1)).reshape(2, -1)[:, :owners]
+        return self._engine.occupancy(max(owners, 1)).reshape(2, -1)[:, :owners] * self.one_set_in
 
     def _passes(self) -> list[int]:
         return [passes for each in self._replaying for passes in each.passes]
@@ -239,26 +288,36 @@ class Domain:
 
     def _recount(self) -> None:
         self._replaying = [each for each in self._residents.values() if each.passes]
-        ports = []
+        ports, pollers = [], set()
         for name, resident in self._residents.items():
             ports += [(self._owners[name], core) for core in resident.cores]
             if device := resident.program.device:
                 ports += [(self._owners[device[0]], part) for part in resident.device]
-        self._ledger = Ledger(self._engine, len(self.sockets), ports, len(self._owners))
+            if resident.polls:
+                pollers |= {self._owners[each] for each in _owner_names(resident.program)}
+        self._ledger = Ledger(ports, len(self._owners), self._platform.llc.slices, pollers)
         self._counts = self._ledger.take()
         self._unsettle()
 
     def _unsettle(self) -> None:
-        for resident in self._residents.values():
+        residents = self._residents.values()
+        self._engine.note_change()
+        for resident in residents:
             resident.note_change()
         l2, llc = self._platform.l2, self._platform.llc
-        cores = sum(len(resident.cores) for resident in self._residents.values())
+        cores = sum(len(resident.cores) for resident in residents)
         lines = cores * l2.sets * l2.ways + len(self.sockets) * llc.slices * llc.sets * llc.ways
         lines //= self.one_set_in
-        self._steadiness = Steadiness(self._ledger, lines, self.one_set_in, self._passes())
-        self._look_work = _LONGEST_LOOK_WORK
-        if self._skips_time:
-            self._look_work = min(_LONGEST_LOOK_WORK, lines // 2)
+        cycles = Cycles(self._passes(), max((each.period_ns for each in residents), default=0))
+        run_ns = (
+            self._shortcuts.duration_ns or self._shortcuts.warmup_ns + 1
+        ) - self._shortcuts.warmup_ns
+        self._steadiness = Steadiness(self._ledger, lines, self.one_set_in, run_ns, cycles)
+        self._look_work = min(_LONGEST_LOOK_WORK, lines // 2 if self.one_set_in > 1 else lines)
+        shares = any(each.shares_lines for each in residents)
+        self._engine.step_ns = min(
+            _EXACT_STEP_NS * (1 if shares else self.one_set_in), _LONGEST_STEP_NS
+        )
 
 
 def _owner_names(program: Program) -> list[str]:

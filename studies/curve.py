@@ -40,6 +40,7 @@ class Bench:
         self._keys = {"platform": platform, "seed": seed, f"tenants.{_NAME}": dict(tenant)}
         timeline = self.scenario({"duration": "1s"}).timeline
         self.platform, self.limits = timeline.platform, timeline.limits
+        self.files = timeline.files
         self.workload = next(iter(timeline.plans)).workload
 
     def scenario(self, keys: dict[str, Any]) -> Scenario:

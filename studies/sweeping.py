@@ -69,7 +69,7 @@ def sweep(
     SweepFailed, once the rest are done, if any cell fails.
     On the host, `estimated` is told the time before the first run, and `budget` limits it.
     """
-    from .results.tables import table_of, write_results
+    from .results.tables import read_table, table_of, write_results
 
     base = scenario if isinstance(scenario, Scenario) else load(scenario)
     method = Method(exact, backend)
@@ -78,6 +78,8 @@ def sweep(
     folder = None if out is None else Path(out).absolute()
     if keep_runs and folder is None:
         raise InputError("keep_runs needs a folder: give `out`")
+    if folder and (earlier := folder / "results.parquet").is_file():
+        slowdown |= "slowdown" in read_table(earlier).columns  # or its columns would be lost
     plan = plan_sweep(base, vary or {}, policies, seeds, seed)
     cells = _cells(plan, method, folder if keep_runs or backend != "sim" else None)
     # Seed by seed, so that drift on a real machine spreads over all the points.

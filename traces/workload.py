@@ -1,5 +1,6 @@
 """What every workload tells the machine that runs it."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Self
 
@@ -7,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ..models import _native
+from ..models import InputError, _native
 from ..models.parsing.settings import Settings, within
+from ..models.parsing.units import GIB, LINE_BYTES
 from ..models.platform import Platform
 
 Addresses = NDArray[np.uint64]
+MOST_BYTES = 64 * GIB
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,15 @@ class Lines:
     mapping: int = 0
     least_kept: int = 64
     slack_lines: int = 0  # by which the share kept may be off, scaled up, however few they are
+
+
+@dataclass(frozen=True)
+class SetCounts:
+    """Such lines, counted by their L2 set."""
+
+    by_set: NDArray[np.float64]
+    least_kept: int = 64
+    slack_lines: float = 0
 
 
 class Workload(Settings):
@@ -55,6 +67,19 @@ class Workload(Settings):
         """The lines that it uses past L1, or a large part of them."""
         return []
 
+    def count_by_set(
+        self, cores: int, key: int, frames: Sequence[_native.Frames], platform: Platform, ns: float
+    ) -> Iterator[SetCounts]:
+        """What a sample of the sets must represent, in a run of at most `ns`. `frames` are those
+        of each mapping."""
+        for lines in self.survey(cores, key):
+            sets = l2_sets_of(frames[lines.mapping], lines.offsets_bytes, platform)
+            by_set = np.bincount(sets, minlength=platform.l2.sets).astype(np.float64)
+            yield SetCounts(by_set, lines.least_kept, lines.slack_lines)
+
+    def check_size(self, cores: int) -> None:
+        """Raises InputError if its copies on so many cores are too large together."""
+
     def check_files(self) -> None:
         """Raises InputError for what can be found wrong with its files before a run."""
 
@@ -65,8 +90,17 @@ class StreamWorkload(Workload):
     loads_in_flight: Annotated[float, within(1, 64)] = Field(1, alias="parallel")
     own_stalls_per_instruction: Annotated[float, within(0, 100)] = Field(0, alias="stalls")
 
+    def check_size(self, cores: int) -> None:
+        mappings = self.mappings(cores)
+        if sum(mapping.size_bytes for mapping in mappings) > MOST_BYTES:
+            raise InputError(f"its {len(mappings)} copies take more than 64GiB, which is the limit")
+
     def streams(
         self, pages: _native.Pages, cores: int, key: int, sampled: bool
     ) -> list[_native.Stream]:
         """One stream for each of the cores that share `pages`."""
         raise NotImplementedError
+
+
+def l2_sets_of(frames: _native.Frames, offsets: Addresses, platform: Platform) -> NDArray[np.intp]:
+    return (frames.physical(offsets) // LINE_BYTES % platform.l2.sets).astype(np.intp)

@@ -14,6 +14,7 @@ from ..plan.timeline import Arrive, Change, Event, Leave, SetDdio, TenantPlan, T
 from .job_queue import JobQueue, Process
 from .phasing import Phasing
 from .policy_call import consult
+from .policy_timing import PolicyTiming
 from .window import Window
 
 _SAMPLES_PER_RUN = 20
@@ -39,6 +40,7 @@ class ControlLoop:
         }
         self._jobs = JobQueue(self._env, recorder.jobs, self._end_job)
         self._phasing = Phasing(self._env, backend, timeline.seed)
+        self._timing = PolicyTiming(policy, timeline.warmup_ns)
         self._will_arrange = self._has_warned = False
         # What this instant's events and decisions have asked for, until it is applied.
         self._pending: Allocation | None = None
@@ -60,6 +62,7 @@ class ControlLoop:
             reached_ns = self._backend.advance(next_ns, progress, open_ended)
             self._sample(reached_ns)
             if reached_ns == end_ns or (open_ended and not self._backend.awaits_traces):
+                self._recorder.warn(*self._timing.warnings())
                 return
 
     @property
@@ -154,6 +157,7 @@ class ControlLoop:
                     self._backend.change(plan)
                     self._phasing.follow(plan)
                 if plan.tenant != old.tenant:
+                    self._backend.redeclare(plan.tenant)
                     self._pending = self._pending.admit(plan.tenant)
             case Leave(plan=plan):
                 del self._plans[plan.tenant.name]
@@ -183,6 +187,10 @@ class ControlLoop:
         in_force = seen.allocation
         decision = consult(self._policy, call, seen, self._backend.offers)
         self._recorder.add_decision(call, seen, decision)
+        if call == "arrange":
+            self._timing.note_arranged(seen, decision.wake_after)
+        else:
+            self._timing.has_stepped = True
         if decision.allocation not in (None, in_force) or decision.sanitize:
             self._pending = decision.allocation or in_force
             self._sanitize += decision.sanitize

@@ -1,5 +1,6 @@
 """The real machine behind the backend interface."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any
 
 import simpy
 
-from ...models import Allocation, Need, RunError, Sanitize
+from ...models import Allocation, InputError, Need, RunError, Sanitize, Tenant
 from ...models.sample import Sample
 from ...models.sanitizing import withheld
 from ...policies import Policy
@@ -23,7 +24,7 @@ from .linux.processes import ProcessTable
 from .meters import Meters
 from .resctrl_groups import Classes
 from .restore.machine_lock import Custody
-from .run_warnings import rival_tools, sibling_warnings
+from .run_warnings import machine_warnings, rival_tools, sibling_warnings
 from .sanitize.sanitizer import Sanitizer, sanitizing_obstacle
 from .scenario_check import check_fit, limits_of
 from .tenants.context import Site
@@ -68,16 +69,31 @@ class Host(Backend):
         self._site = site
         if self._custody.recovered:
             site.warn("a run that was killed had left changes behind, which were undone first")
-        for warning in rival_tools(kernel):
+        for warning in *rival_tools(kernel), *machine_warnings(survey):
             site.warn(warning)
         self._sanitizer = Sanitizer(site, survey, limits, timeline.sanitizer)
         if timeline.has_secure_tenants:
             self._sanitizer.verify()
         self._classes = Classes(site, survey, timeline)
+        self._check_declared_partitions()
         self._tenancy = Tenancy(site, timeline, limits)
         stack.callback(self._tenancy.close)
         self._meters = Meters(survey, limits.sockets)
         stack.callback(self._meters.close)
+
+    def _check_declared_partitions(self) -> None:
+        """Tenants that declare no mask are checked once the policy has placed them."""
+        for company in self._timeline.companies():
+            tenants = {each.name: each for each in company if each.initial_mask}
+            try:
+                warnings = self._classes.check(
+                    Allocation.declared(self.limits, tenants.values()), tenants
+                )
+            except RunError as error:
+                raise InputError(str(error)) from None
+            for warning in (each for each in warnings if each not in self._site.warnings):
+                self._site.warn(warning)
+                print(f"warning: {warning}", file=sys.stderr)  # in time to stop the run
 
     def check_policy(self, policy: Policy) -> None:
         check_policy(policy, self._obstacles)
@@ -147,6 +163,12 @@ class Host(Backend):
     def sample(self) -> Sample:
         with _as_run_error():
             sample = self._meters.take(self._tenancy.running)
+            for warning in (
+                *self._classes.put_back(),
+                *self._ddio.put_back(self._site.journal),
+                *self._classes.check(self._requested, self._tenants),
+            ):
+                self._site.warn(warning)
             self._allocation = self._read_back(self._requested)
             self._aim_meters()
         return sample
@@ -155,6 +177,9 @@ class Host(Backend):
         return self._allocation
 
     def apply(self, allocation: Allocation, sanitize: tuple[Sanitize, ...]) -> None:
+        with _as_run_error():
+            for warning in self._classes.check(allocation, self._tenants):
+                self._site.warn(warning)
         try:
             if sanitize:
                 before = self._requested
@@ -175,6 +200,10 @@ class Host(Backend):
     def change(self, plan: TenantPlan) -> None:
         self._tenancy.running[plan.tenant.name].change(plan)
 
+    def redeclare(self, tenant: Tenant) -> None:
+        program = self._tenancy.running[tenant.name]
+        program.plan = replace(program.plan, tenant=tenant)
+
     def leave(self, plan: TenantPlan) -> None:
         name = plan.tenant.name
         self._meters.drop(name)
@@ -186,6 +215,10 @@ class Host(Backend):
     def close(self) -> None:
         self._custody.hold_signals()
         self._cleanup.close()
+
+    @property
+    def _tenants(self) -> dict[str, Tenant]:
+        return {name: each.plan.tenant for name, each in self._tenancy.running.items()}
 
     @property
     def _now_ns(self) -> int:
@@ -206,7 +239,7 @@ class Host(Backend):
 
     def _enforce(self, allocation: Allocation) -> None:
         self._tenancy.make_way(allocation)
-        self._classes.enforce(allocation, self._tenancy.residents)
+        self._classes.enforce(allocation, self._tenants, self._tenancy.residents)
         for socket, wanted in enumerate(allocation.sockets):
             self._ddio.write(socket, wanted.ddio, self._site.journal)
         self._tenancy.settle(allocation)

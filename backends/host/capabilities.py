@@ -7,7 +7,7 @@ from ...models import Need
 from . import ddio
 from .linux import perf
 from .linux.kernel import Kernel
-from .linux.perf_events import EVENTS, Group, Uncore
+from .linux.perf_events import Uncore, events_of
 from .linux.resctrl import Resctrl
 from .linux.topology import discover_topology
 
@@ -19,12 +19,16 @@ class Survey:
     def __init__(self, kernel: Kernel, untried_ddio: bool = False) -> None:
         self.kernel, self.untried_ddio = kernel, untried_ddio
         self.topology = discover_topology(kernel)
-        self.events = EVENTS[self.topology.generation]
+        self.events = events_of(kernel, self.topology)
         self.resctrl = Resctrl(kernel)
         with self.resctrl.locked(exclusive=False):
-            self.features = self.resctrl.features(self.topology.intel)
+            self.features = self.resctrl.features(self.topology.vendor)
             self.others = self.resctrl.control_groups()
-        self.free_classes = max(self.features.classes - 1 - len(self.others), 0)
+            holders = [each for each in self.others if self.resctrl.mode(each) != "pseudo-locked"]
+            self.free_monitors = self.features.monitors - 1 - len(self.resctrl.groups())
+        self.free_classes = max(
+            self.features.classes - 1 - len(holders) - self.features.io_alloc, 0
+        )
 
     @property
     def ways(self) -> int:
@@ -54,16 +58,17 @@ class Survey:
     @cached_property
     def obstacles(self) -> dict[Need, str | None]:
         """None for what the machine offers."""
-        features, core = self.features, self.events.core
+        features, names = self.features, self.events.core_names
         return {
             Need.MASKS: self._lacks(features.all_ways, "L3 CAT", "l3cat") or self.class_obstacle,
             Need.BANDWIDTH: self._lacks(features.bandwidth_unit, "MBA", "mba")
             or self._bandwidth_obstacle(),
             Need.DDIO_MASK: ddio.obstacle(self.kernel, self.topology, self.ways, self.untried_ddio),
             Need.OCCUPANCY: self._lacks(OCCUPANCY in features.events, "CMT", "cmt"),
-            Need.CORE_COUNTERS: self._core_obstacle(core),
-            Need.STALL_COUNTERS: self._core_obstacle(core)
-            or (None if "stall_cycles" in self.events.core_names else self._unknown_cpu),
+            Need.CORE_COUNTERS: self.perf_obstacle
+            or (None if "llc_misses" in names else self._unknown_cpu),
+            Need.STALL_COUNTERS: self.perf_obstacle
+            or (None if "stall_cycles" in names else self._unknown_cpu),
             Need.DDIO_COUNTERS: self.uncore_obstacle(self.events.ddio),
             Need.MEMORY_COUNTERS: self.uncore_obstacle(self.events.memory)
             or self._lacks(TRAFFIC in features.events, "MBM", "mbmtotal"),
@@ -81,9 +86,10 @@ class Survey:
     def _unknown_cpu(self) -> str:
         return f"waylab knows no such events for {self.topology.name}; use a Xeon"
 
-    def _core_obstacle(self, groups: tuple[Group, ...]) -> str | None:
+    @cached_property
+    def perf_obstacle(self) -> str | None:
         first = self.topology.domains[0].cpus[:1]
-        return perf.obstacle(self.kernel, perf.on_cores(groups, first, None))
+        return perf.obstacle(self.kernel, perf.on_cores(self.events.core, first, None))
 
     def _lacks(self, present: object, feature: str, boot_word: str) -> str | None:
         if self.resctrl_obstacle or present:

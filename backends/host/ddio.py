@@ -1,5 +1,8 @@
 """DDIO's mask, in an MSR that Intel does not document. Nothing is assumed of it."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from ...models import RunError, WayMask
 from .linux.kernel import Kernel, msr_device
 from .linux.topology import Topology
@@ -23,7 +26,7 @@ def obstacle(kernel: Kernel, topology: Topology, ways: int, untried: bool) -> st
 
 
 def _unreadable(kernel: Kernel, topology: Topology, ways: int, untried: bool) -> str | None:
-    if not topology.intel:
+    if topology.vendor != "intel":
         return "only Intel's servers have DDIO"
     if not topology.is_model_0x55 and not untried:
         return f"MSR 0xC8B is known to work only on Skylake and Cascade Lake; {_OPT_IN} tries it"
@@ -36,8 +39,10 @@ def _unreadable(kernel: Kernel, topology: Topology, ways: int, untried: bool) ->
             return "MSRs need root, with CAP_SYS_RAWIO; use sudo"
         except OSError as error:
             return f"the CPU refuses MSR 0xC8B ({error.strerror}); use a bare-metal Xeon"
-        if not mask or not mask.contiguous or mask.last >= ways:
+        if not mask or mask.last >= ways:
             return f"MSR 0xC8B reads {mask}, which is no DDIO mask; a hypervisor may be hiding it"
+        if not mask.contiguous:
+            return f"MSR 0xC8B reads {mask}; waylab cannot hold a mask with a hole, and leaves it"
     return None
 
 
@@ -50,6 +55,7 @@ class DdioRegister:
         self._kernel, self._ways, self._assumed, self._untried = kernel, ways, assumed, untried
         self._cpus = [domain.cpus[0] for domain in topology.domains]
         self._found: dict[int, WayMask] = {}
+        self._entries: dict[int, Register] = {}  # by socket, for the last write
         self.readable = _unreadable(kernel, topology, ways, untried) is None
         self.obstacle = obstacle(kernel, topology, ways, untried)
 
@@ -73,8 +79,23 @@ class DdioRegister:
             return  # every write taints the kernel
         if problem := self.refusal(socket, mask):
             raise RunError(problem)
-        cpu = self._cpus[socket]
-        journal.record(Register(cpu, IIO_LLC_WAYS, self._found.setdefault(socket, before).bits))
+        self._write(socket, self._found.setdefault(socket, before), mask, journal)
+
+    def put_back(self, journal: Journal) -> Iterator[str]:
+        """Says where another program had changed it. Its value is then the one to restore."""
+        for socket, entry in list(self._entries.items()):
+            if (theirs := self.read(socket)) != (ours := WayMask(entry.wrote[0])):
+                self._found[socket] = theirs
+                self._write(socket, theirs, ours, journal)
+                yield f"another program set DDIO's mask to {theirs}; waylab put {ours} back"
+
+    def _write(self, socket: int, original: WayMask, mask: WayMask, journal: Journal) -> None:
+        cpu, earlier = self._cpus[socket], self._entries.get(socket)
+        journal.record(entry := Register(cpu, IIO_LLC_WAYS, original.bits, wrote=(mask.bits,)))
         self._kernel.write_msr(cpu, IIO_LLC_WAYS, mask.bits)
-        if (found := self.read(socket)) != mask:
+        self._entries[socket] = entry
+        if (found := self.read(socket)) != mask:  # some of its bits may have taken
+            journal.record(replace(entry, wrote=(found.bits,)))
             raise RunError(f"MSR 0xC8B of CPU {cpu} reads {found} after {mask} was written")
+        if earlier and earlier != entry:
+            journal.forget(earlier)

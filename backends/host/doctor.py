@@ -13,7 +13,7 @@ from .ddio import IIO_LLC_WAYS
 from .linux.memory import pool_file
 from .linux.resctrl import is_waylabs
 from .restore.journal import journal_file
-from .run_warnings import rival_tools
+from .run_warnings import machine_warnings, rival_tools
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def examine(survey: Survey) -> list[Finding]:
             for need, obstacle in survey.obstacles.items()
             if need not in (Need.CPUS, Need.PAUSES, Need.ADMISSION)
         ),
-        _finding("containers", None if find_spec("docker") else "pip install 'waylab[docker]'", ""),
+        _finding("containers", None if find_spec("docker") else "pip install docker", ""),
         _huge_pages(survey),
         *(Finding(layer, "warning", detail) for layer, detail in _warnings(survey)),
     ]
@@ -84,5 +84,7 @@ def _warnings(survey: Survey) -> Iterator[tuple[str, str]]:
         yield "journal", "a run is going on, or was killed; in that case run `waylab restore`"
     elif ours := [group for group in survey.others if is_waylabs(group)]:
         yield "classes", f"{', '.join(ours)} are in no journal; if no waylab is running, rmdir them"
+    for warning in machine_warnings(survey):
+        yield "machine", warning
     for rival in rival_tools(survey.kernel):
         yield "other tools", rival

@@ -5,17 +5,20 @@ allocation's groups from each. The default group gets one too: the root is the w
 Where a tenant may run on any socket, the first socket's groups hold for them all.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
-from ...models import Allocation, Group, RunError, SocketAllocation, WayMask
+from ...models import Allocation, Group, RunError, SocketAllocation, Tenant, WayMask
 from ..plan.preflight import floating_tenant
 from ..plan.timeline import Timeline
 from .capabilities import Survey
-from .linux.resctrl import PREFIX, ROOT, Schemata, monitor_in
-from .mask_order import ordered_writes, widest_run
+from .linux.resctrl import PREFIX, ROOT, Schemata, format_schemata, monitor_in
+from .mask_order import ordered_writes
+from .other_groups import overlaps, protected_in, read_other_groups
 from .restore.undo import Made, RootMasks
+from .root_mask import root_mask
 from .tenants.context import Site
 from .tenants.tenant import Resident
 
@@ -36,11 +39,29 @@ class Classes:
         self._made: list[str] = []
         self._confines_system = timeline.host.confine_system
         self._rest = {plan.tenant.name for plan in timeline.plans if plan.launch.everything_else}
-        changeable = *self._features.mask_resources, *(["MB"] if self._rest else [])
-        found = self._resctrl.schemata(ROOT) if self._usable and self._names else {}
-        self._root = {name: found[name] for name in changeable if name in found}  # as it was
+        self._all_ways = timeline.limits.all_ways
+        self._originals = self._resctrl.schemata(ROOT) if self._usable and self._names else {}
+        self._written: dict[str, Schemata] = {}  # by group, as the kernel then showed it
+        self._root_entry: RootMasks | None = None
 
-    def enforce(self, allocation: Allocation, residents: Iterable[Resident]) -> None:
+    def check(self, allocation: Allocation, tenants: Mapping[str, Tenant]) -> list[str]:
+        """Warnings of other programs' groups. Raises RunError if it must not be applied."""
+        if not self._usable or not self._names or not self._features.all_ways:
+            return []
+        with self._resctrl.locked(exclusive=False):
+            others = read_other_groups(self._resctrl, self._features, self._made)
+        return [
+            warning
+            for wanted, cache_ids in zip(allocation.sockets, self._cache_ids, strict=False)
+            for group in wanted.groups
+            for warning in overlaps(
+                others, group, protected_in(group, tenants, self._all_ways), cache_ids
+            )
+        ]
+
+    def enforce(
+        self, allocation: Allocation, tenants: Mapping[str, Tenant], residents: Iterable[Resident]
+    ) -> None:
         """It works from what it finds, so it can also take back an update that failed halfway."""
         if not self._usable:
             return
@@ -55,15 +76,34 @@ class Classes:
             for resident in residents:
                 home = homes.get(resident.tenant, ROOT)
                 if resident.monitor and self._features.monitors:
-                    self._make(home := monitor_in(home, resident.monitor))
+                    self._make(home := monitor_in(home, resident.monitor), resident.group)
                 in_use.add(home)
                 resident.join(home)
             for group in reversed([each for each in self._made if each not in in_use]):
                 self._resctrl.remove(group)
-                self._made.remove(group)
-                self._site.journal.forget(Made(group))
+                self._forget(group)
             for socket, wanted in enumerate(sockets):
-                self._set_limits(socket, wanted)
+                self._set_limits(socket, wanted, tenants)
+
+    def put_back(self) -> Iterator[str]:
+        """Undoes what other programs did to waylab's masks and limits, and says what that was.
+        A value that they gave the root is then the one to restore."""
+        if not self._written:
+            return
+        with self._resctrl.locked(exclusive=False):
+            found = {group: self._resctrl.schemata_if_there(group) for group in self._written}
+        for group, now in found.items():
+            if not now:
+                raise RunError(f"another program has removed {self._resctrl.path(group)}")
+            if ours := _differing(self._written[group], now):
+                theirs = {name: {each: now[name][each] for each in ours[name]} for name in ours}
+                if group == ROOT:
+                    self._originals = _merged(self._originals, theirs)
+                with self._resctrl.locked():
+                    self._set(group, ours)
+                changed, restored = (" ".join(format_schemata(s).split()) for s in (theirs, ours))
+                whose = f"group {group}" if group else "the root group"
+                yield f"another program set {changed} in {whose}; waylab put {restored} back"
 
     def read_back(self, allocation: Allocation) -> Allocation:
         if not self._usable or not self._names:
@@ -114,48 +154,99 @@ class Classes:
                 self._write(name, socket, next(held, group.mask), group.bandwidth_percent)
         self._seats[socket] = seats
 
-    def _make(self, group: str) -> None:
-        if group not in self._made:
-            if self._resctrl.exists(group):
-                raise RunError(f"somebody else has made {self._resctrl.path(group)}")
-            self._site.journal.record(Made(group))
+    def _make(self, group: str, earlier: str | None = None) -> None:
+        """A monitor group is made by moving its `earlier` one if it can, since lines stay charged
+        to the one that loaded them."""
+        if group in self._made:
+            return
+        if self._resctrl.exists(group):
+            raise RunError(f"somebody else has made {self._resctrl.path(group)}")
+        self._site.journal.record(Made(group))
+        if earlier in self._made:
+            with suppress(OSError):
+                self._resctrl.rename(earlier, group)
+                self._forget(earlier)
+        if not self._resctrl.exists(group):
             self._resctrl.make(group)
-            self._made.append(group)
+        self._made.append(group)
 
-    def _set_limits(self, socket: int, wanted: SocketAllocation) -> None:
+    def _forget(self, group: str) -> None:
+        self._made.remove(group)
+        self._written.pop(group, None)
+        self._site.journal.forget(Made(group))
+
+    def _set_limits(
+        self, socket: int, wanted: SocketAllocation, tenants: Mapping[str, Tenant]
+    ) -> None:
         seats, features = self._with_root(socket, wanted), self._features
         if features.all_ways:
             new = {name: group.mask for name, group in seats.items()}
-            if self._confines_system:
-                new[ROOT] = self._system_mask(wanted, self._mask(socket, self._root))
+            if self._confines_system is not False:
+                original = self._mask(socket, self._originals)
+                avoids_all = bool(self._confines_system)
+                mask = new.get(ROOT) or root_mask(wanted, tenants, original, features, avoids_all)
+                self._check_root(mask, wanted, tenants)
+                if mask != original or ROOT in self._written:
+                    new[ROOT] = mask
             old = {name: self._mask(socket, self._resctrl.schemata(name)) for name in new}
             for name, mask in ordered_writes(old, new, features.all_ways, features.least_ways):
                 self._write(name, socket, mask, None)
         for name, group in seats.items():
             self._write(name, socket, group.mask, group.bandwidth_percent)
 
-    def _system_mask(self, wanted: SocketAllocation, found: WayMask) -> WayMask:
-        """The widest run of idle ways, without just one of the I/O ways, which Skylake widens."""
-        io_ways = self._features.io_ways or WayMask(0)
-        for ways in wanted.idle & wanted.groups[0].mask, wanted.idle:
-            mask = widest_run(ways & found)
-            mask = widest_run(mask - io_ways) if io_ways - mask and wanted.partitions else mask
-            if mask.ways >= self._features.least_ways:
-                return mask
-        self._site.warn("the partitions leave no way for the system, which therefore shares them")
-        return found
+    def _check_root(
+        self, mask: WayMask, wanted: SocketAllocation, tenants: Mapping[str, Tenant]
+    ) -> None:
+        partitions = (each for each in wanted.groups if each.mask != wanted.all_ways)
+        for group in (each for each in partitions if each.tenants and each.mask.overlaps(mask)):
+            protected = protected_in(group, tenants, self._all_ways)
+            if self._rest & {*group.tenants} or not (
+                protected or (self._confines_system and group.name in wanted.partitions)
+            ):
+                continue
+            problem = "the partitions leave no way for the system, which therefore shares them"
+            if self._rest:
+                problem = f"the mask of {min(self._rest)} lets the system fill {group.name}'s ways"
+            if any(tenant.secure for tenant in protected):
+                raise RunError(f"{problem}; a secure tenant cannot run like that")
+            self._site.warn(problem)
 
     def _write(self, name: str, socket: int, mask: WayMask | None, percent: int | None) -> None:
         values: Mapping[str, int] = {
             **(dict.fromkeys(self._features.mask_resources, mask.bits) if mask else {}),
             **({"MB": percent} if percent and self._features.takes_percent else {}),
         }
-        found, cache_ids = self._resctrl.schemata(name), self._cache_ids[socket]
-        changes = {
-            resource: {each: value for each in cache_ids if found[resource][each] != value}
-            for resource, value in values.items()
-        }
-        if any(changes.values()):
-            if name == ROOT:
-                self._site.journal.record(RootMasks(self._root))
-            self._resctrl.set_schemata(name, changes)
+        wanted = {key: dict.fromkeys(self._cache_ids[socket], each) for key, each in values.items()}
+        found = self._resctrl.schemata(name)
+        if changes := _differing(wanted, found):
+            self._set(name, changes)
+            found = self._resctrl.schemata(name)  # the kernel rounds a bandwidth
+        if name != ROOT or name in self._written:
+            held = {key: {each: found[key][each] for each in wanted[key]} for key in wanted}
+            self._written[name] = _merged(self._written.get(name, {}), held)
+
+    def _set(self, name: str, changes: Schemata) -> None:
+        earlier, journal = self._root_entry, self._site.journal
+        if name == ROOT:
+            wrote = _merged(self._written.get(ROOT, {}), changes)
+            before = {
+                key: {each: self._originals[key][each] for each in wrote[key]} for key in wrote
+            }
+            journal.record(entry := RootMasks(before, wrote=(wrote,)))
+        self._resctrl.set_schemata(name, changes)
+        if name == ROOT:
+            self._root_entry, self._written[ROOT] = entry, wrote
+            if earlier and earlier != entry:
+                journal.forget(earlier)
+
+
+def _differing(wanted: Schemata, found: Schemata) -> Schemata:
+    changes = {
+        resource: {each: value for each, value in values.items() if found[resource][each] != value}
+        for resource, values in wanted.items()
+    }
+    return {resource: values for resource, values in changes.items() if values}
+
+
+def _merged(earlier: Schemata, later: Schemata) -> Schemata:
+    return {key: earlier.get(key, {}) | later.get(key, {}) for key in earlier | later}

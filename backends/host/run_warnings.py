@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from ...models import Allocation, Limits
+from .capabilities import Survey
 from .linux.kernel import Kernel
 
 _PQOS = "pqos is running; unless it has -I, it overwrites resctrl's registers"
@@ -17,6 +18,19 @@ def rival_tools(kernel: Kernel) -> list[str]:
     return [_PQOS] * ("pqos" in names) + [
         f"{name} is running; it reprograms the counters that waylab reads" for name in pcm
     ]
+
+
+def machine_warnings(survey: Survey) -> Iterator[str]:
+    if (nodes := survey.topology.nodes) > 1:
+        yield (
+            f"sub-NUMA clustering splits each L3 into {nodes} nodes: a way holds 1/{nodes} of its "
+            "size for a tenant, and tenants on different nodes share no cache"
+        )
+    if survey.features.assigns_counters:
+        yield (
+            "a group counts memory traffic only while resctrl has a counter for it, and they run "
+            "out at about 16 groups; the others' traffic is missing"
+        )
 
 
 def sibling_warnings(allocation: Allocation, limits: Limits) -> Iterator[str]:

@@ -39,12 +39,15 @@ def limits_of(timeline: Timeline, survey: Survey) -> Limits:
         classes=classes,
         classes_with_mba=min(limits.classes_with_mba, classes),
         least_ways=features.least_ways,
-        way_bytes=topology.caches[max(topology.caches)].size_bytes // planned.ways,
+        way_bytes=topology.caches[max(topology.caches)].size_bytes
+        // planned.ways
+        // topology.nodes,
     )
 
 
 def check_fit(timeline: Timeline, survey: Survey, limits: Limits, ddio: DdioRegister) -> None:
     check_declared(timeline, survey.obstacles)
+    _check_monitors(timeline, survey)
     running: dict[str, Tenant] = {}
     for event in timeline.events:
         if isinstance(event, SetDdio):
@@ -61,6 +64,20 @@ def check_fit(timeline: Timeline, survey: Survey, limits: Limits, ddio: DdioRegi
             except IllegalAllocation as error:
                 held = f". Others hold {', '.join(survey.others)}" if survey.others else ""
                 raise InputError(f"on this machine, {error}{held}") from None
+
+
+def _check_monitors(timeline: Timeline, survey: Survey) -> None:
+    """Each tenant takes a monitoring id, and so does each class."""
+    if survey.resctrl_obstacle or not survey.features.monitors:
+        return
+    for tenants in timeline.companies():
+        groups = Allocation.declared(timeline.limits, tenants).sockets
+        classes = max(sum(bool(group.tenants) for group in each.groups) for each in groups)
+        if (needed := len(tenants) + classes * bool(survey.free_classes)) > survey.free_monitors:
+            raise InputError(
+                f"the tenants and their classes need {needed} monitoring ids, and resctrl has "
+                f"{survey.free_monitors} free"
+            )
 
 
 def _check_cpus(tenant: Tenant, timeline: Timeline, limits: Limits) -> None:

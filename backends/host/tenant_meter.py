@@ -1,13 +1,15 @@
 """One tenant's hardware counters, which follow it as its CPUs, cgroups and threads change."""
 
+import errno
 from math import nan
 
-from ...models import Need
+from ...models import RunError
 from .capabilities import OCCUPANCY, TRAFFIC, Survey
 from .linux.kernel import ANY_CPU, Whose
-from .linux.perf import Counters, on_cores
+from .linux.perf import Counters, estimated, on_cores
 from .tenants.lifecycle import Program
 
+_SEEN_SHARE = 0.9
 _Scope = tuple[Whose, tuple[int, ...]]
 
 
@@ -19,8 +21,9 @@ class TenantMeter:
         self._by_cgroup = True
         self._monitor: tuple[str, tuple[int, ...]] | None = None
         self._traffic_bytes = nan
+        self._held_bytes = self._unseen_bytes = 0.0
         never_starts = survey.kernel.dry and program.is_ours
-        countable = not survey.obstacles[Need.CORE_COUNTERS] and not never_starts
+        countable = not survey.perf_obstacle and not never_starts
         self._names = survey.events.core_names if countable else frozenset()
 
     def aim(self, socket: int) -> None:
@@ -33,24 +36,32 @@ class TenantMeter:
             reached = domains[socket : socket + 1] if program.is_pinned else domains
             monitor = program.group, tuple(domain.cache_id for domain in reached)
             if monitor != self._monitor:
-                self._monitor = monitor
+                self._monitor, self._unseen_bytes = monitor, self._held_bytes
                 self._traffic_bytes = self._count(TRAFFIC)
 
     def take(self) -> dict[str, float]:
         counts: dict[str, float] = dict.fromkeys(self._names, 0)
-        for counters in self._counters.values():
-            for name, count in counters.take().items():
-                counts[name] += count
+        counts |= estimated(r for each in self._counters.values() for r in each.take_readings())
         before, self._traffic_bytes = self._traffic_bytes, self._count(TRAFFIC)
         moved_bytes = self._traffic_bytes - before
         return counts | {
-            "llc_occupancy_bytes": self._count(OCCUPANCY),
+            "llc_occupancy_bytes": self._occupancy_bytes(moved_bytes),
             "memory_bytes": moved_bytes if moved_bytes >= 0 else nan,
         }
 
     def close(self) -> None:
         while self._counters:
             self._counters.popitem()[1].close()
+
+    def _occupancy_bytes(self, moved_bytes: float) -> float:
+        """Lines stay charged to the monitor group that loaded them. So in a new one, occupancy is
+        missing until it is about what it was, or the tenant has loaded as much again."""
+        held_bytes = self._count(OCCUPANCY)
+        self._unseen_bytes -= moved_bytes if moved_bytes > 0 else 0
+        if self._unseen_bytes > 0 and held_bytes < _SEEN_SHARE * self._held_bytes:
+            return nan
+        self._held_bytes, self._unseen_bytes = held_bytes, 0
+        return held_bytes
 
     def _scopes(self) -> set[_Scope]:
         """A pinned tenant has its CPUs to itself. Any other is counted wherever it runs."""
@@ -63,6 +74,8 @@ class TenantMeter:
             return {(cgroup, cpus) for cgroup in program.cgroups}
         if placed or program.launch.everything_else:
             return {(None, cpus)}
+        if self._counters and not program.cgroups:  # later threads inherit their parents' counters
+            return set(self._counters)
         return {(thread, (ANY_CPU,)) for thread in program.threads}
 
     def _aim_counters(self) -> None:
@@ -71,15 +84,26 @@ class TenantMeter:
             self._counters.pop(scope).close()
         for whose, cpus in wanted - self._counters.keys():
             try:
-                requests = on_cores(self._survey.events.core, cpus, whose)
+                inherits = isinstance(whose, int) and not self._program.cgroups
+                requests = on_cores(self._survey.events.core, cpus, whose, inherits)
                 self._counters[whose, cpus] = Counters(kernel, requests)
             except ProcessLookupError:
                 continue
-            except OSError:
+            except OSError as error:
+                if error.errno in (errno.EMFILE, errno.ENFILE):
+                    problem = "each of its cgroups or threads takes several on each CPU"
+                    raise RunError(
+                        f"no file descriptors are left to count tenant {self._program.tenant}: "
+                        f"{problem}; raise `ulimit -Hn`"
+                    ) from None
                 if not isinstance(whose, str):
                     raise
                 if kernel.is_folder(whose):  # its hierarchy lacks the perf_event controller
                     self._by_cgroup = False
+                    self._program.site.warn(
+                        f"perf cannot count {whose} as a cgroup, so it counts threads, and misses "
+                        "those that live for less than a sample"
+                    )
                     self._aim_counters()
                     return
 

@@ -126,5 +126,7 @@ class Launch(Settings):
 class HostOptions(Settings):
     """A scenario's `host` block."""
 
-    confine_system: bool = False  # shrink resctrl's root group to the ways in no partition
+    # Keeps resctrl's root group off every partition if true, and off none if false. By default it
+    # is kept off those of critical and secure tenants.
+    confine_system: bool | None = None
     untried_ddio: bool = False  # write the DDIO mask on any Intel model, and any contiguous value

@@ -9,6 +9,7 @@ from .timeline import Arrive, Leave, SetDdio, TenantPlan, Timeline
 
 Obstacles = Mapping[Need, str | None]
 """Why a machine lacks something, and the remedy."""
+_TO_PIN = "; `cpus` or `cores` pins a running tenant"
 
 
 def check_scenario(timeline: Timeline) -> None:
@@ -25,7 +26,7 @@ def check_scenario(timeline: Timeline) -> None:
 
 def check_declared(timeline: Timeline, obstacles: Obstacles) -> None:
     """What the scenario itself asks of the machine."""
-    asks = [("host.confine_system", Need.MASKS, timeline.host.confine_system)]
+    asks = [("host.confine_system", Need.MASKS, bool(timeline.host.confine_system))]
     for tenant in (plan.tenant for plan in timeline.plans):
         who = f"tenant {tenant.name}"
         asks.append((who, Need.MASKS, tenant.initial_mask not in (None, timeline.limits.all_ways)))
@@ -63,7 +64,7 @@ def tenants_obstacles(timeline: Timeline) -> dict[Need, str]:
     if not any(plan.launch.names_a_program for plan in timeline.plans_with_jobs):
         obstacles[Need.LATENCY_REPORTS] = "only a tenant's own program can report"
     if floating := floating_tenant(timeline):
-        unpinned = f"tenant {floating} is not pinned, so the CPUs are not waylab's to give"
+        unpinned = f"tenant {floating} is not pinned, so the CPUs are not waylab's to give{_TO_PIN}"
         obstacles |= dict.fromkeys((Need.CPUS, Need.STRESSORS, Need.ADMISSION), unpinned)
     return obstacles
 
@@ -87,7 +88,7 @@ def _tenant_problem(plan: TenantPlan, floating: str | None) -> str | None:
     if floating and plan.tenant.socket:
         return (
             f"it must be on socket 0: {floating} is not pinned, so that socket's masks go to "
-            "every socket"
+            f"every socket{_TO_PIN}"
         )
     return None
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
+from pathlib import Path
 from typing import Self
 
 from ...models import Limits, Tenant, WayMask
 from ...models.platform import Platform
 from ...models.sanitizing import SanitizerOptions
+from ...models.slice_hash import masks_beside
 from ...models.tenant import PageSize
 from ...traces.workload import Workload
 from ...traces.workloads.forwarder import Forwarder
@@ -122,6 +124,14 @@ class Timeline:
     @property
     def plans_with_jobs(self) -> list[TenantPlan]:
         return [*self.plans, *(kind.plan for kind in self.job_kinds)]
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that decides a result, other than the scenario's own and the policy's."""
+        workloads = (plan.workload for plan in self.plans_with_jobs if plan.workload)
+        files = self.platform.files().union(*(each.files() for each in workloads))
+        hash_file = self.platform.llc.hash_file
+        return sorted(files | ({masks_beside(hash_file)} if hash_file else set()))
 
     @property
     def has_secure_tenants(self) -> bool:

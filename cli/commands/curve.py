@@ -1,8 +1,9 @@
 """The commands that draw a workload's curve, and fit a workload to a measured one."""
 
 import re
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -52,9 +53,9 @@ def curve(
     from ..views.trace import show_curve
 
     with Job():
-        _check_chart(out)
         tenant = {"workload": workload_of(source, form), "pages": pages, "cores": cores}
         bench = Bench(platform, tenant, seed)
+        _check_chart(out, [Path(platform), *bench.files])
         counts = _way_counts(ways, bench.limits.ways)
         with progress_bar("curve") as progress:
             length = parse_duration("--duration", duration)
@@ -65,9 +66,7 @@ def curve(
         else:
             show_curve(title, points)
         if out:
-            from ...studies.reports.charts.curve import save_curves
-
-            save_curves(title, {source: points}, out)
+            _save(title, {source: points}, out)
 
 
 @trace.command()
@@ -92,7 +91,7 @@ def fit(
     from ..views.trace import show_fit
 
     with Job():
-        _check_chart(out)
+        _check_chart(out, [Path(platform), file])
         with progress_bar("checking the fit") as progress:
             result = check_profile(
                 file, program, platform, parse_duration("--duration", duration), progress
@@ -103,12 +102,21 @@ def fit(
         else:
             show_fit(title, result)
         if out:
-            from ...studies.reports.charts.curve import save_curves
-
-            save_curves(title, {name: result[name] for name in ("measured", "simulated")}, out)
+            _save(title, {name: result[name] for name in ("measured", "simulated")}, out)
 
 
-def _check_chart(out: Path | None) -> None:
+def _save(title: str, curves: dict[str, Any], out: Path) -> None:
+    from ...studies.reports.charts.curve import save_curves
+
+    if (table := save_curves(title, curves, out)) != out:
+        print(f"The chart is in {out}, and its numbers in {table}", file=sys.stderr)
+
+
+def _check_chart(out: Path | None, inputs: list[Path]) -> None:
+    from ...models.output import check_is_no_input
+
+    if out:
+        check_is_no_input(out, inputs)
     if out and out.suffix.lower() != ".csv":
         from ...studies.reports.charts.export import check_format
 

@@ -29,6 +29,7 @@ def fit(
     import sys
 
     from ...models import InputError
+    from ...models.output import write_file
     from ...studies.fit.fitting import fit_run
     from ...studies.fit.output import fit_findings, scenario_text
     from ..terminal import Job, print_json, progress_bar
@@ -48,7 +49,7 @@ def fit(
                 seed=1 if seed is None else seed,
                 progress=progress,
             )
-        file.write_text(scenario_text(result), encoding="utf-8")
+        write_file(file, scenario_text(result), private=True)  # it keeps the tenants' commands
         print_json(result) if as_json else show_findings(fit_findings(result))
         job.warn(result["cautions"])
         print(f"The scenario is in {file}", file=sys.stderr)

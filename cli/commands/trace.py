@@ -1,5 +1,7 @@
 """The commands that record, convert and inspect traces."""
 
+import os
+import shutil
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -95,7 +97,7 @@ def convert(
         out = out or _named_after(files[0])
         with (
             open_trace(trace_files(files), _hints(form, physical, filtered)) as reading,
-            new_file(out, force) as stream,
+            new_file(out, force, trace_files(files)) as stream,
             progress_bar("converting", None),
         ):
             facts = save(reading, stream, small)
@@ -126,7 +128,7 @@ def record(
         out = out or _named_after(Path(command[0]))
         window = recorder.Window.parse(skip, limit)
         with (
-            new_file(out, force) as stream,
+            new_file(out, force, _files_named(command)) as stream,
             recorder.record(command, window, sys.stderr if as_json else None) as recording,
         ):
             facts = save(recording.reading, stream, small)
@@ -144,6 +146,11 @@ def _hints(form: str | None, physical: bool | None, filtered: bool | None) -> "H
     if form is not None and not known:
         raise InputError(f"--format {form}: {suggest(form, FORMATS)}")
     return Hints(known, physical, filtered)
+
+
+def _files_named(command: list[str]) -> list[Path]:
+    words = [shutil.which(command[0]) or "", *(word.rpartition("=")[2] for word in command)]
+    return [Path(word) for word in words if os.path.isfile(word)]  # noqa: PTH113  (any length)
 
 
 def _named_after(path: Path) -> Path:

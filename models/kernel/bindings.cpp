@@ -74,6 +74,7 @@ void bind_hierarchy(py::module_& module) {
            "replacement"_a, "bimodal_device_fills"_a, "consumed_io_ways"_a, "kept_io_share"_a);
   py::class_<Requester>(module, "Requester")
       .def_readonly("events", &Requester::events)
+      .def_readonly("slice_events", &Requester::slice_events)
       .def_readonly("evicted_by_owner", &Requester::evicted_by_owner);
   py::class_<Hierarchy>(module, "Hierarchy")
       .def(py::init<Geometry, unsigned, uint64_t>(), "geometry"_a, "sockets"_a, "seed"_a)
@@ -84,10 +85,7 @@ void bind_hierarchy(py::module_& module) {
            "owner"_a)
       .def("perform", &perform_checked, "who"_a, "operation"_a, "tag"_a, "home"_a, "shared"_a)
       .def("llc_contents", &llc_contents, "socket"_a)
-      .def("l2_contents", &l2_contents, "socket"_a, "core"_a)
-      .def("slice_events", [](Hierarchy& caches, unsigned socket) {
-        return caches.sockets().at(socket).slice_events;
-      });
+      .def("l2_contents", &l2_contents, "socket"_a, "core"_a);
 }
 
 }  // namespace

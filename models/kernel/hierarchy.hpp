@@ -32,7 +32,8 @@ class Hierarchy {
   Requester device(unsigned socket, unsigned service_class, Owner owner) {
     if (sockets_.at(socket).class_masks.size() <= service_class)
       set_mask(socket, service_class, sockets_[socket].llc.all_ways());
-    return {&sockets_[socket], nullptr, 0, service_class, owner};
+    return {&sockets_[socket], nullptr, 0,
+            service_class,     owner,   decltype(Requester::slice_events)(geometry_.slices)};
   }
 
   Requester thread(unsigned socket, unsigned core, unsigned service_class, Owner owner) {
@@ -93,7 +94,8 @@ class Hierarchy {
 
   void count(Requester& who, Line line, Event event) {
     who.events[event] += who.weight;
-    who.socket->slice_events[line.home >> slice_shift_][event] += who.weight;
+    who.slice_events[line.home >> slice_shift_][event] += who.weight;
+    who.stripe_events[line.home % kStripes][event] += who.weight;
   }
 
   static void count_memory(Requester& who, Event event) {

@@ -87,7 +87,7 @@ class PrivateRun {
   void visit_llc(const WayCache::Sets sets, const Unsettled* last, Retire retire_shared) {
     const WayBits all_ways = who_.socket->llc.all_ways(), allowed = who_.mask();
     const unsigned slice_shift = slice_shift_;
-    std::fill_n(by_slice_.begin(), who_.socket->slice_events.size(), Outcomes{});
+    std::fill_n(by_slice_.begin(), who_.slice_events.size(), Outcomes{});
     const Owner owner = who_.owner;
     Owner* victim = victims_.data();
     for (const Unsettled* next = unsettled_.data(); next < last; ++next) {
@@ -105,9 +105,11 @@ class PrivateRun {
         dirty |= sets[line.home].remove(way);
         next->request->source = Source::llc;
         ++by_slice_[line.home >> slice_shift].hits;
+        ++by_stripe_[line.home % kStripes].hits;
       } else {
         next->request->source = Source::memory;
         ++by_slice_[line.home >> slice_shift].misses;
+        ++by_stripe_[line.home % kStripes].misses;
       }
       const WayCache::Arrival arrival{leaver.tag, std::exchange(resident.owner, owner),
                                       std::exchange(resident.dirty, dirty)};
@@ -148,11 +150,15 @@ class PrivateRun {
     const double weight = who_.weight;
     const Outcomes* counted = by_slice_.data();
     unsigned hits = 0, misses = 0;
-    for (auto& events : who_.socket->slice_events) {
+    for (auto& events : who_.slice_events) {
       events[kLlcHit] += counted->hits * weight;
       events[kLlcMiss] += counted->misses * weight;
       hits += counted->hits;
       misses += counted++->misses;
+    }
+    for (unsigned stripe = 0; stripe < kStripes; ++stripe) {
+      who_.stripe_events[stripe][kLlcHit] += by_stripe_[stripe].hits * weight;
+      who_.stripe_events[stripe][kLlcMiss] += by_stripe_[stripe].misses * weight;
     }
     who_.events[kLlcHit] += hits * weight;
     who_.events[kLlcMiss] += misses * weight;
@@ -175,6 +181,7 @@ class PrivateRun {
   std::array<Unsettled, kMostRequests + kLookahead> unsettled_;
   std::array<Owner, kMostRequests> victims_;
   std::array<Outcomes, kMaxSlices> by_slice_;
+  std::array<Outcomes, kStripes> by_stripe_{};
   unsigned write_backs_ = 0;
 };
 

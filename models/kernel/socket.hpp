@@ -13,6 +13,10 @@ using CoreBits = uint64_t;  // bit i stands for the socket's core i
 constexpr unsigned kMaxCores = 64;
 constexpr unsigned kMaxSlices = 256;  // the slice hash answers in a byte
 
+// Every fourth set. Each stripe has an equal share of every page, as a sample of the sets does, so
+// the differences between stripes show how much a result depends on the sample.
+constexpr unsigned kStripes = 4;
+
 struct Geometry {
   uint32_t l2_sets;  // a power of two, at most `slice_sets`
   unsigned l2_ways;
@@ -28,7 +32,8 @@ struct Geometry {
   uint32_t llc_sets() const { return slices * slice_sets; }
 };
 
-// What is counted for each requester and each slice.
+// What is counted for each requester. Those before kSliceEvents are also counted by slice,
+// and by stripe.
 enum Event : unsigned {
   kLlcHit,
   kLlcMiss,
@@ -45,7 +50,6 @@ enum Event : unsigned {
 struct Socket {
   Socket(const Geometry& geometry, uint64_t seed)
       : llc(geometry.llc_sets(), geometry.llc_ways, geometry.replacement, seed),
-        slice_events(geometry.slices),
         l2_set_mask_(geometry.l2_sets - 1) {}
 
   CoreBits holders(Line line) const { return directory_.get(key(line)); }
@@ -96,7 +100,6 @@ struct Socket {
   WayCache llc;
   std::array<std::unique_ptr<PrivateCache>, kMaxCores> l2s;  // made when first used
   std::vector<WayBits> class_masks;                          // 0 switches DDIO off for a device
-  std::vector<std::array<double, kSliceEvents>> slice_events;
   double kept_io_due = 0;   // a line is kept each time this reaches 1
   double memory_lines = 0;  // read and written since the memory model last looked
 
@@ -114,6 +117,8 @@ struct Requester {
   unsigned core;
   unsigned service_class;
   Owner owner;
+  std::vector<std::array<double, kSliceEvents>> slice_events;
+  std::array<std::array<double, kSliceEvents>, kStripes> stripe_events{};
   double weight = 1;  // how many real accesses the next one stands for
   std::array<double, kEvents> events{};
   std::vector<double> evicted_by_owner{};  // LLC lines that its fills pushed out

@@ -1,6 +1,6 @@
 """The base of everything that users configure: frozen, typed, and strict about its keys."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +9,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainSerializer,
     ValidationError,
     ValidationInfo,
@@ -46,6 +47,24 @@ class Settings(BaseModel):
             if key not in keys:
                 raise BadKey(key, f"unknown key; {suggest(str(key), keys)}")
         return {key: value for key, value in given.items() if value is not None}  # blank: default
+
+    def files(self) -> set[Path]:
+        """Those that it names, at any depth."""
+        return set(_paths_in(self))
+
+
+def _paths_in(value: object) -> Iterator[Path]:
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, Settings | tuple):
+        for each in vars(value).values() if isinstance(value, Settings) else value:
+            yield from _paths_in(each)
+
+
+def added_key(default: Any, **field: Any) -> Any:
+    """For a key that format 1 did not have at first. It is written only where it is set, so that a
+    study begun without it is still recognised."""
+    return Field(default, exclude_if=lambda value: value == default, **field)
 
 
 _PLAINER = {

@@ -85,6 +85,10 @@ class CurvePolicy(Policy, ABC):
     def step(self, seen: Observation) -> Answer:
         return self._procedure.send(seen)
 
+    def probing_time(self, seen: Observation) -> Duration:
+        turns = max((len(units) for units in _units(seen).values() if len(units) > 1), default=0)
+        return Duration.from_ns(turns * len(_widths(seen.limits)) * (self.settle + self.measure))
+
     def results(self) -> dict[str, Any]:
         curves = {
             "+".join(unit): {"mpki": each.mpki[1:].tolist(), "slowdown": each.slowdown[1:].tolist()}

@@ -1,10 +1,10 @@
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from ...models import Allocation, Group, Need, Observation, WayMask
+from ...models import Allocation, Group, InputError, Need, Observation, Tenant, WayMask
 from ...models.errors import suggest
 from ..policy import Policy
 
@@ -43,6 +43,10 @@ class Fixed(Policy):
     masks: Annotated[Mapping[str, str], BeforeValidator(_shares)] = {}
     ddio_ways: int | None = None
 
+    def check(self, tenants: Collection[Tenant]) -> None:
+        for tenant in tenants if self.masks else ():
+            self._key_for(tenant.name, tenant.group)
+
     def arrange(self, seen: Observation) -> Allocation:
         groups = {name: tenant.group for name, tenant in seen.tenants.items()}
         allocation = self.laid_out(seen.allocation, groups)
@@ -56,9 +60,7 @@ class Fixed(Policy):
             return before
         classes: dict[tuple[int, WayMask, int], list[str]] = {}
         for name, group in groups.items():
-            key = next((each for each in (name, group, _EVERYONE_ELSE) if each in self.masks), None)
-            if key is None:
-                raise LookupError(f"masks has none for {name}; {suggest(name, self.masks)}")
+            key = self._key_for(name, group)
             classes.setdefault((before.socket_of(name), *_share(self.masks[key])), []).append(name)
         allocation = before.unpartitioned(why="the given allocation")
         for (socket, mask, bandwidth_percent), names in classes.items():
@@ -66,3 +68,10 @@ class Fixed(Policy):
                 shared = Group(names[0], mask, tuple(names), bandwidth_percent)
                 allocation = allocation.with_group(shared, socket=socket)
         return allocation
+
+    def _key_for(self, name: str, group: str | None) -> str:
+        for key in name, group, _EVERYONE_ELSE:
+            if key is not None and key in self.masks:
+                return key
+        hint = suggest(name, self.masks)
+        raise InputError(f"masks has none for {name}; {hint}. `*` gives one to all the rest")

@@ -39,10 +39,16 @@ class CounterLog:
     ends_ns: list[int] = field(default_factory=list)  # of its intervals, which start at 0
     counters: dict[tuple[Subject, str], Series] = field(default_factory=lambda: defaultdict(dict))
     other_totals: dict[str, float | None] = field(default_factory=dict)  # of events not used
+    # For a counter that is a sum of events: which sum, and those of its terms that this log has.
+    terms: dict[str, tuple[str, frozenset[str]]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     def space_evenly(self, intervals: int, interval_ns: int) -> None:
         self.ends_ns = [interval_ns * (index + 1) for index in range(intervals)]
+
+
+def is_of_socket(counter: str) -> bool:
+    return counter.startswith(("ddio_", "socket_"))
 
 
 def _ranges(numbers: tuple[int, ...]) -> str:

@@ -1,4 +1,4 @@
-"""One line of `perf stat -x,` or `perf stat -j`, in any locale."""
+"""One line of `perf stat`, as text, CSV or JSON, in any locale."""
 
 import json
 import re
@@ -9,6 +9,14 @@ from typing import NamedTuple
 from .counter_log import Subject
 
 _VALUE = r"<not counted>|<not supported>|\d{1,30}(?:[.,]\d+)?"
+_TEXT = re.compile(
+    r" *(?:(?P<time>\d{1,9}[.,]\d{9}|summary) +)?"
+    r"(?:CPU(?P<cpu>\d{1,4}) +|(?P<group>[SN]\d[-\w]*) +\d+ +|(?P<thread>\S.{0,15}?-\d{1,7}) +)?"
+    r"(?P<value><not counted>|<not supported>|\d{1,30}(?:[^\w ]\d{2,3}| \d{3}){0,9}) +"
+    r"(?:(?P<unit>msec|ns|[KMG]i?B|Bytes|Joules) +)?(?P<event>[a-zA-Z]\S*(?: \[\w+\])?)"
+    r"(?: +(?P<cgroup>[^\s#(]\S*))?"
+    r"(?: +#.*?)?(?: +\( *\+-[^)]*\))?(?: +\( *(?P<percent>\d+)[.,]\d+%\))?\s*"
+)
 
 
 class Count(NamedTuple):
@@ -24,8 +32,24 @@ Parser = Callable[[str], Count | None]
 
 
 def parser_for(line: str) -> Parser | None:
-    parsers = _parse_json, *map(_csv_parser, ",;\t|")
+    if line.lstrip().startswith("Performance counter stats"):
+        return _parse_text
+    parsers = _parse_json, *map(_csv_parser, ",;\t|"), _parse_timed_text
     return next((parse for parse in parsers if parse(line)), None)
+
+
+def _parse_timed_text(line: str) -> Count | None:
+    return count if (count := _parse_text(line)) and count.time else None
+
+
+def _parse_text(line: str) -> Count | None:
+    """A fraction has two digits, so any other mark parts thousands."""
+    if not (found := _TEXT.fullmatch(line)) or found["event"] == "seconds":
+        return None
+    parts = found.groupdict("")
+    if not parts["value"].startswith("<"):
+        parts["value"] = re.sub(r"\D(?=\d{3}|\d\d\D)", "", parts["value"])
+    return _count(**parts | {"percent": parts["percent"] or "100"})
 
 
 def _csv_parser(separator: str) -> Parser:
@@ -48,7 +72,8 @@ def _parse_json(line: str) -> Count | None:
     try:
         valid = re.sub(r'(" ?: ?\d+),(\d+)', r"\1.\2", line)  # perf writes the locale's commas
         keys = json.loads(valid, parse_float=str, parse_int=str)
-        group = next((keys[key] for key in ("core", "die", "socket", "node") if key in keys), "")
+        groupings = "core", "cache", "cluster", "die", "socket", "node"
+        group = next((keys[key] for key in groupings if key in keys), "")
         return _count(
             time=keys.get("interval", ""),
             cpu=keys.get("cpu", ""),

@@ -14,6 +14,7 @@ from ...models.sample import Sample
 from .counter_log import MOST_LOG_BYTES, CounterLog, Series, Subject
 from .pcm_pcie import read_pcm_pcie
 from .perf import read_perf
+from .plausibility import leave_out_impossible
 from .pqos import read_pqos
 
 Values = NDArray[np.float64]  # one for each interval; NaN where it was not measured
@@ -42,24 +43,22 @@ def _read(
         if log := read(file, lines, interval, platform):
             if not log.ends_ns:
                 raise InputError(f"{file}: it holds no sample that counts anything")
+            leave_out_impossible(log)
             return log
     raise InputError(
-        f"{file}: no line is one of `pqos -u csv`, `perf stat -I -x,`, `perf stat -I -j` "
-        "or `pcm-pcie -e -csv`"
+        f"{file}: no line is one of pqos, `perf stat` or `pcm-pcie -e`, as text or as CSV"
     )
-
-
-def is_of_socket(counter: str) -> bool:
-    return counter.startswith(("ddio_", "socket_"))
 
 
 def gathered(
     logs: Sequence[CounterLog], owner: Callable[[Subject, str], str | int | None]
 ) -> dict[str | int, Columns]:
-    """By tenant or socket, on the first log's intervals. The first log to have a counter wins."""
+    """By tenant or socket, on the first log's intervals. The first log to have a counter wins,
+    unless a later one has other terms of the same sum, such as stores beside loads."""
     ends_ns = np.array([0, *logs[0].ends_ns])
     result: dict[str | int, Columns] = defaultdict(dict)
-    for log in reversed(logs):
+    terms: dict[tuple[str | int, str], tuple[str, frozenset[str]]] = {}
+    for log in logs:
         parts: dict[tuple[str | int, str], list[Values]] = defaultdict(list)
         for (subject, counter), series in log.counters.items():
             if series and (whose := owner(subject, counter)) is not None:
@@ -67,7 +66,14 @@ def gathered(
                 weight = len(subject.cpus) or 1 if counter == "ipc" else 1
                 parts[whose, counter] += [values] * weight
         for (whose, counter), each in parts.items():
-            result[whose][counter] = np.sum(each, axis=0) / (len(each) if counter == "ipc" else 1)
+            values = np.sum(each, axis=0) / (len(each) if counter == "ipc" else 1)
+            formula, own = log.terms.get(counter, ("", frozenset()))
+            known_formula, known = terms.get((whose, counter), (formula, frozenset()))
+            if counter in result[whose] and (not own or formula != known_formula or own & known):
+                log.warnings.append(f"its {counter} is not used, since an earlier log has it")
+                continue
+            result[whose][counter] = result[whose].get(counter, 0) + values
+            terms[whose, counter] = formula, known | own
     return result
 
 

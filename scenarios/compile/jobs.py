@@ -134,6 +134,10 @@ class _JobCompiler:
                 workload.check_files()
             except InputError as error:
                 raise self._document.error((*path, "workload", "file"), str(error)) from None
+            try:
+                workload.check_size(max(cores))
+            except InputError as error:
+                raise self._document.error((*path, "workload"), str(error)) from None
         tenant = Tenant(
             name=name,
             priority=job.priority,

@@ -14,7 +14,6 @@ from ..schema.keys import ScenarioSettings, WhatIf
 from .placement import Seat, Tenants
 
 _WHAT_IF_BY_MODE: dict[str | None, WhatIf] = {"off": "ddio-off", "headers": "header-ddio"}
-_MOST_MAPPED_BYTES = 2**37
 
 
 class WorkloadChecker:
@@ -42,8 +41,13 @@ class WorkloadChecker:
                 workload.check_files()
             except InputError as error:
                 raise self._document.error((*path, "file"), str(error)) from None
+        if workload:
+            try:
+                workload.check_size(len(self._seats[name].cpus))
+            except InputError as error:
+                raise self._document.error(path, str(error)) from None
         if isinstance(workload, DeviceWorkload):
-            self._check_device(workload, name, path)
+            self._check_device(workload, path)
         via = workload.via if isinstance(workload, Forwarder) else None
         if via is not None and (problem := self._switch_problem(name, via, tenants)):
             raise self._document.error((*path, "via"), problem, via)
@@ -52,15 +56,10 @@ class WorkloadChecker:
         if ddio.mode in _WHAT_IF_BY_MODE:
             self._require(_WHAT_IF_BY_MODE[ddio.mode], (*path, "mode"), ddio.mode)
 
-    def _check_device(self, workload: DeviceWorkload, name: str, path: KeyPath) -> None:
+    def _check_device(self, workload: DeviceWorkload, path: KeyPath) -> None:
         if workload.device_socket not in (None, *range(self._limits.sockets)):
             allowed = f"allowed: 0 to {self._limits.sockets - 1}"
             raise self._document.error((*path, "device_socket"), allowed, workload.device_socket)
-        mappings = workload.mappings(len(self._seats[name].cpus))
-        if max(mapping.size_bytes for mapping in mappings) > _MOST_MAPPED_BYTES:
-            raise self._document.error(
-                path, "its buffers take more than 128GiB, which is the limit"
-            )
         self.check_ddio(workload.ddio, (*path, "ddio"))
         if (mask := workload.ddio.mask) is not None:
             self._require("device-ddio-mask", (*path, "ddio", "mask"), mask)

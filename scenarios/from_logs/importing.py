@@ -25,7 +25,7 @@ from ..inputs import inputs_of
 from ..outline import load_outline
 from ..scenario import Scenario, find_scenario
 from ..schema.document import Document, read_document
-from .tenants import Owners, implied_tenants
+from .tenants import Owners, implied_sockets, implied_tenants
 
 _ESTIMATED = "instructions", "cycles"
 _EARLY_SHARE = 0.05  # of a policy's interval, since a tool's ticks are never exact
@@ -52,10 +52,12 @@ class ImportedLogs:
         platform = load_outline(document, self.name, machine)[0].timeline.platform
         self._logs = [read_log(file, interval, platform) for file in files]
         if not scenario:
+            if (sockets := implied_sockets(self._logs, platform)) > platform.sockets:
+                self._logs[0].warnings.append(f"the machine is taken to have {sockets} sockets")
+                machine["platform.sockets"] = sockets
+                overrides = {**overrides, "platform.sockets": sockets}
+                platform = load_outline(document, self.name, machine)[0].timeline.platform
             document.tree["tenants"] = implied_tenants(self._logs, platform)
-            named = (subject.socket or 0 for log in self._logs for subject, _ in log.counters)
-            sockets = max(platform.sockets, 1 + max(named, default=0))
-            overrides = {**overrides, "platform.sockets": sockets}
         ends_ns = self._logs[0].ends_ns
         usual = Duration.from_ns(max(median_low(np.diff([0, *ends_ns]).tolist()), 10_000))
         fixed = {

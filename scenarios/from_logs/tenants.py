@@ -7,15 +7,25 @@ from math import ceil
 from ...models import InputError
 from ...models.parsing.units import NS_PER_SECOND
 from ...models.platform import Platform
-from ...runs.logs.counter_log import CounterLog, Subject
-from ...runs.logs.samples import is_of_socket
+from ...runs.logs.counter_log import CounterLog, Subject, is_of_socket
 from ..scenario import Scenario
 from ..schema.document import Tree
+
+
+def implied_sockets(logs: Sequence[CounterLog], platform: Platform) -> int:
+    """Enough for every socket and CPU that they name."""
+    subjects = [subject for log in logs for subject, _ in log.counters]
+    highest_cpu = max((cpu for subject in subjects for cpu in subject.cpus), default=0)
+    needed = 1 + max((subject.socket or 0 for subject in subjects), default=0)
+    if not platform.cpus:
+        needed = max(needed, highest_cpu // (platform.cores * platform.threads) + 1)
+    return max(needed, platform.sockets)
 
 
 def implied_tenants(logs: Sequence[CounterLog], platform: Platform) -> Tree:
     """One for each subject. Single CPUs join a group that an earlier log has."""
     tenants: Tree = {}
+    limits = platform.limits()
     taken: set[int] = set()
     for log in logs:
         for subject, counter in log.counters:
@@ -23,7 +33,14 @@ def implied_tenants(logs: Sequence[CounterLog], platform: Platform) -> Tree:
                 continue
             if subject.cpus and not subject.cgroup:
                 if not taken >= {*subject.cpus}:
-                    tenants[subject.name] = {"cpus": list(subject.cpus)}
+                    by_socket = (limits.cpus(s) & {*subject.cpus} for s in range(limits.sockets))
+                    cpus = max(by_socket, key=len)
+                    if len(cpus) < len(subject.cpus):
+                        log.warnings.append(
+                            f"{subject.name} is not on one socket of a {platform.name}; its counts "
+                            "are whole, and it is shown on the socket with most of its CPUs"
+                        )
+                    tenants[subject.name] = {"cpus": sorted(cpus - taken) or list(subject.cpus)}
                     taken |= {*subject.cpus}
                 continue
             tenants[subject.name] = {
@@ -88,6 +105,8 @@ class Owners:
                 )
             return subject.socket
         near = [each for each in sockets if {*subject.cpus} <= self._limits.cpus(each)]
+        if subject.core and len(near) > 1:  # the log's one node
+            return 0
         if len(near) != 1:
             self.strays[f"{counter} of no one socket"] = None
         return near[0] if len(near) == 1 else None

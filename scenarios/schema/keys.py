@@ -85,6 +85,12 @@ class TenantSettings(Launch):
             raise BadKey("workload", "is required")
         return self
 
+    def launch_only(self) -> Launch:
+        """A running service keeps its CPUs, unless the scenario gives it others."""
+        launch = super().launch_only()
+        keeps_cpus = self.is_adopted and self.pin is None and not (self.cores or self.cpus)
+        return launch.model_copy(update={"pin": False}) if keeps_cpus else launch
+
 
 class DdioSettings(DdioChoice):
     ways: Count | None = None

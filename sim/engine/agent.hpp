@@ -60,11 +60,22 @@ struct World {
   std::vector<Memory> memories;  // by socket
   double now_cycles = 0;         // the start of the step
   uint64_t work = 0;             // simulated accesses, and other steps of about that cost
+  bool skipping = false;         // the caches stand still, and outcomes are drawn from past ones
+  uint64_t changes = 0;          // of masks or tenants, which make past outcomes out of date
 
   Stalls stalls(const Port& port, double loads_in_flight, double work_cycles) const {
     const double memory_ns =
         port.remote_memory_ns ? port.remote_memory_ns : memories[port.socket].latency_ns();
     return {timing, memory_ns, port.mba_delay_ns, loads_in_flight, work_cycles};
+  }
+
+  // Returns the cycles for which memory holds a device up, over the accesses that `transfer` makes.
+  template <class Transfer>
+  double wait_for_memory(const Port& device, Transfer transfer) {
+    const double& lines = device.requester.socket->memory_lines;
+    const double before = lines;
+    transfer();
+    return memories[device.socket].carry_for_device(lines - before) * timing.cycles_per_ns;
   }
 };
 
@@ -72,6 +83,8 @@ class Agent {
  public:
   virtual ~Agent() = default;
   virtual void run(World& world, double until_cycles) = 0;
+  // Passes the time from `world.now_cycles` on without touching the caches.
+  virtual void skip(World& world, double until_cycles) = 0;
 
   bool finished = false;
 };

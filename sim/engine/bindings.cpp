@@ -18,17 +18,20 @@ static_assert(kCounterNames.back() != nullptr);
 
 using Ports = std::vector<std::shared_ptr<Port>>;
 
-// Empties the books into one array: the first slice's counters for each socket, then each port's
-// counters, each port's evictions by owner, and the latency buckets of each port that has them.
-Array<double> take_counts(Engine& engine, const Ports& ports, size_t owners) {
+// Empties the books into one array: each port's counters, those by slice and stripe, its evictions
+// by owner, and the latency buckets of each port that has them.
+Array<double> take_counts(const Ports& ports, size_t owners) {
   std::vector<double> counts;
   const auto take = [&](auto& values) {
     for (double& value : values) counts.push_back(std::exchange(value, 0));
   };
-  for (Socket& socket : engine.world.caches.sockets()) take(socket.slice_events.front());
   for (const auto& port : ports) {
     take(port->requester.events);
     take(port->progress);
+  }
+  for (const auto& port : ports) {
+    for (auto& events : port->requester.slice_events) take(events);
+    for (auto& events : port->requester.stripe_events) take(events);
   }
   for (const auto& port : ports) {
     port->requester.evicted_by_owner.resize(owners);
@@ -96,8 +99,7 @@ void bind_queues(py::module_& module) {
   py::class_<DeviceQueue, std::shared_ptr<DeviceQueue>>(module, "DeviceQueue")
       .def(py::init<const World&, std::shared_ptr<Port>, std::shared_ptr<Port>, Ports, bool>(),
            "world"_a, "headers"_a, "payload"_a, "reporters"_a, "waits"_a)
-      .def("set_traffic", &DeviceQueue::set_traffic)
-      .def_property_readonly("passes", &DeviceQueue::passes);
+      .def("set_traffic", &DeviceQueue::set_traffic);
   py::class_<FlowTable>(module, "FlowTable")
       .def(py::init<std::shared_ptr<Region>, uint32_t, uint32_t, uint32_t, uint32_t, bool>(),
            "region"_a, "first_flow"_a, "flows"_a, "first_entry_line"_a, "entry_lines"_a,
@@ -141,6 +143,9 @@ void bind_engine(py::module_& module) {
       .def("remove", &Engine::remove)
       .def("run", &Engine::run, py::call_guard<py::gil_scoped_release>(), "duration_ns"_a,
            "most_work"_a)
+      .def("skip", &Engine::skip, py::call_guard<py::gil_scoped_release>(), "duration_ns"_a)
+      .def("note_change", [](Engine& engine) { ++engine.world.changes; })
+      .def_readwrite("step_ns", &Engine::step_ns)
       .def("occupancy",
            [](Engine& engine, size_t owners) { return to_array(engine.occupancy(owners)); });
 }
@@ -153,9 +158,10 @@ void bind_sim(py::module_& module) {
   bind_agents(module);
   bind_queues(module);
   module.attr("SLICE_COUNTERS") = unsigned{kSliceEvents};
+  module.attr("STRIPES") = kStripes;
   module.attr("COUNTERS") = kCounterNames;
   module.def("access_all", &access_all, "caches"_a, "who"_a, "tags_homes_writes"_a);
-  module.def("take_counts", &take_counts, "engine"_a, "ports"_a, "owners"_a);
+  module.def("take_counts", &take_counts, "ports"_a, "owners"_a);
   module.def("make_port", [](Requester requester, unsigned socket) {
     return std::make_shared<Port>(Port{std::move(requester), socket});
   });

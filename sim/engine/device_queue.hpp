@@ -1,8 +1,6 @@
 // One queue of a NIC or a disk: it writes what arrives into a ring, and reads what is sent.
 #pragma once
 
-#include <optional>
-
 #include "sim/engine/ring.hpp"
 #include "traces/streams/traffic.hpp"
 
@@ -26,25 +24,42 @@ class DeviceQueue {
   }
 
   // Packets that are already queued keep their size.
-  void set_traffic(const World& world, Traffic traffic) {
+  void set_traffic(const World& world, std::shared_ptr<Traffic> traffic) {
     traffic_ = std::move(traffic);
-    next_arrival_cycles_ = std::min(next_arrival_cycles_, world.now_cycles);
+    period_packets_ = traffic_->period_packets();
+    const double period_cycles = traffic_->period_ns() * world.timing.cycles_per_ns;
+    next_arrival_cycles_ = std::min(next_arrival_cycles_, world.now_cycles + period_cycles);
   }
 
-  double next_arrival_cycles() const { return next_arrival_cycles_; }
-  long passes() const { return traffic_.value().passes(); }
+  // When the device can next write a packet.
+  double next_arrival_cycles() const { return std::max(next_arrival_cycles_, free_cycles_); }
+  double period_packets() const { return period_packets_; }
+  Port& port() const { return *headers_; }
+
+  void delay(double cycles) {
+    for (double* clock :
+         {&next_arrival_cycles_, &free_cycles_, &sending_from_cycles_, &sent_cycles_})
+      *clock += cycles;
+  }
 
   [[gnu::noinline, gnu::flatten]] void receive(World& world, Ring& ring, double until_cycles) {
-    if (next_arrival_cycles_ > until_cycles) return;
+    if (next_arrival_cycles() > until_cycles) return;
+    const double cycles_per_ns = world.timing.cycles_per_ns;
     const uint32_t before = ring.size();
-    while (next_arrival_cycles_ <= until_cycles && !ring.full()) {
+    while (next_arrival_cycles() <= until_cycles && !ring.full()) {
+      if (const double oldest_cycles = free_cycles_ - kBufferNs * cycles_per_ns;
+          next_arrival_cycles_ < oldest_cycles) {
+        overflow(world, oldest_cycles);
+        continue;
+      }
       const Traffic::Arrival arrival = traffic_->next();
-      transfer(world, writes_, ring,
-               ring.push({next_arrival_cycles_, next_arrival_cycles_, {}, arrival.lines}));
-      next_arrival_cycles_ += arrival.gap_ns * world.timing.cycles_per_ns;
+      const double at_cycles = next_arrival_cycles();
+      const uint32_t position = ring.push({next_arrival_cycles_, at_cycles, {}, arrival.lines});
+      free_cycles_ = at_cycles + transfer(world, writes_, ring, position);
+      next_arrival_cycles_ += arrival.gap_ns * cycles_per_ns;
     }
     count_arrivals(ring.size() - before, (before + ring.size() - 1.0) / 2 / ring.capacity());
-    if (next_arrival_cycles_ <= until_cycles) overflow(world, until_cycles);
+    if (ring.full() && next_arrival_cycles_ <= until_cycles) overflow(world, until_cycles);
   }
 
   // A queue sends one burst while its core prepares the next, and no more: then the core waits.
@@ -52,14 +67,15 @@ class DeviceQueue {
 
   void transmit(World& world, Ring& ring, double at_cycles) {
     uint32_t lines = 0;
+    double wait_cycles = 0;
     for (uint32_t position = 0; position < ring.size(); ++position) {
-      transfer(world, reads_, ring, position);
+      wait_cycles += transfer(world, reads_, ring, position);
       lines += ring[position].lines;
     }
     const Timing& timing = world.timing;
     const double sending_ns = ring.size() * timing.send_packet_ns + lines * timing.send_line_ns;
     sending_from_cycles_ = std::max(at_cycles, sent_cycles_);
-    sent_cycles_ = sending_from_cycles_ + sending_ns * timing.cycles_per_ns;
+    sent_cycles_ = sending_from_cycles_ + std::max(sending_ns * timing.cycles_per_ns, wait_cycles);
     complete(world, ring, ring.size(), sent_cycles_);
     ring.pop(ring.size());
   }
@@ -90,13 +106,22 @@ class DeviceQueue {
     AccessKind descriptor, header, payload;
   };
 
-  void transfer(World& world, Kinds& kinds, Ring& ring, uint32_t position) {
+  static constexpr double kBufferNs = 20'000;  // of arrivals that the device itself can hold
+  static constexpr double kAveragingLines = 1 << 16;
+
+  // Returns the cycles for which overloaded memory holds the device up.
+  double transfer(World& world, Kinds& kinds, Ring& ring, uint32_t position) {
     const Packet& packet = ring[position];
-    kinds.header.perform(world, *headers_, ring.header(packet));
-    if (packet.lines > 1)
-      kinds.payload.perform(world, *payload_, ring.payload(packet, packet.lines));
-    if (ring.starts_descriptor_line(position))
-      kinds.descriptor.perform(world, *headers_, ring.descriptors(position));
+    if (world.skipping) return packet.lines * mean_wait_cycles_;
+    const double wait_cycles = world.wait_for_memory(*headers_, [&] {
+      kinds.header.perform(world, *headers_, ring.header(packet));
+      if (packet.lines > 1)
+        kinds.payload.perform(world, *payload_, ring.payload(packet, packet.lines));
+      if (ring.starts_descriptor_line(position))
+        kinds.descriptor.perform(world, *headers_, ring.descriptors(position));
+    });
+    mean_wait_cycles_ += (wait_cycles - packet.lines * mean_wait_cycles_) / kAveragingLines;
+    return wait_cycles;
   }
 
   void count_arrivals(double packets, double ring_fill) {
@@ -105,7 +130,7 @@ class DeviceQueue {
     for (const auto& port : reporters_) port->progress[kOffered] += packets;
   }
 
-  // The ring stays full until `until_cycles`.
+  // No packet finds room until `until_cycles`.
   void overflow(World& world, double until_cycles) {
     if (waits_) {
       next_arrival_cycles_ = until_cycles;
@@ -127,8 +152,10 @@ class DeviceQueue {
   std::shared_ptr<Port> headers_, payload_;
   std::vector<std::shared_ptr<Port>> reporters_;
   bool waits_;
-  std::optional<Traffic> traffic_;
+  std::shared_ptr<Traffic> traffic_;
+  double period_packets_ = 1;
   double next_arrival_cycles_, sending_from_cycles_ = 0, sent_cycles_ = 0;
+  double free_cycles_ = 0, mean_wait_cycles_ = 0;  // the second is for each line
   Kinds writes_, reads_;
 };
 

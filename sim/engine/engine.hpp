@@ -5,14 +5,13 @@
 
 namespace waylab {
 
-// Its clock counts simulated time only: time that Python skips never reaches it.
 class Engine {
  public:
   Engine(std::shared_ptr<AddressSpace> addresses, const Timing& timing, int64_t step_ns,
          unsigned sockets, uint64_t seed)
       : world{Hierarchy(addresses->simulated, sockets, seed), addresses, timing,
               std::vector<Memory>(sockets, Memory(timing.loaded_latency))},
-        step_ns_(step_ns) {}
+        step_ns(step_ns) {}
 
   void add(std::shared_ptr<Agent> agent) { agents_.push_back(std::move(agent)); }
 
@@ -26,7 +25,7 @@ class Engine {
     const int64_t start_ns = now_ns_, end_ns = now_ns_ + duration_ns;
     uint64_t& work = world.work = 0;
     for (bool one_finished = false; now_ns_ < end_ns && work < most_work && !one_finished; ++work) {
-      const int64_t next_ns = std::min(end_ns, (now_ns_ / step_ns_ + 1) * step_ns_);
+      const int64_t next_ns = std::min(end_ns, (now_ns_ / step_ns + 1) * step_ns);
       for (const auto& agent : agents_) {
         if (agent->finished) continue;
         agent->run(world, next_ns * world.timing.cycles_per_ns);
@@ -36,6 +35,15 @@ class Engine {
       world.now_cycles = now_ns_ * world.timing.cycles_per_ns;
     }
     return {now_ns_ - start_ns, work};
+  }
+
+  void skip(int64_t duration_ns) {
+    const double until_cycles = (now_ns_ += duration_ns) * world.timing.cycles_per_ns;
+    for (Memory& memory : world.memories) memory.hold_mean_latency();
+    world.skipping = true;
+    for (const auto& agent : agents_) agent->skip(world, until_cycles);
+    world.skipping = false;
+    world.now_cycles = until_cycles;
   }
 
   // Simulated lines of each owner over all sockets: those in the LLC, then those in L2s.
@@ -55,16 +63,16 @@ class Engine {
   }
 
   World world;
+  int64_t step_ns;
 
  private:
   void load_memories(double elapsed_ns) {
     for (size_t socket = 0; socket < world.memories.size(); ++socket) {
       const double lines = std::exchange(world.caches.sockets()[socket].memory_lines, 0);
-      world.memories[socket].carry(lines * kLineBytes / elapsed_ns, elapsed_ns / step_ns_);
+      world.memories[socket].carry(lines * kLineBytes / elapsed_ns, elapsed_ns, step_ns);
     }
   }
 
-  int64_t step_ns_;
   int64_t now_ns_ = 0;
   std::vector<std::shared_ptr<Agent>> agents_;
 };

@@ -1,85 +1,21 @@
-// Cores that poll rings, and the order in which cores that feed each other take their turns.
+// Polling cores that feed each other, in simulated time and in skipped time.
+//
+// Tails and drops come from rare long pauses, which the simulated part of a run would miss or
+// overcount. So queues go on through skipped time, with outcomes drawn in place of cache accesses.
+// That time is cut into blocks, sorted by how long their pauses are. Blocks of a rare kind are all
+// run, and of a common kind only enough to stand in for the rest: stratified sampling.
 #pragma once
 
-#include "sim/engine/stage.hpp"
+#include "sim/engine/polling_core.hpp"
+#include "sim/engine/stratum.hpp"
 
 namespace waylab {
 
-// It never idles: what it does not stall, it executes. Now and then it pauses, as for an interrupt.
-class PollingCore {
- public:
-  PollingCore(const World& world, std::shared_ptr<Port> port, uint64_t key)
-      : port_(std::move(port)),
-        pauses_(key),
-        draws_(scramble(key)),
-        free_cycles_(world.now_cycles) {
-    plan_pause(world.timing, free_cycles_);
-  }
-
-  std::vector<std::shared_ptr<Stage>> stages;
-  double work_cycles = 0;  // for each packet of any stage
-
-  void begin_step(const World& world) {
-    const double line_cycles = Stage::kLineInstructions * world.timing.cycles_per_instruction;
-    stalls_ = world.stalls(*port_, Stage::kLoadsInFlight, line_cycles);
-    started_cycles_ = free_cycles_;
-    stalled_cycles_ = 0;
-  }
-
-  double next_start_cycles() const {
-    double ready_cycles = pause_cycles_;
-    for (const auto& stage : stages)
-      ready_cycles = std::min(ready_cycles, stage->next_ready_cycles());
-    return std::max(ready_cycles, free_cycles_);
-  }
-
-  // Takes a pause that is due, or else serves the next stage in turn that has a packet.
-  void act(World& world, double start_cycles) {
-    if (start_cycles >= pause_cycles_) return pause(world.timing, start_cycles);
-    do {
-      if (++turn_ >= stages.size()) turn_ = 0;
-    } while (stages[turn_]->next_ready_cycles() > start_cycles);
-    Effort effort{world, *port_, *stalls_, draws_};
-    free_cycles_ = stages[turn_]->serve(effort, start_cycles, work_cycles);
-    stalled_cycles_ += effort.stalled_cycles;
-    port_->progress[kBusyCycles] += free_cycles_ - start_cycles;
-    port_->progress[kAccesses] += effort.lines;
-    port_->progress[kMissStallCycles] += effort.miss_stalled_cycles;
-  }
-
-  void end_step(const World& world, double until_cycles) {
-    free_cycles_ = std::max(free_cycles_, until_cycles);
-    const double cycles = free_cycles_ - started_cycles_;
-    auto& progress = port_->progress;
-    progress[kCycles] += cycles;
-    progress[kStallCycles] += stalled_cycles_;
-    progress[kInstructions] += (cycles - stalled_cycles_) / world.timing.cycles_per_instruction;
-  }
-
- private:
-  void plan_pause(const Timing& timing, double from_cycles) {
-    pause_cycles_ = from_cycles + pauses_.exponential(timing.pause_gap_ns) * timing.cycles_per_ns;
-  }
-
-  void pause(const Timing& timing, double start_cycles) {
-    const double cycles = pauses_.exponential(timing.pause_ns) * timing.cycles_per_ns;
-    free_cycles_ = start_cycles + cycles;
-    stalled_cycles_ += cycles;
-    plan_pause(timing, pause_cycles_ + cycles);
-  }
-
-  std::shared_ptr<Port> port_;
-  Random pauses_, draws_;
-  std::optional<Stalls> stalls_;
-  size_t turn_ = 0;
-  double free_cycles_, pause_cycles_ = 0, started_cycles_ = 0, stalled_cycles_ = 0;
-};
-
-// Whichever core can start earliest goes next, so no packet is handled before it has been sent.
 class Pipeline final : public Agent {
  public:
   std::vector<std::shared_ptr<PollingCore>> cores;
 
+  // Whichever core can start earliest goes next, so no packet is handled before it has been sent.
   void run(World& world, double until_cycles) override {
     for (const auto& core : cores) core->begin_step(world);
     while (true) {
@@ -95,6 +31,97 @@ class Pipeline final : public Agent {
     }
     for (const auto& core : cores) core->end_step(world, until_cycles);
   }
+
+  void skip(World& world, double until_cycles) override {
+    if (std::exchange(changes_, world.changes) != world.changes) strata_ = {};
+    const double block_cycles = kBlockNs * world.timing.cycles_per_ns;
+    const Stratum::Ports ports = all_ports();
+    const double period_packets = longest_period_packets();
+    double now_cycles = world.now_cycles;
+    while (now_cycles + block_cycles <= until_cycles) {
+      const double from_cycles = now_cycles;
+      Stratum& stratum = stratum_until(from_cycles + block_cycles);
+      if (stratum.is_known(period_packets)) {
+        if (from_cycles + stratum.mean_cycles() > until_cycles) break;
+        now_cycles += stratum.mean_cycles();
+        for (const auto& core : cores) core->jump(from_cycles, now_cycles);
+        stratum.skip_block();
+      } else {
+        stratum.begin(ports);
+        now_cycles = run_block(world, from_cycles, block_cycles, until_cycles);
+        stratum.end(ports, now_cycles - from_cycles);
+      }
+    }
+    run(world, until_cycles);
+    for (Stratum& stratum : strata_) stratum.settle(ports);
+  }
+
+ private:
+  static constexpr double kBlockNs = 1e6, kMostBlocksJoined = 32, kChecksPerBlock = 16;
+  static constexpr size_t kStrata = 64;
+
+  Stratum& stratum_until(double end_cycles) {
+    double squares = 0;  // which the longest pause dominates
+    for (const auto& core : cores) squares += core->pauses().squares_before(end_cycles);
+    return strata_[std::min<size_t>(std::ceil(2 * std::sqrt(squares)), kStrata - 1)];
+  }
+
+  // A block goes on until the backlog that it caused is gone, since the next one that is run may
+  // stand in for many. Returns when it ended.
+  double run_block(World& world, double from_cycles, double block_cycles, double until_cycles) {
+    const Backlogs before = backlogs();
+    const double last_cycles =
+        std::min(from_cycles + kMostBlocksJoined * block_cycles, until_cycles);
+    double end_cycles = from_cycles + block_cycles;
+    run(world, end_cycles);
+    while (end_cycles < last_cycles && !has_recovered(before)) {
+      end_cycles = std::min(end_cycles + block_cycles / kChecksPerBlock, last_cycles);
+      run(world, end_cycles);
+    }
+    return end_cycles;
+  }
+
+  using Backlogs = std::vector<uint32_t>;
+
+  Backlogs backlogs() const {
+    Backlogs found;
+    for (const auto& core : cores)
+      for (const auto& stage : core->stages) found.push_back(stage->backlog());
+    return found;
+  }
+
+  bool has_recovered(const Backlogs& before) const {
+    auto earlier = before.begin();
+    for (const auto& core : cores) {
+      if (core->has_just_paused()) return false;
+      for (const auto& stage : core->stages)
+        if (stage->backlog() > *earlier++ + stage->most_in_burst()) return false;
+    }
+    return true;
+  }
+
+  Stratum::Ports all_ports() const {
+    Stratum::Ports ports;
+    const auto add = [&](Port& port) {
+      if (std::find(ports.begin(), ports.end(), &port) == ports.end()) ports.push_back(&port);
+    };
+    for (const auto& core : cores) {
+      add(core->port());
+      for (const auto& stage : core->stages) add(stage->device().port());
+    }
+    return ports;
+  }
+
+  double longest_period_packets() const {
+    double packets = 1;
+    for (const auto& core : cores)
+      for (const auto& stage : core->stages)
+        packets = std::max(packets, stage->device().period_packets());
+    return packets;
+  }
+
+  std::array<Stratum, kStrata> strata_;
+  uint64_t changes_ = 0;
 };
 
 }  // namespace waylab

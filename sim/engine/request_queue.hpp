@@ -70,6 +70,18 @@ class RequestQueue final : public Agent {
     now_cycles_ = std::max(now_cycles_, until_cycles);
   }
 
+  // For a queue that touches the caches: what was due is due as much later.
+  void skip(World& world, double until_cycles) override {
+    const double cycles = until_cycles - world.now_cycles;
+    now_cycles_ += cycles;
+    next_arrival_cycles_ += cycles;
+    for (Request& request : waiting_) request.arrival_cycles += cycles;
+    for (Worker& worker : workers_) {
+      worker.free_cycles += cycles;
+      worker.pause_cycles += cycles;
+    }
+  }
+
   // A long request goes to the caches in pieces of at most this size, so that it presses evenly.
   static constexpr double kPieceLookups = 64, kPieceInstructions = 200'000;
 
@@ -152,7 +164,9 @@ class RequestQueue final : public Agent {
   double draw_whole(const World& world, Request& request) {
     double cycles = std::exchange(request.instructions, 0) * world.timing.cycles_per_instruction +
                     demand_.store->outcomes.draw(request.lookups, draws_);
-    return demand_.inbox ? cycles + (*demand_.inbox)->outcomes.draw(1, draws_) : cycles;
+    if (!demand_.inbox) return cycles;
+    cycles += (*demand_.inbox)->outcomes.draw(1, draws_);
+    return cycles + (*demand_.inbox)->waits.draw(1, draws_);
   }
 
   double perform_piece(World& world, Port& core, Request& request) {

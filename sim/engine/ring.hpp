@@ -64,6 +64,13 @@ class Ring {
     return size_++;
   }
 
+  void delay(double cycles) {
+    for (uint32_t position = 0; position < size_; ++position) {
+      (*this)[position].arrival_cycles += cycles;
+      (*this)[position].ready_cycles += cycles;
+    }
+  }
+
   void pop(uint32_t count) {
     oldest_ = slot(count);
     size_ -= count;

@@ -24,9 +24,7 @@ class AccessKind {
   AccessKind(Operation operation, const World& world)
       : operation_(operation),
         sampled_(world.addresses->one_set_in > 1),
-        unweighed_lines_((kSmoothingSamples - 1) * world.addresses->one_set_in) {
-    recent_.fill(Source::l2);
-  }
+        unweighed_lines_((kSmoothingSamples - 1) * world.addresses->one_set_in) {}
 
   // Returns how many lines were simulated.
   unsigned perform(World& world, Port& port, const Run& run) {
@@ -36,24 +34,40 @@ class AccessKind {
     return wanted ? simulate(world, port, run.region, run.window.first + run.offset, wanted) : 0;
   }
 
-  // Calls on_outcome(source) for every line of the run, simulated or not. Draws follow each other
-  // through the recent outcomes from `draw` on, so that misses that came together stay together.
+  // Calls on_outcome(source, lines) for all lines of the run, simulated or not. Draws follow each
+  // other through the recent outcomes from `draw` on, so that misses that came together stay
+  // together.
   template <class OnOutcome>
   void perform_or_draw(World& world, Port& port, const Run& run, uint64_t& draw,
                        OnOutcome on_outcome) {
+    if (world.skipping) {
+      const uint32_t draws = std::min(run.count, kMostDraws);
+      const double lines_each = run.count > draws ? double(run.count) / draws : 1;
+      for (uint32_t done = 0; done < draws; ++done)
+        on_outcome(past(~draw++ & settled_mask()), lines_each);
+      return;
+    }
     for (uint32_t done = 0, count; done < run.count; done += count) {
       count = std::min<uint32_t>(run.count - done, kRecent);
       const unsigned simulated =
           perform(world, port, {run.region, run.window, run.offset + done, count});
-      for (unsigned line = 1; line <= simulated; ++line)
-        on_outcome(recent_[(outcomes_ - line) % kRecent]);
-      for (unsigned line = simulated; line < count; ++line) on_outcome(recent_[draw++ % kRecent]);
+      for (unsigned line = 0; line < simulated; ++line) on_outcome(past(line), 1);
+      for (unsigned line = simulated; line < count; ++line) on_outcome(past(~draw++ % kRecent), 1);
     }
   }
 
  private:
   static constexpr double kSmoothingSamples = 64;
-  static constexpr uint32_t kRecent = 64;
+  static constexpr uint32_t kRecent = 64, kKept = 1 << 14, kMostDraws = 4;
+
+  Source past(uint64_t age) const { return kept_[(outcomes_ - 1 - age) % kKept]; }
+
+  // Skipped time draws from up to half of the outcomes since the last change, since the few
+  // recent ones would give all of it their own chance share of misses.
+  uint64_t settled_mask() const {
+    const uint64_t count = std::clamp<uint64_t>((outcomes_ - changed_at_) / 2, kRecent, kKept);
+    return UINT64_MAX >> (__builtin_clzll(count) + 1);
+  }
 
   [[gnu::noinline]] unsigned perform_long(World& world, Port& port, const Run& run) {
     unsigned simulated = 0;
@@ -70,13 +84,14 @@ class AccessKind {
   [[gnu::noinline]] unsigned simulate(World& world, Port& port, const Region& region,
                                       uint32_t first, uint64_t wanted) {
     const Region::Locator locate(region);
+    if (std::exchange(changes_, world.changes) != world.changes) changed_at_ = outcomes_;
     unsigned simulated = 0;
     for (; wanted; wanted &= wanted - 1, ++simulated) {
       port.requester.weight = next_weight();
       const Line line = locate(first + lowest_bit(wanted));
       const Source source = world.caches.perform_one(port.requester, operation_, line);
-      if (outcomes_ < kRecent) std::fill(recent_.begin() + outcomes_, recent_.end(), source);
-      recent_[outcomes_++ % kRecent] = source;
+      if (outcomes_ < kRecent) std::fill_n(kept_.end() - kRecent, kRecent, source);
+      kept_[outcomes_++ % kKept] = source;
     }
     port.progress[kSimulatedAccesses] += simulated;
     world.work += simulated;
@@ -94,8 +109,8 @@ class AccessKind {
   Operation operation_;
   bool sampled_;
   double unweighed_lines_;
-  std::array<Source, kRecent> recent_;
-  uint64_t outcomes_ = 0;
+  std::vector<Source> kept_ = std::vector<Source>(kKept, Source::l2);
+  uint64_t outcomes_ = 0, changes_ = 0, changed_at_ = 0;
 };
 
 }  // namespace waylab

@@ -1,6 +1,7 @@
 // The memory that a service's requests touch. A run that simulates one set in N keeps a store N
-// times smaller in those sets and sends one lookup in N there, whole. Sampling the real store's
-// lines instead would leave the hit rate to whether the few hottest keys happen to be kept.
+// times smaller in those sets and sends one lookup in N there, whole. Each key of it stands for N
+// keys of neighbouring popularity. Sampling the real store's lines instead would leave the hit rate
+// to whether the few hottest keys happen to be kept.
 #pragma once
 
 #include "sim/engine/agent.hpp"
@@ -90,11 +91,12 @@ class Store : public ScaledMemory {
         double exponent, double write_share, uint64_t key)
       : ScaledMemory(std::move(region), std::move(lines)),
         value_lines_(value_lines),
-        keys_(std::max(footprint().kept() / (value_lines + 1.0 / kKeysPerIndexLine), 1.0)),
+        keys_(keys_in(footprint().kept(), value_lines)),
+        real_keys_(keys_in(footprint().lines(), value_lines)),
         order_(keys_, key),
         power_(exponent == 1 ? 1e-6 : 1 - exponent),
         first_bound_(std::pow(0.5, power_)),
-        last_bound_(std::pow(keys_ + 0.5, power_)),
+        last_bound_(std::pow(real_keys_ + 0.5, power_)),
         write_share_(write_share) {}
 
   // Returns the cycles stalled.
@@ -116,13 +118,18 @@ class Store : public ScaledMemory {
   }
 
  private:
+  static uint32_t keys_in(uint32_t lines, uint32_t value_lines) {
+    return std::max(lines / (value_lines + 1.0 / kKeysPerIndexLine), 1.0);
+  }
+
   // Rank r, counted from 1, has the area under x^-exponent from r - 1/2 to r + 1/2.
   uint32_t draw_rank(Random& random) const {
     const double bound = first_bound_ + random.fraction() * (last_bound_ - first_bound_);
-    return std::clamp(std::pow(bound, 1 / power_) - 0.5, 0.0, keys_ - 1.0);
+    const uint64_t rank = std::clamp(std::pow(bound, 1 / power_) - 0.5, 0.0, real_keys_ - 1.0);
+    return rank * keys_ / real_keys_;
   }
 
-  uint32_t value_lines_, keys_;
+  uint32_t value_lines_, keys_, real_keys_;
   Permutation order_;
   double power_, first_bound_, last_bound_, write_share_;
 };
@@ -141,12 +148,17 @@ class Inbox : public ScaledMemory {
         headers_(std::move(headers)),
         payload_(std::move(payload)) {}
 
+  Outcomes waits;  // for a NIC that memory has held up, as each request's share
+
   // Returns the buffer's first line. `packets` is below 1 for a piece of a request.
   uint32_t receive(World& world, double packets) {
     if (!take_share(packets)) return kNotSimulated;
     if (next_line_ + packet_lines_ > footprint().kept()) next_line_ = 0;
-    for (uint32_t line = 0; line < packet_lines_; ++line)
-      perform(world, line ? *payload_ : *headers_, Operation::dma_write, next_line_ + line);
+    const double wait_cycles = world.wait_for_memory(*headers_, [&] {
+      for (uint32_t line = 0; line < packet_lines_; ++line)
+        perform(world, line ? *payload_ : *headers_, Operation::dma_write, next_line_ + line);
+    });
+    owed_cycles_ = std::max(owed_cycles_, wait_cycles);
     return std::exchange(next_line_, next_line_ + packet_lines_);
   }
 
@@ -157,11 +169,13 @@ class Inbox : public ScaledMemory {
     if (buffer == kNotSimulated) return packets * outcomes.draw(1, random);
     const double cycles = touch(world, core, stalls, Operation::load, buffer, touched_lines_);
     outcomes.add(cycles);
-    return packets * cycles;
+    waits.add(owed_cycles_ / footprint().weight());
+    return packets * cycles + std::exchange(owed_cycles_, 0);
   }
 
  private:
   uint32_t packet_lines_, touched_lines_, next_line_ = 0;
+  double owed_cycles_ = 0;  // that the next request waits for a NIC that memory has held up
   std::shared_ptr<Port> headers_, payload_;
 };
 

@@ -1,6 +1,8 @@
 // What one core does with the packets of one ring: touch them, look them up, and pass them on.
 #pragma once
 
+#include <optional>
+
 #include "sim/engine/device_queue.hpp"
 
 namespace waylab {
@@ -33,9 +35,9 @@ struct Effort {
 
   void touch(AccessKind& kind, const Run& run, Pace pace) {
     lines += run.count;
-    kind.perform_or_draw(world, core, run, draw, [&](Source source) {
-      stalled_cycles += stalls.of(pace, source).all;
-      miss_stalled_cycles += stalls.of(pace, source).on_miss;
+    kind.perform_or_draw(world, core, run, draw, [&](Source source, double count) {
+      stalled_cycles += count * stalls.of(pace, source).all;
+      miss_stalled_cycles += count * stalls.of(pace, source).on_miss;
     });
   }
 };
@@ -71,6 +73,17 @@ class Stage {
     const double packet_cycles =
         std::min(input_->next_ready_cycles(), receives_ ? device_->next_arrival_cycles() : kNever);
     return std::max(packet_cycles, transmits_ ? device_->takes_more_cycles() : 0);
+  }
+
+  const DeviceQueue& device() const { return *device_; }
+
+  uint32_t backlog() const { return input_->size(); }
+  uint32_t most_in_burst() const { return most_in_burst_; }
+
+  // Takes time out: what was due in it is due as much later.
+  void delay(double cycles) {
+    input_->delay(cycles);
+    if (receives_) device_->delay(cycles);
   }
 
   // Handles one burst from `start_cycles` on, and returns when it ends.

@@ -32,6 +32,10 @@ class StreamCore final : public Agent {
     }
   }
 
+  void skip(World& world, double until_cycles) override {
+    clock_cycles_ += until_cycles - world.now_cycles;
+  }
+
  private:
   static constexpr double kLeastCyclesPerAccess = 0.1;
 

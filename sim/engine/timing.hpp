@@ -30,23 +30,49 @@ struct Timing {
 class Memory {
  public:
   explicit Memory(LatencyCurve curve)
-      : curve_(std::move(curve)), latency_ns_(curve_.at(0).second) {}
+      : curve_(std::move(curve)), latency_ns_(curve_.at(0).second), mean_latency_ns_(latency_ns_) {}
 
   double latency_ns() const { return latency_ns_; }
 
-  // `share_of_step` is below 1 for a step cut short, whose traffic says less.
-  void carry(double bytes_per_ns, double share_of_step) {
-    const double in_flight = std::max(bytes_per_ns + imported_bytes_per_ns, 0.0) * latency_ns_;
-    bytes_in_flight_ += (in_flight - bytes_in_flight_) * kSmoothing * share_of_step;
-    latency_ns_ = latency_with(bytes_in_flight_);
+  // Returns how long a device's queue is held up by moving so many lines. Below the peak it hides
+  // all of the latency. Above it, it shares the memory with cores by their lines in flight, and
+  // waits behind other devices' blocks, which come too suddenly for the latency to follow.
+  double carry_for_device(double lines) {
+    if (!lines) return 0;
+    device_backlog_ns_ += lines * kLineBytes / usable_bytes_per_ns();
+    return lines * std::max(latency_ns_ - curve_.back().second, 0.0) / kDeviceLinesInFlight +
+           std::max(device_backlog_ns_ - kFreeDeviceBacklogNs, 0.0);
   }
+
+  // A step that was cut short says less about the traffic.
+  void carry(double bytes_per_ns, double elapsed_ns, double step_ns) {
+    const double rate = std::max(bytes_per_ns + imported_bytes_per_ns, 0.0);
+    const double excess = rate / usable_bytes_per_ns() - 1;
+    device_backlog_ns_ = std::max(device_backlog_ns_ - elapsed_ns, 0.0);
+    backlog_ns_ = std::clamp(backlog_ns_ + excess * elapsed_ns, 0.0, kBacklogNs);
+    const double in_flight = rate * latency_ns_ * (1 + backlog_ns_ / kBacklogNs);
+    bytes_in_flight_ += (in_flight - bytes_in_flight_) * kSmoothing * elapsed_ns / step_ns;
+    latency_ns_ = latency_with(bytes_in_flight_);
+    mean_latency_ns_ += (latency_ns_ - mean_latency_ns_) * elapsed_ns / kAveragingNs;
+  }
+
+  // For skipped time, which one step's latency would misrepresent.
+  void hold_mean_latency() { latency_ns_ = mean_latency_ns_; }
 
   // What other sockets' cores ask of it, less what its own cores ask of other sockets.
   double imported_bytes_per_ns = 0;
 
  private:
   static constexpr double kSmoothing = 0.25;
-  static constexpr double kWorstOverload = 100;  // devices do not slow down, so stop somewhere
+  static constexpr double kAveragingNs = 2e6;
+  // Uneven traffic would settle a little above the peak, so what exceeds it is paid back: a backlog
+  // of kBacklogNs doubles the bytes in flight. The margin covers what a run ends up owing.
+  static constexpr double kBacklogNs = 1e6, kUsableShare = 0.998;
+  static constexpr double kDeviceLinesInFlight = 64;   // about the credits of a PCIe root port
+  static constexpr double kFreeDeviceBacklogNs = 1e5;  // more than a step, in which order is lost
+  static constexpr double kWorstOverload = 100;  // traffic from another socket does not slow down
+
+  double usable_bytes_per_ns() const { return curve_.back().first * kUsableShare; }
 
   double latency_with(double in_flight) const {
     auto [rate, latency] = std::pair{0.0, curve_.front().second};
@@ -63,8 +89,8 @@ class Memory {
   }
 
   LatencyCurve curve_;
-  double latency_ns_;
-  double bytes_in_flight_ = 0;
+  double latency_ns_, mean_latency_ns_;
+  double bytes_in_flight_ = 0, backlog_ns_ = 0, device_backlog_ns_ = 0;
 };
 
 // Cycles that a core stalls for one access, by its pace and where its line was.
@@ -98,6 +124,7 @@ class Stalls {
       set(Pace::overlapped, source, std::max(exposed, stall_with(in_flight)));
       set(Pace::dependent, source, std::max(latency, stall_with(timing.reads_in_flight)));
       set(Pace::streamed, source, stall_with(deepest));
+      if (source == Source::memory) set(Pace::posted, source, stall_with(deepest));
     }
   }
 

@@ -1,14 +1,12 @@
 """Which cache sets a default-mode run simulates."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...models import _native
-from ...models.parsing.units import LINE_BYTES
-from ...traces.workload import Lines
+from ...traces.workload import SetCounts
 
 _SHARE_TOLERANCE = 0.02
 
@@ -22,26 +20,18 @@ class SetSample:
         return [bool(each) for each in _phases(l2_sets, self.one_set_in) == self.phase]
 
 
-def choose_sample(
-    l2_sets: int, surveys: Iterable[tuple[_native.Frames, Lines]], coarsest: int
-) -> SetSample:
+def choose_sample(l2_sets: int, counted: Sequence[SetCounts], coarsest: int) -> SetSample:
     """The coarsest sample that keeps enough of every workload's lines, and its fair share."""
     one_set_in = 1 << coarsest.bit_length() - 1
-    by_set, least_kept, allowed_lines = [], [], []
-    for frames, lines in surveys if one_set_in > 1 else ():
-        sets = frames.physical(lines.offsets_bytes) // LINE_BYTES % l2_sets
-        by_set.append(np.bincount(sets.astype(np.intp), minlength=l2_sets))
-        least_kept.append(lines.least_kept)
-        allowed_lines.append(max(len(sets) * _SHARE_TOLERANCE, lines.slack_lines))
-    if not by_set:
+    if not counted:
         return SetSample(one_set_in)
-    counts = np.array(by_set, dtype=np.float64)
+    counts = np.array([each.by_set for each in counted])
+    totals = counts.sum(axis=1, keepdims=True)
+    allowed = np.maximum(totals * _SHARE_TOLERANCE, [[each.slack_lines] for each in counted])
     while one_set_in > 1:
         kept = counts @ np.eye(one_set_in)[_phases(l2_sets, one_set_in)]  # by survey and phase
-        error = (
-            abs(kept * one_set_in - counts.sum(axis=1)[:, None]) / np.array(allowed_lines)[:, None]
-        )
-        error[kept < np.array(least_kept)[:, None]] = np.inf
+        error = abs(kept * one_set_in - totals) / allowed
+        error[kept < [[each.least_kept] for each in counted]] = np.inf
         worst = error.max(axis=0)
         if worst.min() <= 1:
             return SetSample(one_set_in, int(worst.argmin()))

@@ -1,153 +1,119 @@
-"""Deciding when time may be skipped, and at which rates it is carried forward.
+"""Deciding how much time may be skipped, and at which rates it is carried forward.
 
-After a change, simulated time is cut into ever longer epochs. Once the last two agree with the two
-before, the four form a pool whose mean rates stand in for skipped time. Each later epoch is
-compared with the pool and joins it, so noise keeps falling; one that disagrees ends the skipping.
-
-The caches stand still while time is skipped, so nothing is skipped while lines are draining.
+The caches stand still while time is skipped, so they lag behind the run by all that was skipped
+since the last change. The error is that lag times the rate at which the figures still drift. Time
+is skipped only as far as that product stays within half of each figure's tolerance.
 """
 
-from collections import deque
 from dataclasses import dataclass
-from operator import sub
+from functools import reduce
+from math import inf
+from operator import add, sub
 
 import numpy as np
 
 from ..counts import COLUMN, Ledger, Vector
+from .drift import FIGURES, LLC_OCCUPANCY, Block, Drift, drift_in
+from .tolerances import TOLERANCES
 
-_WATCHED = [
-    COLUMN[name]
-    for name in ("accesses", "llc_hits", "llc_misses", "memory_writes", "dma_write_misses")
-]
-_ARRIVING = [COLUMN[name] for name in ("llc_misses", "dma_write_hits", "dma_write_misses")]
-_TOLERANCE = 0.01  # of a rate or an occupancy, on top of its noise
-_NOISE_SIGMAS = 3
-_EPOCH_GROWTH = 1.3
-_WORK_PER_ACCESS = 4  # an epoch of packets or L1 hits ends after this much work instead
-_LONGEST_DRAIN_NS = 500_000_000  # after this, only a change in occupancy itself is waited for
-_LEAST_QUEUED = 20_000  # packets or requests in a pool, for its tail latency to mean anything
-# Skipped to pooled time. It grows with the pool, as trust does.
-_DOUBTFUL_SKIP_RATIO, _SURE_SKIP_RATIO, _LAST_SKIP_RATIO = 32, 400, 1000
-_SURE_ACCESSES = 3_000  # of each tenant: its miss ratio is then good to about a point
+_FEWEST_BLOCKS, _MOST_BLOCKS = 6, 16
+_WORK_PER_ACCESS = 4  # a block of packets or L1 hits ends after this much work instead
+_ALLOWED = np.array([TOLERANCES[figure] / 2 for figure in FIGURES])[:, None]
+_SKIP_RATIOS = np.geomspace(0.25, 1000, 38)[:, None, None]  # of skipped to simulated time
+# The slowest drifts come from lines that change place once in tens of uses. So a drift is taken to
+# go on for so many turnovers of its owner's lines, up to a second; one that is seen, for longer.
+_DRIFT_TURNOVERS, _LONGEST_DRIFT_NS, _SEEN_DRIFT_AGES = 100, 1e9, 2
 
 
 @dataclass(frozen=True)
-class Stretch:
-    """Simulated time and what happened in it."""
+class Cycles:
+    """What repeats too slowly to average out. A block holds whole ones."""
 
-    time_ns: int
-    work: int
-    counts: Vector
-    line_ns: Vector  # simulated lines held times how long: in the LLC, then in L2s; by owner
-
-    def __add__(self, later: "Stretch") -> "Stretch":
-        return Stretch(
-            self.time_ns + later.time_ns,
-            self.work + later.work,
-            self.counts + later.counts,
-            self.line_ns + later.line_ns,
-        )
-
-    @property
-    def mean_lines(self) -> Vector:
-        return self.line_ns / self.time_ns
+    passes: list[int]  # that each running recording has made
+    period_ns: float  # the longest of any device's traffic
 
 
 class Steadiness:
     """Made anew at each change."""
 
     def __init__(
-        self, ledger: Ledger, cache_lines: int, one_set_in: int, passes: list[int]
+        self, ledger: Ledger, cache_lines: int, one_set_in: int, run_ns: float, cycles: Cycles
     ) -> None:
-        """`cache_lines` are simulated ones. The first epoch makes as many accesses."""
-        self._ledger = ledger
-        self._epoch_accesses = float(cache_lines)
-        self._one_set_in = one_set_in
-        self._epoch: Stretch | None = None
-        self._passes_at_start, self._fewest_passes = passes, 0
-        self._recent: deque[Stretch] = deque(maxlen=5)  # the oldest only lets the caches turn over
-        self._pool: Stretch | None = None
-        self._first_pool_ns = 0
-        self._skippable_ns = self._skipped_ns = 0
-        self._waited_ns = 0
+        """`cache_lines` are simulated ones; the first blocks make about as many accesses."""
+        self._ledger, self._one_set_in, self._run_ns = ledger, one_set_in, run_ns
+        self._block_accesses = float(cache_lines)
+        self._period_ns = round(cycles.period_ns)
+        self._passes_at_start, self._fewest_passes = cycles.passes, 0
+        self._blocks: list[Block] = []
+        self._open: Block | None = None
+        self._pool: Block | None = None  # the later blocks, whose mean stands in for skipped time
+        self._drift: Drift | None = None
+        self._simulated_ns = self._lag_ns = self._allowed_lag_ns = 0
 
-    @property
-    def mean_llc_lines(self) -> Vector | None:
-        """Occupancy by owner with its noise averaged out, if it is steady."""
-        return self._pool.mean_lines[0] if self._pool else None
+    def llc_lines(self, now_held: Vector) -> Vector:
+        """By owner: the recent mean, which has less noise, unless it is seen to drift."""
+        if not self._pool or not self._drift:
+            return now_held
+        steady = self._drift.seen[LLC_OCCUPANCY] == 0
+        return np.where(steady, self._pool.line_ns[0] / self._pool.time_ns, now_held)
+
+    def longest_look_ns(self) -> float:
+        """So that a block that is long enough can end with a period of the traffic."""
+        if not self._period_ns or not self._open or not self._is_long_enough(self._open):
+            return inf
+        return self._period_ns - self._open.time_ns % self._period_ns
 
     def skippable_ns(self) -> int:
-        return self._skippable_ns - self._skipped_ns
+        return self._allowed_lag_ns - self._lag_ns
 
-    def skip(self, time_ns: int) -> Vector:
-        """The counts that so much time would have given."""
+    def skip(self, time_ns: int) -> tuple[Vector, Vector]:
+        """The counts that so much time would have given, and the error of each of FIGURES."""
         assert self._pool
-        self._skipped_ns += time_ns
-        return self._pool.counts * (time_ns / self._pool.time_ns)
+        self._lag_ns += time_ns
+        errors = self._errors(np.array(self._lag_ns - time_ns / 2)).max(axis=1)
+        return self._pool.counts * (time_ns / self._pool.time_ns), errors
 
-    def add(self, look: Stretch, passes: list[int]) -> None:
-        """`passes` are those that each running recording has made. A recording is steady only
-        by whole passes, so an epoch ends where one of the slowest does."""
-        self._waited_ns += look.time_ns
-        epoch = self._epoch = self._epoch + look if self._epoch else look
+    def add(self, look: Block, passes: list[int]) -> None:
+        self._simulated_ns += look.time_ns
+        block = self._open = self._open + look if self._open else look
         fewest = min(map(sub, passes, self._passes_at_start), default=self._fewest_passes + 1)
-        ends_pass, self._fewest_passes = fewest > self._fewest_passes, fewest
-        accesses = self._ledger.total(epoch.counts, "simulated_accesses")
-        size = max(accesses, epoch.work / _WORK_PER_ACCESS)
-        if ends_pass and size >= self._epoch_accesses:
-            self._epoch, self._passes_at_start, self._fewest_passes = None, passes, 0
-            self._judge(epoch, size)
+        ends_cycle, self._fewest_passes = fewest > self._fewest_passes, fewest
+        if self._period_ns:  # a recording's pass cannot end with it, but must have ended
+            ends_cycle = fewest > 0 and block.time_ns % self._period_ns == 0
+        if ends_cycle and self._is_long_enough(block):
+            self._open, self._passes_at_start, self._fewest_passes = None, passes, 0
+            self._close(block)
 
-    def _judge(self, epoch: Stretch, size: float) -> None:
-        self._recent.append(epoch)
-        if self._pool and self._agree(self._pool, epoch):
-            self._pool += epoch
-        else:
-            self._pool, self._skipped_ns = self._first_pool(), 0
-            self._first_pool_ns = self._pool.time_ns if self._pool else 0
-            if not self._pool and len(self._recent) == self._recent.maxlen:
-                self._epoch_accesses = size  # more than was asked for, if a pass is long
-            self._epoch_accesses *= _EPOCH_GROWTH
-        self._skippable_ns = int(self._pool.time_ns * self._ratio(self._pool)) if self._pool else 0
+    def _is_long_enough(self, block: Block) -> bool:
+        return _size(block) >= self._block_accesses
 
-    def _first_pool(self) -> Stretch | None:
-        if len(self._recent) < 5:
-            return None
-        _, first, second, third, fourth = self._recent
-        earlier, later = first + second, third + fourth
-        return earlier + later if self._agree(earlier, later) else None
+    def _close(self, block: Block) -> None:
+        blocks = self._blocks
+        blocks.append(block)
+        if len(blocks) == _MOST_BLOCKS:
+            blocks[:] = map(add, blocks[::2], blocks[1::2])
+            self._block_accesses = max(2 * self._block_accesses, 0.75 * _size(blocks[-1]))
+        if len(blocks) < _FEWEST_BLOCKS:
+            return
+        later = blocks[len(blocks) // 3 :]  # the others let the caches turn over
+        self._pool = reduce(add, later)
+        self._drift = drift_in(later, self._ledger.polls, self._one_set_in)
+        lags_ns = _SKIP_RATIOS * self._simulated_ns
+        allowed = (self._errors(lags_ns) <= _ALLOWED).all(axis=(1, 2))
+        self._allowed_lag_ns = int(lags_ns[allowed].max(initial=0))
 
-    def _ratio(self, pool: Stretch) -> float:
-        counters = self._ledger.counters(pool.counts)
-        queued, accesses = counters[:, COLUMN["offered"]], counters[:, COLUMN["simulated_accesses"]]
-        if ((queued > 0) & (queued < _LEAST_QUEUED)).any():
-            return 0
-        is_sure = (accesses == 0) | (accesses >= np.maximum(pool.mean_lines.sum(0), _SURE_ACCESSES))
-        first = _SURE_SKIP_RATIO if is_sure.all() else _DOUBTFUL_SKIP_RATIO
-        return min(first * pool.time_ns / self._first_pool_ns, _LAST_SKIP_RATIO)
+    def _errors(self, lag_ns: Vector) -> Vector:
+        """What noise hides is as likely up as down, so over the many changes of a long run it
+        averages out. It counts by the square root of this stretch's share of the run."""
+        assert self._drift
+        drift_ns = np.minimum(_DRIFT_TURNOVERS * self._drift.turnover_ns, _LONGEST_DRIFT_NS)
+        seen_ns = np.minimum(lag_ns, np.maximum(drift_ns, _SEEN_DRIFT_AGES * self._simulated_ns))
+        share = np.minimum((lag_ns + self._simulated_ns) / self._run_ns, 1)
+        hidden_ns = np.minimum(lag_ns, drift_ns) * np.sqrt(share)
+        errors: Vector = self._drift.seen * seen_ns + self._drift.hidden * hidden_ns
+        return errors
 
-    def _agree(self, earlier: Stretch, later: Stretch) -> bool:
-        first, second = (
-            self._ledger.counters(each.counts) / self._one_set_in for each in (earlier, later)
-        )
-        # Simulated events are taken as Poisson counts.
-        rate = (first + second) / (earlier.time_ns + later.time_ns)
-        noise = np.sqrt(rate * (1 / earlier.time_ns + 1 / later.time_ns))
-        change = abs(first / earlier.time_ns - second / later.time_ns)
-        if (change > _TOLERANCE * rate + _NOISE_SIGMAS * noise)[:, _WATCHED].any():
-            return False
-        before, after = earlier.mean_lines.sum(0), later.mean_lines.sum(0)
-        # Lines held can differ by chance only as far as there are lines, and lines that moved.
-        by_chance = np.maximum(before, after)
-        if self._waited_ns < _LONGEST_DRAIN_NS:
-            moved = self._lines_moved(first + second, earlier.counts + later.counts)
-            by_chance = np.minimum(by_chance, 2 * moved)
-        return bool((abs(after - before) <= _TOLERANCE * by_chance + 2 * by_chance**0.5 + 1).all())
 
-    def _lines_moved(self, simulated: Vector, counts: Vector) -> Vector:
-        """By owner: the mean of those that came and those that left."""
-        evicted = self._ledger.evictions(counts).sum(axis=0) / self._one_set_in
-        # A tenant with queues takes lines from a device by hitting them, and loses them likewise.
-        handed_over = simulated[:, COLUMN["llc_hits"]] * (simulated[:, COLUMN["offered"]] > 0)
-        moved: Vector = (simulated[:, _ARRIVING].sum(axis=1) + evicted) / 2 + handed_over
-        return moved
+def _size(block: Block) -> float:
+    accesses = float(block.counters[:, COLUMN["simulated_accesses"]].sum())
+    return max(accesses, block.work / _WORK_PER_ACCESS)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ...models import Allocation, WayMask, _native
-from ..socket_group import Domain
+from ..socket_group import SocketGroup
 from ..tenants.spec import Program
 
 
@@ -18,8 +18,8 @@ _NOTHING = _Holding(WayMask(0), frozenset())
 
 
 class LeakAudit:
-    def __init__(self, programs: Iterable[Program], domain_of: Callable[[int], Domain]) -> None:
-        self._domain_of = domain_of
+    def __init__(self, programs: Iterable[Program], group_of: Callable[[int], SocketGroup]) -> None:
+        self._group_of = group_of
         self._secure: dict[str, str] = {}  # the tenant of each owner: itself, or its device
         for program in programs:
             if program.tenant.secure:
@@ -38,7 +38,7 @@ class LeakAudit:
         before, self._held = self._held, {}
         for name in allocation.cpus.keys() - set(allocation.paused):
             socket = allocation.socket_of(name)
-            cores = (self._domain_of(socket).core_by_cpu[cpu] for cpu in allocation.cpus[name])
+            cores = (self._group_of(socket).core_by_cpu[cpu] for cpu in allocation.cpus[name])
             self._held[socket, name] = _Holding(allocation.mask(name), frozenset(cores))
         for socket in range(len(allocation.sockets)):
             for owner, tenant in self._secure.items():
@@ -52,10 +52,10 @@ class LeakAudit:
                 self._count(socket, owner, ways, gained_cores)
 
     def _count(self, socket: int, owner: str, ways: WayMask, cores: Iterable[int]) -> None:
-        domain = self._domain_of(socket)
-        if (owner_id := domain.owner_id(owner)) is None:
+        group = self._group_of(socket)
+        if (owner_id := group.owner_id(owner)) is None:
             return
-        place = domain.site.engine.world, domain.sockets.index(socket)
+        place = group.site.engine.world, group.sockets.index(socket)
         in_cores = sum(_native.lines_in_core(*place, core, owner_id) for core in cores)
-        self.lines_in_cores += in_cores * domain.one_set_in
-        self.lines_in_ways += _native.lines_in_ways(*place, ways.bits, owner_id) * domain.one_set_in
+        self.lines_in_cores += in_cores * group.one_set_in
+        self.lines_in_ways += _native.lines_in_ways(*place, ways.bits, owner_id) * group.one_set_in

@@ -6,16 +6,18 @@ from ...models.parsing.units import LINE_BYTES
 from ...models.sanitizing import SanitizerOptions
 from ...traces.workload import Mapping
 from ..native_config import frames_of
-from ..socket_group import Domain
+from ..socket_group import SocketGroup
 
 NAME = ".sanitizer"
 _CORE_NS = 6_400_000  # as the paper measured; the model has no branch predictor to overwrite
 
 
 class Sanitizer:
-    def __init__(self, domain: Domain, socket: int, options: SanitizerOptions, seed: int) -> None:
-        self._domain, self._socket = domain, domain.sockets.index(socket)
-        site, platform = domain.site, domain.site.platform
+    def __init__(
+        self, group: SocketGroup, socket: int, options: SanitizerOptions, seed: int
+    ) -> None:
+        self._group, self._socket = group, group.sockets.index(socket)
+        site, platform = group.site, group.site.platform
         way_bytes = platform.limits().way_bytes
         size_bytes = options.buffer_bytes_for(way_bytes)
         pages = "2M" if options.pages == "thp" else options.pages  # the buffer is aligned
@@ -23,22 +25,22 @@ class Sanitizer:
         buffer = _native.Region(site.addresses, frames, shared=True)
         buffer.grow(frames, size_bytes)
         self._writer = _native.WaySanitizer(site.engine.world, buffer, size_bytes // LINE_BYTES)
-        self._entries = way_bytes // LINE_BYTES // domain.one_set_in
+        self._entries = way_bytes // LINE_BYTES // group.one_set_in
         self.qualities: list[float] = []  # of each way that it has overwritten
         self.cores = 0
 
     def clear(self, request: Sanitize) -> int:
         """Returns the nanoseconds that it takes. Cores go first, since their lines could
         otherwise fall into a clean way."""
-        domain, world = self._domain, self._domain.site.engine.world
-        service_class, owner = domain.enrol(NAME)
-        caches = domain.site.engine.caches
-        cores = sorted({domain.core_by_cpu[cpu] for cpu in request.cpus})
+        group, world = self._group, self._group.site.engine.world
+        service_class, owner = group.enrol(NAME)
+        caches = group.site.engine.caches
+        cores = sorted({group.core_by_cpu[cpu] for cpu in request.cpus})
         for core in cores:
             thread = caches.thread(self._socket, core, service_class, owner)
             _native.flush_private_cache(world, thread)
         self.cores += len(cores)
-        spare_core = min(domain.site.platform.cores, _native.MAX_CORES - 1)
+        spare_core = min(group.site.platform.cores, _native.MAX_CORES - 1)
         thread = caches.thread(self._socket, spare_core, service_class, owner)
         ways = [WayMask.span(way, 1) for way in request.ways or ()]
         for way in ways:
@@ -47,6 +49,6 @@ class Sanitizer:
             written = _native.lines_in_ways(world, self._socket, way.bits, owner)
             self.qualities.append(written / self._entries)
         # Each flush and each write waits for memory.
-        accesses = 2 * self._writer.kept_lines * domain.one_set_in * len(ways)
+        accesses = 2 * self._writer.kept_lines * group.one_set_in * len(ways)
         way_ns: float = accesses * _native.memory_latency_ns(world, self._socket)
         return len(cores) * _CORE_NS + round(way_ns)

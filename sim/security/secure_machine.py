@@ -10,6 +10,7 @@ from ...models.platform import Platform
 from ...models.sample import Sample
 from ...models.sanitizing import SanitizerOptions, withheld
 from ..machine import Machine
+from ..socket_group import Shortcuts
 from ..tenants.spec import Program
 from .leak_audit import LeakAudit
 from .sanitizer import Sanitizer
@@ -21,13 +22,12 @@ class SecureMachine(Machine):
         platform: Platform,
         seed: int,
         programs: Sequence[Program],
-        coarsest_sample: int,
-        skips_time: bool,
+        shortcuts: Shortcuts,
         options: SanitizerOptions,
     ) -> None:
-        super().__init__(platform, seed, programs, coarsest_sample, skips_time)
+        super().__init__(platform, seed, programs, shortcuts)
         self._options, self._seed = options, seed
-        self._audit = LeakAudit(programs, self.domain)
+        self._audit = LeakAudit(programs, self.group_of)
         self._sanitizers: dict[int, Sanitizer] = {}
         self._clearing: list[Sanitize] = []
         self._cleared_at_ns = self._sanitizing_ns = 0
@@ -37,12 +37,13 @@ class SecureMachine(Machine):
     def sanitize(self, requests: Sequence[Sanitize]) -> None:
         """One after another. Until the last is done, `allocate` gives these to nobody."""
         for request in requests:
-            socket, domain = request.socket, self.domain(request.socket)
+            socket, group = request.socket, self.group_of(request.socket)
             if socket not in self._sanitizers:
-                self._sanitizers[socket] = Sanitizer(domain, socket, self._options, self._seed)
+                self.refiner_of(socket).keep_sample()
+                self._sanitizers[socket] = Sanitizer(group, socket, self._options, self._seed)
             if time_ns := self._sanitizers[socket].clear(request):
                 self._clearing.append(request)
-                self._cleared_at_ns = max(self._cleared_at_ns, domain.now_ns) + time_ns
+                self._cleared_at_ns = max(self._cleared_at_ns, group.now_ns) + time_ns
                 self._sanitizing_ns += time_ns
 
     def allocate(self, allocation: Allocation) -> None:

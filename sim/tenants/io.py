@@ -14,21 +14,25 @@ from ...traces.workloads.device import DeviceWorkload, QueueMemory, lines_in
 from ...traces.workloads.forwarder import Forwarder, Function
 from ...traces.workloads.switch import Switch
 from .spec import Program
-from .tenant import Resident
+from .tenant import Resident, Site
 
 _PACKETS_IN_BURST = 32
+_LUMP_LINES = 1024  # fewer in a burst or a capture hardly press on the caches
 
 
 def _polling_cores(resident: Resident) -> list[_native.PollingCore]:
     world, key = resident.site.engine.world, resident.program.key
+    now_cycles = int(_native.now_cycles(world))  # so that a move does not replay the same pauses
     return [
-        _native.PollingCore(world, port, key_for(key, "polling", index))
+        _native.PollingCore(world, port, key_for(key, "polling", index) ^ now_cycles)
         for index, port in enumerate(resident.cores)
     ]
 
 
 class SwitchResident(Resident):
     """Its cores and its clients' take turns in one pipeline."""
+
+    polls = True
 
     def start(self) -> None:
         self.pollers = _polling_cores(self)
@@ -61,6 +65,14 @@ class _Lane:
 
 
 class DeviceResident(Resident):
+    polls = True
+
+    def __init__(
+        self, site: Site, program: Program, cores: list[_native.Port], device: list[_native.Port]
+    ) -> None:
+        super().__init__(site, program, cores, device)
+        self._traffic: dict[int, _native.Traffic] = {}  # by queue; it outlives changes and moves
+
     def start(self) -> None:
         workload, regions = self._workload, self.map_memory()
         via = workload.via if isinstance(workload, Forwarder) else None
@@ -104,8 +116,9 @@ class DeviceResident(Resident):
             super().change(program)
 
     @property
-    def passes(self) -> list[int]:
-        return [lane.device.passes for lane in self._lanes if lane.device.passes >= 0]
+    def period_ns(self) -> float:
+        lumpy = (each for each in self._traffic.values() if each.period_lines > _LUMP_LINES)
+        return max((each.period_ns for each in lumpy if self.cores), default=0)
 
     @property
     def _workload(self) -> DeviceWorkload:
@@ -159,7 +172,11 @@ class DeviceResident(Resident):
         table_regions = self.map_memory()[len(workload.queue_memories(queues)) :]
         for queue, lane in enumerate(self._lanes):
             key = key_for(self.program.key, "traffic", queue)
-            lane.device.set_traffic(world, workload.traffic(queues, queue, key))
+            traffic = workload.traffic(queues, queue, key)
+            if queue in self._traffic:
+                traffic.resume(self._traffic[queue])
+            self._traffic[queue] = traffic
+            lane.device.set_traffic(world, traffic)
             tables, work_cycles = [], workload.work_cycles
             if isinstance(workload, Forwarder):
                 lookups = zip(

@@ -1,15 +1,16 @@
 """Those who run where the scenario did not put them: tenants on another socket, and stressors."""
 
 from dataclasses import replace
+from operator import methodcaller
 
 import numpy as np
 
 from ...models import Allocation, RunError, Stressor, Tenant
 from ...models.platform import Platform
 from ...models.sample import Sample
+from ...traces.stressors import NOT_MODELLED, stressor_workload
 from ..machine import Machine
 from .spec import Program
-from .stressors import NOT_MODELLED, stressor_workload
 
 
 class Guests:
@@ -32,15 +33,15 @@ class Guests:
     def change(self, program: Program) -> None:
         name = program.tenant.name
         self._programs[name] = program = replace(program, tenant=self._programs[name].tenant)
-        self._machine.domain(program.tenant.socket).change(program)
+        self._machine.make(program.tenant.socket, lambda group: group.change(program))
 
     def stop(self, name: str) -> None:
         del self._homes[name]
-        self._machine.domain(self._programs.pop(name).tenant.socket).stop(name)
+        self._stop(self._programs.pop(name))
 
     def has_ended(self, name: str) -> bool:
         return (
-            self._machine.domain(self._programs[name].tenant.socket).site.residents[name].finished
+            self._machine.group_of(self._programs[name].tenant.socket).site.residents[name].finished
         )
 
     def allocate(self, allocation: Allocation) -> Allocation:
@@ -80,23 +81,29 @@ class Guests:
 
     def _place(self, program: Program) -> None:
         self._programs[program.tenant.name] = program
-        self._machine.domain(program.tenant.socket).start(program)
+        self._start(program)
+
+    def _start(self, program: Program) -> None:
+        self._machine.make(program.tenant.socket, lambda group: group.start(program))
+
+    def _stop(self, program: Program) -> None:
+        self._machine.make(program.tenant.socket, lambda group: group.stop(program.tenant.name))
 
     def _move(self, name: str, socket: int, cpus: tuple[int, ...]) -> None:
         """It starts with cold caches."""
         program = self._programs[name]
-        old, new = (self._machine.domain(each) for each in (program.tenant.socket, socket))
+        needed = self._machine.group_of(program.tenant.socket).one_set_in
+        new = self._machine.refiner_of(socket)
         if program.workload.does_io or program.workload.ends:
             raise RunError(f"{name} does I/O or plays a trace once, and cannot change sockets")
-        if new.one_set_in > old.one_set_in:
+        if new.group.one_set_in > needed and not new.refine(needed, tick=lambda: None):
             raise RunError(f"socket {socket} simulates too few sets for {name}; use --exact")
-        old.stop(name)
+        self._stop(program)
         self._place(replace(program, tenant=replace(program.tenant, socket=socket, cpus=cpus)))
 
     def _with_stressors_as_tenants(self, allocation: Allocation) -> Allocation:
         for stressor in [each for each in self._stressors if each not in allocation.stressors]:
-            tenant = self._stressors.pop(stressor).tenant
-            self._machine.domain(tenant.socket).stop(tenant.name)
+            self._stop(self._stressors.pop(stressor))
         for stressor in allocation.stressors:
             if not (work := stressor_workload(stressor.kind, self._platform)):
                 continue
@@ -108,7 +115,7 @@ class Guests:
             if stressor not in self._stressors:
                 tenant = Tenant(name=name, socket=socket, cpus=stressor.cpus)
                 self._stressors[stressor] = Program(tenant, *work, self._seed)
-                self._machine.domain(socket).start(self._stressors[stressor])
+                self._start(self._stressors[stressor])
             joined = replace(group, tenants=(*group.tenants, name))
             allocation = allocation.with_group(joined, socket=socket).with_cpus(name, stressor.cpus)
         return allocation
@@ -132,4 +139,5 @@ class Guests:
 
         remote_ns = {name: from_afar_ns(home) for name, (home, _) in self._away.items()}
         for socket in range(self._platform.sockets):
-            self._machine.domain(socket).connect_memory(socket, self._imported(socket), remote_ns)
+            connect = methodcaller("connect_memory", socket, self._imported(socket), remote_ns)
+            self._machine.make(socket, connect)

@@ -17,7 +17,7 @@ from ..readout import latencies_from
 from .spec import Program
 from .tenant import Resident, Site
 
-_LOAD_TOLERANCE = 0.05  # by which the even flow may lag, since each change of it ends a skip
+_LOAD_TOLERANCE = 0.03  # by which the even flow may lag, since each change of it ends a skip
 
 
 class ServiceResident(Resident):
@@ -28,7 +28,6 @@ class ServiceResident(Resident):
         self._world = site.engine.world
         self._age_ns = 0
         now_cycles, key = _native.now_cycles(self._world), key_for(program.key, "requests")
-        self._born_cycles = now_cycles
         self._pressing = self._reporting = _native.RequestQueue(now_cycles, True, key)
         if site.skips_time:
             self._reporting = _native.RequestQueue(now_cycles, False, key)
@@ -62,8 +61,7 @@ class ServiceResident(Resident):
             self._set_cores()
             self._pressing.run(self._world, _native.now_cycles(self._world))
         if self._reporting is not self._pressing:
-            age_cycles = self._age_ns * self.site.platform.clock_hz / NS_PER_SECOND
-            self._reporting.run(self._world, self._born_cycles + age_cycles)
+            self._reporting.run(self._world, _native.now_cycles(self._world))
         return self._follow_load(_LOAD_TOLERANCE)
 
     def note_change(self) -> None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from ...models import Tenant, _native
 from ...models.keys import key_for
+from ...models.platform import Platform
 from ...models.tenant import PageSize
-from ...traces.workload import Lines, Mapping, Workload
+from ...traces.workload import Mapping, SetCounts, Workload
 from ...traces.workloads.device import DeviceWorkload
 from ...traces.workloads.storage import Storage
 from ..native_config import frames_of
@@ -43,7 +44,6 @@ class Program:
             for index, mapping in enumerate(self.workload.mappings(self.cores))
         ]
 
-    def surveys(self) -> Iterator[tuple[_native.Frames, Lines]]:
-        memory = self.memory()
-        for lines in self.workload.survey(self.cores, self.key):
-            yield memory[lines.mapping][1], lines
+    def count_by_set(self, platform: Platform, longest_ns: float) -> Iterator[SetCounts]:
+        frames = [frames for _, frames in self.memory()]
+        return self.workload.count_by_set(self.cores, self.key, frames, platform, longest_ns)

@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from math import inf
+from typing import ClassVar
 
 from ...models import _native
+from ...models.keys import key_for
 from ...models.parsing.units import NS_PER_SECOND
 from ...models.platform import Platform
 from ...models.sample import Sample
@@ -27,6 +29,8 @@ class Site:
 
 
 class Resident(ABC):
+    polls: ClassVar[bool] = False  # its cores and its device count skipped time for themselves
+
     def __init__(
         self, site: Site, program: Program, cores: list[_native.Port], device: list[_native.Port]
     ) -> None:
@@ -98,6 +102,16 @@ class Resident(ABC):
         """How often each recording that it is still playing has been played."""
         return []
 
+    @property
+    def period_ns(self) -> float:
+        """After which its traffic repeats, if it comes in lumps."""
+        return 0
+
+    @property
+    def shares_lines(self) -> bool:
+        """Whether its cores work in one buffer, so that the order of their accesses matters."""
+        return False
+
     def map_memory(self) -> list[_native.Region]:
         regions = []
         for index, (mapping, frames) in enumerate(self.program.memory()):
@@ -117,6 +131,7 @@ class StreamResident(Resident):
     ) -> None:
         super().__init__(site, program, cores, device)
         self._running: list[_Running] = []
+        self._copies = 0
         # Recordings keep their place through moves and pauses: by core, and cores that share one.
         self._begun: dict[tuple[Workload, int, int], _Running] = {}
 
@@ -124,11 +139,13 @@ class StreamResident(Resident):
         workload, engine = self.program.workload, self.site.engine
         assert isinstance(workload, StreamWorkload)
         regions = self.map_memory()
-        sharers = len(self.cores) // len(regions)
+        self._copies, sharers = len(regions), len(self.cores) // len(regions)
         streams = [
             (region, stream)
-            for region in regions
-            for stream in workload.streams(region, sharers, self.program.key, self.site.sampled)
+            for copy, region in enumerate(regions)
+            for stream in workload.streams(
+                region, sharers, key_for(self.program.key, copy), self.site.sampled
+            )
         ]
         pace = workload.loads_in_flight, workload.own_stalls_per_instruction
         self._running = [
@@ -145,6 +162,10 @@ class StreamResident(Resident):
     def stop(self) -> None:
         for _, core in self._running:
             self.site.engine.remove(core)
+
+    @property
+    def shares_lines(self) -> bool:
+        return len(self._running) > self._copies
 
     @property
     def finished(self) -> bool:

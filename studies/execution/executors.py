@@ -99,7 +99,7 @@ def _cluster(address: str) -> Iterator[Executor]:
     try:
         import distributed
     except ImportError:
-        raise InputError("a scheduler needs Dask: pip install 'waylab[dask]'") from None
+        raise InputError("a scheduler needs Dask: pip install distributed") from None
     connect: Any = distributed.Client  # which has no annotations
     try:
         client = connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Container
 from pathlib import Path
 
-from ...models import InputError
+from ...models import InputError, RunError
 from ...runs.folder import claim_folder
 from ...runs.summary import Summary
 
@@ -40,9 +40,14 @@ class Journal:
             raise InputError(f"{file}: {'another study is using it' if busy else error}") from None
 
     def add(self, key: str, label: str, result: Summary) -> None:
-        self._database.execute(
-            "INSERT INTO runs VALUES (?, ?, ?)", (key, label, json.dumps(result))
-        )
+        try:
+            row = key, label, json.dumps(result)
+            self._database.execute("INSERT INTO runs VALUES (?, ?, ?)", row)
+        except sqlite3.Error as error:
+            raise RunError(
+                f"cannot write to {self._folder}: {error}. The runs so far are kept; make room, "
+                "and repeat the command with this --out"
+            ) from None
 
     def get(self, key: str) -> Summary | None:
         row = self._database.execute("SELECT result FROM runs WHERE key = ?", (key,)).fetchone()

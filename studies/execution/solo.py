@@ -50,13 +50,29 @@ def judged_by(run: Summary, solos: Mapping[str, Task], outcomes: Mapping[str, Ou
 
 def judged(run: Summary, alone: Mapping[str, Summary | None]) -> Summary:
     """The summary with the slowdown of each tenant in `alone`, and what follows from those."""
-    slowdowns: dict[str, float | None] = dict.fromkeys(alone)
-    for name, solo in alone.items():
-        solo_rate = solo and solo["tenants"][name]["operations_per_second"]
-        rate = run["tenants"][name]["operations_per_second"]
-        if solo_rate and rate is not None:
-            slowdowns[name] = solo_rate / rate if rate else inf
+    slowdowns = {
+        name: slowdown(run["tenants"][name], solo["tenants"][name]) if solo else None
+        for name, solo in alone.items()
+    }
     return with_slowdowns(run, slowdowns)
+
+
+def slowdown(tenant: Summary, alone: Summary) -> float | None:
+    """The rate of a tenant with a queue is set by its load, so it is judged by the busy time that
+    an operation takes, divided by the share that it did not drop. Others are judged by rate."""
+    rate, rate_alone = tenant["operations_per_second"], alone["operations_per_second"]
+    if rate is None or not rate_alone:
+        return None
+    if not rate:
+        return inf
+    if all(each.get("busy_seconds") and each.get("offered") for each in (tenant, alone)):
+        return _cost_seconds(tenant) / _cost_seconds(alone)
+    return float(rate_alone / rate)
+
+
+def _cost_seconds(tenant: Summary) -> float:
+    operations = tenant["operations_per_second"] * tenant["active_seconds"]
+    return float(tenant["busy_seconds"] / operations * (1 + tenant["drops"] / operations))
 
 
 def with_slowdowns(run: Summary, slowdowns: Mapping[str, float | None]) -> Summary:

@@ -19,7 +19,7 @@ from ...backends.control.policy_call import users_traceback
 from ...models import InputError, RunError
 from ...runs.summary import Summary
 from ...scenarios import Scenario, run
-from ...scenarios.inputs import _sha256
+from ...scenarios.inputs import sha256_of
 from ...scenarios.runner import check_backend
 from ...scenarios.schema.policy_choice import _module_from
 
@@ -51,7 +51,7 @@ class Task:
             return self.perform(self.scenario, progress=progress)
         except InputError as error:
             return InputError(str(error))
-        except RunError as error:
+        except (RunError, OSError) as error:
             return RunError(str(error))
         except (Exception, SystemExit) as error:
             return RunError(users_traceback(error))
@@ -119,12 +119,13 @@ def fingerprint(scenario: Scenario, *method: object) -> str:
     """Of all that decides a run's result, other than its seed."""
     choice, timeline = scenario.policy, scenario.timeline
     policy_class: type = choice.policy_class
-    files = {
-        file for plan in timeline.plans_with_jobs if (file := getattr(plan.workload, "file", None))
-    }
+    # The simulator ignores this key, whose default was once false.
+    host = scenario.settings.host
+    if host.confine_system is None and "host" not in method:
+        host = host.model_copy(update={"confine_system": False})
     parts = [
         _VERSION,
-        scenario.settings.model_dump_json(
+        scenario.settings.model_copy(update={"host": host}).model_dump_json(
             exclude={"policy", "seed", "platform", "description", "alternatives"}
         ),
         timeline.platform.model_dump_json(),
@@ -133,7 +134,7 @@ def fingerprint(scenario: Scenario, *method: object) -> str:
             sorted(choice.parameters.items()),
             choice.source or _code(policy_class),
         ],
-        [_sha256(file, file.stat().st_mtime_ns) for file in sorted(files)],
+        list(map(sha256_of, timeline.files)),
         method,
     ]
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:24]

@@ -28,7 +28,7 @@ from ..results.metrics import (
     tail_of,
 )
 from ..results.statistics import ci95_of
-from .findings import Findings, Table, seeds_note, short_labels, with_interval
+from .findings import Findings, Table, over_seeds, seeds_note, short_labels
 
 MOST_TENANTS = 16
 _SHOWN = (
@@ -85,8 +85,7 @@ class Figure:
     def cell(self, policy: str) -> str:
         if policy not in self.values:
             return "-"
-        values = self.values[policy]
-        return with_interval(fmean(values), ci95_of(values), self.metric.form)
+        return over_seeds(self.values[policy], self.metric)
 
 
 def figures_of(comparison: Mapping[str, Summary]) -> Iterator[Figure]:

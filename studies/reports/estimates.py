@@ -6,7 +6,7 @@ import polars as pl
 
 from ..results import metrics
 from ..results.metrics import Metric
-from ..results.statistics import t_quantile
+from ..results.statistics import stated_ci95
 
 _SHOWN = (
     *(metrics.THROUGHPUT, metrics.UNFAIRNESS, metrics.JOBS_IPCE, metrics.SLOWDOWN, metrics.IPC),
@@ -25,7 +25,8 @@ def measured_in(table: pl.DataFrame) -> list[Metric]:
 
 
 def estimates(table: pl.DataFrame, by: Sequence[str], metric: Metric) -> pl.DataFrame:
-    """`mean`, `ci95`, `low` and `high` over seeds, for each value of `by` and any tenant."""
+    """`mean`, `by_seed`, `low` and `high`, for each value of `by` and any tenant. The last two
+    are the ends of the interval, or the seeds' range where there is none."""
     value = pl.col(metric.column).cast(pl.Float64)
     if metric.per_tenant:
         table = table.filter(value.is_not_null().any().over("tenant"))
@@ -33,9 +34,11 @@ def estimates(table: pl.DataFrame, by: Sequence[str], metric: Metric) -> pl.Data
         table = table.unique([*by, "seed"], keep="first", maintain_order=True)
         table = table.with_columns(tenant=pl.lit(None, pl.String))
     grouped = table.group_by(*by, "tenant", maintain_order=True).agg(
-        mean=value.mean(), ci95=value.std() / value.count().sqrt(), seeds=value.count()
+        mean=value.mean(), by_seed=value.drop_nulls(), seeds=value.count()
     )
-    quantiles = {n: t_quantile(n) for n in grouped["seeds"].unique() if n > 1}
-    scale = pl.col("seeds").replace_strict(quantiles, default=None, return_dtype=pl.Float64)
-    mean, ci95 = pl.col("mean"), pl.col("ci95") * scale
-    return grouped.with_columns(ci95, low=(mean - ci95).clip(0), high=mean + ci95)
+    by_seed = grouped["by_seed"].to_list()
+    half_widths = [stated_ci95(values, metric.most) if values else None for values in by_seed]
+    mean, ci95, values = pl.col("mean"), pl.col("ci95"), pl.col("by_seed").list
+    return grouped.with_columns(ci95=pl.Series(half_widths, dtype=pl.Float64)).with_columns(
+        low=pl.coalesce(mean - ci95, values.min()), high=pl.coalesce(mean + ci95, values.max())
+    )

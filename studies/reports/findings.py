@@ -2,8 +2,11 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from ...runs.figures import Format, shown
+from ..results.metrics import Metric
+from ..results.statistics import FEWEST_SEEDS, stated_ci95
 
 _LONGEST_LABEL = 24
 
@@ -37,14 +40,26 @@ class Findings:
     listings: Sequence[Listing] = ()
 
 
+def over_seeds(values: Sequence[float], metric: Metric) -> str:
+    """The mean with its interval, or with the seeds' range where no interval can be stated."""
+    form, half_width = metric.form, stated_ci95(values, metric.most)
+    if half_width is None and form(min(values)) != form(max(values)):
+        low, mean, high = (form(of(values)) for of in (min, fmean, max))
+        return f"{mean} ({_without_unit_of(low, mean)} to {_without_unit_of(high, mean)})"
+    return with_interval(fmean(values), half_width, form)
+
+
+def _without_unit_of(text: str, other: str) -> str:
+    number, space, unit = text.partition(" ")
+    return number if space and other.endswith(space + unit) else text
+
+
 def with_interval(mean: float | None, half_width: float | None, form: Format) -> str:
     """An interval that rounds to 0 is left out. A unit that both share is given once."""
     text = shown(mean, form)
     if mean is None or half_width is None or form(half_width) == form(0):
         return text
-    interval = form(half_width)
-    number, space, unit = text.partition(" ")
-    return f"{number if space and interval.endswith(space + unit) else text} ± {interval}"
+    return f"{_without_unit_of(text, form(half_width))} ± {form(half_width)}"
 
 
 def short_labels(labels: Iterable[str]) -> tuple[dict[str, str], list[str]]:
@@ -62,8 +77,11 @@ def sentence_case(label: str) -> str:
 
 
 def seeds_note(seeds: int) -> str:
+    if seeds == 1:
+        return "One seed: no intervals."
+    if seeds < FEWEST_SEEDS:
+        return f"Means of {seeds} seeds, with their range; that is too few for an interval."
     return (
-        f"Means of {seeds} seeds, with 95% intervals unless those round to 0."
-        if seeds > 1
-        else "One seed: no intervals."
+        f"Means of {seeds} seeds, with 95% intervals unless those round to 0, or with the seeds' "
+        "range where an interval would include impossible values."
     )

@@ -10,7 +10,7 @@ from ...runs import figures
 from ...runs.summary import Summary
 from ..results.metrics import MEAN_SLOWDOWN, THROUGHPUT, UNFAIRNESS
 from ..results.records import problems_in
-from ..results.statistics import ci95_of
+from ..results.statistics import FEWEST_SEEDS, ci95_of
 from ..search.selection import NEAR_TIE
 from .findings import Findings, Table, short_labels
 
@@ -74,7 +74,9 @@ def _interval(ratios: Sequence[float]) -> tuple[float, float, float]:
 def _against_baseline(ratios: Sequence[float]) -> list[str]:
     mean, low, high = _interval(ratios)
     return [
-        f"{mean:+.1%} ({low:+.1%} to {high:+.1%})" if len(ratios) > 1 else f"{mean:+.1%}",
+        f"{mean:+.1%} ({low:+.1%} to {high:+.1%})"
+        if len(ratios) >= FEWEST_SEEDS
+        else f"{mean:+.1%}",
         str(sum(each > 1 + NEAR_TIE for each in ratios)),
         str(sum(each < 1 - NEAR_TIE for each in ratios)),
     ]

@@ -13,6 +13,7 @@ from typing import Self
 
 import vl_convert
 
+from ...models.output import write_file
 from ..results.tables import csv_text
 from .charts.chart import Chart
 from .findings import Findings, Listing, Table
@@ -50,7 +51,7 @@ def write_page(page: Page, file: Path) -> None:
         vega=_vega(),
         script=_asset("page.js"),
     )
-    file.write_text(html, encoding="utf-8")
+    write_file(file, html)
 
 
 def _asset(name: str) -> str:
@@ -66,9 +67,7 @@ def _vega() -> str:
     bundle = vl_convert.javascript_bundle()  # type: ignore[call-arg]
     with suppress(OSError):
         cache.mkdir(parents=True, exist_ok=True)
-        draft = kept.with_suffix(f".{os.getpid()}")
-        draft.write_text(bundle, encoding="utf-8")
-        draft.replace(kept)
+        write_file(kept, bundle)
     return bundle
 
 

@@ -51,6 +51,7 @@ def _by_policy(table: pl.DataFrame) -> alt.Color:
 def _slowdowns(table: pl.DataFrame) -> Chart:
     shown = table["tenant"].unique(maintain_order=True).head(MOST_TENANTS).to_list()
     values = estimates(table.filter(pl.col("tenant").is_in(shown)), ["policy"], SLOWDOWN)
+    values = values.drop("by_seed")
     base = drawn_from("slowdown").encode(
         x=alt.X(
             "tenant:N",

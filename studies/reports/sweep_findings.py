@@ -12,7 +12,7 @@ from ..results import metrics
 from ..results.metrics import Metric
 from ..results.records import problems_in
 from .estimates import estimates, measured_in
-from .findings import Findings, Table, seeds_note, sentence_case, with_interval
+from .findings import Findings, Table, over_seeds, seeds_note, sentence_case
 
 MOST_TENANTS = 6
 _MOST_SENTENCES = 4
@@ -27,11 +27,12 @@ class _Column:
     @property
     def spread(self) -> float:
         """From 0, if it is the same everywhere, to 1. A range within the noise does not count."""
-        means, noise = self.values["mean"].drop_nulls().to_list(), self.values["ci95"].drop_nulls()
+        means = self.values["mean"].drop_nulls().to_list()
+        noise = (self.values["high"] - self.values["low"]).drop_nulls()
         low, high = min(means, default=0), max(means, default=0)
         if self.metric.form(low) == self.metric.form(high):
             return 0
-        return float(max(high - low - 2 * max(noise, default=0), 0) / high)
+        return float(max(high - low - max(noise, default=0), 0) / high)
 
     def effect(self, key: str) -> float:
         """How far the key moves it on average, as a share of its largest mean."""
@@ -121,8 +122,8 @@ def _table(
     points = table.select(keys).unique(maintain_order=True).rows()
     texts = [
         {
-            tuple(point): with_interval(mean, half_width, column.metric.form)
-            for *point, mean, half_width in column.values.select(*keys, "mean", "ci95").rows()
+            tuple(point): over_seeds(by_seed, column.metric) if by_seed else "-"
+            for *point, by_seed in column.values.select(*keys, "by_seed").rows()
         }
         for column in columns
     ]

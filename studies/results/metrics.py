@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
+from math import inf
 from typing import Any
 
 from ...models import Duration, InputError
@@ -30,6 +31,7 @@ class Metric:
     per_tenant: bool = False
     higher_is_better: bool = False
     parse: Callable[[str], float] = parse_number
+    most: float = inf  # that it can be
 
     @property
     def column(self) -> str:
@@ -63,7 +65,7 @@ def _latency(percentile: str) -> Metric:
     )
 
 
-_share = partial(Metric, form=figures.percent, axis_format="~%")
+_share = partial(Metric, form=figures.percent, axis_format="~%", most=1)
 _count = partial(Metric, form=figures.count, axis_format="~s")
 _efficiency = partial(_share, higher_is_better=True)
 
@@ -89,7 +91,7 @@ MEMORY = Metric(
 JOBS_IPCE = _efficiency("jobs-ipce", "jobs.ipce", "IPCE of all jobs")
 PRIORITY_IPCE = _efficiency("priority-ipce", "jobs.priority_ipce", "IPCE of priority jobs")
 BATCH_IPCE = _efficiency("batch-ipce", "jobs.batch_ipce", "IPCE of batch jobs")
-EMU = _efficiency("emu", "emu", "EMU")
+EMU = _efficiency("emu", "emu", "EMU", most=inf)
 CPU_USE = _share("cpu-use", "cpu_utilization", "CPU use")
 LEAKS = _count("leaks", "leaked_lines", "leaked lines")
 REALLOCATIONS = _count("reallocations", "reallocations", "changes after warm-up")

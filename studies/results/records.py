@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ...models import InputError
+from ...models.errors import PRINTED
 from ...runs import figures
 from ...runs.summary import Summary
 
@@ -20,7 +21,11 @@ def record_of(scenario: str, results: Mapping[str, Summary | Exception]) -> Summ
         "format": FORMAT,
         "scenario": scenario,
         "cells": len(results),
-        "failures": {k: str(each) for k, each in results.items() if isinstance(each, Exception)},
+        "failures": {
+            label: str(each).partition(PRINTED)[0]  # what a tenant printed may be secret
+            for label, each in results.items()
+            if isinstance(each, Exception)
+        },
         "warnings": list(dict.fromkeys(each for run in finished for each in run["warnings"])),
         "method": [
             f"The last cell on {name}: {figures.method(r)}" for name, r in platforms.items()

@@ -1,13 +1,14 @@
 """Means and confidence intervals over summaries of the same shape."""
 
 from collections.abc import Callable, Sequence
-from math import sqrt
+from math import inf, sqrt
 from statistics import fmean, stdev
 from typing import Any
 
 from ...runs.summary import Summary
 
 _NOT_FIGURES = "format", "seed", "scenario", "policy", "backend", "exact", "complete", "platform"
+FEWEST_SEEDS = 3  # for an interval: with two, its width is all but unknown
 
 
 def averaged(runs: Sequence[Summary]) -> Summary:
@@ -19,7 +20,7 @@ def averaged(runs: Sequence[Summary]) -> Summary:
         **mean_of(shared),
         "seed": runs[0]["seed"],
         "warnings": list(dict.fromkeys(each for run in runs for each in run["warnings"])),
-        "ci95": ci95_of(
+        "ci95": stated_ci95(
             [{k: v for k, v in run.items() if k not in _NOT_FIGURES} for run in shared]
         ),
     }
@@ -37,14 +38,28 @@ def mean_of(summaries: Sequence[Any]) -> Any:
 
 
 def ci95_of(summaries: Sequence[Any]) -> Any:
-    """Half the width of each number's 95 % interval, by Student's t. None with a single run."""
+    """For telling whether a difference is real: half the width of each number's 95 % interval,
+    by Student's t. None with a single run."""
+    return _combine(summaries, _half_width)
+
+
+def stated_ci95(summaries: Sequence[Any], most: float = inf) -> Any:
+    """The same for people to read. None with too few runs, or where the interval would reach below
+    0 or above `most`, which shows that the figure is too skewed for one of this form."""
 
     def half_width(values: Sequence[Any]) -> float | None:
-        if len(values) < 2 or not all(map(_is_number, values)):
+        if len(values) < FEWEST_SEEDS or (half := _half_width(values)) is None:
             return None
-        return t_quantile(len(values)) * float(stdev(values)) / sqrt(len(values))
+        is_possible = min(values) < 0 or half <= min(fmean(values), most - fmean(values))
+        return half if is_possible else None
 
     return _combine(summaries, half_width)
+
+
+def _half_width(values: Sequence[Any]) -> float | None:
+    if len(values) < 2 or not all(map(_is_number, values)):
+        return None
+    return t_quantile(len(values)) * float(stdev(values)) / sqrt(len(values))
 
 
 def t_quantile(samples: int) -> float:

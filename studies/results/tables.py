@@ -1,12 +1,14 @@
 """Writing tables that people open in spreadsheets."""
 
 from collections.abc import Mapping, Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from ...models import InputError
+from ...models.output import write_file
 from ...runs.summary import Summary
 from .records import read_record
 
@@ -27,13 +29,13 @@ def csv_text(table: pl.DataFrame) -> str:
 
 
 def write_csv(table: pl.DataFrame, file: Path) -> None:
-    file.write_bytes(csv_text(table).encode())
+    write_file(file, csv_text(table))
 
 
 def write_results(table: pl.DataFrame, folder: Path) -> None:
     """A study's one tidy table, as `results.parquet` and `results.csv`."""
-    with (folder / "results.parquet").open("wb") as file:
-        table.write_parquet(file)
+    table.write_parquet(parquet := BytesIO())
+    write_file(folder / "results.parquet", parquet.getvalue())
     write_csv(table, folder / "results.csv")
 
 

@@ -136,7 +136,7 @@ def test_a_departed_jobs_id_is_reused_once_its_lines_are_gone(tmp_path):
     scenario = scenario_of(tmp_path, jobs, 1, 1, duration="1s")
     machine = Simulated(scenario.timeline, exact=False)
     rows = run_on(machine, scenario, scenario.policy.build())["jobs"]["rows"]
-    assert machine._machine.domain(0).owner_id(rows[-1]["name"]) < len(rows) / 2
+    assert machine._machine.group_of(0).owner_id(rows[-1]["name"]) < len(rows) / 2
     assert all(row["llc_miss_ratio"] > 0.99 for row in rows)
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from random import Random
 
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference_model import EVENTS, Machine, Requester
@@ -111,7 +112,8 @@ class Both:
             assert +Counter(dict(enumerate(native.evicted_by_owner))) == plain.evicted
             assert sum(native.events[:2]) == self.references[plain.owner]
         for index, socket in enumerate(self.model.sockets):
-            for each, events in enumerate(self.kernel.slice_events(index)):
+            here = [native.slice_events for at, native, _ in self.requesters if at == index]
+            for each, events in enumerate(np.sum(here, axis=0).tolist()):
                 assert events == [socket.slice_events[each][name] for name in EVENTS[:6]]
 
     def assert_same_contents(self):

@@ -16,7 +16,7 @@ def test_tenants_get_their_masks_and_share_a_class_where_those_are_alike():
 
 
 def test_a_misspelt_tenant_is_not_ignored():
-    with pytest.raises(LookupError, match="none for web; did you mean wbe"):
+    with pytest.raises(InputError, match="none for web; did you mean wbe"):
         Bench(Fixed(masks={"wbe": "0x3"}), {"web": {}})
 
 

@@ -1,22 +1,136 @@
-"""Set sampling and skipped time, against --exact. `make accuracy` runs every case."""
+"""Set sampling and skipped time, against --exact. `make accuracy` runs hundreds of scenarios."""
 
 import subprocess
 import sys
 from pathlib import Path
+from statistics import fmean
 
+import numpy as np
 import pytest
+from pytest import approx
 
 from waylab.policies import Duration, Policy
 from waylab.scenarios import run
 
-QUICK_CASES = "strides-1", "mask_changes-2", "leaky_dma-2", "looping_trace-1"
+
+def on_skylake(duration, warmup="0s", **tenants):
+    return {
+        "platform": "xeon-gold-6140",
+        "duration": duration,
+        "warmup": warmup,
+        "tenants": tenants,
+    }
 
 
-def test_a_few_of_the_accuracy_cases_are_within_their_tolerances():
+def only(summary):
+    (tenant,) = summary["tenants"].values()
+    return tenant
+
+
+def test_a_slice_of_the_generated_scenarios_is_within_tolerance():
     script = Path(__file__).parents[2] / "benchmarks" / "accuracy.py"
-    done = subprocess.run([sys.executable, script, *QUICK_CASES], capture_output=True, text=True)
+    chosen = ["--seed", "1", "--only", "0", "7", "8", "10", "19", "22", "26", "49", "61"]
+    done = subprocess.run([sys.executable, script, *chosen], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert all(name in done.stdout for name in QUICK_CASES)
+    assert "9 scenarios" in done.stdout
+
+
+def test_a_drift_of_half_a_second_is_followed_to_its_end():
+    """Buffers creep out of DDIO's ways, and the misses fall from 93 % to 67 %."""
+    router = {"kind": "forwarder", "rate": "25Gbps", "packet": "1500B", "ring": 4096}
+    source = on_skylake(
+        *("2s", "500ms"),
+        database={"workload": {"kind": "random", "size": "12MiB", "writes": "10%"}},
+        router={"pages": "1G", "workload": router},
+        batch={
+            "cores": 2,
+            "workload": {"kind": "sequential", "size": "512MiB", "instructions": 40},
+        },
+    )
+    assert run(source, seed=3)["ddio"]["write_miss_ratio"] == approx(0.67, abs=0.02)
+
+
+def router(duration="2s", **keys):
+    workload = {"kind": "forwarder", "rate": "25Gbps", "packet": "1500B", "ring": 256} | keys
+    return on_skylake(duration, "200ms", router={"pages": "1G", "workload": workload})
+
+
+@pytest.mark.parametrize(
+    "keys", [{"ring": 64}, {"rate": "6Gbps", "packet": "64B", "ring": 512, "arrivals": "poisson"}]
+)
+def test_pauses_cause_the_same_tail_and_drops_in_skipped_time(keys):
+    default, full = run(router(**keys)), only(run(router(**keys) | {"skip": False}))
+    assert default["sampling"]["simulated_share"][0] < 0.4 and full["drops"] > 200
+    assert only(default)["drops"] == approx(full["drops"], rel=0.15)
+    for key, share in ("mean", 0.1), ("p99", 0.1), ("p999", 0.2):
+        latency = f"{key}_latency_seconds"
+        assert only(default)[latency] == approx(full[latency], rel=share)
+
+
+def test_how_often_masks_change_does_not_bias_the_tail():
+    class Restless(Policy):
+        interval = Duration("10ms")
+
+        def step(self, seen):
+            return seen.allocation.with_ways("router", 5 + seen.time_ns // self.interval % 2)
+
+    def mean_tail(policy):
+        runs = (run(router("1s"), policy, seed=seed) for seed in (1, 2))
+        return fmean(only(each)["p99_latency_seconds"] for each in runs)
+
+    assert mean_tail(Restless) == approx(mean_tail("static"), rel=0.1)
+
+
+def test_a_sampled_store_keeps_the_popularity_of_its_keys():
+    store = {"kind": "service", "rate": "400k", "lookups": 32, "size": "64MiB"}
+    found = only(run(on_skylake("1s", "500ms", s={"target_latency": "200us", "workload": store})))
+    assert found["ipc"] == approx(0.77, rel=0.03) and found["time_on_target"] == 1
+    assert found["p99_latency_seconds"] == approx(75e-6, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("cores", "workload"),
+    [
+        (4, {"kind": "sequential", "size": "2MiB", "writes": "50%"}),
+        (
+            2,
+            {
+                "kind": "mix",
+                "parts": [
+                    {"workload": {"kind": "strided", "size": "48MiB", "stride": "1KiB"}},
+                    {"workload": {"kind": "random", "size": "20MiB", "instructions": 20}},
+                ],
+            },
+        ),
+    ],
+)
+def test_cores_in_one_buffer_run_as_they_do_exactly(cores, workload):
+    source = on_skylake("30ms", "15ms", app={"cores": cores, "workload": workload})
+    assert only(run(source))["ipc"] == approx(only(run(source, exact=True))["ipc"], rel=0.03)
+
+
+def replayed(tmp_path, addresses, exact=False):
+    np.save(tmp_path / "a.npy", np.concatenate(addresses).astype(np.uint64))
+    workload = {"kind": "trace", "file": str(tmp_path / "a.npy"), "extra_instructions": 10}
+    source = on_skylake(None, app={"pages": "2M", "workload": workload})
+    return run(source, exact=exact)
+
+
+def test_sets_that_a_trace_crowds_only_late_are_sampled(tmp_path):
+    draw = np.random.default_rng(5).integers
+    parts = [draw(2**23, size=1_200_000), draw(512, size=2_000_000) * 2**16 + 2**30]
+    default, exact = (only(replayed(tmp_path, parts, each))["ipc"] for each in (False, True))
+    assert default == approx(exact, rel=0.03)
+
+
+def test_hot_lines_that_stay_in_l2_do_not_force_a_finer_sample(tmp_path):
+    draw = np.random.default_rng(5).integers
+    hot = draw(2**11, size=12) * 4096 + 2**30  # in one set of L1, and so always past it
+    parts = [np.where(draw(2, size=10**6), hot[np.arange(10**6) % 12], draw(2**26, size=10**6))]
+    default, exact = (replayed(tmp_path, parts, each) for each in (False, True))
+    assert default["sampling"]["one_set_in"] == [16]
+    assert only(default)["ipc"] == approx(only(exact)["ipc"], rel=0.03)
+    assert only(default)["llc_misses"] == approx(only(exact)["llc_misses"], rel=0.03)
 
 
 def test_a_policy_sees_the_slow_drain_after_a_mask_shrinks():
@@ -79,14 +193,15 @@ def test_small_packets_in_aligned_buffers_are_simulated_in_every_set():
     assert forwarding(packet="64B")["sampling"]["one_set_in"] == [16]
 
 
-@pytest.mark.parametrize(
-    ("keys", "warns"),
-    [
-        ({"packet": "1024B"}, True),
-        ({"packet": "1024B", "exact": True}, False),
-        ({"packet": "1500B", "ring": 4096}, False),
-        ({"packet": "64B", "ring": 256}, False),
-    ],
-)
-def test_a_sampled_run_warns_where_buffers_just_begin_to_leak(keys, warns):
-    assert any("one_set_in: 1" in each for each in forwarding(**keys)["warnings"]) == warns
+def test_a_run_simulates_more_sets_where_a_few_crowded_ones_make_its_traffic():
+    default, exact = (forwarding(each, rate="25Gbps", packet="1500B") for each in (False, True))
+    assert default["sampling"]["one_set_in"][0] < 16 and default["warnings"] == []
+    traffic = "memory_bytes_per_second"
+    assert default[traffic] == approx(exact[traffic], rel=0.03)
+
+
+def test_a_result_estimates_its_error_which_is_none_when_exact():
+    source = on_skylake("400ms", "100ms", a={"workload": {"kind": "random", "size": "30MiB"}})
+    errors = run(source)["sampling"]["estimated_error"]
+    assert 0 < errors["miss_ratios"] < 0.02 and 0 < errors["rates"] < 0.03
+    assert set(run(source, exact=True)["sampling"]["estimated_error"].values()) == {0}

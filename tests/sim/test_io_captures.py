@@ -10,16 +10,16 @@ from waylab.traces.workloads.pcap import read_capture
 PACKETS = [(0, 60), (2000, 1514), (3000, 400), (6000, 1514)]  # nanoseconds, bytes on the wire
 
 
-def pcap(packets=PACKETS, order="<", ns_per_tick=1000):
+def pcap(packets=PACKETS, order="<", ns_per_tick=1000, link=1):
     magic = {1000: 0xA1B2C3D4, 1: 0xA1B23C4D}[ns_per_tick]
     records = (
         struct.pack(f"{order}4I", 1_700_000_000, time_ns // ns_per_tick, 14, size) + bytes(14)
         for time_ns, size in packets
     )
-    return struct.pack(f"{order}I2H4I", magic, 2, 4, 0, 0, 14, 1) + b"".join(records)
+    return struct.pack(f"{order}I2H4I", magic, 2, 4, 0, 0, 14, link) + b"".join(records)
 
 
-def pcapng(order="<"):
+def pcapng(order="<", untimed=()):
     def block(kind, layout, *values):
         body = struct.pack(order + layout, *values)
         length = struct.pack(f"{order}I", len(body) + 12)
@@ -27,7 +27,10 @@ def pcapng(order="<"):
 
     section = block(0x0A0D0D0A, "I2Hq", 0x1A2B3C4D, 1, 0, -1)
     in_nanoseconds = block(1, "2HI2HB3x", 1, 0, 0, 9, 1, 9)
-    packets = (block(6, "5I", 0, 1, time_ns, 0, size) for time_ns, size in PACKETS)
+    packets = (
+        block(3, "I", size) if size in untimed else block(6, "5I", 0, 1, time_ns, 0, size)
+        for time_ns, size in PACKETS
+    )
     return section + in_nanoseconds + b"".join(packets)
 
 
@@ -38,6 +41,29 @@ def pcapng(order="<"):
 )
 def test_every_form_of_capture_gives_the_same_packets(write, content):
     assert list(zip(*read_capture(write("a.pcap", content)), strict=True)) == PACKETS
+
+
+def frames(file):
+    return list(zip(*read_capture(file), strict=True))
+
+
+def test_a_packet_with_no_time_lies_between_its_neighbours(write):
+    assert frames(write("a.pcap", pcapng(untimed=[400])))[1:] == [
+        PACKETS[1],
+        (4000, 400),
+        PACKETS[3],
+    ]
+
+
+@pytest.mark.parametrize(("link", "header_bytes"), [(101, 0), (113, 16), (276, 20)])
+def test_lengths_are_ethernets_whatever_the_link(write, link, header_bytes):
+    captured = [(time_ns, size - 14 + header_bytes) for time_ns, size in PACKETS]
+    assert frames(write("a.pcap", pcap(captured, link=link))) == PACKETS
+
+
+def test_a_record_of_offloaded_tcp_is_its_frames(write):
+    found = frames(write("a.pcap", pcap([(0, 60), (1000, 66 + 10 * 1448)])))
+    assert found == [(0, 60)] + [(1000, 1514)] * 10
 
 
 def test_a_capture_loops_at_its_own_pace_or_at_a_given_rate(write):
@@ -55,7 +81,7 @@ def test_a_capture_loops_at_its_own_pace_or_at_a_given_rate(write):
         (pcap()[:-5], "packet 4 is cut short"),
         (pcapng()[:-5], "block 6 is cut short"),
         (pcap(PACKETS[:1]), "at least two packets"),
-        (pcap([(0, 60), (1000, 2**20)]), "allowed: 128KiB"),
+        (pcap([(0, 60), (1000, 2**20)]), "allowed: 512KiB"),
     ],
     ids=["empty", "gzip", "cut", "cut pcapng", "one packet", "huge packet"],
 )

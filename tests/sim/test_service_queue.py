@@ -84,10 +84,10 @@ def test_a_day_rises_from_low_to_high_and_back():
     ("rows", "message"),
     [
         ("0,0.2\n1,lots", r"load.csv:3: load = 'lots': expected a share"),
-        ("5,0.2\n1,0.3", r"load.csv:3: time = '1': must be after the row before, 5s"),
-        ("0,0.2,7", r"load.csv:2: has 3 cells; expected 2"),
+        ("5,0.2\n1,0.3", r"load.csv:3: time = '1': must be after the row before"),
+        ("0,0.2,7", r"load.csv:2: has 3 cells, and the header 2"),
         ("#REF!,0.2", r"load.csv:2: time = '#REF!'"),
-        ("1.200;0,2", r"load.csv:2: '1.200': between semicolons its point could part thousands"),
+        ('"1,200",1', r"load.csv:2: time = '1,200': its mark could part thousands or decimals"),
         ("", r"load.csv: it has no rows"),
     ],
 )

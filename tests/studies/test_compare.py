@@ -55,7 +55,13 @@ def test_a_failing_policy_shows_its_line_and_the_others_are_kept(waylab, small, 
     result = waylab("compare", small, *policies, "--seeds", 2, "--out", "out")
     assert result.returncode == 1
     assert result.stderr.count('seen.tenants["nobody"]') == 1
-    for words in "Most throughput:", "slowdown of fits", "unfairness", "memory traffic", "±":
+    for words in (
+        "Most throughput:",
+        "slowdown of fits",
+        "unfairness",
+        "memory traffic",
+        "their range",
+    ):
         assert words in result.stdout
     kept = json.loads((tmp_path / "out/comparison.json").read_text())
     assert list(kept) == ["shared", "equal"]

@@ -172,6 +172,9 @@ class FakeKernel(Kernel):
     def remove_folder(self, path):
         self._change(path, self.resctrl.remove)
 
+    def rename(self, old, new):
+        self._change(old, self.resctrl.rename, self._in_resctrl(new))
+
     def _change(self, path, act, *arguments):
         assert self.lock == "exclusive", f"{path} was changed without the lock"
         act(self._in_resctrl(path), *arguments)

@@ -24,7 +24,7 @@ from waylab.runs.folder import RunFolder
 from waylab.scenarios.runner import run_on
 
 ON_REQUEST = bool(os.environ.get("WAYLAB_TEST_HOST"))
-CHANGES = "write", "make_folder", "remove_folder", "write_msr", "set_affinity", "signal"
+CHANGES = "write", "make_folder", "remove_folder", "rename", "write_msr", "set_affinity", "signal"
 _SOURCES = {"command", "image", "pids", "cgroup", "container", "everything_else", "workload"}
 _NOT_YET = object()
 _PATIENCE_SECONDS = 120
@@ -39,7 +39,7 @@ class RealKernel(Kernel):
 
     def __init__(self, folder):
         self._folder = folder
-        self._default = Resctrl(self).features(intel=True).io_ways.bits
+        self._default = Resctrl(self).features("intel").io_ways.bits
 
     def read_msr(self, cpu, register):
         return int(self.read_if_there(f"{self._folder}/msr{cpu}") or self._default)
@@ -140,10 +140,13 @@ class Rig:
                 self.resctrl.move(thread, name)
 
     def scenario(self, tenants, **keys):
-        """A tenant that names nothing to run adopts a new process."""
+        """A tenant that names nothing to run adopts a new process. One that is adopted gets a
+        core, unless it says `cores: None`."""
         for tenant in tenants.values():
             if not _SOURCES & tenant.keys():
                 tenant["pids"] = [self.process().pid]
+            if {"pids", "cgroup", "container"} & tenant.keys() and "cpus" not in tenant:
+                tenant.setdefault("cores", 1)
         platform = describe_machine(self.survey).model_dump(mode="json", exclude_none=True)
         tree = {"platform": platform, "duration": "1h", "sample": "20ms", "tenants": tenants} | keys
         (self.folder / "scenario.yaml").write_text(json.dumps(tree))

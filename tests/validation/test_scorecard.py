@@ -54,7 +54,7 @@ def test_a_known_miss_still_fails_unless_it_is_accepted(waylab):
 
 
 def test_a_wrong_mechanism_is_caught():
-    card = scored("overlap", experiments()["overlap"], Lab({"llc.replacement": "lru"}))
+    card = scored("overlap", experiments()["overlap"], Lab({"llc.replacement": "random"}))
     assert "missed" in [row["verdict"] for row in card["figures"]]
 
 

@@ -1,11 +1,13 @@
 """The start of a CSV of addresses: where its header is, and what each column holds."""
 
-import csv
 import re
+from codecs import BOM_UTF8
 from dataclasses import dataclass
 
 from ...models._native import Column, TraceError
+from ...models.parsing.text_table import cells_of, heads_rows, names_of, separator_of
 
+_OPERATION = "(r|w|rd|wr|read|write|load|store)"
 _MOST_BANNER_LINES = 100
 _SAMPLED_BYTES = 2**16
 _ADDRESS = re.compile(
@@ -43,15 +45,19 @@ def read_layout(head: bytes) -> Layout:
         if number > header_lines and line.strip(' \t\r,;"') and not line.lstrip().startswith("#")
     }
     first_row = next(iter(rows.values()), "")
-    separator = _separator_of(first_row if header is None else lines[header])
+    separator = separator_of(first_row if header is None else lines[header])
     if header is not None:
         names = _names(lines[header])
+    elif re.fullmatch(
+        rf'[\s"]*{_OPERATION}[\s",;]+(0x)?[\da-f]+[\s",;]*', first_row, re.IGNORECASE
+    ):
+        names = ["op", "address"]
     elif re.fullmatch(r'[\s"]*[\w.+]+[\s",;]*([a-zA-Z]+[\s",;]*)?', first_row):
         names = ["address", "op"][: len(_names(first_row))]
     else:
         raise TraceError(
-            f"line {next(iter(rows), 1)}: no header names a column address, and the row is not "
-            "an address with at most R or W after it"
+            f"line {next(iter(rows), 1)}: the row is more than an address and R or W; add a line "
+            "above it that names the columns, such as address,op,size"
         )
     columns = [_NAMES.get(name, Column.ignored) for name in names]
     addresses = {at: found for at, name in enumerate(names) if (found := _ADDRESS.fullmatch(name))}
@@ -64,35 +70,26 @@ def read_layout(head: bytes) -> Layout:
     if base := addresses[index]["base"]:
         is_hex = base == "hex"
     else:
-        cells = {number: _cells(row, separator)[index : index + 1] for number, row in rows.items()}
+        cells = {
+            number: cells_of(row.lower(), separator)[index : index + 1]
+            for number, row in rows.items()
+        }
         is_hex = _is_hex({number: cell[0] for number, cell in cells.items() if cell})
     columns[index] = Column.hex_address if is_hex else Column.decimal_address
     return Layout(columns, separator, header_lines, bool(physical))
 
 
 def _lines(head: bytes) -> list[str]:
-    lines = head[:_SAMPLED_BYTES].decode("utf-8-sig", "replace").split("\n")
+    """Only ASCII means anything here, as to the decoder, so a banner may be in any encoding."""
+    lines = head[:_SAMPLED_BYTES].removeprefix(BOM_UTF8).decode("latin-1").split("\n")
     return lines[:-1] if len(head) > _SAMPLED_BYTES else lines
 
 
-def _separator_of(line: str) -> str:
-    return next((each for each in "\t;,| " if each in line.strip()), ",")
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    cells = csv.reader([line.replace("\r", "")], delimiter=separator, skipinitialspace=True)
-    return [cell.strip().lower() for cell in next(cells, [])]
-
-
 def _names(line: str) -> list[str]:
-    """Only their letters and digits count. Spreadsheets pad a row with empty cells."""
-    whole = re.sub(r"[\W_]", "", line.lower())
-    if _ADDRESS.fullmatch(whole) and _separator_of(line) == " ":
-        return [whole]
-    names = [re.sub(r"[\W_]", "", cell) for cell in _cells(line.lstrip("# "), _separator_of(line))]
-    while names and not names[-1]:
-        names.pop()
-    return names
+    whole = names_of([line])
+    if whole and _ADDRESS.fullmatch(whole[0]) and separator_of(line) == " ":
+        return whole
+    return names_of(cells_of(line.lstrip("# "), separator_of(line)))
 
 
 def _find_header(lines: list[str]) -> int | None:
@@ -100,14 +97,12 @@ def _find_header(lines: list[str]) -> int | None:
     found = None
     for index, line in enumerate(lines[:_MOST_BANNER_LINES]):
         names = _names(line) if "addr" in line.lower() else []
-        is_prose = _separator_of(line) == " " and (line.startswith("#") or not _all_known(names))
+        is_prose = separator_of(line) == " " and (
+            line.startswith("#") or not heads_rows(lines[index + 1 :], len(names))
+        )
         if any(map(_ADDRESS.fullmatch, names)) and not is_prose:
             found = index
     return found
-
-
-def _all_known(names: list[str]) -> bool:
-    return all(name in _NAMES or _ADDRESS.fullmatch(name) for name in names)
 
 
 def _is_hex(cells: dict[int, str]) -> bool:

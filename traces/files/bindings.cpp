@@ -6,6 +6,7 @@
 #include "traces/files/decoders/gem5.hpp"
 #include "traces/files/wlt_block.hpp"
 #include "traces/streams/replay.hpp"
+#include "traces/streams/set_census.hpp"
 
 namespace waylab {
 namespace {
@@ -32,6 +33,7 @@ void bind_chunks(py::module_& module) {
   py::class_<Chunk, std::shared_ptr<Chunk>>(module, "Chunk")
       .def(py::init())
       .def_property_readonly("entries", [](const Chunk& chunk) { return chunk.accesses.size(); })
+      .def_readonly("instructions", &Chunk::instructions)
       .def("append", &Chunk::append)
       .def("lines", &lines_past_l1)
       .def("new_pages", [](const Chunk& chunk) { return to_array(chunk.new_pages); })
@@ -105,6 +107,11 @@ void bind_decoders(py::module_& module) {
 void bind_recordings(py::module_& module) {
   bind_chunks(module);
   bind_decoders(module);
+  py::class_<SetCensus>(module, "SetCensus")
+      .def(py::init<uint32_t, unsigned, bool>(), "sets"_a, "ways"_a, "shared"_a)
+      .def("add", &SetCensus::add, py::call_guard<py::gil_scoped_release>())
+      .def_property_readonly("misses", [](const SetCensus& of) { return to_array(of.misses); })
+      .def_property_readonly("lines", [](const SetCensus& of) { return to_array(of.lines); });
   py::class_<Replay, Stream, std::shared_ptr<Replay>>(module, "Replay")
       .def(py::init<Replay::Reader, std::shared_ptr<Pages>, uint32_t, uint32_t, bool, bool,
                     double>(),

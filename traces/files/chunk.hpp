@@ -51,8 +51,9 @@ class Census {
   void add(const Chunk& chunk) {
     used_by_page_.resize(chunk.first_new_page + chunk.new_pages.size());
     for (const Access& access : chunk.accesses) {
-      if (access.operation != Operation::load && access.operation != Operation::store) continue;
-      ++(access.pace == Pace::posted ? write_backs : misses);
+      if (access.operation > Operation::prefetch) continue;
+      if (access.operation != Operation::prefetch)
+        ++(access.pace == Pace::posted ? write_backs : misses);
       used_by_page_.at(access.line / kLinesPerPage) |= uint64_t{1} << access.line % kLinesPerPage;
     }
   }

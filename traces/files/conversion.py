@@ -1,13 +1,14 @@
 """Counting what a trace holds, and saving it in the native format."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from ...models import InputError
 from ...models._native import Census, Chunk
+from ...models.output import check_is_no_input, replacing
 from ...models.parsing.units import LINE_BYTES
 from .reading import Reading
 from .wlt import NativeWriter
@@ -54,19 +55,11 @@ def save(reading: Reading, stream: BinaryIO, small: bool) -> dict[str, Any]:
     return facts | {"format": "waylab"}
 
 
-@contextmanager
-def new_file(out: Path, force: bool) -> Iterator[BinaryIO]:
-    """It takes its name only once it is whole."""
+def new_file(out: Path, force: bool, inputs: Iterable[Path]) -> AbstractContextManager[BinaryIO]:
+    check_is_no_input(out, inputs)
     if out.exists() and not (force and out.is_file()):
         raise InputError(f"{out} exists; choose another name, or replace a file with --force")
-    draft = out.with_name(f".{out.name}.{os.getpid()}.part")
-    try:
-        stream = draft.open("xb")
-    except OSError as error:
-        raise InputError(f"cannot write to {out}: {error.strerror}") from None
-    try:
-        with stream:
-            yield stream
-        draft.replace(out)
-    finally:
-        draft.unlink(missing_ok=True)
+    if not os.access(out.parent, os.W_OK):
+        problem = "its folder is not writable" if out.parent.is_dir() else "there is no such folder"
+        raise InputError(f"cannot write to {out}: {problem}")
+    return replacing(out)

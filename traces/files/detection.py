@@ -21,6 +21,7 @@ Format = Literal[
     "xdin",
     "pinatrace",
     "ramulator",
+    "dramsim3",
     "csv",
 ]
 FORMATS: tuple[Format, ...] = get_args(Format)
@@ -36,19 +37,20 @@ _SIGNATURES: dict[Format, bytes] = {
 _HEX, _NUMBER = r"(0x)?[0-9a-f]+", r"(0x[0-9a-f]+|\d+)"
 RAMULATOR_MEMORY = rf"{_HEX}\s+[rw]$|(ld|st)\s+{_NUMBER}$"
 _LINE_SHAPES: dict[Format, str] = {
-    "lackey": rf"==\d+==|[ilsm]\s+{_HEX},\d+$",
+    "lackey": rf"==\d+==|sb\s+{_HEX}$|[ilsm]\s+{_HEX},\d+$",
     "din": rf"[0-5]\s+{_HEX}(\s|$)",
     "xdin": rf"[rwimcv]\s+{_HEX}\s+{_HEX}(\s|$)",
     "pinatrace": rf"{_HEX}:\s+[rw]\s+0x",
     "ramulator": rf"\d+\s+{_NUMBER}(\s+({_NUMBER}|[rw]))?$|{RAMULATOR_MEMORY}",
+    "dramsim3": r"0x[0-9a-f]+\s+(read|write)\s+\d+$",
     "drmemtrace-view": r"\d+\s+\d+:\s+(w\d+\.)?t\d+\s",
-    "csv": rf'"?0x[0-9a-f]+"?$|"?{_HEX}"?\s*[,;]\s*"?[rw]"?$',
+    "csv": rf'"?0x[0-9a-f]+"?$|"?{_HEX}"?\s*[,;]\s*"?[rw]"?$|(r|w|read|write)[\s,;]+{_HEX}$',
 }
 
 
 def sample_lines(head: bytes) -> list[str]:
     """The first lines that are neither blank nor comments, in lower case."""
-    text = head[: 2**16].decode("utf-8-sig", "replace").lower()
+    text = head[: 2**16].removeprefix(BOM_UTF8).decode("latin-1").lower()
     lines = (line.strip() for line in text.split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES])
     return [line for line in lines if line and not line.startswith("#")]
 
@@ -85,6 +87,8 @@ def _recognise(name: str, head: bytes) -> Format:
         }
         if (most := max(matches.values())) * 2 >= max(len(lines), 1):
             candidates = tuple(form for form, count in matches.items() if count == most)
+        named = tuple(form for form in candidates if f".{form}." in f"{name}.")
+        candidates = named or candidates
     if len(candidates) == 1:
         return candidates[0]
     raise TraceError(

@@ -13,6 +13,7 @@ import numpy as np
 
 from ...models import _native
 from ...models._native import Decoder, L1Filter, TraceError
+from ...models.parsing.text_table import separator_of
 from .address_csv import read_layout
 from .detection import RAMULATOR_MEMORY, Format, sample_lines
 
@@ -75,6 +76,18 @@ def _csv(head: bytes, rest: Iterator[bytes]) -> Body:
     )
 
 
+def _dramsim3(head: bytes, rest: Iterator[bytes]) -> Body:
+    """Requests that reach memory: an address, READ or WRITE, and a cycle of the DRAM's clock."""
+    columns = [_native.Column.hex_address, _native.Column.operation, _native.Column.ignored]
+    separator = separator_of(next(iter(sample_lines(head)), " "))
+    return _text(
+        lambda l1, file: _native.csv_decoder(l1, file, columns, separator),
+        *(head, rest),
+        physical=True,
+        filtered=True,
+    )
+
+
 def _npy(head: bytes, rest: Iterator[bytes]) -> Body:
     start = io.BytesIO(head)
     try:
@@ -118,5 +131,6 @@ _OPENERS: dict[Format, Callable[[bytes, Iterator[bytes]], Body]] = {
     "xdin": partial(_text, _native.extended_din_decoder),
     "pinatrace": partial(_text, _native.pinatrace_decoder, names_threads=True),
     "ramulator": _ramulator,
+    "dramsim3": _dramsim3,
     "csv": _csv,
 }

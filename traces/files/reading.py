@@ -67,7 +67,7 @@ def decode(form: str, bodies: Sequence[tuple[Path, Body]], hints: Hints, origin:
     def totals() -> Totals:
         tallies = zip(_native.TALLIES, l1.tallies, strict=True)
         return Totals(
-            origin=origin.encode(errors="replace").decode(),
+            origin=origin.encode(errors="backslashreplace").decode(),
             instructions=l1.instructions or None,
             loads=l1.loads,
             stores=l1.stores,

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import signal
 import struct
@@ -71,7 +70,8 @@ def record(
         warnings: list[str] = []
         records = _records(pipe, process, command[0], window, warnings)
         body = Body(_native.recorded_decoder, records, names_threads=True)
-        origin = f"recorded with {' '.join(window.options)}: {shlex.join(command)}"
+        # Traces are passed around, and arguments may be secret.
+        origin = f"recorded with {' '.join(window.options)}: {Path(command[0]).name}"
         with _interruptible(process):
             yield Recording(
                 decode("recorder", [(Path(command[0]), body)], Hints(), origin), warnings

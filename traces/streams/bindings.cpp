@@ -17,8 +17,9 @@ void bind_generators(py::module_& module) {
       .def(py::init<const Pages&, uint64_t, uint64_t, bool>(), "pages"_a, "size_bytes"_a,
            "stride_bytes"_a, "sampled"_a);
   py::class_<GeneratorSettings>(module, "GeneratorSettings")
-      .def(py::init<std::shared_ptr<Footprint>, uint64_t, uint64_t, double, double, double>(),
-           "footprint"_a, "layout_key"_a, "core_key"_a, "start_fraction"_a, "write_share"_a,
+      .def(py::init<std::shared_ptr<Footprint>, uint64_t, std::shared_ptr<Bookmark>, double, double,
+                    double>(),
+           "footprint"_a, "layout_key"_a, "bookmark"_a, "start_fraction"_a, "write_share"_a,
            "instructions_per_access"_a);
   module.def("fits_l1", &Footprint::would_fit_l1, "size_bytes"_a, "stride_bytes"_a);
   module.def("uniform_stream", &generate<Uniform>);
@@ -33,9 +34,12 @@ void bind_traffic(py::module_& module) {
   py::class_<Traffic::Shape>(module, "TrafficShape")
       .def(py::init<bool, bool, uint32_t, double>(), "recorded"_a = false, "poisson"_a = false,
            "burst"_a = 1, "burst_spread"_a = 1.0);
-  py::class_<Traffic>(module, "Traffic")
+  py::class_<Traffic, std::shared_ptr<Traffic>>(module, "Traffic")
       .def(py::init<std::vector<double>, std::vector<uint32_t>, Traffic::Shape, uint64_t>(),
-           "gaps_ns"_a, "lines"_a, "shape"_a, "key"_a);
+           "gaps_ns"_a, "lines"_a, "shape"_a, "key"_a)
+      .def("resume", &Traffic::resume, "earlier"_a)
+      .def_property_readonly("period_ns", &Traffic::period_ns)
+      .def_property_readonly("period_lines", &Traffic::period_lines);
 }
 
 }  // namespace
@@ -44,7 +48,8 @@ void bind_recordings(py::module_& module);
 void bind_batch_work(py::module_& module);
 
 void bind_traces(py::module_& module) {
-  py::class_<Pages, std::shared_ptr<Pages>>(module, "Pages");
+  py::class_<Bookmark, std::shared_ptr<Bookmark>>(module, "Bookmark");
+  py::class_<Pages, std::shared_ptr<Pages>>(module, "Pages").def("bookmark", &Pages::bookmark);
   py::class_<Stream, std::shared_ptr<Stream>>(module, "Stream")
       .def_property_readonly("passes", &Stream::passes);
   bind_generators(module);

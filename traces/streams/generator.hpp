@@ -62,7 +62,7 @@ class Footprint {
 struct GeneratorSettings {
   std::shared_ptr<Footprint> footprint;
   uint64_t layout_key;  // the same for all of a tenant's cores
-  uint64_t core_key;
+  std::shared_ptr<Bookmark> bookmark;
   double start_fraction;  // how far into a cyclic pattern this core begins
   double write_share;
   double instructions_per_access;
@@ -74,7 +74,7 @@ class Generator final : public Stream {
  public:
   template <class... Arguments>
   explicit Generator(const GeneratorSettings& settings, Arguments... arguments)
-      : settings_(settings), pattern_(settings, arguments...), random_(settings.core_key) {}
+      : settings_(settings), pattern_(settings, arguments...) {}
 
   Batch next() override {
     const Footprint& footprint = *settings_.footprint;
@@ -83,13 +83,15 @@ class Generator final : public Stream {
         quiet ? kQuietAccesses : footprint.accesses_per_line() / pattern_.l1_miss_share();
     const float accesses = per_miss * footprint.weight();
     const float instructions = accesses * settings_.instructions_per_access;
+    Random random = settings_.bookmark->random;  // a copy stays in a register
     for (Access& access : batch_) {
       access = {0, instructions, accesses, Operation::none, Pattern::kPace};
       if (quiet) continue;
-      access.line = footprint[pattern_.next(random_)];
-      const bool writes = settings_.write_share > 0 && random_.fraction() < settings_.write_share;
+      access.line = footprint[pattern_.next(random)];
+      const bool writes = settings_.write_share > 0 && random.fraction() < settings_.write_share;
       access.operation = writes ? Operation::store : Operation::load;
     }
+    settings_.bookmark->random = random;
     return {batch_.data(), batch_.size(), footprint.weight(),
             per_miss * settings_.instructions_per_access};
   }
@@ -99,7 +101,6 @@ class Generator final : public Stream {
 
   GeneratorSettings settings_;
   Pattern pattern_;
-  Random random_;
   std::array<Access, 256> batch_;
 };
 

@@ -14,13 +14,15 @@ class Loops {
     const double total_size = std::accumulate(sizes.begin(), sizes.end(), 0.0);
     const double total_rate = std::accumulate(rates.begin(), rates.end(), 0.0);
     const uint32_t kept = settings.footprint->kept();
+    settings.bookmark->positions.resize(sizes.size());
     double size = 0, rate = 0;
     for (size_t index = 0; index < sizes.size(); ++index) {
       const uint32_t first = std::min<uint32_t>(kept * (size / total_size), kept - 1);
       size += sizes[index];
       rate += rates.at(index);
       const uint32_t lines = std::max<uint32_t>(kept * (size / total_size), first + 1) - first;
-      loops_.push_back({rate / total_rate, first, lines, 0, {lines, settings.layout_key}});
+      uint32_t* position = &settings.bookmark->positions[index];
+      loops_.push_back({rate / total_rate, first, lines, position, {lines, settings.layout_key}});
     }
     loops_.at(sizes.size() - 1).chance_up_to_here = 1;
   }
@@ -33,14 +35,15 @@ class Loops {
     size_t index = 0;
     for (const Loop& each : loops_) index += each.chance_up_to_here <= fraction;
     Loop& loop = loops_[index];
-    if (loop.position == loop.lines) loop.position = 0;
-    return loop.first + loop.order(loop.position++);
+    if (*loop.position >= loop.lines) *loop.position = 0;
+    return loop.first + loop.order((*loop.position)++);
   }
 
  private:
   struct Loop {
     double chance_up_to_here;
-    uint32_t first, lines, position;
+    uint32_t first, lines;
+    uint32_t* position;
     Permutation order;
   };
 

@@ -24,6 +24,8 @@ class LaterPages final : public Pages {
     return pages_->wanted_lines(first_page_ + page);
   }
 
+  std::shared_ptr<Bookmark> bookmark(uint64_t key) override { return pages_->bookmark(key); }
+
  private:
   std::shared_ptr<Pages> pages_;
   uint32_t first_page_;

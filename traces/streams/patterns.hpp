@@ -25,18 +25,21 @@ class Walk {
  public:
   static constexpr Pace kPace = kWalkPace;
 
-  explicit Walk(const GeneratorSettings& settings)
-      : kept_(settings.footprint->kept()), position_(kept_ * settings.start_fraction) {}
+  explicit Walk(const GeneratorSettings& settings) : kept_(settings.footprint->kept()) {
+    settings.bookmark->positions.resize(1, kept_ * settings.start_fraction);
+    position_ = settings.bookmark->positions.data();
+  }
 
   double l1_miss_share() const { return 1; }
 
   uint32_t next(Random&) {
-    if (position_ == kept_) position_ = 0;
-    return position_++;
+    if (*position_ >= kept_) *position_ = 0;
+    return (*position_)++;
   }
 
  private:
-  uint32_t kept_, position_;
+  uint32_t kept_;
+  uint32_t* position_;
 };
 
 // One shuffled cycle through every line.

@@ -94,28 +94,30 @@ class Replay final : public Stream {
         instructions += access.accesses * extra_instructions_;
       }
     const size_t past_l1 = accesses.size() - chunk->quiet_entries;
-    const size_t kept = sampled_ ? keep_wanted(accesses) : past_l1;
-    const Batch batch{accesses.data(), accesses.size(), kept ? double(past_l1) / kept : 1,
+    if (sampled_) keep_wanted(accesses);
+    // The weight is the sample's, not the chunk's own share of kept accesses, which a few hot lines
+    // in or out of the sample would sway.
+    const double weight =
+        sampled_ && past_l1 ? kLinesPerPage / count_bits(pages_->wanted_lines(0)) : 1;
+    const Batch batch{accesses.data(), accesses.size(), weight,
                       instructions / std::max<size_t>(past_l1, 1)};
     return {std::move(chunk), batch};
   }
 
   // Drops unwanted accesses; the next one kept takes over their instructions.
-  size_t keep_wanted(std::vector<Access>& accesses) const {
+  void keep_wanted(std::vector<Access>& accesses) const {
     Access passed{0, 0, 0, Operation::none, Pace::posted};
-    size_t length = 0, kept = 0;
+    size_t length = 0;
     for (Access access : accesses) {
       access.instructions = passed.instructions += access.instructions;
       access.accesses = passed.accesses += access.accesses;
       const bool quiet = access.operation == Operation::none;
       if (!quiet && !pages_->wants(access.line)) continue;
       accesses[length++] = access;
-      kept += !quiet;
       passed.instructions = passed.accesses = 0;
     }
     accesses.resize(length);
     if (passed.instructions > 0 || passed.accesses > 0 || !length) accesses.push_back(passed);
-    return kept;
   }
 
   Reader reader_;

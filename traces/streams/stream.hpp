@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "models/kernel/line.hpp"
+#include "models/kernel/random.hpp"
 
 namespace waylab {
 
@@ -15,7 +18,7 @@ enum class Pace : uint8_t {
   overlapped,  // what out-of-order execution cannot hide
   dependent,   // all: the next address comes from this load
   streamed,    // none, if the prefetcher keeps up
-  posted,      // none
+  posted,      // none, until memory falls behind
 };
 constexpr unsigned kPaces = 4;
 
@@ -35,6 +38,13 @@ struct Batch {
   double mean_instructions = 0;  // for each of those
 };
 
+// Where one core has got to in a generated pattern. It outlives the stream, so that a phase, an
+// event or a move goes on from there and does not replay accesses that are still cached.
+struct Bookmark {
+  Random random;
+  std::vector<uint32_t> positions{};  // in each of the pattern's cycles
+};
+
 // The memory that a stream runs in, as far as the stream may know it.
 class Pages {
  public:
@@ -44,9 +54,19 @@ class Pages {
   // Bit i is set if accesses to the page's line i are wanted.
   virtual uint64_t wanted_lines(uint32_t page) const = 0;
 
+  // Always the same one for a key, which also seeds it.
+  virtual std::shared_ptr<Bookmark> bookmark(uint64_t key) {
+    std::shared_ptr<Bookmark>& bookmark = bookmarks_[key];
+    if (!bookmark) bookmark = std::make_shared<Bookmark>(Bookmark{Random(key)});
+    return bookmark;
+  }
+
   bool wants(uint32_t line) const {
     return wanted_lines(line / kLinesPerPage) >> line % kLinesPerPage & 1;
   }
+
+ private:
+  std::unordered_map<uint64_t, std::shared_ptr<Bookmark>> bookmarks_;
 };
 
 class Stream {

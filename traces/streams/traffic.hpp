@@ -1,6 +1,7 @@
 // When a queue's packets arrive, and how large they are.
 #pragma once
 
+#include <numeric>
 #include <stdexcept>
 #include <vector>
 
@@ -48,10 +49,26 @@ class Traffic {
     return lines_.size() == 1 && !shape_.poisson && shape_.burst <= 1 ? gaps_ns_[0] : 0;
   }
 
-  // As Stream::passes.
-  long passes() const { return shape_.recorded ? sent_ / lines_.size() : -1; }
+  // Goes on where `earlier` stopped, so that a change does not replay the same arrivals.
+  void resume(const Traffic& earlier) {
+    random_ = earlier.random_;
+    sent_ = earlier.sent_;
+    if (earlier.in_burst_ >= shape_.burst) return;
+    in_burst_ = earlier.in_burst_;
+    pause_ns_ = in_burst_ * mean_of(gaps_ns_) * (1 - shape_.burst_spread);
+  }
+
+  // A period is one burst, one pass of a recording, or else one packet.
+  double period_packets() const { return shape_.recorded ? lines_.size() : shape_.burst; }
+  double period_ns() const { return period_packets() * mean_of(gaps_ns_); }
+  double period_lines() const { return period_packets() * mean_of(lines_); }
 
  private:
+  template <class Values>
+  static double mean_of(const Values& values) {
+    return std::accumulate(values.begin(), values.end(), 0.0) / values.size();
+  }
+
   size_t next_index() {
     if (shape_.recorded) return sent_++ % lines_.size();
     return lines_.size() == 1 ? 0 : random_.below(lines_.size());

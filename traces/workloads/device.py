@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, get_args
 import numpy as np
 from pydantic import Field, model_validator
 
-from ...models import WayMask, _native
+from ...models import InputError, WayMask, _native
 from ...models.parsing.settings import Settings, any_case, within
 from ...models.parsing.units import LINE_BYTES, Count
-from ..workload import Addresses, Lines, Mapping, Workload
+from ..workload import MOST_BYTES, Addresses, Lines, Mapping, Workload
 
 DdioMode = Annotated[Literal["on", "off", "headers"], any_case("on", "off", "headers")]
 Touch = Literal["none", "header", "all"]
@@ -76,7 +76,7 @@ class QueueMemory:
             return [Lines(packets * LINE_BYTES, mapping, least_kept=len(packets))]
         descriptors = np.arange(-(-self.descriptors // _DESCRIPTORS_PER_LINE), dtype=np.uint64)
         return [
-            Lines(descriptors * LINE_BYTES, mapping, least_kept=2),
+            Lines(descriptors * LINE_BYTES, mapping, 2 * (data_lines < _PAGE_LINES), _SLACK_LINES),
             Lines(starts * LINE_BYTES, mapping, slack_lines=_SLACK_LINES),
             Lines(packets * LINE_BYTES, mapping, slack_lines=_SLACK_LINES),
         ]
@@ -131,6 +131,10 @@ class DeviceWorkload(Workload):
 
     def mappings(self, cores: int) -> list[Mapping]:
         return [memory.mapping for memory in self.queue_memories(cores)]
+
+    def check_size(self, cores: int) -> None:
+        if max(mapping.size_bytes for mapping in self.mappings(cores)) > 2 * MOST_BYTES:
+            raise InputError("its buffers take more than 128GiB, which is the limit")
 
     def survey(self, cores: int, key: int) -> list[Lines]:
         memories = enumerate(self.queue_memories(cores))

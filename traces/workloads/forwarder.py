@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
-from ...models import InputError, _native
+from ...models import _native
 from ...models.parsing.settings import BadKey, ExistingFile, Settings, any_case, within
 from ...models.parsing.units import GIB, KIB, LINE_BYTES, BitsPerSecond, Bytes, Count, parse_size
 from ..workload import Mapping
@@ -124,8 +124,7 @@ class Forwarder(DeviceWorkload):
         return (self.bucket_lines + self.flows * lines_in(function.entry_bytes)) * LINE_BYTES
 
     def check_files(self) -> None:
-        if self.file and (largest_bytes := self._sizes_bytes().max()) > 2 * _MOST_PACKET_BYTES:
-            raise InputError(f"{self.file}: has a packet of {largest_bytes} bytes; allowed: 128KiB")
+        self._sizes_bytes()
 
     def queue_count(self, cores: int) -> int:
         return min(self.most_queues or cores, cores)

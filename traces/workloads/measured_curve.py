@@ -90,7 +90,8 @@ def _read_rows(file: Path) -> tuple[dict[str, list[Point]], bool]:
     program = columns.pop("program", None)
     by_program = defaultdict(list)
     spellings: dict[str, str] = {}
-    for row in table.rows():
+    counts = [name for quantity, name in columns.items() if quantity in _COUNTS]
+    for row in table.rows(columns.values(), counts):
         name = row.cells[program] if program else ""
         by_program[spellings.setdefault(_plain(name), name)].append(_point(row, columns))
     return by_program, {"bench", "nrways"} <= set(table.columns)
@@ -115,10 +116,7 @@ def _is_header(header: list[str]) -> bool:
 
 
 def _point(row: Row, columns: dict[str, str]) -> Point:
-    point = {
-        quantity: (row.count if quantity in _COUNTS else row.rate)(name)
-        for quantity, name in columns.items()
-    }
+    point = {quantity: row.number(name) for quantity, name in columns.items()}
     if point["ways"] not in range(1, _MOST_WAYS + 1):
         raise row.error(columns["ways"], f"allowed: 1 to {_MOST_WAYS}")
     for rate, count in ("mpki", "misses"), ("rpki", "references"):

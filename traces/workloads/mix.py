@@ -10,16 +10,15 @@ from pydantic import PlainValidator, SerializeAsAny, ValidationInfo, model_valid
 from ...models import _native
 from ...models.keys import key_for
 from ...models.parsing.settings import BadKey, Settings, within
-from ...models.parsing.units import GIB, KIB, Share
+from ...models.parsing.units import KIB, Share
 from ...models.platform import Platform
 from ..catalog import parse_workload
-from ..workload import Lines, Mapping, StreamWorkload, Workload
+from ..workload import MOST_BYTES, Lines, Mapping, StreamWorkload, Workload
 from .patterns import Generated
 from .profile import Profile
 
 MOST_PARTS = 64
 _PAGE_BYTES = 4 * KIB
-_MOST_BYTES = 64 * GIB
 
 
 class Composite(StreamWorkload):
@@ -111,7 +110,7 @@ class Mix(Mixed):
         shares = [share for _, share in self.shares()]
         if min(shares) < 1e-6 or abs(sum(shares) - 1) > 0.011:
             raise BadKey("parts", "shares must add up to 100%; parts with none split the rest")
-        if self.total_bytes > _MOST_BYTES:
+        if self.total_bytes > MOST_BYTES:
             raise BadKey("parts", "take more than 64GiB together, which is the limit")
         return self
 

@@ -42,12 +42,13 @@ class Generated(StreamWorkload):
         self, pages: _native.Pages, cores: int, key: int, sampled: bool
     ) -> list[_native.Stream]:
         footprint = _native.Footprint(pages, self.size_bytes, self.step_bytes(), sampled)
+        pattern = self.kind, self.size_bytes, self.step_bytes()
         return [
             self.stream(
                 _native.GeneratorSettings(
                     footprint=footprint,
                     layout_key=key,
-                    core_key=key_for(key, core),
+                    bookmark=pages.bookmark(key_for(key, core, *pattern)),
                     start_fraction=core / cores,
                     write_share=self.write_share,
                     instructions_per_access=self.instructions_per_access,

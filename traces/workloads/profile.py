@@ -97,15 +97,19 @@ class Profile(StreamWorkload):
         self, pages: _native.Pages, cores: int, key: int, sampled: bool
     ) -> list[_native.Stream]:
         sizes, rates = zip(*self.loops or (), strict=True)
-        settings = _native.GeneratorSettings(
-            footprint=_native.Footprint(pages, self._size_bytes, LINE_BYTES, sampled),
-            layout_key=key,
-            core_key=key_for(key, 0),
-            start_fraction=0,
-            write_share=self.write_share,
-            instructions_per_access=1000 / sum(rates),
+        footprint = _native.Footprint(pages, self._size_bytes, LINE_BYTES, sampled)
+        by_core = (
+            _native.GeneratorSettings(
+                footprint=footprint,
+                layout_key=key,
+                bookmark=pages.bookmark(key_for(key, core, sizes)),
+                start_fraction=0,
+                write_share=self.write_share,
+                instructions_per_access=1000 / sum(rates),
+            )
+            for core in range(cores)
         )
-        return [_native.loops_stream(settings, sizes, rates) for _ in range(cores)]
+        return [_native.loops_stream(settings, sizes, rates) for settings in by_core]
 
     @property
     def _size_bytes(self) -> int:

@@ -10,7 +10,8 @@ from ...models.parsing.settings import BadKey, ExistingFile, any_case, within
 from ...models.parsing.units import GIB, KIB, LINE_BYTES, MIB, Bytes, Count, PerSecond, Share
 from ..workload import Lines, Mapping
 from .device import DeviceWorkload, Touch, lines_in
-from .load_curve import LoadCurve, diurnal, parse_load, read_loads
+from .load_curve import LoadCurve, diurnal, parse_load
+from .load_file import read_loads
 
 Arrivals = Literal["poisson", "constant"]
 Load = Annotated[float, BeforeValidator(parse_load)]

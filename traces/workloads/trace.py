@@ -1,6 +1,6 @@
 """A recorded program as a workload."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import lru_cache, partial
@@ -13,14 +13,14 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from ...models import _native
 from ...models.parsing.settings import ExistingFile, any_case, within
-from ...models.parsing.units import LINE_BYTES, Count
+from ...models.parsing.units import KIB, NS_PER_SECOND, Count
+from ...models.platform import Platform
 from ..files.detection import FORMATS, Format
 from ..files.reading import Hints, Reading, open_trace
-from ..workload import Lines, Mapping, StreamWorkload
+from ..workload import Mapping, SetCounts, StreamWorkload, l2_sets_of
 
-_SURVEYED_ACCESSES = 2**20
-_SURVEYED_CHUNKS = 512  # in case few accesses get past L1
-_PAGE_LINES = 64
+_PAGE_BYTES = 4 * KIB
+_START_SLACK_LINES = 20_000  # a short start is uneven by chance, and is soon outweighed
 
 
 class Trace(StreamWorkload):
@@ -55,26 +55,35 @@ class Trace(StreamWorkload):
         with self.open() as reading:
             return [Mapping(0, shared, reading.physical)] * (1 if shared else cores)
 
+    def check_size(self, cores: int) -> None:
+        """Its pages are counted as it meets them."""
+
     def check_files(self) -> None:
         """Reads only the start, where the commonest faults show."""
         with self.open() as reading:
             list(islice(reading.chunks, 3))
 
-    def survey(self, cores: int, key: int) -> list[Lines]:
-        lines, pages, found = [], [], 0
+    def count_by_set(
+        self, cores: int, key: int, frames: Sequence[_native.Frames], platform: Platform, ns: float
+    ) -> Iterator[SetCounts]:
+        """Over all that the run can reach, and over ever longer starts of it, since it may not."""
+        l2, shared = platform.l2, len(frames) < cores
+        copies = [_native.SetCensus(l2.sets, l2.ways, shared) for _ in frames]
+        cycles = ns * platform.clock_hz / NS_PER_SECOND * (cores if shared else 1)
+        instructions_left = cycles / platform.core.cycles_per_instruction
         with self.open() as reading:
-            for chunk in islice(reading.chunks, _SURVEYED_CHUNKS):
-                lines.append(chunk.lines())
-                pages.append(chunk.new_pages())
-                if (found := found + len(lines[-1])) >= _SURVEYED_ACCESSES:
+            for chunks, chunk in enumerate(reading.chunks, start=1):
+                pages = chunk.new_pages() * np.uint64(_PAGE_BYTES)
+                for census, own_frames in zip(copies, frames, strict=True):
+                    census.add(chunk, l2_sets_of(own_frames, pages, platform).tolist())
+                if chunks.bit_count() == 1:
+                    misses = np.sum([census.misses for census in copies], axis=0)
+                    yield SetCounts(misses, least_kept=0, slack_lines=_START_SLACK_LINES)
+                if (instructions_left := instructions_left - chunk.instructions) < 0:
                     break
-        if not found:
-            return []
-        page, within_page = np.divmod(np.concatenate(lines), _PAGE_LINES)
-        offsets = (np.concatenate(pages)[page] * _PAGE_LINES + within_page) * LINE_BYTES
-        kinds = offsets, np.unique(offsets)
-        mappings = range(len(self.mappings(cores)))
-        return [Lines(each, mapping) for mapping in mappings for each in kinds]
+        if (lines := np.sum([census.lines for census in copies], axis=0)).any():
+            yield SetCounts(lines)
+            yield SetCounts(np.sum([census.misses for census in copies], axis=0))
 
     def streams(
         self, pages: _native.Pages, cores: int, key: int, sampled: bool

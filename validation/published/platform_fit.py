@@ -14,6 +14,7 @@ from scipy.optimize import least_squares
 
 from ...models import InputError
 from ...models.errors import suggest
+from ...models.output import write_file
 from ...scenarios.schema.presets import preset
 from .experiment import Choice, Experiment, Lab, Span, experiments
 from .figure import Figure
@@ -70,7 +71,7 @@ def save_platform(found: Mapping[str, Any], file: Path) -> None:
     for key, values in found["keys"].items():
         section, _, name = key.partition(".")
         tree.setdefault(section, {})[name] = values["fitted"]
-    file.write_text(yaml.safe_dump(tree, sort_keys=False), encoding="utf-8")
+    write_file(file, yaml.safe_dump(tree, sort_keys=False))
 
 
 def best_keys(experiment: Experiment, settled: Keys) -> Keys:

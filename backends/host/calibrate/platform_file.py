@@ -30,7 +30,7 @@ def describe_machine(survey: Survey) -> Platform:
     total_sets = l3.size_bytes // (survey.ways * LINE_BYTES)
     sets = gcd(total_sets, max(_SLICE_SETS, l2.size_bytes // (l2.ways * LINE_BYTES)))
     cores = tuple(domain.cores for domain in topology.domains)
-    measured = {
+    measured: dict[str, Any] = {
         "sockets": len(cores),
         "cores": max(map(len, cores)),
         "threads": max(len(core) for socket in cores for core in socket),
@@ -39,6 +39,8 @@ def describe_machine(survey: Survey) -> Platform:
         "llc.ways": survey.ways,
     }
     inferred: dict[str, Any] = {"llc.slices": total_sets // sets, "llc.sets": sets}
+    if topology.vendor != "intel":
+        measured["vendor"] = topology.vendor
     if topology.generation:
         inferred["llc.inclusive"] = topology.generation in _INCLUSIVE
     if features.classes:

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from ...plan.launch import is_pattern
 from .kernel import Kernel
+from .topology import parse_cpus
 
 _USUAL_MOUNT = "/sys/fs/cgroup"
 
@@ -22,6 +23,15 @@ def cgroup_of(kernel: Kernel, process: int, controller: str | None) -> list[str]
     if controller and controller in paths:
         return [f"{_USUAL_MOUNT}/{controller}{paths[controller]}"]
     return [cgroup_mount(kernel) + paths[""]] if "" in paths else []
+
+
+def cpuset_of(kernel: Kernel, folder: str) -> set[int]:
+    """The CPUs that it or its nearest ancestor with a cpuset allows. Empty if none has one."""
+    for each in PurePosixPath(folder), *PurePosixPath(folder).parents:
+        for name in "cpuset.cpus.effective", "cpuset.effective_cpus":
+            if cpus := kernel.read_if_there(f"{each}/{name}"):
+                return set(parse_cpus(cpus))
+    return set()
 
 
 def in_full(kernel: Kernel, written: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....models import InputError, RunError
+from ....models.output import open_log
 from .cgroups import cgroup_of
 from .kernel import Kernel
 
@@ -26,7 +27,7 @@ def docker_client(service: dict[str, str]) -> Iterator["DockerClient"]:
     try:
         import docker
     except ImportError:
-        raise InputError("containers need the Docker SDK: pip install 'waylab[docker]'") from None
+        raise InputError("containers need the Docker SDK: pip install docker") from None
     try:
         # An empty environment would stand for this process's.
         with closing(docker.from_env(environment={"DOCKER_HOST": ""} | service)) as client:
@@ -44,7 +45,7 @@ def cgroups_of(
 
 def save_output(name: str, service: dict[str, str], log: Path) -> None:
     """Stops it first, to hear its last words."""
-    with log.open("ab") as file, _stopped(name, service) as container:
+    with open_log(log) as file, _stopped(name, service) as container:
         if container:
             file.write(container.logs())
 

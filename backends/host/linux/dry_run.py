@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from signal import Signals
 
+from .cgroups import cgroup_of, cpuset_of
 from .kernel import Kernel
 from .resctrl import format_schemata, parse_schemata
 from .topology import format_cpus
@@ -54,6 +55,10 @@ class DryRun(Kernel):
         announce(f"remove {path}")
         self._folders.discard(path)
 
+    def rename(self, old: str, new: str) -> None:
+        announce(f"rename {old} to {new}")
+        self._folders = self._folders - {old} | {new}
+
     @contextmanager
     def locked(self, path: str, exclusive: bool) -> Iterator[None]:
         with self._kernel.locked(path, exclusive=False):
@@ -70,7 +75,11 @@ class DryRun(Kernel):
         return self._affinities.get(thread) or self._kernel.affinity(thread)
 
     def set_affinity(self, thread: int, cpus: Iterable[int]) -> None:
+        """As the kernel would, it keeps only those that the thread's cpuset allows."""
         self._affinities[thread] = set(cpus)
+        for folder in cgroup_of(self, thread, "cpuset"):
+            if allowed := cpuset_of(self, folder):
+                self._affinities[thread] = self._affinities[thread] & allowed or allowed
         announce(f"pin thread {thread} to CPUs {format_cpus(self._affinities[thread])}")
 
     def signal(self, process: int, number: int) -> None:

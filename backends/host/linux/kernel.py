@@ -82,6 +82,9 @@ class Kernel:
     def remove_folder(self, path: str) -> None:
         Path(path).rmdir()
 
+    def rename(self, old: str, new: str) -> None:
+        Path(old).rename(new)
+
     @contextmanager
     def locked(self, path: str, exclusive: bool) -> Iterator[None]:
         mode = (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB

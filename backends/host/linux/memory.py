@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import os
 import re
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from ....models.parsing.units import GIB, KIB, MIB
 from ....models.tenant import PageSize
 
 _HUGE_BYTES = 2 * MIB
-_POOL_BYTES = {"2M": _HUGE_BYTES, "1G": GIB}
+POOL_BYTES = {"2M": _HUGE_BYTES, "1G": GIB}
 _MAP_HUGETLB, _MAP_HUGE_SHIFT = 0x40000, 26
 _FRAMES_PER_MAPPING = 64  # a process has at most 65,530 mappings
 
@@ -32,7 +33,7 @@ class Memory:
         """A size of 0 grows as a trace goes. A `thp` buffer lies wherever mmap puts it."""
         if size_bytes:
             return _native.RealPages(self._map(size_bytes), size_bytes)
-        return _native.RealPages(self._new_frame, _POOL_BYTES.get(self._page_size, _HUGE_BYTES))
+        return _native.RealPages(self._new_frame, POOL_BYTES.get(self._page_size, _HUGE_BYTES))
 
     def aligned_pages(self, size_bytes: int) -> _native.RealPages:
         address = self._map(size_bytes + _HUGE_BYTES)
@@ -41,7 +42,7 @@ class Memory:
     def huge_share(self) -> float:
         """Of the memory that has been touched."""
         spans = [(start, start + len(each)) for start, each in list(self._mappings.items())]
-        text = Path("/proc/self/smaps").read_text(errors="replace")
+        text = os.fsdecode(Path("/proc/self/smaps").read_bytes())
         _, *parts = re.split(r"^([0-9a-f]+)-([0-9a-f]+) ", text, flags=re.MULTILINE)
         huge_kib = all_kib = 0
         for low, high, fields in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
@@ -52,7 +53,7 @@ class Memory:
         return ratio(huge_kib, all_kib)
 
     def _new_frame(self) -> int:
-        if self._page_size in _POOL_BYTES:
+        if self._page_size in POOL_BYTES:
             return self._map(1)
         if not self._spare_frames:
             address = self._map((_FRAMES_PER_MAPPING + 1) * _HUGE_BYTES)
@@ -62,7 +63,7 @@ class Memory:
 
     def _map(self, size_bytes: int) -> int:
         flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
-        if page_bytes := _POOL_BYTES.get(self._page_size):
+        if page_bytes := POOL_BYTES.get(self._page_size):
             count = -(-size_bytes // page_bytes)
             flags |= _MAP_HUGETLB | (page_bytes.bit_length() - 1) << _MAP_HUGE_SHIFT
             try:

@@ -3,18 +3,20 @@
 import errno
 import re
 import struct
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from math import nan
 
+from ....models.counters import ratio
 from .kernel import Kernel, Whose
-from .perf_events import Event, Group, Uncore
+from .perf_events import UNITS, Event, Group, Uncore
 from .topology import parse_cpus
 
-_UNITS = "/sys/bus/event_source/devices"
 # type, size, config, read_format, flags, config1, config2
 _ATTRIBUTES = struct.Struct("<IIQ16xQQ8xQQ")
 _GROUP_WITH_TIMES = 11
+_DISABLED, _INHERIT = 1, 2
 _WIDEST_JUMP = 2**47  # half of a 48-bit register: it wrapped, or another program reset it
 
 
@@ -26,25 +28,38 @@ class Request:
     cpu: int
     unit: str | None = None  # an uncore unit's folder
     whose: Whose = None
+    inherits: bool = False  # it counts the threads and processes that a thread starts, too
 
 
-def on_cores(groups: Sequence[Group], cpus: Iterable[int], whose: Whose) -> list[Request]:
-    return [Request(group, cpu, whose=whose) for cpu in cpus for group in groups]
+@dataclass(frozen=True)
+class Reading:
+    """What one request counted since it was last read."""
+
+    group: Group
+    enabled_ns: int
+    running_ns: int
+    counts: list[float]
+
+
+def on_cores(
+    groups: Sequence[Group], cpus: Iterable[int], whose: Whose, inherits: bool = False
+) -> list[Request]:
+    return [Request(group, cpu, None, whose, inherits) for cpu in cpus for group in groups]
 
 
 def on_uncore(kernel: Kernel, uncore: Uncore, cpus: Collection[int]) -> list[Request]:
     """Each unit once, on the CPU that the driver has chosen for the socket that has `cpus`."""
-    names = (n for n in kernel.names(_UNITS) if re.fullmatch(rf"uncore_{uncore.units}_\d+", n))
+    names = (n for n in kernel.names(UNITS) if re.fullmatch(rf"uncore_{uncore.units}_\d+", n))
     return [
-        Request(group, cpu, unit=f"{_UNITS}/{name}")
+        Request(group, cpu, unit=f"{UNITS}/{name}")
         for name in sorted(names)
-        for cpu in parse_cpus(kernel.read(f"{_UNITS}/{name}/cpumask"))
+        for cpu in parse_cpus(kernel.read(f"{UNITS}/{name}/cpumask"))
         if cpu in cpus
         for group in uncore.groups
     ]
 
 
-def encode(kernel: Kernel, event: Event, unit: str | None, disabled: bool = False) -> bytes:
+def encode(kernel: Kernel, event: Event, unit: str | None, flags: int = 0) -> bytes:
     configs = {"config": event.config, "config1": 0, "config2": 0}
     for term, value in event.terms.items():
         config, _, bits = kernel.read(f"{unit}/format/{term}").partition(":")
@@ -55,7 +70,7 @@ def encode(kernel: Kernel, event: Event, unit: str | None, disabled: bool = Fals
             raise OSError(errno.EINVAL, f"this kernel's {term} field is too narrow")
     kind = int(kernel.read(f"{unit}/type")) if unit else event.type
     first, *others = configs.values()
-    return _ATTRIBUTES.pack(kind, _ATTRIBUTES.size, first, _GROUP_WITH_TIMES, disabled, *others)
+    return _ATTRIBUTES.pack(kind, _ATTRIBUTES.size, first, _GROUP_WITH_TIMES, flags, *others)
 
 
 class Counters:
@@ -72,19 +87,22 @@ class Counters:
             raise
 
     def take(self) -> dict[str, float]:
-        """The counts since the last call. One missing part makes its sums missing."""
-        sums: dict[str, float] = {}
+        """The counts since the last call."""
+        return estimated(self.take_readings())
+
+    def take_readings(self) -> list[Reading]:
+        readings = []
         for index, (leader, group) in enumerate(self._groups):
             try:
-                reading = self._kernel.read_counters(leader)
+                after = self._kernel.read_counters(leader)
             except OSError:
-                reading = ()
-            counts = _estimates(self._last[index], reading, len(group))
-            self._last[index] = reading
-            for event, count in zip(group, counts, strict=True):
-                for name, weight in event.weights.items():
-                    sums[name] = sums.get(name, 0) + count * weight
-        return {name: nan if total < 0 else total for name, total in sums.items()}
+                after = ()
+            before, self._last[index] = self._last[index], after
+            moved = [new - old for old, new in zip(before, after, strict=False)]
+            enabled_ns, running_ns, *counts = moved or [1, 1, *[-1] * len(group)]
+            possible = [count if 0 <= count < _WIDEST_JUMP else nan for count in counts]
+            readings.append(Reading(group, enabled_ns, running_ns, possible))
+        return readings
 
     def close(self) -> None:
         while self._descriptors:
@@ -95,21 +113,34 @@ class Counters:
         first = len(self._descriptors)
         for event in request.group:
             leader = self._descriptors[first] if self._descriptors[first:] else -1
-            attributes = encode(self._kernel, event, request.unit, disabled=leader < 0)
+            flags = _DISABLED * (leader < 0) | _INHERIT * request.inherits
+            attributes = encode(self._kernel, event, request.unit, flags)
             opened = self._kernel.open_counter(attributes, request.cpu, leader, request.whose)
             self._descriptors.append(opened)
         self._kernel.start_counters(self._descriptors[first])
         return self._descriptors[first]
 
 
-def _estimates(before: Sequence[int], after: Sequence[int], events: int) -> Iterator[float]:
-    """Scaled up for the time in which other groups had the counters."""
-    if not before or not after:
-        return iter([nan] * events)
-    enabled, running, *counts = (new - old for old, new in zip(before, after, strict=True))
-    # A cgroup's or thread's clock stands still while it does not run, and so it counted nothing.
-    scale = enabled / running if running > 0 else 1 if enabled == 0 else nan
-    return (count * scale if 0 <= count < _WIDEST_JUMP else nan for count in counts)
+def estimated(readings: Iterable[Reading]) -> dict[str, float]:
+    """Their sums, scaled up for the time in which other groups had the counters.
+
+    A group that never had its turn on one CPU is taken to count there as it did on the others.
+    A count that wrapped or could not be read makes its sums missing.
+    """
+    by_group: defaultdict[int, list[Reading]] = defaultdict(list)
+    for reading in readings:
+        by_group[id(reading.group)].append(reading)
+    sums: defaultdict[str, float] = defaultdict(float)
+    for alike in by_group.values():
+        ran = [each for each in alike if each.running_ns > 0]
+        # A cgroup's or thread's clock stands still while it does not run.
+        enabled_ns = sum(each.enabled_ns for each in alike)
+        scale = ratio(enabled_ns, sum(each.enabled_ns for each in ran)) if enabled_ns else 1
+        for index, event in enumerate(alike[0].group):
+            count = sum(each.counts[index] * each.enabled_ns / each.running_ns for each in ran)
+            for name, weight in event.weights.items():
+                sums[name] += count * scale * weight
+    return {name: nan if total < 0 else total for name, total in sums.items()}
 
 
 def obstacle(kernel: Kernel, requests: Sequence[Request]) -> str | None:

@@ -1,10 +1,13 @@
-"""The performance events of each generation, from Intel's perfmon tables, PCM and pqos."""
+"""The performance events of each generation, from Intel's and Linux's tables, PCM and pqos."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ....models.parsing.units import LINE_BYTES
+from .kernel import Kernel
+from .topology import Topology
 
+UNITS = "/sys/bus/event_source/devices"
 HARDWARE, SOFTWARE, RAW = 0, 1, 4
 
 
@@ -47,6 +50,7 @@ _STALLS = Event({"stall_cycles": 1}, config=0x040004A3)
 _MISS_STALLS = Event({"miss_stall_cycles": 1}, config=0x060006A3)
 _LLC = Event({"llc_references": 1}, config=0x4F2E), Event({"llc_misses": 1}, config=0x412E)
 _GENERIC_LLC = Event({"llc_references": 1}, HARDWARE, 2), Event({"llc_misses": 1}, HARDWARE, 3)
+_ARM_LLC = Event({"llc_references": 1}, config=0x36), Event({"llc_misses": 1}, config=0x37)
 _CORE_TO_BROADWELL = (*_PROGRESS, _STALLS), _LLC
 _CORE = (*_PROGRESS, _STALLS, _MISS_STALLS), _LLC
 
@@ -119,9 +123,18 @@ _HASWELL = Events(
 )
 _SKYLAKE = Events(_CORE, _SKYLAKE_CHA, _HASWELL.memory)
 _SAPPHIRE_RAPIDS = Events(_CORE, _CHA, _cas_counts((0x05,), 0xCF, 0xF0))
+_GRANITE_RAPIDS = Events(_CORE, _CHA, _cas_counts((0x05, 0x06), 0xCF, 0xF0))
+_FOREST_MISS_STALLS = Event({"miss_stall_cycles": 1}, config=0x7834)
 
-EVENTS: dict[str | None, Events] = {
-    None: Events((_PROGRESS, _GENERIC_LLC)),
+
+def _zen(far_fills: int) -> Events:
+    """Demand fills by where they came from, and L2 prefetches that hit and that missed the L3."""
+    hit, miss = {"llc_references": 1}, {"llc_references": 1, "llc_misses": 1}
+    configs = (hit, 0x0243), (miss, far_fills << 8 | 0x43), (hit, 0xFF71), (miss, 0xFF72)
+    return Events((_PROGRESS, tuple(Event(weights, config=each) for weights, each in configs)))
+
+
+EVENTS: dict[str, Events] = {
     "Haswell": _HASWELL,
     "Broadwell": _HASWELL,
     "Skylake": _SKYLAKE,
@@ -129,5 +142,20 @@ EVENTS: dict[str | None, Events] = {
     "Ice Lake": Events(_CORE, _CHA, _cas_counts((0x04,), 0x0F, 0x30)),
     "Sapphire Rapids": _SAPPHIRE_RAPIDS,
     "Emerald Rapids": _SAPPHIRE_RAPIDS,
-    "Granite Rapids": Events(_CORE, _CHA, _cas_counts((0x05, 0x06), 0xCF, 0xF0)),
+    "Granite Rapids": _GRANITE_RAPIDS,
+    "Sierra Forest": replace(_GRANITE_RAPIDS, core=((*_PROGRESS, _FOREST_MISS_STALLS), _LLC)),
+    "Clearwater Forest": replace(_GRANITE_RAPIDS, core=(_PROGRESS, _LLC)),
+    "Zen 2": _zen(0x58),
+    **dict.fromkeys(("Zen 3", "Zen 4", "Zen 5"), _zen(0x5C)),
 }
+
+
+def events_of(kernel: Kernel, topology: Topology) -> Events:
+    """The kernel's generic cache events mean the L2 on AMD, and the L1 on Arm."""
+    if topology.generation:
+        return EVENTS[topology.generation]
+    if topology.vendor == "intel":
+        return Events((_PROGRESS, _GENERIC_LLC))
+    pmus = (f"{UNITS}/{name}/events" for name in kernel.names(UNITS) if name.startswith("arm"))
+    has_llc = any({"ll_cache_rd", "ll_cache_miss_rd"} <= {*kernel.names(each)} for each in pmus)
+    return Events((_PROGRESS, _ARM_LLC) if has_llc else (_PROGRESS,))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from math import nan
 
 from ....models import WayMask
+from ....models.platform import Vendor
 from .kernel import Kernel
 
 Schemata = dict[str, dict[int, int]]
@@ -18,7 +19,7 @@ Schemata = dict[str, dict[int, int]]
 ROOT = ""
 PREFIX = "waylab-"
 _NOT_GROUPS = "info", "mon_data", "mon_groups"
-_BANDWIDTHS = "MB", "SMBA"
+_CACHES = "L2", "L3"  # their masks are in hex, and every other resource's values in decimal
 _LIMBO_RETRIES = 30  # the kernel looks for drained monitoring ids once a second
 _LIMBO_RETRY_NS = 100_000_000
 
@@ -28,14 +29,14 @@ def parse_schemata(text: str) -> Schemata:
     for line in text.strip().splitlines():
         name, _, settings = (part.strip() for part in line.partition(":"))
         pairs = (setting.split("=") for setting in settings.split(";") if "=" in setting)
-        base = 10 if name in _BANDWIDTHS else 16
+        base = 16 if name.startswith(_CACHES) else 10
         schemata[name] = {int(domain): int(value, base) for domain, value in pairs}
     return schemata
 
 
 def format_schemata(schemata: Schemata) -> str:
     def line(name: str) -> str:
-        form = "d" if name in _BANDWIDTHS else "x"
+        form = "x" if name.startswith(_CACHES) else "d"
         return ";".join(f"{domain}={value:{form}}" for domain, value in schemata[name].items())
 
     return "".join(f"{name}:{line(name)}\n" for name in schemata if schemata[name])
@@ -49,6 +50,8 @@ class Features:
     io_ways: WayMask | None = None  # as at boot; it does not follow the DDIO register
     bandwidth_unit: str | None = None  # "%", or one in which a percentage would be misread
     classes: int = 0  # the fewest that any resource has, with the root's
+    io_alloc: bool = False  # AMD's mask for I/O is on, and holds the highest class
+    assigns_counters: bool = False  # a group counts traffic only while it has one of a few
     events: frozenset[str] = frozenset()
     monitors: int = 0
 
@@ -72,7 +75,7 @@ class Resctrl:
         self.folder, self._options = mount[0] if mount else None, mount[1] if mount else []
         self._is_locked = False
 
-    def features(self, intel: bool) -> Features:
+    def features(self, vendor: Vendor) -> Features:
         if self.folder is None:
             return Features()
 
@@ -82,17 +85,21 @@ class Resctrl:
         present = sorted(self._kernel.names(f"{self.folder}/info"))
         masked = tuple(name for name in present if name in ("L3", "L3CODE", "L3DATA"))
         l3 = masked[0] if masked else "L3"
-        unit = "MiB/s" if "mba_MBps" in self._options else "%" if intel else "1/8 GB/s"
+        unit = "MiB/s" if "mba_MBps" in self._options else "1/8 GB/s" if vendor == "amd" else "%"
+        # Arm calls every way shareable, which says nothing of I/O.
+        io_bits = 0 if vendor == "arm" else int(info(f"{l3}/shareable_bits") or "0", 16)
         return Features(
             mask_resources=masked,
             all_ways=WayMask(int(info(f"{l3}/cbm_mask"), 16)) if masked else None,
             least_ways=max(int(info(f"{l3}/min_cbm_bits") or 1), 1),
-            io_ways=WayMask(int(info(f"{l3}/shareable_bits") or "0", 16)) or None,
+            io_ways=WayMask(io_bits) or None,
             bandwidth_unit=unit if "MB" in present else None,
             classes=min(
                 (int(count) for name in present if (count := info(f"{name}/num_closids"))),
                 default=0,
             ),
+            io_alloc=info(f"{l3}/io_alloc") == "enabled",
+            assigns_counters="[mbm_event]" in info("L3_MON/mbm_assign_mode"),
             events=frozenset(info("L3_MON/mon_features").split()),
             monitors=int(info("L3_MON/num_rmids") or 0),
         )
@@ -144,6 +151,12 @@ class Resctrl:
     def schemata(self, group: str) -> Schemata:
         return parse_schemata(self._kernel.read(self.path(group, "schemata")))
 
+    def schemata_if_there(self, group: str) -> Schemata:
+        return parse_schemata(self._kernel.read_if_there(self.path(group, "schemata")) or "")
+
+    def mode(self, group: str) -> str:
+        return self._kernel.read_if_there(self.path(group, "mode")) or "shareable"
+
     def count(self, group: str, cache_id: int, event: str) -> float:
         """NaN where the kernel answers with a word, such as `Unavailable`."""
         file = f"{self.folder}/{group}/mon_data/mon_L3_{cache_id:02}/{event}"
@@ -163,6 +176,10 @@ class Resctrl:
     def remove(self, group: str) -> None:
         if self.exists(group):
             self._kernel.remove_folder(self.path(group))
+
+    def rename(self, old: str, new: str) -> None:
+        """Moves a monitor group to another class with its counts. Older kernels and Arm refuse."""
+        self._kernel.rename(self.path(old), self.path(new))
 
     def set_schemata(self, group: str, schemata: Schemata) -> None:
         self._write(group, "schemata", format_schemata(schemata))

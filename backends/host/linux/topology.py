@@ -1,15 +1,17 @@
 """The machine's CPU model, cores and caches."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
 from ....models import InputError
 from ....models.parsing.units import parse_size
+from ....models.platform import Vendor
 from .kernel import Kernel
 
 _CPUS = "/sys/devices/system/cpu"
+_NODES = "/sys/devices/system/node"
 _GENERATIONS = {
     0x3F: "Haswell",
     0x4F: "Broadwell",
@@ -21,6 +23,13 @@ _GENERATIONS = {
     0xCF: "Emerald Rapids",
     0xAD: "Granite Rapids",
     0xAE: "Granite Rapids",
+    0xAF: "Sierra Forest",
+    0xDD: "Clearwater Forest",
+}
+_ZEN_MODELS: dict[str, dict[str, Collection[int]]] = {  # by family, and the model's high digit
+    "23": {"Zen 2": range(3, 16)},
+    "25": {"Zen 3": (0, 2, 4, 5), "Zen 4": range(16)},
+    "26": {"Zen 5": (0, 1, 2, 4, 6, 7)},
 }
 _FIRST_CASCADE_LAKE_STEPPING = 5
 
@@ -58,12 +67,13 @@ class Domain:
 @dataclass(frozen=True, kw_only=True)
 class Topology:
     name: str
-    intel: bool
-    generation: str | None  # None unless it is a Xeon that waylab knows
+    vendor: Vendor
+    generation: str | None  # None unless waylab knows it
     flags: frozenset[str]
     clock_hz: float | None
     caches: dict[int, CacheLevel]  # those that hold data, by level
     domains: tuple[Domain, ...]
+    nodes: int  # NUMA nodes that one L3 is split into: more than 1 under sub-NUMA clustering
 
     @property
     def is_model_0x55(self) -> bool:
@@ -73,7 +83,6 @@ class Topology:
 def discover_topology(kernel: Kernel) -> Topology:
     lines = kernel.read("/proc/cpuinfo").split("\n\n")[0].splitlines()
     about = {key.strip(): value.strip() for key, _, value in (e.partition(":") for e in lines)}
-    intel = about.get("vendor_id") == "GenuineIntel"
     online = parse_cpus(kernel.read(f"{_CPUS}/online"))
     cores: dict[int, set[tuple[int, ...]]] = {}
     for cpu in online:
@@ -83,8 +92,8 @@ def discover_topology(kernel: Kernel) -> Topology:
         cores.setdefault(cache_id, set()).add(tuple(each for each in siblings if each in online))
     return Topology(
         name=about.get("model name", "an unnamed CPU"),
-        intel=intel,
-        generation=_generation(about) if intel and about.get("cpu family") == "6" else None,
+        vendor=_vendor(about),
+        generation=_generation(about),
         flags=frozenset(about.get("flags", "").split()),
         clock_hz=_clock_hz(kernel, about),
         caches={
@@ -95,6 +104,7 @@ def discover_topology(kernel: Kernel) -> Topology:
             for level, folder in _cache_folders(kernel, online[0]).items()
         },
         domains=tuple(Domain(each, tuple(sorted(cores[each]))) for each in sorted(cores)),
+        nodes=_nodes_in(kernel, {cpu for core in cores[min(cores)] for cpu in core}),
     )
 
 
@@ -110,10 +120,29 @@ def _cache_folders(kernel: Kernel, cpu: int) -> dict[int, str]:
     }
 
 
+def _vendor(about: dict[str, str]) -> Vendor:
+    """Arm names no vendor. Hygon's are AMD's designs, and other x86 CPUs follow Intel's."""
+    if "vendor_id" not in about:
+        return "arm"
+    return "amd" if about["vendor_id"] in ("AuthenticAMD", "HygonGenuine") else "intel"
+
+
 def _generation(about: dict[str, str]) -> str | None:
+    maker, family = about.get("vendor_id"), about.get("cpu family")
+    if maker == "AuthenticAMD":
+        spans = _ZEN_MODELS.get(family or "", {}).items()
+        return next((n for n, nibbles in spans if int(about["model"]) >> 4 in nibbles), None)
+    if (maker, family) != ("GenuineIntel", "6"):
+        return None
     name, stepping = _GENERATIONS.get(int(about["model"])), about.get("stepping", "")
     later = stepping.isdigit() and int(stepping) >= _FIRST_CASCADE_LAKE_STEPPING
     return "Cascade Lake" if name == "Skylake" and later else name
+
+
+def _nodes_in(kernel: Kernel, cpus: set[int]) -> int:
+    names = (name for name in kernel.names(_NODES) if re.fullmatch(r"node\d+", name))
+    nodes = (parse_cpus(kernel.read_if_there(f"{_NODES}/{name}/cpulist") or "") for name in names)
+    return max(sum(bool(node) and {*node} <= cpus for node in nodes), 1)
 
 
 def _clock_hz(kernel: Kernel, about: dict[str, str]) -> float | None:

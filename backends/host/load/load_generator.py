@@ -22,6 +22,7 @@ from ....models.tenant import PageSize
 from ....traces.workload import StreamWorkload
 from ..linux.memory import Memory
 
+LOAD_GENERATOR = sys.executable, "-P", "-c", f"from {__name__} import main; main()"
 _SURVEY_SECONDS = 1
 
 

@@ -4,16 +4,15 @@ import fcntl
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
 from ....models import InputError, RunError
 from ..linux.kernel import Kernel
-from .undo import Adopted, Entry, Mishap
+from .undo import Adopted, Entry, Mishap, Register, RootMasks
 
 FORMAT = 1
 
@@ -38,7 +37,9 @@ class Journal:
         self._entries: list[Entry] = []
         self._descriptor: int | None = None
         self.mishaps: list[str] = []
-        if not kernel.dry:
+        if kernel.dry:
+            check_is_free(kernel)
+        else:
             self._file = journal_file(kernel)
             self._descriptor = _claim(self._file)
             try:
@@ -127,11 +128,9 @@ def _claim(file: Path) -> int:
     try:
         if os.fstat(descriptor).st_uid != os.geteuid():  # it can name commands to run
             raise RunError(f"{file} is another user's; run waylab as that user")
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BaseException as error:
+        _lock(descriptor, file)
+    except BaseException:
         os.close(descriptor)
-        if isinstance(error, BlockingIOError):
-            raise RunError(f"another waylab is using this machine: it holds {file}") from None
         raise
     folder = os.open(file.parent, os.O_RDONLY)
     os.fsync(folder)
@@ -139,15 +138,36 @@ def _claim(file: Path) -> int:
     return descriptor
 
 
+def check_is_free(kernel: Kernel) -> None:
+    """For a dry run, which takes no lock."""
+    if os.access(file := journal_file(kernel), os.R_OK):
+        with file.open("rb") as stream:
+            _lock(stream.fileno(), file)
+
+
+def _lock(descriptor: int, file: Path) -> None:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise RunError(f"another waylab is using this machine: it holds {file}") from None
+
+
 def _steps(entries: list[Entry]) -> list[tuple[Entry, list[Entry]]]:
-    """By kind, and newest first. All that was adopted for one tenant goes back together."""
-    steps: dict[object, tuple[Entry, list[Entry]]] = {}
+    """By kind, and newest first. Entries about one tenant or one setting are undone as one."""
+    alike: dict[object, list[Any]] = {}
     for index, entry in enumerate(entries):
-        key = entry.monitor if isinstance(entry, Adopted) else index
-        step, parts = steps.get(key, (None, []))
-        joined = entry
-        if isinstance(step, Adopted) and isinstance(entry, Adopted):
-            joined = replace(entry, origins=step.origins + entry.origins)
-        steps[key] = joined, [*parts, entry]
-    newest_first = [*steps.values()][::-1]
-    return sorted(newest_first, key=lambda step: get_args(Entry).index(type(step[0])))
+        alike.setdefault(_subject(entry) or index, []).append(entry)
+    steps = [(reduce(lambda a, b: a.joined(b), parts), parts) for parts in alike.values()]
+    steps.reverse()
+    return sorted(steps, key=lambda step: get_args(Entry).index(type(step[0])))
+
+
+def _subject(entry: Entry) -> object:
+    match entry:
+        case Adopted():
+            return entry.kind, entry.monitor
+        case Register():
+            return entry.kind, entry.cpu, entry.register
+        case RootMasks():
+            return entry.kind
+    return None

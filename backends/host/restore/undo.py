@@ -7,21 +7,24 @@ import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Self
 
 from ....models import RunError
+from ....models.output import open_log
 from ....models.parsing.units import NS_PER_SECOND
 from ..linux.cgroups import cgroup_processes, matching
 from ..linux.containers import remove_container
 from ..linux.kernel import Kernel
 from ..linux.processes import ProcessTable, Task, is_alive, process_of, status_of, threads_of
-from ..linux.resctrl import ROOT, Resctrl, Schemata, is_waylabs
+from ..linux.resctrl import ROOT, Resctrl, Schemata, format_schemata, is_waylabs, monitor_in
 
 _GRACE_NS = 5 * NS_PER_SECOND
 _POLL_NS = 5_000_000
 _MOST_RESCANS = 20
 _HOOK_SECONDS = 60
+_THEIRS = "which another program set after waylab did"
 
 
 @dataclass(frozen=True)
@@ -105,22 +108,62 @@ class Adopted:
     cgroups: tuple[str, ...]  # patterns
     origins: tuple[Origin, ...]
     kind: Literal["adopted"] = "adopted"
+    pinned_to: tuple[tuple[int, ...], ...] = ()  # by waylab, at any time; empty if not known
+
+    def joined(self, later: Self) -> Self:
+        origins, pinned_to = self.origins + later.origins, self.pinned_to + later.pinned_to
+        return replace(later, origins=origins, pinned_to=pinned_to)
 
     def undo(self, kernel: Kernel) -> str:
         resctrl, table = Resctrl(kernel), ProcessTable(kernel)
         living = {each.thread.id: each for each in self.origins if is_alive(kernel, each.thread)}
         returned: set[int] = set()
+        changed_since: set[int] = set()
         with resctrl.locked():
             for _ in range(_MOST_RESCANS):
                 table.refresh()
+                groups = resctrl.groups_by_thread()
                 threads = {*living, *self._relatives(kernel, resctrl, table, living)} - returned
                 if not threads:
                     break
                 for thread in sorted(threads):
                     lineage = (living[each] for each in _lineage(kernel, thread) if each in living)
-                    _send_back(kernel, resctrl, thread, next(lineage, self.origins[0]))
+                    origin = next(lineage, self.origins[0])
+                    has_cpus = self._return_cpus(kernel, thread, origin)
+                    if not self._return_group(resctrl, thread, groups, origin) or not has_cpus:
+                        changed_since.add(thread)
                 returned |= threads
+        if changed_since:
+            threads_left = f"{len(changed_since)} threads, such as {min(changed_since)}"
+            return Mishap(f"left the group or CPUs of {threads_left}, {_THEIRS}")
         return f"returned {len(returned)} threads to their groups and CPUs"
+
+    def _return_cpus(self, kernel: Kernel, thread: int, origin: Origin) -> bool:
+        """False if they are somebody else's choice. One of waylab's may have been narrowed."""
+        try:
+            if origin.cpus and (cpus := kernel.affinity(thread)) != set(origin.cpus):
+                if self.pinned_to and not any(cpus <= {*each} for each in self.pinned_to):
+                    return False
+                kernel.set_affinity(thread, origin.cpus)
+        except OSError as error:
+            if error.errno not in (errno.ESRCH, errno.EINVAL):  # it has ended, or has a new cpuset
+                raise
+        return True
+
+    def _return_group(
+        self, resctrl: Resctrl, thread: int, groups: dict[int, str], origin: Origin
+    ) -> bool:
+        """False if it is in a group of somebody else's choice. The root is one only while waylab's
+        class is still there, since removing that sends its threads to the root."""
+        if not resctrl.folder or (group := groups.get(thread, ROOT)) == origin.group:
+            return True
+        parent = origin.group.partition("/")[0] if "/mon_groups/" in origin.group else ROOT
+        classes = filter(is_waylabs, resctrl.control_groups())
+        is_held = any(resctrl.exists(monitor_in(each, self.monitor)) for each in classes)
+        if not is_waylabs(group) and (group not in (ROOT, parent) or (group == ROOT and is_held)):
+            return False
+        resctrl.move(thread, next(filter(resctrl.exists, (origin.group, parent)), ROOT))
+        return True
 
     def _relatives(
         self, kernel: Kernel, resctrl: Resctrl, table: ProcessTable, living: dict[int, Origin]
@@ -153,13 +196,35 @@ class Made:
 class RootMasks:
     before: Schemata
     kind: Literal["root"] = "root"
+    wrote: tuple[Schemata, ...] = ()  # any other value is somebody else's; empty if not known
 
     def undo(self, kernel: Kernel) -> str:
         resctrl = Resctrl(kernel)
-        if resctrl.folder:  # unmounting has reset them
-            with resctrl.locked():
-                resctrl.set_schemata(ROOT, self.before)
+        if not resctrl.folder:
+            return "unmounting has reset the root group"
+        with resctrl.locked():
+            found = resctrl.schemata(ROOT)
+            ours: Schemata = {name: {} for name in self.before}
+            theirs: Schemata = {name: {} for name in self.before}
+            for name, values in self.before.items():
+                for cache_id, before in values.items():
+                    now = found.get(name, {}).get(cache_id, before)
+                    wrote = [each.get(name, {}).get(cache_id) for each in self.wrote]
+                    if now != before and (now in wrote or not wrote):
+                        ours[name][cache_id] = before
+                    elif now != before:
+                        theirs[name][cache_id] = now
+            if any(ours.values()):
+                resctrl.set_schemata(ROOT, ours)
+        if left := format_schemata(theirs).split():
+            return Mishap(f"left the root group's {' '.join(left)}, {_THEIRS}")
         return "gave the root group its schemata back"
+
+    def joined(self, later: Self) -> Self:
+        before = {
+            n: self.before.get(n, {}) | later.before.get(n, {}) for n in self.before | later.before
+        }
+        return replace(later, before=before, wrote=self.wrote + later.wrote)
 
 
 @dataclass(frozen=True)
@@ -168,14 +233,20 @@ class Register:
     register: int
     before: int
     kind: Literal["register"] = "register"
+    wrote: tuple[int, ...] = ()  # as for RootMasks
 
     def undo(self, kernel: Kernel) -> str:
         name = f"MSR {self.register:#x} of CPU {self.cpu}"
-        if kernel.read_msr(self.cpu, self.register) != self.before:
+        if (found := kernel.read_msr(self.cpu, self.register)) != self.before:
+            if self.wrote and found not in self.wrote:
+                return Mishap(f"left {found:#x} in {name}, {_THEIRS}")
             kernel.write_msr(self.cpu, self.register, self.before)
         if (found := kernel.read_msr(self.cpu, self.register)) != self.before:
             raise RunError(f"{name} reads {found:#x} after {self.before:#x} was put back")
         return f"put {self.before:#x} back in {name}"
+
+    def joined(self, later: Self) -> Self:
+        return replace(later, wrote=self.wrote + later.wrote)
 
 
 @dataclass(frozen=True)
@@ -190,7 +261,7 @@ class AfterHook:
 
     def undo(self, kernel: Kernel) -> str:
         try:
-            with open(self.log, "ab") as log:  # noqa: PTH123
+            with open_log(Path(self.log)) as log:
                 subprocess.run(
                     self.command,
                     cwd=self.directory,
@@ -202,8 +273,13 @@ class AfterHook:
                     timeout=_HOOK_SECONDS,
                     check=True,
                 )
-        except (OSError, subprocess.SubprocessError) as error:
-            return Mishap(f"an `after` hook failed: {error}")
+        # Its arguments may be secret, and these messages go into the summary.
+        except subprocess.CalledProcessError as error:
+            return Mishap(f"an `after` hook failed with status {error.returncode}")
+        except subprocess.TimeoutExpired:
+            return Mishap(f"an `after` hook failed to end within {_HOOK_SECONDS} s")
+        except OSError as error:
+            return Mishap(f"an `after` hook failed: {error.strerror}")
         return f"ran {self.command[0]}"
 
 
@@ -249,15 +325,3 @@ def _lineage(kernel: Kernel, thread: int) -> Iterator[int]:
     while process and (status := status_of(kernel, process)):
         yield process
         process = status.parent
-
-
-def _send_back(kernel: Kernel, resctrl: Resctrl, thread: int, origin: Origin) -> None:
-    try:
-        if origin.cpus and kernel.affinity(thread) != set(origin.cpus):
-            kernel.set_affinity(thread, origin.cpus)
-    except OSError as error:
-        if error.errno not in (errno.ESRCH, errno.EINVAL):  # it has ended, or has a new cpuset
-            raise
-    if resctrl.folder:
-        parent = origin.group.partition("/")[0] if "/mon_groups/" in origin.group else ROOT
-        resctrl.move(thread, next(filter(resctrl.exists, (origin.group, parent)), ROOT))

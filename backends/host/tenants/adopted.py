@@ -21,6 +21,7 @@ class Adoptee(Program):
     _members: frozenset[int] = frozenset()
     _firsts: tuple[Task, ...] = ()
     _recorded: frozenset[Task] = frozenset()  # threads whose origin is in the journal
+    _pinned_to: frozenset[tuple[int, ...]] = frozenset()  # as the journal knows
 
     def prepare(self) -> None:
         if not self.launch.before:  # which may start it
@@ -101,8 +102,10 @@ class Adoptee(Program):
                 group = groups.get(status.task.id, ROOT)
                 if status.task not in self._recorded and not self._inherited(group, cpus):
                     origins.append(Origin(status.task, group, tuple(sorted(cpus))))
-        if origins:
-            self._record(Adopted(PREFIX + self.label, self._patterns, tuple(origins)))
+        if origins or (self._recorded and self.cpus not in self._pinned_to):
+            monitor, pinned_to = PREFIX + self.label, (self.cpus,)
+            self._record(Adopted(monitor, self._patterns, tuple(origins), pinned_to=pinned_to))
+            self._pinned_to |= {self.cpus}
             self._recorded |= {origin.thread for origin in origins}
 
     def _inherited(self, group: str, cpus: set[int]) -> bool:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ....models import RunError
+from ....models.errors import PRINTED
+from ....models.output import open_log
 from ..linux.processes import status_of
 from ..restore.undo import Started
 from .context import Site
@@ -21,8 +23,8 @@ def log_tail(log: Path) -> str:
     """The end of what something printed, to follow a message about it."""
     with log.open("rb") as file:
         file.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
-        lines = file.read().decode(errors="replace").strip().splitlines()[-_TAIL_LINES:]
-    return "".join(f"\n  {line}" for line in lines)
+        lines = file.read().decode(errors="backslashreplace").strip().splitlines()[-_TAIL_LINES:]
+    return "\n  ".join([PRINTED, *lines]) if lines else ""
 
 
 class Child:
@@ -35,7 +37,7 @@ class Child:
         environment: Mapping[str, str] | None = None,
     ) -> None:
         self._site = site
-        with log.open("ab") as output:
+        with open_log(log) as output:
             self._process = subprocess.Popen(
                 [*_GATE, *command],
                 stdin=subprocess.PIPE,

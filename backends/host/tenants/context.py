@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from ....models.output import hand_to_user
 from ..linux.kernel import Kernel
 from ..linux.processes import ProcessTable
 from ..linux.resctrl import Resctrl
@@ -37,5 +38,7 @@ class Site:
     @cached_property
     def logs(self) -> Path:
         folder = (self.results or self.scratch).absolute() / "logs"
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if self.results:
+            hand_to_user(folder)
         return folder

@@ -6,6 +6,7 @@ from contextlib import suppress
 from ....models import InputError
 from ..linux.cgroups import cgroup_processes
 from ..linux.containers import cgroups_of, docker_client, save_output, service_variables
+from ..linux.dry_run import announce
 from ..linux.processes import Task, is_alive, status_of
 from ..linux.resctrl import PREFIX
 from ..linux.topology import format_cpus
@@ -28,6 +29,9 @@ class Image(Program):
             try:
                 client.images.get(self.launch.image or "")
             except ImageNotFound:
+                if self.site.kernel.dry:
+                    announce(f"pull {self.launch.image}")
+                    return
                 try:
                     client.images.pull(self.launch.image or "")
                 except APIError as error:

@@ -92,8 +92,7 @@ class Tenancy:
 
     def _prepare(self, forms: list[TenantPlan]) -> None:
         program = _program(self._site, forms, len(self.programs) + 1, self._seed)
-        if not (self._site.kernel.dry and isinstance(program, Image)):  # which may pull
-            program.prepare()
+        program.prepare()
         self.programs[program.tenant] = program
 
     def _step_aside(self) -> None:

@@ -2,23 +2,22 @@
 
 import os
 import pickle
-import sys
 from collections.abc import Sequence
 from math import isfinite
 from typing import Any
 
+from ....models import InputError
 from ....models.keys import key_for
 from ....models.sample import Work
 from ....traces.workload import StreamWorkload
 from ...plan.timeline import TenantPlan
-from ..load import load_generator
-from ..load.load_generator import Order, Setup, Tally
+from ..linux.memory import POOL_BYTES, pool_file
+from ..load.load_generator import LOAD_GENERATOR, Order, Setup, Tally
 from .command import Command
 from .context import Site
 from .lifecycle import Steps
 from .service_metrics import Report
 
-_MAIN = f"from {load_generator.__name__} import main; main()"
 _LEAST_HUGE_SHARE = 0.25  # a small buffer's two ends are never huge
 
 
@@ -40,6 +39,19 @@ class Replay(Command):
         self._tally: Tally | None = None
         self._orders = 0
         self._counted = 0.0, 0.0
+
+    def prepare(self) -> None:
+        if page_bytes := POOL_BYTES.get(self.plan.pages):
+            mappings = self._largest.workload.mappings(len(self._largest.cpus))
+            needed = sum(-(-each.size_bytes // page_bytes) for each in mappings)
+            files = (
+                pool_file(page_bytes, n) for n in ("free_hugepages", "nr_overcommit_hugepages")
+            )
+            if needed > (free := sum(int(self.site.kernel.read_if_there(f) or 0) for f in files)):
+                raise InputError(
+                    f"tenant {self.tenant} needs {needed - free} more free {self.plan.pages} "
+                    f"pages; raise {pool_file(page_bytes, 'nr_hugepages')}, or use `pages: thp`"
+                )
 
     def change(self, plan: TenantPlan) -> None:
         self.plan = plan
@@ -81,7 +93,7 @@ class Replay(Command):
     def _start(self) -> None:
         file = self.site.scratch / f"{self.label}.tally"
         self._tally = Tally(file, most_cores=max(os.cpu_count() or 1, len(self.cpus)))
-        child = self._spawn([sys.executable, "-P", "-c", _MAIN])
+        child = self._spawn(LOAD_GENERATOR)
         child.release(keep_input=True)
         child.send(pickle.dumps(Setup(file, self.plan.pages, self._key, self._largest)))
 

@@ -38,7 +38,7 @@ class Reports:
         *lines, unfinished = (self._unfinished + self._read() + b"\n" * final).split(b"\n")
         self._unfinished = unfinished[:_LONGEST_LINE_BYTES]
         for line in lines:
-            for pair in line.decode("utf-8-sig", errors="replace").split():
+            for pair in line.decode("utf-8-sig", errors="backslashreplace").split():
                 try:
                     self._add(*pair.partition("=")[::2])
                 except ValueError as error:

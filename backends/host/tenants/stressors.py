@@ -1,10 +1,13 @@
 """Stressors, which on a real machine are stress-ng's, with the arguments of Eberhardt's thesis."""
 
+import pickle
 import subprocess
 from functools import cache
 
 from ....models import RunError, Stressor
+from ....traces.stressors import MEMORY_STRESSORS
 from ..linux.dry_run import announce
+from ..load.load_generator import LOAD_GENERATOR, Order, Setup, Tally
 from .child import Child, log_tail
 from .context import Site
 from .tenant import Resident
@@ -19,7 +22,7 @@ _ARGUMENTS = {
     "system-call": "--futex {workers}",
     "prefetch": "--stream {workers} --stream-madvise hugepage --stream-index 0",
 }
-_NEWER_OPTION = "--memrate-method"
+_NEWER_OPTION = "--memrate-method"  # which came with the rate of 0
 
 
 @cache
@@ -53,15 +56,24 @@ class StressNg(Resident):
 
     def _start(self) -> None:
         words = _ARGUMENTS[self._stressor.kind].format(workers=len(self.cpus)).split()
-        if _NEWER_OPTION in words and not _takes(_NEWER_OPTION):
-            words = words[: words.index(_NEWER_OPTION)]
+        is_stand_in = "--memrate" in words and not _takes(_NEWER_OPTION)
+        if is_stand_in:
             self.site.warn(
-                f"this stress-ng has no {_NEWER_OPTION}, so not all its writes are non-temporal"
+                "stress-ng before 0.18.11 cannot only read or only write memory, so waylab's own "
+                "load generator does"
             )
         if self.site.kernel.dry:
             announce(f"run stress-ng {' '.join(words)} beside {self.tenant}")
             return
-        log = self.site.logs / "stress-ng.log"
-        self._child = Child(self.site, ["stress-ng", *words], log, self.site.scratch)
+        command = LOAD_GENERATOR if is_stand_in else ["stress-ng", *words, "--timeout", "365d"]
+        self._child = Child(self.site, command, self.site.logs / "stress-ng.log", self.site.scratch)
         self.take_in(self._child.id)
-        self._child.release()
+        self._child.release(keep_input=is_stand_in)
+        if is_stand_in:
+            self._order_load(self._child)
+
+    def _order_load(self, child: Child) -> None:
+        order = Order(MEMORY_STRESSORS[self._stressor.kind], self.cpus)
+        file = self.site.scratch / f"stressor-{child.id}.tally"
+        Tally(file, most_cores=len(self.cpus))
+        child.send(pickle.dumps(Setup(file, "4K", 0, order)) + pickle.dumps(order))

@@ -14,14 +14,15 @@ from .export import save_chart
 _PANELS = {"mpki": "LLC misses per 1000 instructions", "ipc": "IPC"}
 
 
-def save_curves(title: str, curves: Mapping[str, Sequence[Point]], file: Path) -> None:
-    """The suffix chooses a chart's format, which gets the CSV beside it, or is .csv itself."""
+def save_curves(title: str, curves: Mapping[str, Sequence[Point]], file: Path) -> Path:
+    """The suffix chooses a chart's format, which gets the CSV beside it, or is .csv itself.
+    Returns the CSV."""
     rows = [{"name": name, **point} for name, points in curves.items() for point in points]
     table = pl.DataFrame(rows, infer_schema_length=None)
     file.parent.mkdir(parents=True, exist_ok=True)
     if file.suffix.lower() == ".csv":
         write_csv(table, file)
-        return
+        return file
     panels = [
         drawn_from("curve")
         .mark_line(point=True)
@@ -34,4 +35,5 @@ def save_curves(title: str, curves: Mapping[str, Sequence[Point]], file: Path) -
         .properties(width=WIDTH // 2 - 40, height=260)
         for column, label in _PANELS.items()
     ]
-    save_chart(Chart("curve", title, alt.hconcat(*panels), {"curve": table}), file)
+    chart = Chart("curve", title, alt.hconcat(*panels), {"curve": table})
+    return save_chart(chart, file, in_own_folder=False)[0]

@@ -5,7 +5,8 @@ from pathlib import Path
 import vl_convert
 
 from ....models import InputError
-from ...results.tables import write_csv
+from ....models.output import write_beside, write_file
+from ...results.tables import csv_text, write_csv
 from ..page import Page, write_page
 from .chart import Chart
 
@@ -20,16 +21,23 @@ def check_format(name: str) -> str:
     return chosen
 
 
-def save_chart(chart: Chart, file: Path) -> None:
-    """The file's suffix chooses the format. `curve.pdf` gets a `curve.csv`."""
+def save_chart(chart: Chart, file: Path, in_own_folder: bool = True) -> list[Path]:
+    """The file's suffix chooses the format. `curve.pdf` gets a `curve.csv`, which outside waylab's
+    own folders replaces nothing. Returns the tables."""
     match check_format(file.suffix):
         case "pdf":
-            file.write_bytes(vl_convert.vegalite_to_pdf(chart.spec()))
+            write_file(file, vl_convert.vegalite_to_pdf(chart.spec()))
         case "png":
-            file.write_bytes(vl_convert.vegalite_to_png(chart.spec(), scale=_PNG_SCALE))
+            write_file(file, vl_convert.vegalite_to_png(chart.spec(), scale=_PNG_SCALE))
         case "svg":
-            file.write_text(vl_convert.vegalite_to_svg(chart.spec()), encoding="utf-8")
+            write_file(file, vl_convert.vegalite_to_svg(chart.spec()))
         case "html":
             write_page(Page(chart.title, parts=[chart]), file)
+    tables = []
     for suffix, table in chart.csv_suffixes().items():
-        write_csv(table, file.with_name(file.stem + suffix))
+        tables.append(file.with_name(file.stem + suffix))
+        if in_own_folder:
+            write_csv(table, tables[-1])
+        else:
+            tables[-1] = write_beside(tables[-1], csv_text(table).encode())
+    return tables

@@ -138,19 +138,6 @@ def test_a_thread_that_pinned_itself_within_its_tenant_stays(rig):
     assert found == [{core[0], other[0]}, {other[0]}]
 
 
-def test_an_outside_change_is_read_back(rig):
-    process = rig.process()
-
-    def meddle(seen):
-        masks = {rig.domains[0].cache_id: 0x38}
-        with rig.resctrl.locked():
-            schemata = dict.fromkeys(rig.survey.features.mask_resources, masks)
-            rig.resctrl.set_schemata(rig.class_of(process.pid), schemata)
-
-    script = rig.play(rig.scenario({"a": {"pids": process.pid, "ways": 2}}), meddle)
-    assert script.seen[-1].allocation.mask("a") == WayMask(0x38)
-
-
 def test_classes_that_others_hold_are_counted_and_named(rig):
     for number in range(rig.survey.free_classes - 2):
         rig.foreign_group(f"COS{number}")

@@ -32,7 +32,7 @@ class Mounted(Kernel):
 def test_other_machines_trees(shared_data, tree, resources, ways, classes, unit, monitors):
     folder = shared_data / "resctrl" / "goresctrl" / f"resctrl.{tree}"
     resctrl = Resctrl(Mounted(folder, "rw,mba_MBps" if "mbps" in tree else "rw"))
-    found = resctrl.features(intel=True)
+    found = resctrl.features("intel")
     assert (found.mask_resources, found.all_ways) == (resources, ways and WayMask(ways))
     assert (found.classes, found.bandwidth_unit, found.monitors) == (classes, unit, monitors)
     schemata = resctrl.schemata("")
@@ -53,7 +53,7 @@ def test_schemata_are_numbers_by_cache_id():
 
 
 def test_amds_bandwidth_is_no_percentage():
-    assert not Resctrl(FakeKernel()).features(intel=False).takes_percent
+    assert not Resctrl(FakeKernel()).features("amd").takes_percent
 
 
 @pytest.mark.parametrize("word", ["Unavailable", "Error", "Unassigned"])

@@ -74,10 +74,16 @@ def test_hooks_run_in_order_and_the_clock_waits_for_readiness(fake):
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"command": shell("echo oops; exit 3")}, "tenant a ended with status 3\n  oops"),
+        (
+            {"command": shell("echo oops; exit 3")},
+            "tenant a ended with status 3; it printed:\n  oops",
+        ),
         ({"command": "true", "ready": "false"}, "ended with status 0 before it was ready"),
         ({"ready": "false", "ready_timeout": "50ms"}, "was not ready within 50ms"),
-        ({"before": shell("echo why; exit 2")}, "`before` hook ended with status 2\n  why"),
+        (
+            {"before": shell("echo why; exit 2")},
+            "`before` hook ended with status 2; it printed:\n  why",
+        ),
         ({"on_ready": "false"}, "`on_ready` hook ended with status 1"),
     ],
 )

@@ -22,11 +22,9 @@ struct ChampSimRecords : Format {
 
   template <class Isa>
   void read(Sink& sink, const char* record) {
-    if ((record[kIsBranch] | record[kTaken]) & ~1)
-      reject(kBytes == 64 ? "its branch flags are not 0 or 1, so this is not a ChampSim trace of "
-                            "64-byte records; the format cloudsuite has 96"
-                          : "its branch flags are not 0 or 1, so this is not a ChampSim trace of "
-                            "96-byte records; the format champsim has 64");
+    // Records of another size soon slip, and then one of these fails.
+    if ((record[kIsBranch] | record[kTaken]) & ~1) reject_size("its branch flags are not 0 or 1");
+    if (!little_endian<uint64_t>(record)) reject_size("its instruction has no address");
     sink.l1.tallies[kBranches] += record[kIsBranch];
     sink.l1.fetch(little_endian<uint64_t>(record));
     for (size_t slot = kLoads; slot < kLoads + 32; slot += 8)
@@ -35,6 +33,12 @@ struct ChampSimRecords : Format {
     for (size_t slot = kStores; slot < kLoads; slot += 8)
       if (const auto address = little_endian<uint64_t>(record + slot))
         sink.l1.access<Isa>(address, 1, true);
+  }
+
+  [[noreturn]] static void reject_size(const std::string& sign) {
+    reject(sign + ", so this is not a ChampSim trace of " + std::to_string(kBytes) +
+           "-byte records. The format champsim has 64 and cloudsuite 96; a fork's tracer may write "
+           "another size, which waylab cannot read");
   }
 };
 using ChampSim = ChampSimRecords<64, 16, 32>;

@@ -15,6 +15,7 @@ class DrMemTrace : public Format {
   void read(Sink& sink, const char* record) {
     const auto type = little_endian<uint16_t>(record), size = little_endian<uint16_t>(record + 2);
     const uint64_t value = little_endian<Pointer>(record + 4);
+    if ((type == kMarker || type == kFooter) && !open_) return;  // a core idles between threads
     if (!std::exchange(open_, type != kFooter) && type != kHeader)
       reject("it is not a drmemtrace header; a .raw file needs DynamoRIO's post-processing first");
     if (type <= kWrite)  // the size is 0 where DynamoRIO cannot tell it

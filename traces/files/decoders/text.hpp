@@ -23,6 +23,7 @@ struct Lackey : Format {
 
   template <class Isa>
   bool read(Sink& sink, Cursor& line) {
+    if (line.take("sb ")) return true;  // of --trace-superblocks
     const char kind = line.lower();
     if (kind != 'i' && kind != 'l' && kind != 's' && kind != 'm')
       return line.take("==") || line.take("--");  // Valgrind's own remarks
