@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import simpy
@@ -35,6 +36,15 @@ class Backend(ABC):
         """How far the wall's clock is past the time that `advance` last returned."""
         return 0
 
+    @property
+    def is_stopping(self) -> bool:
+        """Whether the run is to end, complete, after the next sample."""
+        return False
+
+    def timing_policy(self) -> AbstractContextManager[None]:
+        """Around each call of the policy. It raises RunError if that hangs."""
+        return nullcontext()
+
     def performs_workload(self, plan: TenantPlan) -> bool:
         """False if it runs a real program in the workload's place."""
         return True
@@ -56,7 +66,7 @@ class Backend(ABC):
 
     @abstractmethod
     def advance(self, until_ns: int, progress: Progress, until_traces_end: bool) -> int:
-        """Lets time pass, and returns the time reached: earlier only if the last trace ended."""
+        """Lets time pass, and returns the time reached: earlier if a trace ended, or it stops."""
 
     @property
     @abstractmethod

@@ -21,6 +21,8 @@ class Simulated(Backend):
     offers = frozenset(Need)
 
     def __init__(self, timeline: Timeline, exact: bool) -> None:
+        if timeline.is_endless:
+            raise InputError("the simulator needs a `duration`; only the host runs until stopped")
         self.limits = timeline.limits
         self._platform = timeline.platform
         self._exact = exact

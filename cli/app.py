@@ -10,7 +10,7 @@ from typer.core import TyperGroup
 _SECTIONS = {
     "Start": ("list", "init", "run", "compare", "report"),
     "Study": ("sweep", "mixes", "zero-loss", "probe", "trace"),
-    "Check a policy": ("explain", "replay", "diff"),
+    "Check a policy": ("explain", "replay", "diff", "emulate"),
     "Advise a live server": ("import", "fit", "optimize"),
     "Use a real machine": ("doctor", "calibrate", "restore"),
     "Check the model": ("validate", "fit-platform"),

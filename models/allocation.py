@@ -102,6 +102,10 @@ class Allocation:
     def ways(self, name: str) -> int:
         return self.mask(name).ways
 
+    def bandwidth(self, name: str) -> int:
+        """Its MBA setting, in per cent."""
+        return self.group_of(name).bandwidth_percent
+
     def with_ddio(self, ways: int | WayMask, *, socket: int | None = None, why: str = "") -> Self:
         """A count is taken from the top way down. Without `socket`, every socket changes."""
         total = self.sockets[0].all_ways.ways

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from ..models import InputError
 from ..models.output import write_file
 from .intervals import convert_to_parquet
 from .summary import Summary
+
+_MOST_ROTATED_BYTES = 2**24  # of each file: some hours of a few tenants
 
 
 def claim_folder(path: Path) -> Path:
@@ -31,9 +34,10 @@ def write_json(file: Path, value: object) -> None:
 class RunFolder:
     """Intervals go to `intervals.jsonl`, which survives a kill, and become Parquet at the end."""
 
-    def __init__(self, path: Path, inputs: Mapping[str, bytes]) -> None:
+    def __init__(self, path: Path, inputs: Mapping[str, bytes], rotates: bool = False) -> None:
         """`inputs` are the files that it takes to repeat the run, by name. A scenario may hold
-        secrets, in commands and their environment."""
+        secrets, in commands and their environment. If it `rotates`, old rows make room for new."""
+        self._most_bytes = _MOST_ROTATED_BYTES if rotates else inf
         self.path = claim_folder(path)
         for name, content in inputs.items():
             write_file(path / name, content, private=name == "scenario.yaml")
@@ -57,3 +61,7 @@ class RunFolder:
     def _append(self, name: str, lines: Iterable[bytes]) -> None:
         with (self.path / name).open("ab") as file:
             file.write(b"".join(line + b"\n" for line in lines))
+            is_full = file.tell() > self._most_bytes
+        if is_full:
+            rows = (self.path / name).read_bytes()
+            write_file(self.path / name, rows[rows.index(b"\n", len(rows) // 2) + 1 :])

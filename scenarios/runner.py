@@ -56,7 +56,7 @@ def run(
     chosen = replace(chosen, timeline=with_rings_sized(chosen.timeline, policy_object))
     with closing(_open(backend, chosen.timeline, exact, path, dry_run)) as machine:
         machine.check_policy(policy_object)
-        folder = RunFolder(path, inputs) if path else None
+        folder = RunFolder(path, inputs, rotates=chosen.timeline.is_endless) if path else None
         return run_on(machine, chosen, policy_object, folder, progress)
 
 

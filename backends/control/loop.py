@@ -58,10 +58,11 @@ class ControlLoop:
                 env.step()
             self._apply()
             next_ns = int(min(env.peek(), end_ns or env.peek()))
-            open_ended = end_ns is None and not self._awaited
+            open_ended = end_ns is None and not self._awaited and not self._timeline.is_endless
             reached_ns = self._backend.advance(next_ns, progress, open_ended)
             self._sample(reached_ns)
-            if reached_ns == end_ns or (open_ended and not self._backend.awaits_traces):
+            traces_ended = open_ended and not self._backend.awaits_traces
+            if reached_ns == end_ns or traces_ended or self._backend.is_stopping:
                 self._recorder.warn(*self._timing.warnings())
                 return
 
@@ -93,7 +94,8 @@ class ControlLoop:
         while True:
             run_ns = timeline.duration_ns or _OPEN_ENDED_STRETCH * self._now_ns
             default_ns = max(run_ns // _SAMPLES_PER_RUN, _SHORTEST_DEFAULT_SAMPLE_NS)
-            period_ns = timeline.sample_ns or min(default_ns, NS_PER_SECOND)
+            default_ns = NS_PER_SECOND if timeline.is_endless else min(default_ns, NS_PER_SECOND)
+            period_ns = timeline.sample_ns or default_ns
             next_ns = ((self._now_ns + self._backend.lag_ns) // period_ns + 1) * period_ns
             if self._now_ns < timeline.warmup_ns:
                 next_ns = min(next_ns, timeline.warmup_ns)
@@ -185,7 +187,8 @@ class ControlLoop:
     def _ask(self, call: Call, window: Window) -> Decision:
         seen = self._timeline.faults.spoil(self._observe(window), self._timeline.seed)
         in_force = seen.allocation
-        decision = consult(self._policy, call, seen, self._backend.offers)
+        with self._backend.timing_policy():
+            decision = consult(self._policy, call, seen, self._backend.offers)
         self._recorder.add_decision(call, seen, decision)
         if call == "arrange":
             self._timing.note_arranged(seen, decision.wake_after)

@@ -17,6 +17,15 @@ class File:
     write: Callable[[str], None] | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Registers(File):
+    """A device whose offsets are register numbers, each of eight bytes."""
+
+    read: Callable[[], str] = str
+    get: Callable[[int], int]
+    set: Callable[[int, int], None]
+
+
 Folder = dict[str, "File | Folder | Callable[[], Folder]"]
 """A function stands for a folder that is listed only if a path leads through it."""
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,12 @@ from ..plan.preflight import check_policy, check_scenario, tenants_obstacles
 from ..plan.timeline import TenantPlan, Timeline
 from .capabilities import Survey
 from .ddio import DdioRegister
+from .emulated import EmulatedKernel, is_emulated, with_placeholders
 from .linux.dry_run import DryRun
 from .linux.kernel import Kernel
 from .linux.processes import ProcessTable
 from .meters import Meters
+from .prometheus import Exporter
 from .resctrl_groups import Classes
 from .restore.machine_lock import Custody
 from .run_warnings import machine_warnings, rival_tools, sibling_warnings
@@ -29,6 +31,7 @@ from .sanitize.sanitizer import Sanitizer, sanitizing_obstacle
 from .scenario_check import check_fit, limits_of
 from .tenants.context import Site
 from .tenants.manager import Tenancy
+from .watchdog import time_limit
 
 _TEND_NS = 20_000_000
 
@@ -42,11 +45,13 @@ class Host(Backend):
         dry_run: bool = False,
     ) -> None:
         """`results` is the run folder, for the tenants' logs."""
+        if kernel is None and is_emulated():
+            kernel, timeline = EmulatedKernel(), with_placeholders(timeline)
         check_scenario(timeline)
         self._timeline = timeline
         self._kernel = DryRun(kernel or Kernel()) if dry_run else kernel or Kernel()
         with ExitStack() as stack, _as_run_error():
-            self._custody = Custody(self._kernel)
+            self._custody = Custody(self._kernel, stops_gently=timeline.is_endless)
             stack.callback(self._custody.close)
             self._set_up(results, stack)
             self._allocation = self._requested = self._read_back(Allocation.declared(self.limits))
@@ -80,6 +85,9 @@ class Host(Backend):
         stack.callback(self._tenancy.close)
         self._meters = Meters(survey, limits.sockets)
         stack.callback(self._meters.close)
+        self._exporter = Exporter(options.metrics) if options.metrics else None
+        if self._exporter:
+            stack.callback(self._exporter.close)
 
     def _check_declared_partitions(self) -> None:
         """Tenants that declare no mask are checked once the policy has placed them."""
@@ -138,7 +146,7 @@ class Host(Backend):
             while True:
                 self._tenancy.tend()
                 progress(min(self._now_ns, until_ns))
-                if until_traces_end and not self.awaits_traces:
+                if self.is_stopping or (until_traces_end and not self.awaits_traces):
                     until_ns = min(until_ns, max(self._now_ns, self._reached_ns + 1))
                 if (left_ns := until_ns - self._now_ns) > 0:
                     self._kernel.sleep(min(left_ns, _TEND_NS))
@@ -154,8 +162,15 @@ class Host(Backend):
             for each in programs
         )
 
+    @property
+    def is_stopping(self) -> bool:
+        return self._custody.is_asked_to_stop
+
+    def timing_policy(self) -> AbstractContextManager[None]:
+        return time_limit(self._timeline.host.policy_timeout)
+
     def performs_workload(self, plan: TenantPlan) -> bool:
-        return not plan.launch.names_a_program
+        return not self._tenancy.running[plan.tenant.name].launch.names_a_program
 
     def has_ended(self, tenant: str) -> bool:
         return self._tenancy.running[tenant].has_ended
@@ -171,6 +186,8 @@ class Host(Backend):
                 self._site.warn(warning)
             self._allocation = self._read_back(self._requested)
             self._aim_meters()
+        if self._exporter:
+            self._exporter.add(sample, self._allocation)
         return sample
 
     def allocation(self) -> Allocation:
@@ -198,7 +215,8 @@ class Host(Backend):
         self._tenancy.admit(plan)
 
     def change(self, plan: TenantPlan) -> None:
-        self._tenancy.running[plan.tenant.name].change(plan)
+        if not isinstance(self._kernel, EmulatedKernel):  # whose scenario has the same event
+            self._tenancy.running[plan.tenant.name].change(plan)
 
     def redeclare(self, tenant: Tenant) -> None:
         program = self._tenancy.running[tenant.name]
@@ -229,7 +247,7 @@ class Host(Backend):
         programs = self._tenancy.running.values()
         while True:
             self._tenancy.tend()
-            if all(each.is_ready or each.paused for each in programs):
+            if self.is_stopping or all(each.is_ready or each.paused for each in programs):
                 break
             progress(0)
             self._kernel.sleep(_TEND_NS)
@@ -246,6 +264,7 @@ class Host(Backend):
         self._requested = replace(allocation, why="")
         self._allocation = self._read_back(self._requested)
         self._aim_meters()
+        self._meters.note_regrouping()
 
     def _roll_back(self) -> None:
         """Tenants that were arriving have not started yet."""

@@ -70,8 +70,7 @@ class Survey:
             Need.STALL_COUNTERS: self.perf_obstacle
             or (None if "stall_cycles" in names else self._unknown_cpu),
             Need.DDIO_COUNTERS: self.uncore_obstacle(self.events.ddio),
-            Need.MEMORY_COUNTERS: self.uncore_obstacle(self.events.memory)
-            or self._lacks(TRAFFIC in features.events, "MBM", "mbmtotal"),
+            Need.MEMORY_COUNTERS: self._lacks(TRAFFIC in features.events, "MBM", "mbmtotal"),
             Need.STRESSORS: None if shutil.which("stress-ng") else "install stress-ng",
             Need.CPUS: None,
             Need.PAUSES: None,

@@ -6,9 +6,10 @@ from math import nan
 
 from ...models import DdioCounters, Latencies, SocketCounters, TenantCounters
 from ...models.sample import Sample
-from .capabilities import Survey
+from .capabilities import TRAFFIC, Survey
 from .linux.perf import Counters, on_uncore
 from .linux.perf_events import Uncore
+from .linux.resctrl import ROOT
 from .tenant_meter import TenantMeter
 from .tenants.lifecycle import Program
 
@@ -24,6 +25,16 @@ class Meters:
         self._ddio = self._open(survey.events.ddio, sockets)
         self._memory = self._open(survey.events.memory, sockets)
         self._taken_ns = survey.kernel.now_ns()
+        # Without the memory controllers' counters, a socket's traffic is that of all its groups.
+        by_groups = (
+            survey.uncore_obstacle(survey.events.memory) and TRAFFIC in survey.features.events
+        )
+        self._summed_domains = survey.topology.domains[:sockets] if by_groups else ()
+        self._summed_bytes = self._sum_groups()
+
+    def note_regrouping(self) -> None:
+        """A group takes its count with it when it goes."""
+        self._summed_bytes = self._sum_groups()
 
     def aim(self, program: Program, socket: int) -> None:
         """Called whenever its group or its CPUs may have changed."""
@@ -41,6 +52,7 @@ class Meters:
             self._tenants[name].take()
         for counters in *self._ddio, *self._memory:
             counters.take()
+        self.note_regrouping()
         self._taken_ns = self._survey.kernel.now_ns()
 
     def take(self, programs: Mapping[str, Program]) -> Sample:
@@ -48,15 +60,18 @@ class Meters:
         with self._survey.resctrl.locked(exclusive=False):
             before_ns, self._taken_ns = self._taken_ns, self._survey.kernel.now_ns()
             counts = {name: self._tenants[name].take() for name in programs}
+            before_bytes, self._summed_bytes = self._summed_bytes, self._sum_groups()
+        moved = (new - old for old, new in zip(before_bytes, self._summed_bytes, strict=True))
+        summed_bytes = [each if each >= 0 else nan for each in moved] or [nan] * len(self._memory)
         self._leave_the_rest(counts, programs)
         elapsed_ns = self._taken_ns - before_ns
         sockets = tuple(
             SocketCounters(
                 elapsed_ns=elapsed_ns,
                 ddio=DdioCounters(elapsed_ns=elapsed_ns, **ddio.take()),
-                memory_bytes=memory.take().get("memory_bytes", nan),
+                memory_bytes=memory.take().get("memory_bytes", summed),
             )
-            for ddio, memory in zip(self._ddio, self._memory, strict=True)
+            for ddio, memory, summed in zip(self._ddio, self._memory, summed_bytes, strict=True)
         )
         tenants, work = {}, {}
         for name, program in programs.items():
@@ -74,6 +89,14 @@ class Meters:
             meter.close()
         for counters in *self._ddio, *self._memory:
             counters.close()
+
+    def _sum_groups(self) -> list[float]:
+        resctrl = self._survey.resctrl
+        groups = [ROOT, *resctrl.control_groups()] if self._summed_domains else []
+        return [
+            sum(resctrl.count(group, domain.cache_id, TRAFFIC) for group in groups)
+            for domain in self._summed_domains
+        ]
 
     def _leave_the_rest(
         self, counts: Mapping[str, dict[str, float]], programs: Mapping[str, Program]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_validator
 
-from ...models.parsing.settings import BadKey, Settings, within
+from ...models.parsing.settings import BadKey, Settings, added_key, within
 from ...models.parsing.units import Count, Duration
 
 _ADOPTED = "pids", "cgroup", "container"
@@ -54,6 +54,16 @@ def is_pattern(cgroup: str) -> bool:
 
 def _from_scenario(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ""), path.expanduser()).resolve()
+
+
+def _parse_address(written: object) -> str:
+    """Only this machine can reach a port that is given alone."""
+    host, _, port = str(written).strip().rpartition(":")
+    if not port.isdecimal() or not 0 < int(port) < 2**16:
+        raise ValueError(
+            "expected a port such as 9464, or an address and port such as 0.0.0.0:9464"
+        )
+    return f"{host or '127.0.0.1'}:{port}"
 
 
 Command = Annotated[tuple[str, ...], BeforeValidator(_split_command), AfterValidator(_is_runnable)]
@@ -130,3 +140,7 @@ class HostOptions(Settings):
     # is kept off those of critical and secure tenants.
     confine_system: bool | None = None
     untried_ddio: bool = False  # write the DDIO mask on any Intel model, and any contiguous value
+    policy_timeout: Annotated[Duration, within(10**6, 10**15, "1ms or more")] = added_key(
+        Duration("30s")
+    )
+    metrics: Annotated[str, BeforeValidator(_parse_address)] | None = added_key(None)

@@ -103,7 +103,7 @@ class Timeline:
     faults: CounterFaults = field(default_factory=CounterFaults)
     host: HostOptions = field(default_factory=HostOptions)
     sanitizer: SanitizerOptions = field(default_factory=SanitizerOptions)
-    duration_ns: int | None  # None: until every trace has stopped
+    duration_ns: int | None  # None: until every trace has stopped, or else until it is stopped
     warmup_ns: int
     sample_ns: int | None  # None: chosen from the duration
     tenants: tuple[str, ...]
@@ -132,6 +132,12 @@ class Timeline:
         files = self.platform.files().union(*(each.files() for each in workloads))
         hash_file = self.platform.llc.hash_file
         return sorted(files | ({masks_beside(hash_file)} if hash_file else set()))
+
+    @property
+    def is_endless(self) -> bool:
+        """It goes on until it is stopped, as a controller of running tenants does."""
+        ends = any(plan.workload and plan.workload.ends for plan in self.plans)
+        return self.duration_ns is None and not ends
 
     @property
     def has_secure_tenants(self) -> bool:

@@ -33,11 +33,12 @@ def doctor(
         )
         from ...backends.host.capabilities import Survey
         from ...backends.host.doctor import examine
+        from ...backends.host.emulated import EmulatedKernel, is_emulated
         from ...backends.host.linux.kernel import Kernel
 
         if save:
             check_new(save)
-        survey = Survey(Kernel())
+        survey = Survey(EmulatedKernel() if is_emulated() else Kernel())
         findings = examine(survey)
         if as_json:
             print_json([asdict(finding) for finding in findings])

@@ -43,8 +43,11 @@ def compile_timeline(
     )
     if settings.jobs:
         return with_jobs(document, settings.jobs, timeline)
-    if not settings.duration and not any(map(ends_by_itself, timeline.plans)):
-        raise document.error(("duration",), "is required, unless a trace has `at_end: stop`")
+    if timeline.is_endless and not all(plan.launch.is_adopted for plan in timeline.plans):
+        problem = (
+            "is required, unless a trace has `at_end: stop` or every tenant is running already"
+        )
+        raise document.error(("duration",), problem)
     return timeline
 
 

@@ -78,6 +78,8 @@ class Method:
 
     def task(self, label: str, scenario: Scenario, prefix: str = "") -> Task:
         """It still needs `with_seed`."""
+        if scenario.timeline.is_endless:
+            raise InputError(f"{scenario.name}: a study needs a `duration`")
         key = prefix + fingerprint(scenario, self.exact, self.backend)
         return Task(key, label, scenario, partial(run, exact=self.exact, backend=self.backend))
 

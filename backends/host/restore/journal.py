@@ -15,6 +15,7 @@ from ..linux.kernel import Kernel
 from .undo import Adopted, Entry, Mishap, Register, RootMasks
 
 FORMAT = 1
+_COMPACTED_BYTES = 2**20
 
 
 @cache
@@ -36,6 +37,7 @@ class Journal:
         self._kernel = kernel
         self._entries: list[Entry] = []
         self._descriptor: int | None = None
+        self._most_bytes = _COMPACTED_BYTES
         self.mishaps: list[str] = []
         if kernel.dry:
             check_is_free(kernel)
@@ -58,6 +60,8 @@ class Journal:
         known = [entry for entry in entries if entry in self._entries]
         self._append("undone", known)
         self._entries = [entry for entry in self._entries if entry not in known]
+        if self._descriptor is not None and os.fstat(self._descriptor).st_size > self._most_bytes:
+            self._compact(self._descriptor)
 
     def undo(self, entries: Iterable[Entry]) -> list[str]:
         """Says what it did. Tries all, keeps those that fail, and then raises RunError."""
@@ -85,6 +89,20 @@ class Journal:
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None
+
+    def _compact(self, old_descriptor: int) -> None:
+        """Into a file of the open entries alone, which is locked before it takes the name."""
+        (draft := self._file.with_suffix(".part")).unlink(missing_ok=True)
+        self._descriptor = _claim(draft)
+        try:
+            self._append("do", self._entries)
+            draft.replace(self._file)
+        except BaseException:
+            os.close(self._descriptor)
+            self._descriptor = old_descriptor
+            raise
+        os.close(old_descriptor)
+        self._most_bytes = max(_COMPACTED_BYTES, 2 * os.fstat(self._descriptor).st_size)
 
     def _header(self) -> dict[str, object]:
         return {"format": FORMAT, "boot": self._kernel.read("/proc/sys/kernel/random/boot_id")}
@@ -148,6 +166,8 @@ def check_is_free(kernel: Kernel) -> None:
 def _lock(descriptor: int, file: Path) -> None:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if not os.fstat(descriptor).st_nlink:  # its holder has just compacted it
+            raise BlockingIOError
     except BlockingIOError:
         raise RunError(f"another waylab is using this machine: it holds {file}") from None
 

@@ -17,7 +17,9 @@ class Interrupted(KeyboardInterrupt):
 class Custody:
     """Begins by undoing what a killed run left. Only the main thread can catch signals."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, stops_gently: bool = False) -> None:
+        """With `stops_gently`, the first signal only sets `is_asked_to_stop`."""
+        self._stops_gently, self.is_asked_to_stop = stops_gently, False
         self.journal = Journal(kernel)
         self._patient = True
         self._caught: int | None = None
@@ -53,6 +55,9 @@ class Custody:
             signal.signal(*self._handlers.popitem())
 
     def _catch(self, number: int, frame: FrameType | None) -> None:
+        if self._stops_gently and not self.is_asked_to_stop:
+            self.is_asked_to_stop = True
+            return
         self._caught = number
         if not self._patient:
             self._deliver()

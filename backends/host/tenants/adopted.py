@@ -107,6 +107,19 @@ class Adoptee(Program):
             self._record(Adopted(monitor, self._patterns, tuple(origins), pinned_to=pinned_to))
             self._pinned_to |= {self.cpus}
             self._recorded |= {origin.thread for origin in origins}
+            self._forget_the_dead()
+
+    def _forget_the_dead(self) -> None:
+        """Pods come and go for months. The first entry stays, as the origin of unknown threads."""
+        adoptions = [each for each in self._entries if isinstance(each, Adopted)]
+        for entry in adoptions[1:]:
+            threads = {origin.thread for origin in entry.origins}
+            is_alone = sum(each.pinned_to == entry.pinned_to for each in adoptions) == 1
+            if not is_alone and threads and not any(is_alive(self.site.kernel, t) for t in threads):
+                self.site.journal.forget(entry)
+                self._entries.remove(entry)
+                adoptions.remove(entry)
+                self._recorded -= threads
 
     def _inherited(self, group: str, cpus: set[int]) -> bool:
         """Whether a thread was born with waylab's settings, which are no place to go back to."""

@@ -12,6 +12,8 @@ from ..linux.resctrl import Resctrl
 from ..restore.journal import Journal
 from ..restore.undo import Scratch
 
+_MOST_WARNINGS = 200  # a run may last for months
+
 
 @dataclass
 class Site:
@@ -25,7 +27,8 @@ class Site:
     adopted: dict[str, frozenset[int]] = field(default_factory=dict)  # processes, by tenant
 
     def warn(self, warning: str) -> None:
-        self.warnings[warning] = None
+        if len(self.warnings) < _MOST_WARNINGS:
+            self.warnings[warning] = None
 
     @cached_property
     def scratch(self) -> Path:
