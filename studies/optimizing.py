@@ -46,6 +46,7 @@ def optimize(
     runs: int | None = None,
     trials: int = 20,
     least_gain: float = 0.02,
+    protect_critical: bool = True,
     seed: int | None = None,
     exact: bool = False,
     out: Location | None = None,
@@ -57,10 +58,13 @@ def optimize(
 
     It tries up to `runs` allocations, and then the best few in `trials` variations of whatever is
     assumed. `advice` is the winner, or `current` if that gains `least_gain` or less; its `policy`
-    is text that `run` and `compare` take. docs/advice.md describes the other keys.
+    is text that `run` and `compare` take. With `protect_critical`, it harms no critical tenant in
+    any trial. docs/advice.md describes the other keys.
     """
     base = scenario if isinstance(scenario, Scenario) else load(scenario)
     base = base if seed is None else base.with_seed(seed)
+    if misfit := base.settings.misfit:
+        raise InputError(f"{base.name} disagrees with its counters, so it gives no advice. {misfit}")
     if not 0 <= least_gain < 1:
         raise InputError(f"least gain = {least_gain:.0%}: allowed: 0% to 99%")
     space, objective = Space.of(base, search), Objective.parse(base, goal, at_most, at_least)
@@ -71,7 +75,7 @@ def optimize(
         farm.journal.refuse_others({reference.key}, "search")
         each_trial = 1 + MOST_FINALISTS + len(base.timeline.tenants)
         farm.expected_runs += min(most_runs, space.size) + (1 + trials) * each_trial
-        searcher = Searcher(farm, method, reference, space, objective)
+        searcher = Searcher(farm, method, reference, space, objective, protect_critical)
         ranked = searcher.search(most_runs)
         finalists = shortlist(searcher, ranked)
         finalists += _safer(farm, searcher, finalists, varied, most_runs)
@@ -99,8 +103,12 @@ def _safer(
     farm: Farm, searcher: Searcher, finalists: Sequence[Candidate], trials: Trials, most_runs: int
 ) -> list[Candidate]:
     """A search ends at the edge of the limits. If trials cross it, it goes on in the hardest."""
-    runs = searcher.try_on(trials.scenarios, list(map(searcher.space.policy, finalists)))
-    field = [Entrant(list(map(searcher.objective.score, own))) for own in runs]
+    policies = [searcher.scenario.policy, *map(searcher.space.policy, finalists)]
+    now, *runs = searcher.try_on(trials.scenarios, policies)
+    field = [
+        Entrant(list(map(searcher.objective.score, own)), harms=searcher.harms(own, now))
+        for own in runs
+    ]
     if not trials.scenarios or (hardest := hardest_trial(field)) is None:
         return []
     farm.expected_runs += 2 * most_runs
@@ -120,7 +128,7 @@ def _verdict(
         runs = [[searcher.current], *([searcher.runs[each]] for each in finalists)]
     complexities = [(), *map(space.complexity, finalists)]
     field = [
-        Entrant(list(map(objective.score, own)), complexity)
+        Entrant(list(map(objective.score, own)), complexity, searcher.harms(own, runs[0]))
         for own, complexity in zip(runs, complexities, strict=True)
     ]
     current, winner = field[0], winner_of(field[1:])
@@ -134,10 +142,11 @@ def _verdict(
     others = sorted((each for each in field[1:] if each is not winner), key=lambda each: each.rank)
     best = Fixed(**policies[field.index(winner)].parameters)
     recipes = fixed_recipes(best, scenario.timeline) if change and advised.is_dependable else {}
+    mostly_holds = 2 * advised.meets_limits >= len(advised.scores)
     limited = [limit.figure for limit in objective.limits]
     return {
         "change": change,
-        "feasible": advised.is_dependable,
+        "feasible": advised.is_dependable or (not change and mostly_holds and winner.is_dependable),
         "advice": entries[advised],
         "current": entries[current],
         "finalists": [entries[each] for each in (winner, *others)],
@@ -158,6 +167,7 @@ def _standing(entrant: Entrant, field: Sequence[Entrant], objective: Objective) 
         "wins": entrant.wins(field),
         "beats_current": entrant.beats(current),
         "meets_limits": entrant.meets_limits,
+        "harmful_trials": entrant.harmful_trials,
     }
 
 

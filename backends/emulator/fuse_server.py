@@ -17,7 +17,8 @@ from .tree import File, FileTree, Registers, os_error
 
 _REGISTER_BYTES = 8
 _CLONE_FS = 0x200
-_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
 def calling_thread() -> int:

@@ -90,11 +90,11 @@ def _end_descendants() -> None:
     with suppress(ChildProcessError):
         while True:
             # A glob would look at /proc/mounts too, whose server may have died.
-            for process in filter(str.isdigit, os.listdir("/proc")):
-                with suppress(OSError):
-                    stat = Path("/proc", process, "stat").read_bytes()
+            for process in Path("/proc").iterdir():
+                with suppress(OSError, ValueError):
+                    number, stat = int(process.name), (process / "stat").read_bytes()
                     if int(stat.rpartition(b")")[2].split()[1]) == os.getpid():
-                        os.kill(int(process), signal.SIGKILL)
+                        os.kill(number, signal.SIGKILL)
             os.wait()
 
 

@@ -42,6 +42,9 @@ def optimize(
     least_gain: Annotated[
         str, Option(metavar="SHARE", help="Advise no change for this gain or less.")
     ] = "2%",
+    allow_harm: Annotated[
+        bool, Option("--allow-harm", help="Let critical tenants fare worse than they do now.")
+    ] = False,
     workers: WorkerCount = None,
     scheduler: Scheduler = None,
     overrides: Overrides = None,
@@ -75,6 +78,7 @@ def optimize(
                 runs=runs,
                 trials=trials,
                 least_gain=parse_number(least_gain),
+                protect_critical=not allow_harm,
                 seed=seed,
                 exact=exact,
                 out=folder,

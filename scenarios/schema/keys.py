@@ -12,7 +12,7 @@ from pydantic import (
 from ...backends.plan.faults import CounterFaults
 from ...backends.plan.launch import HostOptions, Launch
 from ...models import Duration, WayMask
-from ...models.parsing.settings import BadKey, Settings, any_case, within
+from ...models.parsing.settings import BadKey, Settings, added_key, any_case, within
 from ...models.parsing.units import Count, Percent, PerSecond, Share
 from ...models.sanitizing import SanitizerOptions
 from ...models.tenant import Priority
@@ -126,6 +126,7 @@ class ScenarioSettings(Settings):
     jobs: JobsSettings | None = None
     events: tuple[EventSettings, ...] = ()
     alternatives: tuple[dict[str, Any], ...] = ()  # sets of dotted keys that may be as true
+    misfit: str = added_key("")  # where a fitted scenario disagrees with its counters
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -9,6 +9,7 @@ from .observed import Counted, Point
 from .run_input import Source
 
 TOLERANCE = 0.1
+MOST_ERROR = 2 * TOLERANCE  # in any counter, for a fit that advice may rest on
 _FEW_A_SECOND = 2e5  # lines; an error in fewer is taken against this many
 
 

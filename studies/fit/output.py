@@ -9,7 +9,7 @@ import yaml
 from ...models.parsing.units import MIB
 from ...runs.summary import Summary
 from ..reports.findings import Findings, Table
-from .agreement import TOLERANCE
+from .agreement import MOST_ERROR, TOLERANCE
 
 _UNDETERMINED_SPREAD = 1.15
 _COLUMNS = {
@@ -44,6 +44,8 @@ def scenario_text(fit: Summary) -> str:
     """Its description says how good the fit is, which `optimize` repeats."""
     tree = fit["scenario"]
     tree = tree | {"description": f"{tree['description']} {next(_conclusion(fit))}"}
+    if fit["worst_error"] > MOST_ERROR:
+        tree["misfit"] = f"{next(_conclusion(fit))} {_remedy(fit)}"
     return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
 
 
@@ -79,13 +81,34 @@ def fit_findings(fit: Summary) -> Findings:
     )
 
 
+def _worst(fit: Summary) -> Summary:
+    return dict(max(fit["agreement"], key=lambda row: abs(row["error"])))
+
+
+def _remedy(fit: Summary) -> str:
+    name = _worst(fit)["subject"]
+    workload = fit["scenario"]["tenants"].get(name, {}).get("workload", {})
+    if workload.get("kind", "forwarder") == "forwarder":  # DDIO's counters are its devices'
+        return (
+            "Measure the packet rate and size, the ring size and the number of flows, declare them "
+            "in a `forwarder` workload, and fit again with `--keep`."
+        )
+    return (
+        f"Check that the platform file is this machine's and that the log has all of {name}'s CPUs, "
+        f"or count again with {name} in other ways."
+    )
+
+
 def _conclusion(fit: Summary) -> Iterator[str]:
-    worst = max(fit["agreement"], key=lambda row: abs(row["error"]))
+    worst = _worst(fit)
     if fit["worst_error"] <= TOLERANCE:
         yield f"The fitted scenario reproduces every counter within {fit['worst_error']:.1%}."
     else:
         figure = worst["figure"].removesuffix("_bytes")
         yield f"The fit is off by {worst['error']:+.0%} in {worst['subject']}'s {figure}."
+    if fit["worst_error"] > MOST_ERROR:
+        yield f"`optimize` gives no advice from it. {_remedy(fit)}"
+        return
     if not fit["alternatives"]:
         yield "It has no alternatives, so `optimize` will not know what is undetermined."
         return

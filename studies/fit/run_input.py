@@ -28,7 +28,7 @@ from .observed import Point, points_of
 MOST_TENANTS = 64
 Workloads = Mapping[str, Tree]
 
-_CARRIED_KEYS = "priority", "socket", *Launch.model_fields
+_CARRIED_KEYS = "priority", "socket", "io", *Launch.model_fields
 _FILLS = 3  # of the LLC by the slowest tenant that matters, before anything is counted
 _LEAST_REFERENCES = 1e6  # a second, of a tenant that matters
 _WARMUP_MS = 10, 1000

@@ -59,6 +59,8 @@ def _conclusion(advice: Summary, goal: Figure) -> Iterator[str]:
         )
     elif advice["change"]:
         yield f"Change to #1, which takes {effect}."
+        if best["gain"] < 0:
+            yield "The goal gets worse; the reason to change is that a limit is broken now."
         if trials:
             yield (
                 f"It wins in {best['wins']} of {trials} trials, and beats the current allocation "
@@ -80,6 +82,8 @@ def _conclusion(advice: Summary, goal: Figure) -> Iterator[str]:
 
 def _why_not(advice: Summary) -> str:
     best = advice["finalists"][0]
+    if harmful := best.get("harmful_trials"):
+        return f", but harms a critical tenant in {harmful} of {max(advice['trials'], 1)} trials"
     if best["gain"] <= advice["least_gain"]:
         return f"; a change must gain more than {advice['least_gain'] * 100:g}%"
     if best["meets_limits"] < advice["current"]["meets_limits"]:
@@ -111,6 +115,8 @@ def _rows(advice: Summary, goal: Figure) -> Iterator[Sequence[str]]:
             *(f"{each['gain_range'][0]:+.1%}" for each in entries[1:]),
         ]
         yield [f"wins, of {trials}", *(str(each["wins"]) for each in entries)]
+        if any(harmful := [each.get("harmful_trials") for each in entries]):
+            yield [f"harms a critical tenant, of {trials}", *map(str, harmful)]
         if advice["limits"]:
             yield [f"within limits, of {trials}", *(str(each["meets_limits"]) for each in entries)]
 

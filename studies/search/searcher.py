@@ -15,6 +15,7 @@ from ..execution.tasks import Method, Task
 from .climb import climb
 from .goals import Objective, Score
 from .moves import starts
+from .protection import Protection
 from .space import Candidate, Space
 
 MOST_RUNS = 100_000
@@ -31,7 +32,13 @@ class Searcher:
     """`reference` runs the scenario as it stands. A failed run ends the search with its error."""
 
     def __init__(
-        self, farm: Farm, method: Method, reference: Task, space: Space, objective: Objective
+        self,
+        farm: Farm,
+        method: Method,
+        reference: Task,
+        space: Space,
+        objective: Objective,
+        protects: bool = False,
     ) -> None:
         self._farm, self._method = farm, method
         self.scenario, self.space = reference.scenario, space
@@ -39,6 +46,7 @@ class Searcher:
         self._alone = self._solos([self.scenario])[0]
         self.current = judged(self._reference, self._alone)
         self.objective = objective.spelt_out(self.current)
+        self._protection = Protection(self.scenario, self.objective) if protects else None
         self.runs: dict[Candidate, Summary] = {}
         self.hard_cases: list[Scenario] = []  # in which the limits must hold too
 
@@ -52,8 +60,19 @@ class Searcher:
         alone = [self._alone, *self._solos(self.hard_cases)]
         runs = self._judged([self.scenario, *self.hard_cases], alone, policies)
         self.runs |= {each: own[0] for each, own in zip(candidates, runs, strict=True)}
-        scores = ([*map(self.objective.score, own)] for own in runs)
-        return [own[0]._replace(excess=sum(each.excess for each in own)) for own in scores]
+        now = [self.current, *self._judged(self.hard_cases, alone[1:], [self.scenario.policy])[0]]
+        scores = []
+        for own in runs:
+            each = list(map(self.objective.score, own))
+            excess = sum(one.excess for one in each) + sum(self.harms(own, now))
+            scores.append(each[0]._replace(excess=excess))
+        return scores
+
+    def harms(self, runs: Sequence[Summary], now: Sequence[Summary]) -> list[float]:
+        """What each run does to critical tenants, beside the present allocation's in `now`."""
+        if not self._protection:
+            return [0] * len(runs)
+        return list(map(self._protection.harm, runs, now))
 
     def try_on(
         self, scenarios: Sequence[Scenario], policies: Sequence[PolicyChoice]

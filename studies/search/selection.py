@@ -64,6 +64,11 @@ def _distance(one: Candidate, other: Candidate) -> int:
 class Entrant:
     scores: Sequence[Score]  # by trial
     complexity: tuple[int, ...] = ()
+    harms: Sequence[float] = ()  # to critical tenants, by trial
+
+    @property
+    def harmful_trials(self) -> int:
+        return sum(map(bool, self.harms))
 
     @property
     def meets_limits(self) -> int:
@@ -113,8 +118,13 @@ class Entrant:
 
 
 def hardest_trial(finalists: Sequence[Entrant]) -> int | None:
-    """Where they break the limits most. None if the best keeps them, or nobody ever does."""
+    """Where the best does most harm, or else where they break the limits most.
+
+    None if the best is harmless and keeps the limits, or if nobody ever keeps them.
+    """
     best = min(finalists, key=lambda each: each.mean[1:])
+    if best.harmful_trials:
+        return best.harms.index(max(best.harms))
     if best.is_dependable or not any(each.meets_limits for each in finalists):
         return None
     excesses = [[each.scores[n].excess for each in finalists] for n in range(len(best.scores))]
@@ -122,8 +132,9 @@ def hardest_trial(finalists: Sequence[Entrant]) -> int | None:
 
 
 def winner_of(finalists: Sequence[Entrant]) -> Entrant:
-    """The plainest of those that the trials cannot tell from the best."""
-    ranked = sorted(finalists, key=lambda each: each.rank)
+    """The plainest of those that the trials cannot tell from the best of the least harmful."""
+    least = min(each.harmful_trials for each in finalists)
+    ranked = sorted((e for e in finalists if e.harmful_trials == least), key=lambda e: e.rank)
     return min(_as_good_as(ranked[0], ranked), key=lambda each: each.complexity)
 
 
@@ -136,6 +147,10 @@ def _as_good_as(best: Entrant, others: Sequence[Entrant]) -> Iterator[Entrant]:
 
 
 def is_worth_changing(current: Entrant, winner: Entrant, least_gain: float) -> bool:
+    """The goal may get worse only if the current allocation breaks a limit in most trials."""
+    mostly_holds = 2 * current.meets_limits >= len(current.scores)
+    if winner.harmful_trials or (mostly_holds and winner.mean.cost > current.mean.cost):
+        return False
     if current.rank[0] != winner.rank[0]:
         return winner.rank[0] < current.rank[0]
     if not winner.is_dependable:

@@ -66,7 +66,7 @@ def test_a_search_that_ends_at_the_edge_of_a_limit_goes_on_in_the_hardest_trial(
     """The neighbour seems to need no cache, but in one of its two alternatives it does."""
     needy = "alternatives: [{}, {tenants.stream.workload.size: 128KiB}]"
     changes = {
-        **{"duration": "600us", "warmup": "300us", "tenants.fits.ways": 1},
+        **{"duration": "3ms", "warmup": "2ms", "tenants.fits.ways": 1},
         "tenants.fits.workload.size": "256KiB",
         "tenants.stream.workload": {"kind": "random", "size": "16KiB"},
     }
@@ -78,6 +78,32 @@ def test_a_search_that_ends_at_the_edge_of_a_limit_goes_on_in_the_hardest_trial(
     assert advice["searched_again"]
     assert safe["meets_limits"] == 2 and safe["gain"] > 0.1
     assert max(others, key=lambda each: each["gain"])["meets_limits"] == 1
+
+
+def test_a_critical_tenant_is_harmed_under_no_alternative_unless_that_is_allowed(small, write):
+    needy = "alternatives: [{}, {tenants.stream.workload.size: 128KiB}]"
+    changes = {
+        **{"duration": "3ms", "warmup": "2ms", "tenants.stream.priority": "critical"},
+        **{"tenants.fits.ways": 1, "tenants.stream.ways": 5},
+        "tenants.fits.workload.size": "256KiB",
+        "tenants.stream.workload": {"kind": "random", "size": "16KiB"},
+    }
+    scenario = load(write("unsure.yaml", small.read_text() + needy), changes)
+    careful, free = (
+        optimize(scenario, "fits.ipc", search=["ways"], runs=10, trials=2, protect_critical=each)
+        for each in (True, False)
+    )
+    now, advised, unprotected = (
+        each["summary"]["tenants"]["stream"]["slowdown"]
+        for each in (careful["current"], careful["advice"], free["advice"])
+    )
+    assert advised <= 1.02 * now < unprotected
+    assert any(each["harmful_trials"] for each in careful["finalists"])
+
+
+def test_a_fit_that_disagrees_with_its_counters_gives_no_advice(small):
+    with pytest.raises(InputError, match="no advice. Off in misses"):
+        optimize(load(small, {"misfit": "Off in misses."}))
 
 
 def test_tenants_that_do_not_compete_need_no_change(small):
@@ -118,7 +144,8 @@ def test_the_winner_keeps_to_the_limits_and_is_the_plainest_of_its_equals():
         (entrant([100] * 4), entrant([99] * 4), False),
         (entrant([100] * 4), entrant([95, 94, 95, 20]), True),
         (entrant([100] * 4), entrant([60, 130, 70, 110]), False),
-        (entrant([100] * 4, broken=1), entrant([120] * 4), True),
+        (entrant([100] * 4, broken=3), entrant([120] * 4), True),
+        (entrant([100] * 4, broken=1), entrant([120] * 4), False),
         (entrant([100] * 4), entrant([50] * 4, broken=1), False),
     ],
 )

@@ -1,0 +1,51 @@
+"""Critical tenants fare no worse under advice than they do now, without anybody asking."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import inf, log1p, sqrt
+
+from ...runs.summary import Summary
+from ...scenarios import Scenario
+from ..results import metrics
+from .goals import Figure, Limit, Objective
+
+# What two runs of one allocation can differ by.
+_SLOWDOWN_NOISE, _MISS_RATIO_NOISE, _DROP_DEVIATIONS = 0.02, 0.02, 3
+
+
+@dataclass(frozen=True)
+class Protection:
+    """A limit that the user sets on a tenant's figure takes the place of its protection."""
+
+    scenario: Scenario
+    objective: Objective
+
+    def limits(self, now: Summary) -> Iterator[Limit]:
+        """Against the present allocation's run of the same trial."""
+        limited = {limit.figure for limit in self.objective.limits}
+        for tenant in dict.fromkeys(plan.tenant for plan in self.scenario.timeline.plans):
+            if not tenant.critical:
+                continue
+            name, bounds = tenant.name, {}
+            if (slowdown := metrics.SLOWDOWN.of(now, name)) is not None:
+                bounds[metrics.SLOWDOWN] = slowdown * (1 + _SLOWDOWN_NOISE)
+            if (drops := metrics.DROPS.of(now, name)) is not None:
+                bounds[metrics.DROPS] = drops + _DROP_DEVIATIONS * sqrt(drops)
+            elif tenant.does_io and (misses := metrics.MISSES.of(now, name)) is not None:
+                # Its workload has no queue to overflow here, and the real one has.
+                bounds[metrics.MISSES] = misses + _MISS_RATIO_NOISE
+            for metric, bound in bounds.items():
+                if (figure := Figure(metric, name)) not in limited:
+                    yield Limit(figure, bound, is_upper=True)
+            yield from (
+                limit
+                for limit in self.objective.limits
+                if limit.figure.tenant == name
+                and limit.figure.metric in metrics.LATENCIES.values()
+                and limit.slack(now) >= 0
+            )
+
+    def harm(self, run: Summary, now: Summary) -> float:
+        """0 if no critical tenant suffers."""
+        slacks = (limit.slack(run) for limit in self.limits(now))
+        return sum(log1p(-slack) if slack > -inf else 1 for slack in slacks if slack < 0)
