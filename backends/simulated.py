@@ -6,7 +6,7 @@ from typing import Any
 
 import simpy
 
-from ..models import Allocation, InputError, Need, Sanitize
+from ..models import Allocation, InputError, Sanitize
 from ..models.sample import Sample
 from ..models.slice_hash import slice_hash_origin
 from ..sim.security.secure_machine import SecureMachine
@@ -18,12 +18,12 @@ from .plan.timeline import TenantPlan, Timeline
 
 
 class Simulated(Backend):
-    offers = frozenset(Need)
-
     def __init__(self, timeline: Timeline, exact: bool) -> None:
         if timeline.is_endless:
             raise InputError("the simulator needs a `duration`; only the host runs until stopped")
-        self.limits = timeline.limits
+        if timeline.has_secure_tenants and timeline.platform.llc.nodes > 1:
+            raise InputError("secure tenants are not simulated under sub-NUMA clustering")
+        self.limits, self.offers = timeline.limits, timeline.platform.offers
         self._platform = timeline.platform
         self._exact = exact
         self._seed, self._what_ifs = timeline.seed, timeline.what_ifs

@@ -86,7 +86,8 @@ class _Draw:
             first = self._chance.randint(0, self._platform.llc.ways - ways)
             tenant["mask"] = hex(2**ways - 1 << first)
         if self._sometimes(0.1):
-            tenant["bandwidth"] = f"{self._chance.randint(1, 9)}0%"
+            unit = "GB/s" if self._platform.vendor == "amd" else "0%"
+            tenant["bandwidth"] = f"{self._chance.randint(1, 9)}{unit}"
         if self._sometimes(0.1):
             tenant[self._pick(["start", "stop"])] = self._moment()
         if "sockets" in self.tree["platform"] and self._sometimes(0.3):

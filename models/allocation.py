@@ -31,6 +31,7 @@ class Group:
     mask: WayMask
     tenants: tuple[str, ...] = ()
     bandwidth_percent: int = 100
+    most_bytes_per_second: float | None = None  # of memory traffic, where limits are absolute
 
 
 @dataclass(frozen=True)
@@ -139,10 +140,7 @@ class Allocation:
         names = [group.name for group in groups]
         for name in masks.keys() - names:
             raise LookupError(f"socket {socket} has no group {name}; {suggest(name, names)}")
-        moved = (
-            Group(each.name, masks.get(each.name, each.mask), each.tenants, each.bandwidth_percent)
-            for each in groups
-        )
+        moved = (replace(each, mask=masks.get(each.name, each.mask)) for each in groups)
         sockets[socket] = replace(sockets[socket], groups=tuple(moved))
         return replace(self, sockets=tuple(sockets), why=why or self.why)
 
@@ -185,13 +183,14 @@ class Allocation:
         To admit a queued job, or move a running one, pass a copy with those filled in.
         """
         socket = self.sockets[tenant.socket]
-        plain = tenant.initial_mask is None and tenant.initial_bandwidth_percent == 100
+        bandwidth = tenant.initial_bandwidth_percent, tenant.initial_most_bytes_per_second
+        plain = tenant.initial_mask is None and bandwidth == (100, None)
         name = tenant.group or (DEFAULT_GROUP if plain else tenant.name)
         group = next((each for each in socket.groups if each.name == name), None)
         others = tuple(each for each in group.tenants if each != tenant.name) if group else ()
         if group is None or name != DEFAULT_GROUP:
             mask = tenant.initial_mask or socket.all_ways
-            group = Group(name, mask, (), tenant.initial_bandwidth_percent)
+            group = Group(name, mask, (), *bandwidth)
         joined = replace(group, tenants=(*others, tenant.name))
         return self.with_group(joined, socket=tenant.socket).with_cpus(
             tenant.name, tenant.cpus, why=why
@@ -229,7 +228,7 @@ class Allocation:
     def _own_group(self, name: str) -> tuple[int, Group]:
         socket, group = self._find(name)
         if group.name == DEFAULT_GROUP and name != DEFAULT_GROUP:
-            return socket, Group(name, group.mask, (name,), group.bandwidth_percent)
+            return socket, replace(group, name=name, tenants=(name,))
         return socket, group
 
     def _without_members(

@@ -54,7 +54,7 @@ class WayMask:
 
     @property
     def contiguous(self) -> bool:
-        return self.ways == self.last - self.first + 1
+        return not self.bits or self.ways == self.last - self.first + 1
 
     def overlaps(self, other: "WayMask") -> bool:
         return bool(self.bits & other.bits)

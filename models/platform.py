@@ -13,6 +13,7 @@ from .parsing.units import LINE_BYTES, Bytes, BytesPerSecond, Count, Duration, H
 
 Replacement = Literal["lru", "random", "srrip", "bimodal", "duelling"]
 Vendor = Literal["intel", "amd", "arm"]
+IoCaching = Literal["ddio", "io_alloc", "none"]
 Cycles = Annotated[float, within(0, 10_000)]
 Ways = Annotated[Count, within(1, 20)]
 
@@ -35,7 +36,7 @@ class L2(Settings):
 
 
 class Llc(Settings):
-    slices: Annotated[Count, within(1, 128)]
+    slices: Annotated[Count, within(1, 256)]
     sets: Annotated[Count, within(64, 16384)] = 2048
     ways: Ways
     inclusive: bool = False
@@ -43,15 +44,25 @@ class Llc(Settings):
     latency_cycles: Cycles = Field(70, alias="latency")
     peer_latency_cycles: Cycles = Field(110, alias="peer_latency")
     hash_file: ExistingFile | None = Field(None, alias="hash")
+    nodes: Annotated[Count, within(1, 6)] = added_key(1)  # of sub-NUMA clustering
+    sparse_masks: bool = added_key(False)
+
+    @property
+    def node_slices(self) -> int:
+        return self.slices // self.nodes
 
     @model_validator(mode="after")
     def _has_whole_sets(self) -> Self:
         if self.sets.bit_count() != 1:
             raise BadKey("sets", "must be a power of two")
+        if self.slices % self.nodes:
+            raise BadKey("nodes", f"must divide the {self.slices} slices evenly")
         return self
 
 
 class Ddio(Settings):
+    # AMD's io_alloc is off until it is given a mask, and has no counters.
+    kind: Annotated[IoCaching, any_case(*get_args(IoCaching))] = added_key("ddio")
     mask: WayMask | None = None  # the top two ways if not given
     bimodal: bool = True  # device fills are inserted as the next to go
     consumed_mask: WayMask = WayMask(0)  # where a core's read moves a line that a device wrote
@@ -67,6 +78,10 @@ class Nic(Settings):
     packet: Duration = Duration("12ns")  # on top, for each
 
 
+# From Linux's resctrl self-tests on Skylake (Dave Martin) and, from 50 % on, on a Gold 6254.
+_MBA_STEPS = 1, 0.667, 0.5, 0.325, 0.267, 0.264, 0.215, 0.215, 0.215
+
+
 class Memory(Settings):
     loaded_latency: tuple[tuple[BytesPerSecond, Duration], ...] = (
         (0, Duration("90ns")),
@@ -74,6 +89,7 @@ class Memory(Settings):
     )
     other_socket_latency: Duration = Duration("140ns")
     mba_delay: Duration = Duration("30ns")  # between a core's requests at 10 %
+    mba_steps: tuple[Share, ...] = added_key(_MBA_STEPS)  # of that delay, at 10 % to 90 %
 
     @model_validator(mode="after")
     def _rises(self) -> Self:
@@ -81,6 +97,9 @@ class Memory(Settings):
         rises = all(low[0] < high[0] and low[1] <= high[1] for low, high in pairwise(curve))
         if len(curve) < 2 or not rises or curve[0][0] < 0 or not curve[0][1]:
             raise BadKey("loaded_latency", "needs two or more [traffic, latency] points that rise")
+        steps = self.mba_steps
+        if len(steps) != len(_MBA_STEPS) or any(low < high for low, high in pairwise(steps)):
+            raise BadKey("mba_steps", "needs nine shares that do not rise, for 10% to 90%")
         return self
 
 
@@ -112,9 +131,10 @@ class Platform(Settings):
     name: str = "custom"
     vendor: Annotated[Vendor, any_case(*get_args(Vendor))] = added_key("intel")
     sockets: Annotated[Count, within(1, 8)] = 1
-    cores: Annotated[Count, within(1, 64)]
+    l3_domains: Annotated[Count, within(1, 32)] = added_key(1)  # in a socket; they share its memory
+    cores: Annotated[Count, within(1, 256)]  # in a socket
     threads: Annotated[Count, within(1, 2)] = 2
-    # By socket and core, for a machine that numbers its CPUs otherwise than `limits` does.
+    # By L3 domain and core, for a machine that numbers its CPUs otherwise than `limits` does.
     cpus: tuple[tuple[tuple[Count, ...], ...], ...] | None = None
     clock_hz: Annotated[Hertz, within(1e8, 1e10, "100MHz to 10GHz")] = Field(alias="clock")
     l2: L2
@@ -130,12 +150,14 @@ class Platform(Settings):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
+        if self.cores % self.l3_domains:
+            raise BadKey("l3_domains", f"must divide the {self.cores} cores evenly")
         if self.cpus and not (
-            len(self.cpus) == self.sockets
-            and all(0 < len(cores) <= self.cores and all(cores) for cores in self.cpus)
+            len(self.cpus) == self.domains
+            and all(0 < len(cores) <= self.domain_cores and all(cores) for cores in self.cpus)
         ):
             raise BadKey(
-                "cpus", f"needs, for each socket, up to {self.cores} lists of a core's CPUs"
+                "cpus", f"needs, for each L3, up to {self.domain_cores} lists of a core's CPUs"
             )
         if self.l2.sets > self.llc.sets:
             raise BadKey("l2", f"has {self.l2.sets} sets; at most a slice's {self.llc.sets}")
@@ -144,25 +166,49 @@ class Platform(Settings):
                 raise BadKey("ddio", f"{key} {mask} is wider than the LLC's {self.llc.ways} ways")
         return self
 
+    @property
+    def domains(self) -> int:
+        """The machine's L3 domains, which scenarios and policies call sockets."""
+        return self.sockets * self.l3_domains
+
+    @property
+    def domain_cores(self) -> int:
+        return self.cores // self.l3_domains
+
+    @property
+    def offers(self) -> frozenset[Need]:
+        """What such hardware can count and control."""
+        has = {
+            Need.DDIO_COUNTERS: self.ddio.kind == "ddio",
+            Need.DDIO_MASK: self.ddio.kind != "none",
+            Need.BANDWIDTH: self.vendor != "amd",  # policies give percentages
+        }
+        return frozenset(need for need in Need if has.get(need, True))
+
     def limits(self) -> Limits:
         """CPUs are numbered as Linux does: every core's first thread, then every second one."""
         total = self.sockets * self.cores
-        ddio_ways = min(2, self.llc.ways)
+        ddio_ways = min(2, self.llc.ways) if self.ddio.kind == "ddio" else 0
         ddio = self.ddio.mask or WayMask.span(self.llc.ways - ddio_ways, ddio_ways)
+        # Linux gives the least of all resources' classes, whether MBA is used or not.
+        classes = min(self.classes_with_mba or self.classes, self.classes)
         return Limits(
             ways=self.llc.ways,
-            way_bytes=self.llc.slices * self.llc.sets * LINE_BYTES,
-            classes=self.classes,
-            classes_with_mba=min(self.classes_with_mba, self.classes),
+            way_bytes=self.llc.node_slices * self.llc.sets * LINE_BYTES,
+            classes=classes,
+            classes_with_mba=min(self.classes_with_mba, classes),
             default_ddio=ddio,
             least_ddio_ways=min(2, ddio.ways),
-            sockets=self.sockets,
+            sparse_masks=self.llc.sparse_masks,
+            absolute_bandwidth=self.vendor == "amd",
+            sockets=self.domains,
+            domains_per_socket=self.l3_domains,
             cores=self.cpus
             or tuple(
                 tuple(
                     tuple(range(first + core, total * self.threads, total))
-                    for core in range(self.cores)
+                    for core in range(self.domain_cores)
                 )
-                for first in range(0, total, self.cores)
+                for first in range(0, total, self.domain_cores)
             ),
         )

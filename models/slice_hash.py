@@ -21,13 +21,15 @@ _MOST_FILE_BYTES = 2**24
 
 
 def slice_hash_for(llc: Llc) -> SliceHash:
-    return read_slice_hash(llc.hash_file, llc.slices) if llc.hash_file else built_in(llc.slices)
+    """Among the slices of one sub-NUMA node, which without clustering are all of them."""
+    slices = llc.node_slices
+    return read_slice_hash(llc.hash_file, slices) if llc.hash_file else built_in(slices)
 
 
 def slice_hash_origin(llc: Llc) -> str:
     if llc.hash_file:
         return llc.hash_file.name
-    return "measured on Skylake" if llc.slices == 16 else "generated stand-in"
+    return "measured on Skylake" if llc.node_slices == 16 else "generated stand-in"
 
 
 @cache

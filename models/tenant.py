@@ -25,6 +25,7 @@ class Tenant:
     group: str | None = None  # tenants that name the same group share a class
     initial_mask: WayMask | None = None
     initial_bandwidth_percent: int = 100
+    initial_most_bytes_per_second: float | None = None
     target_ipce: float | None = None
     target_latency_seconds: float | None = None
     target_percentile: float = 99

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 
 from .allocation import DEFAULT_GROUP, Allocation, SocketAllocation
-from .limits import BANDWIDTH_STEP_PERCENT, Limits
+from .limits import BANDWIDTH_STEP_BYTES_PER_SECOND, BANDWIDTH_STEP_PERCENT, Limits
 from .mask import WayMask
 
+_MOST_BANDWIDTH_STEPS = 2048
 _SKYLAKE_WAYS = 11  # no other generation has as many
 
 
@@ -33,17 +34,28 @@ def mask_problem(mask: WayMask, limits: Limits, least_ways: int) -> str | None:
         return f"reaches past the {limits.ways} ways of this LLC; allowed: within {limits.all_ways}"
     if mask.ways < least_ways:
         return f"holds {mask.ways} of the ways; allowed: {least_ways} to {limits.ways}"
-    if not mask.contiguous:
+    if not mask.contiguous and not limits.sparse_masks:
         whole = WayMask.span(mask.first, mask.last - mask.first + 1)
         return f"has holes; allowed: one contiguous run of ways, such as {whole}"
     return None
 
 
 def bandwidth_problem(percent: int, limits: Limits) -> str | None:
+    if percent != 100 and limits.absolute_bandwidth:
+        return "is a percentage, and this CPU's limits are absolute; allowed: a rate such as 8GB/s"
     if percent != 100 and not limits.classes_with_mba:
         return "needs MBA, which this CPU lacks; allowed: 100%"
     if percent not in range(BANDWIDTH_STEP_PERCENT, 101, BANDWIDTH_STEP_PERCENT):
         return f"is no MBA setting; allowed: 10% to 100% in steps of {BANDWIDTH_STEP_PERCENT}%"
+    return None
+
+
+def rate_limit_problem(bytes_per_second: float, limits: Limits) -> str | None:
+    if not limits.absolute_bandwidth:
+        return "is a rate, which only AMD's CPUs take; allowed: an MBA setting such as 50%"
+    steps = bytes_per_second / BANDWIDTH_STEP_BYTES_PER_SECOND
+    if not 1 <= steps <= _MOST_BANDWIDTH_STEPS or steps % 1:
+        return "is no setting; allowed: 0.125GB/s to 256GB/s in steps of 0.125GB/s"
     return None
 
 
@@ -58,12 +70,15 @@ def _socket_problems(socket: SocketAllocation, limits: Limits) -> Iterator[str]:
             yield f"{group.name}'s mask {group.mask} {problem}"
         if problem := bandwidth_problem(group.bandwidth_percent, limits):
             yield f"{group.name}'s bandwidth {group.bandwidth_percent}% {problem}"
+        if (rate := group.most_bytes_per_second) and (problem := rate_limit_problem(rate, limits)):
+            yield f"{group.name}'s bandwidth {rate / 1e9:g}GB/s {problem}"
     throttled = any(group.bandwidth_percent < 100 for group in socket.groups)
     most = limits.classes_with_mba if throttled else limits.classes
     if len(names) > most:
         yield (
             f"{len(names)} classes are needed, the default one included; allowed: {most}"
-            f"{' while bandwidth is limited' if throttled else ''}. Tenants can share a group"
+            f"{' while bandwidth is limited' if most < limits.classes else ''}. Tenants can share "
+            "a group"
         )
 
 
@@ -111,5 +126,5 @@ def _warnings(socket: SocketAllocation, limits: Limits) -> Iterator[str]:
                 f"{group.name}'s mask {group.mask} holds only one of the default I/O ways "
                 f"({io_ways}); Skylake may widen it to both"
             )
-    if socket.ddio.last != limits.ways - 1 and socket.ddio != io_ways:
+    if io_ways and socket.ddio.last != limits.ways - 1 and socket.ddio != io_ways:
         yield f"DDIO's mask {socket.ddio} lacks the top way, which nobody has tried on hardware"

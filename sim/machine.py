@@ -23,10 +23,11 @@ class Machine:
         self, platform: Platform, seed: int, programs: Sequence[Program], shortcuts: Shortcuts
     ) -> None:
         """`programs` are all that will ever run, since one set sample must suit them all."""
-        everything = list(range(platform.sockets))
+        everything, width = list(range(platform.domains)), platform.l3_domains
+        by_memory = [everything[first : first + width] for first in everything[::width]]
         coupled = any(each.device and each.device[1] != each.tenant.socket for each in programs)
         self._refiners = []
-        for sockets in [everything] if coupled else [[socket] for socket in everything]:
+        for sockets in [everything] if coupled else by_memory:
             here = dict.fromkeys(each for each in programs if each.tenant.socket in sockets)
             self._refiners.append(Refiner(platform, sockets, seed, list(here), shortcuts))
         self._by_socket = [each for each in self._refiners for _ in each.group.sockets]

@@ -2,6 +2,7 @@
 
 from ..models import _native
 from ..models.keys import key_for
+from ..models.limits import BANDWIDTH_STEP_PERCENT
 from ..models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from ..models.platform import Platform
 from ..models.tenant import PageSize
@@ -47,12 +48,13 @@ def timing_of(platform: Platform) -> _native.Timing:
         pause_ns=core.pause,
         send_packet_ns=platform.nic.packet,
         send_line_ns=LINE_BYTES * NS_PER_SECOND / platform.nic.queue_bytes_per_second,
+        domains_per_memory=platform.l3_domains,
     )
 
 
 def mba_delay_ns(platform: Platform, percent: int) -> float:
-    """Linear in the setting, as the register is."""
-    return platform.memory.mba_delay * (100 - percent) / 90
+    memory = platform.memory
+    return memory.mba_delay * (*memory.mba_steps, 0)[percent // BANDWIDTH_STEP_PERCENT - 1]
 
 
 def frames_of(key: int, region: int, pages: PageSize, mapping: Mapping) -> _native.Frames:

@@ -1,4 +1,4 @@
-"""Sockets that must be simulated together: one, unless I/O crosses between them."""
+"""L3 domains that must be simulated together: they share memory, or I/O crosses between them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,8 +15,9 @@ from ..models.slice_hash import slice_hash_for
 from ..traces.workloads.device import DeviceWorkload
 from ..traces.workloads.service import Service
 from ..traces.workloads.switch import Switch
-from .counts import Ledger, Vector
+from .counts import COLUMN, Ledger, Vector
 from .native_config import geometry_of, mba_delay_ns, timing_of
+from .rate_limit import RateLimit
 from .readout import Readout
 from .sampling.drift import Block
 from .sampling.error_estimate import ErrorEstimate
@@ -81,6 +82,7 @@ class SocketGroup:
         self._owners: dict[str, int] = {}  # of tenants and devices, in the order of their ids
         self._departed: list[str] = []
         self._classes: dict[tuple[str, int], tuple[WayMask, float]] = {}
+        self._rate_limits: list[RateLimit] = []
         self._simulated_ns = 0
         self._estimate = ErrorEstimate()
         self._counts: Vector
@@ -147,6 +149,7 @@ class SocketGroup:
                 )
                 self._set_class(device, 0, socket, mask)
                 self._set_class(device, 1, socket, _NO_DDIO if ddio.mode == "headers" else mask)
+        self._limit_rates(allocation)
 
     def connect_memory(
         self, socket: int, imported_bytes_per_ns: float, remote_ns: Mapping[str, float]
@@ -223,6 +226,33 @@ class SocketGroup:
             sample = resident.amend(sample)
         return sample
 
+    def _limit_rates(self, allocation: Allocation) -> None:
+        wanted = [
+            RateLimit(
+                rate, group.tenants, sum(len(self._residents[n].cores) for n in group.tenants)
+            )
+            for socket in self.sockets
+            for group in allocation.sockets[socket].groups
+            if (rate := group.most_bytes_per_second)
+        ]
+        if wanted != self._rate_limits:
+            self._rate_limits = wanted
+            self._unsettle()
+        self._space_requests()
+
+    def _space_requests(self) -> None:
+        for limit in self._rate_limits:
+            for name in self._residents.keys() & limit.tenants:
+                for core in self._residents[name].cores:
+                    core.mba_delay_ns = limit.delay_ns
+
+    def _follow_rates(self, counts: Vector, elapsed_ns: int) -> None:
+        columns = [COLUMN["memory_reads"], COLUMN["memory_writes"]]
+        for limit in self._rate_limits:
+            owners = [self._owners[name] for name in limit.tenants]
+            limit.follow(self._ledger.counters(counts)[owners][:, columns].sum(), elapsed_ns)
+        self._space_requests()
+
     def _skip(self, time_ns: int) -> None:
         counts, errors = self._steadiness.skip(time_ns)
         self._engine.skip(time_ns)
@@ -238,6 +268,7 @@ class SocketGroup:
         self._counts += counts
         self.now_ns += time_ns
         self._simulated_ns += time_ns
+        self._follow_rates(counts, time_ns)
         passes = self._passes()
         if len(passes) < playing:
             self._unsettle()
@@ -306,7 +337,8 @@ class SocketGroup:
             resident.note_change()
         l2, llc = self._platform.l2, self._platform.llc
         cores = sum(len(resident.cores) for resident in residents)
-        lines = cores * l2.sets * l2.ways + len(self.sockets) * llc.slices * llc.sets * llc.ways
+        l3s = max(len({each.program.tenant.socket for each in residents}), 1)
+        lines = cores * l2.sets * l2.ways + l3s * llc.slices * llc.sets * llc.ways
         lines //= self.one_set_in
         cycles = Cycles(self._passes(), max((each.period_ns for each in residents), default=0))
         run_ns = (

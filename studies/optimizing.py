@@ -64,7 +64,9 @@ def optimize(
     base = scenario if isinstance(scenario, Scenario) else load(scenario)
     base = base if seed is None else base.with_seed(seed)
     if misfit := base.settings.misfit:
-        raise InputError(f"{base.name} disagrees with its counters, so it gives no advice. {misfit}")
+        raise InputError(
+            f"{base.name} disagrees with its counters, so it gives no advice. {misfit}"
+        )
     if not 0 <= least_gain < 1:
         raise InputError(f"least gain = {least_gain:.0%}: allowed: 0% to 99%")
     space, objective = Space.of(base, search), Objective.parse(base, goal, at_most, at_least)

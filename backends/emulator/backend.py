@@ -22,6 +22,11 @@ class Emulated(Simulated):
     def __init__(self, timeline: Timeline, exact: bool, command: Sequence[str]) -> None:
         if timeline.job_kinds:
             raise InputError("jobs need a scheduler, which resctrl has no file for; use tenants")
+        if timeline.platform.vendor != "intel" or timeline.platform.llc.nodes > 1:
+            raise InputError(
+                "the emulator presents a Xeon without sub-NUMA clustering; choose another platform, "
+                "or add --set platform.llc.nodes=1"
+            )
         super().__init__(timeline, exact)
         self.namespace = Namespace(timeline)
         self._command = command

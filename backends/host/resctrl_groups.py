@@ -11,6 +11,7 @@ from dataclasses import replace
 from itertools import count
 
 from ...models import Allocation, Group, RunError, SocketAllocation, Tenant, WayMask
+from ...models.limits import BANDWIDTH_STEP_BYTES_PER_SECOND
 from ..plan.preflight import floating_tenant
 from ..plan.timeline import Timeline
 from .capabilities import Survey
@@ -42,6 +43,7 @@ class Classes:
         self._all_ways = timeline.limits.all_ways
         self._originals = self._resctrl.schemata(ROOT) if self._usable and self._names else {}
         self._written: dict[str, Schemata] = {}  # by group, as the kernel then showed it
+        self._unlimited: dict[tuple[str, int], int] = {}
         self._root_entry: RootMasks | None = None
 
     def check(self, allocation: Allocation, tenants: Mapping[str, Tenant]) -> list[str]:
@@ -126,7 +128,7 @@ class Classes:
         features, found = self._features, self._resctrl.schemata(name)
         mask = self._mask(socket, found) if features.all_ways else group.mask
         percent = found["MB"][self._cache_ids[socket][0]] if features.takes_percent else 100
-        return Group(group.name, mask, group.tenants, percent)
+        return replace(group, mask=mask, bandwidth_percent=percent)
 
     def _mask(self, socket: int, found: Schemata) -> WayMask:
         """Under CDP, the data's."""
@@ -151,7 +153,7 @@ class Classes:
                 # Its tenants keep their ways until it is their turn to change.
                 held = (before[homes[tenant]].mask for tenant in group.tenants if tenant in homes)
                 self._make(name)
-                self._write(name, socket, next(held, group.mask), group.bandwidth_percent)
+                self._write(name, socket, next(held, group.mask), group)
         self._seats[socket] = seats
 
     def _make(self, group: str, earlier: str | None = None) -> None:
@@ -192,7 +194,7 @@ class Classes:
             for name, mask in ordered_writes(old, new, features.all_ways, features.least_ways):
                 self._write(name, socket, mask, None)
         for name, group in seats.items():
-            self._write(name, socket, group.mask, group.bandwidth_percent)
+            self._write(name, socket, group.mask, group)
 
     def _check_root(
         self, mask: WayMask, wanted: SocketAllocation, tenants: Mapping[str, Tenant]
@@ -211,19 +213,30 @@ class Classes:
                 raise RunError(f"{problem}; a secure tenant cannot run like that")
             self._site.warn(problem)
 
-    def _write(self, name: str, socket: int, mask: WayMask | None, percent: int | None) -> None:
+    def _write(self, name: str, socket: int, mask: WayMask | None, group: Group | None) -> None:
+        """The bandwidth limit is that of `group`."""
+        found = self._resctrl.schemata(name)
+        limit = self._bandwidth(name, socket, group, found) if group else None
         values: Mapping[str, int] = {
             **(dict.fromkeys(self._features.mask_resources, mask.bits) if mask else {}),
-            **({"MB": percent} if percent and self._features.takes_percent else {}),
+            **({"MB": limit} if limit else {}),
         }
         wanted = {key: dict.fromkeys(self._cache_ids[socket], each) for key, each in values.items()}
-        found = self._resctrl.schemata(name)
         if changes := _differing(wanted, found):
             self._set(name, changes)
             found = self._resctrl.schemata(name)  # the kernel rounds a bandwidth
         if name != ROOT or name in self._written:
             held = {key: {each: found[key][each] for each in wanted[key]} for key in wanted}
             self._written[name] = _merged(self._written.get(name, {}), held)
+
+    def _bandwidth(self, name: str, socket: int, group: Group, found: Schemata) -> int | None:
+        """In resctrl's unit. AMD's value for no limit differs by CPU, so it is read, and kept."""
+        if self._features.takes_percent:
+            return group.bandwidth_percent
+        if not group.most_bytes_per_second:
+            return self._unlimited.get((name, socket))
+        self._unlimited.setdefault((name, socket), found["MB"][self._cache_ids[socket][0]])
+        return round(group.most_bytes_per_second / BANDWIDTH_STEP_BYTES_PER_SECOND)
 
     def _set(self, name: str, changes: Schemata) -> None:
         earlier, journal = self._root_entry, self._site.journal

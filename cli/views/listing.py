@@ -94,4 +94,6 @@ def _describe_platform(name: str) -> str:
     return (
         f"{platform.cores} cores at {platform.clock_hz / 1e9:g} GHz; {llc.ways} ways of "
         f"{way_bytes / MIB:g} MiB, {'inclusive' if llc.inclusive else 'victim'}"
+        + f", in each of {platform.l3_domains} L3s" * (platform.l3_domains > 1)
+        + f", for each of {llc.nodes} nodes" * (llc.nodes > 1)
     )

@@ -98,7 +98,6 @@ void bind_models(py::module_& module) {
   bind_enums(module);
   bind_hierarchy(module);
   module.attr("MAX_WAYS") = WayCache::kMaxWays;
-  module.attr("MAX_CORES") = kMaxCores;
   module.def("use_avx2", [](bool wanted) { return avx2_enabled = wanted && cpu_has_avx2(); });
 
   py::class_<SliceHash>(module, "SliceHash")

@@ -40,6 +40,7 @@ class Hierarchy {
     Requester requester = device(socket, service_class, owner);
     std::unique_ptr<PrivateCache>& l2 = requester.socket->l2s.at(core);
     if (!l2) l2 = std::make_unique<PrivateCache>(geometry_.l2_sets, geometry_.l2_ways);
+    requester.socket->cores = std::max(requester.socket->cores, core + 1);
     requester.l2 = l2.get();
     requester.core = core;
     return requester;
@@ -87,8 +88,6 @@ class Hierarchy {
     bool dirty;
   };
 
-  static CoreBits core_bit(const Requester& who) { return CoreBits{1} << who.core; }
-
   // An inclusive LLC must find the L2 copy of any line that it evicts.
   bool listed(Line line) const { return line.shared() || geometry_.inclusive; }
 
@@ -123,8 +122,8 @@ class Hierarchy {
   // Lists the requester as a holder: the only one, if it writes.
   template <class Isa>
   void hold(Requester& who, Line line, CoreBits holders, bool write) {
-    if (write) who.socket->remove_copies<Isa>(line, holders & ~core_bit(who));
-    who.socket->set_holders(line, (write ? 0 : holders) | core_bit(who));
+    if (write) who.socket->remove_copies<Isa>(line, holders, who.core);
+    who.socket->set_holders(line, (write ? 0 : holders) | Socket::bit_of(who.core));
   }
 
   template <class Isa>
@@ -162,7 +161,7 @@ class Hierarchy {
     const Line line = leaver.line();
     bool dirty = leaver.resident.dirty;
     if (listed(line)) {
-      const CoreBits others = socket.holders(line) & ~core_bit(who);
+      const CoreBits others = socket.holders_without<Isa>(who.core, line);
       socket.set_holders(line, others);
       const WayBits way = socket.llc.find<Isa>(line.home, line.tag);
       if (geometry_.inclusive) {
@@ -170,7 +169,7 @@ class Hierarchy {
         return;
       }
       if (others) {
-        if (dirty) socket.copy_in<Isa>(lowest_bit(others), line).dirty = true;
+        if (dirty) socket.make_one_copy_dirty<Isa>(line, others);
         return;
       }
       if (!dirty && socket.llc.from_device(line.home) & way) return;  // the LLC kept it

@@ -3,14 +3,16 @@
 
 #include <array>
 #include <memory>
+#include <utility>
 
 #include "models/kernel/flat_map.hpp"
 #include "models/kernel/l2_cache.hpp"
 
 namespace waylab {
 
-using CoreBits = uint64_t;  // bit i stands for the socket's core i
-constexpr unsigned kMaxCores = 64;
+// Bit i stands for core i and for every 64th after it, as in a coarse snoop filter.
+using CoreBits = uint64_t;
+constexpr unsigned kCoreBits = 64, kMaxCores = 257;
 constexpr unsigned kMaxSlices = 256;  // the slice hash answers in a byte
 
 // Every fourth set. Each stripe has an equal share of every page, as a sample of the sets does, so
@@ -55,20 +57,40 @@ struct Socket {
   CoreBits holders(Line line) const { return directory_.get(key(line)); }
   void set_holders(Line line, CoreBits cores) { directory_.set(key(line), cores); }
 
+  static CoreBits bit_of(unsigned core) { return CoreBits{1} << core % kCoreBits; }
+
+  // Calls `visit` with the L2 and the way of each copy that these cores have, but for `spared`'s.
+  template <class Isa, class Visit>
+  void each_copy(Line line, CoreBits holders, unsigned spared, Visit visit) {
+    for (; holders; holders &= holders - 1)
+      for (unsigned core = lowest_bit(holders); core < cores; core += kCoreBits)
+        if (const WayBits way = core != spared && l2s[core] ? l2s[core]->find<Isa>(line) : 0)
+          visit(*l2s[core], lowest_bit(way));
+  }
+
+  // The line's holders once this core has given it up.
   template <class Isa>
-  PrivateCache::Resident& copy_in(unsigned core, Line line) {
-    PrivateCache& l2 = *l2s[core];
-    return l2.resident(l2.set_of(line), lowest_bit(l2.find<Isa>(line)));
+  CoreBits holders_without(unsigned core, Line line) {
+    CoreBits others = holders(line) & ~bit_of(core);
+    each_copy<Isa>(line, bit_of(core), core, [&](auto&, unsigned) { others |= bit_of(core); });
+    return others;
+  }
+
+  template <class Isa>
+  void make_one_copy_dirty(Line line, CoreBits holders) {
+    bool is_first = true;
+    each_copy<Isa>(line, holders & -holders, kMaxCores, [&](PrivateCache& l2, unsigned way) {
+      l2.resident(l2.set_of(line), way).dirty |= std::exchange(is_first, false);
+    });
   }
 
   // Removes the line from these cores' L2s, but not from the directory. True if any was dirty.
   template <class Isa>
-  bool remove_copies(Line line, CoreBits cores) {
+  bool remove_copies(Line line, CoreBits holders, unsigned spared = kMaxCores) {
     bool dirty = false;
-    for (; cores; cores &= cores - 1) {
-      PrivateCache& l2 = *l2s[lowest_bit(cores)];
-      dirty |= l2.remove(l2.set_of(line), lowest_bit(l2.find<Isa>(line))).resident.dirty;
-    }
+    each_copy<Isa>(line, holders, spared, [&](PrivateCache& l2, unsigned way) {
+      dirty |= l2.remove(l2.set_of(line), way).resident.dirty;
+    });
     return dirty;
   }
 
@@ -79,10 +101,10 @@ struct Socket {
 
   template <class Isa>
   Removed remove_from_l2s(Line line) {
-    const CoreBits cores = holders(line);
-    if (!cores) return {};
+    const CoreBits holding = holders(line);
+    if (!holding) return {};
     set_holders(line, 0);
-    return {true, remove_copies<Isa>(line, cores)};
+    return {true, remove_copies<Isa>(line, holding)};
   }
 
   template <class Isa>
@@ -99,6 +121,7 @@ struct Socket {
 
   WayCache llc;
   std::array<std::unique_ptr<PrivateCache>, kMaxCores> l2s;  // made when first used
+  unsigned cores = 0;                                        // one past the highest that has an L2
   std::vector<WayBits> class_masks;                          // 0 switches DDIO off for a device
   double kept_io_due = 0;   // a line is kept each time this reaches 1
   double memory_lines = 0;  // read and written since the memory model last looked

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, PlainSerializer
+from pydantic import BeforeValidator, PlainSerializer, PlainValidator
 from pydantic_core import CoreSchema, core_schema
 
 LINE_BYTES = 64
@@ -153,3 +153,20 @@ PerSecond = Annotated[float, BeforeValidator(parse_per_second)]
 Count = Annotated[int, BeforeValidator(_parse_count)]
 Share = Annotated[float, BeforeValidator(_parse_share)]
 Percent = Annotated[int, BeforeValidator(_parse_percent), _written("{}%".format)]
+
+
+def _parse_bandwidth(written: object) -> int | float:
+    is_rate = isinstance(written, str) and written.strip().lower().endswith(("/s", "bps"))
+    return parse_bit_rate(written) / 8 if is_rate else _parse_percent(written)
+
+
+def _write_bandwidth(limit: int | float) -> str:
+    return f"{limit}%" if isinstance(limit, int) else f"{limit / 1e9:.15g}GB/s"
+
+
+Bandwidth = Annotated[
+    int | float,
+    PlainValidator(_parse_bandwidth, json_schema_input_type=str),
+    _written(_write_bandwidth),
+]
+"""An MBA setting in per cent if it is an int, and else bytes a second."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...models import Limits, Tenant, WayMask
 from ...models.tenant import Priority
-from ...models.validator import bandwidth_problem, mask_problem
+from ...models.validator import bandwidth_problem, mask_problem, rate_limit_problem
 from ...traces.workloads.service import Service
 from ...traces.workloads.switch import Switch
 from ..schema.document import Document
@@ -60,7 +60,7 @@ def _seat_on_named_cpus(
     socket = next((each for each in candidates if limits.cpus(each) >= set(cpus)), None)
     if socket is None:
         ranges = "; ".join(f"socket {each} has {_cpu_ranges(limits, each)}" for each in candidates)
-        raise document.error(path, f"allowed: CPUs of one socket; {ranges}", shown)
+        raise document.error(path, f"allowed: CPUs of one socket or L3 domain; {ranges}", shown)
     for cpu in cpus:
         if cpu in taken:
             raise document.error(path, f"CPU {cpu} is {taken[cpu]}'s already", shown)
@@ -79,12 +79,21 @@ def _seat_on_free_cores(
     taken: Mapping[int, str],
     limits: Limits,
 ) -> Seat:
-    socket, wanted = settings.socket or 0, settings.cores or 1
-    free = [core[0] for core in limits.cores[socket] if not taken.keys() & set(core)]
-    if wanted > len(free):
-        problem = f"socket {socket} has {len(limits.cores[socket])} cores, and {len(free)} are left"
-        raise document.error(("tenants", name, "cores"), problem, wanted)
-    return Seat(socket, wanted, tuple(free[:wanted]))
+    wanted = settings.cores or 1
+    sockets = range(limits.domains_per_socket) if settings.socket is None else [settings.socket]
+    free = {
+        socket: [core[0] for core in limits.cores[socket] if not taken.keys() & set(core)]
+        for socket in sockets
+    }
+    for socket, cpus in free.items():
+        if wanted <= len(cpus):
+            return Seat(socket, wanted, tuple(cpus[:wanted]))
+    socket = max(free, key=lambda each: len(free[each]))
+    whose = (
+        f"socket {socket}" if limits.domains_per_socket == 1 else "a tenant stays in one L3, which"
+    )
+    problem = f"{whose} has {len(limits.cores[socket])} cores, and {len(free[socket])} are left"
+    raise document.error(("tenants", name, "cores"), problem, wanted)
 
 
 def declare_tenants(
@@ -107,6 +116,7 @@ def declare_tenants(
                     raise document.error(("tenants", name, "ways"), problem, ways)
                 masks[key] = WayMask.span(next_way[seat.socket], ways)
                 next_way[seat.socket] += ways
+        bandwidth = groups[key].get("bandwidth", 100)
         declared[name] = Tenant(
             name=name,
             socket=seat.socket,
@@ -121,7 +131,8 @@ def declare_tenants(
             peak_per_second=settings.peak_per_second or _service_rate(settings),
             group=settings.group or (name if name in group_names else None),
             initial_mask=masks[key],
-            initial_bandwidth_percent=groups[key].get("bandwidth", 100),
+            initial_bandwidth_percent=bandwidth if isinstance(bandwidth, int) else 100,
+            initial_most_bytes_per_second=None if isinstance(bandwidth, int) else bandwidth,
         )
     return declared
 
@@ -155,7 +166,7 @@ def _group_settings(
         given = {
             "ways": settings.ways,
             "mask": settings.mask,
-            "bandwidth": settings.bandwidth_percent,
+            "bandwidth": settings.bandwidth,
         }
         for key, value in given.items():
             if value is None:
@@ -170,7 +181,8 @@ def _group_settings(
 
 def _problem(key: str, value: Any, limits: Limits, least_ways: int) -> str | None:
     if key == "bandwidth":
-        return bandwidth_problem(value, limits)
+        is_percent = isinstance(value, int)
+        return bandwidth_problem(value, limits) if is_percent else rate_limit_problem(value, limits)
     if key == "mask":
         return mask_problem(value, limits, least_ways)
     return None if least_ways <= value <= limits.ways else f"allowed: {least_ways} to {limits.ways}"

@@ -144,6 +144,9 @@ class _Compiler:
                 raise self._document.error(("tenants",), f"{when}{error}") from None
 
     def _set_ddio(self, at_ns: int) -> SetDdio:
+        if self._platform.ddio.kind == "none" and (self._ddio.ways or self._ddio.mask):
+            problem = f"devices cannot write into the L3 of {self._platform.name}"
+            raise self._document.error(("ddio",), problem)
         return SetDdio(at_ns, ddio_mask(self._document, self._ddio, self.limits))
 
     def _plan(self, name: str) -> TenantPlan:
@@ -165,4 +168,4 @@ def _without_events(document: Document) -> dict[Any, str]:
 
 def _declaration(settings: TenantSettings) -> tuple[object, ...]:
     io = does_io(settings)
-    return settings.ways, settings.mask, settings.bandwidth_percent, settings.priority, io
+    return settings.ways, settings.mask, settings.bandwidth, settings.priority, io

@@ -59,7 +59,7 @@ def _busy_cores(log: CounterLog, name: str, platform: Platform) -> int:
         if counter == "cycles" and subject.name == name
     )
     cores = cycles / platform.clock_hz / (log.ends_ns[-1] / NS_PER_SECOND)
-    return min(max(ceil(cores - 0.5), 1), platform.cores)
+    return min(max(ceil(cores - 0.5), 1), platform.domain_cores)
 
 
 def _matches(cgroup: str, pattern: str) -> bool:

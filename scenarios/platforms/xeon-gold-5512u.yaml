@@ -4,8 +4,7 @@ cores: 28
 clock: 2.1GHz
 l2: {size: 2MiB, ways: 16, latency: 16}
 llc: {slices: 28, sets: 2048, ways: 15, inclusive: false, replacement: srrip, latency: 80, peer_latency: 120}
-classes: 15
-classes_with_mba: 15
+classes: 8  # the L3 has 15, but Linux gives no more than the L2's allocation has
 ddio: {mask: 0x6000}
 memory:
   loaded_latency: [[0GB/s, 116ns], [120GB/s, 135ns], [200GB/s, 165ns], [233GB/s, 223ns]]
@@ -13,4 +12,4 @@ core: {hidden_cycles: 72, reads_in_flight: 16}
 basis:
   measured: [cores, clock, l2.size, l2.ways, llc.slices, llc.sets, llc.ways, llc.inclusive, classes]
   inferred: [ddio.mask, memory.loaded_latency]
-  assumed: [classes_with_mba, l2.latency, llc.latency, llc.replacement, llc.peer_latency, core.hidden_cycles, core.reads_in_flight]
+  assumed: [l2.latency, llc.latency, llc.replacement, llc.peer_latency, core.hidden_cycles, core.reads_in_flight]

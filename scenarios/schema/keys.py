@@ -13,7 +13,7 @@ from ...backends.plan.faults import CounterFaults
 from ...backends.plan.launch import HostOptions, Launch
 from ...models import Duration, WayMask
 from ...models.parsing.settings import BadKey, Settings, added_key, any_case, within
-from ...models.parsing.units import Count, Percent, PerSecond, Share
+from ...models.parsing.units import Bandwidth, Count, PerSecond, Share
 from ...models.sanitizing import SanitizerOptions
 from ...models.tenant import Priority
 from ...traces.catalog import AnyWorkload
@@ -60,7 +60,7 @@ class TenantSettings(Launch):
     group: str | None = None
     ways: Count | None = None
     mask: WayMask | None = None
-    bandwidth_percent: Percent | None = Field(None, alias="bandwidth")
+    bandwidth: Bandwidth | None = None
     pages: Pages = "4K"
     secure: bool = False
     target_ipce: Share | None = None

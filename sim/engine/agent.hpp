@@ -57,15 +57,17 @@ struct World {
   Hierarchy caches;
   std::shared_ptr<AddressSpace> addresses;
   Timing timing;
-  std::vector<Memory> memories;  // by socket
+  std::vector<Memory> memories;  // neighbouring L3 domains may share one
   double now_cycles = 0;         // the start of the step
   uint64_t work = 0;             // simulated accesses, and other steps of about that cost
   bool skipping = false;         // the caches stand still, and outcomes are drawn from past ones
   uint64_t changes = 0;          // of masks or tenants, which make past outcomes out of date
 
+  size_t memory_of(unsigned domain) const { return domain / timing.domains_per_memory; }
+
   Stalls stalls(const Port& port, double loads_in_flight, double work_cycles) const {
-    const double memory_ns =
-        port.remote_memory_ns ? port.remote_memory_ns : memories[port.socket].latency_ns();
+    const double memory_ns = port.remote_memory_ns ? port.remote_memory_ns
+                                                   : memories[memory_of(port.socket)].latency_ns();
     return {timing, memory_ns, port.mba_delay_ns, loads_in_flight, work_cycles};
   }
 
@@ -75,7 +77,8 @@ struct World {
     const double& lines = device.requester.socket->memory_lines;
     const double before = lines;
     transfer();
-    return memories[device.socket].carry_for_device(lines - before) * timing.cycles_per_ns;
+    return memories[memory_of(device.socket)].carry_for_device(lines - before) *
+           timing.cycles_per_ns;
   }
 };
 

@@ -75,8 +75,8 @@ void bind_addresses(py::module_& module) {
   py::class_<AddressSpace, std::shared_ptr<AddressSpace>>(module, "AddressSpace")
       .def(py::init<const Geometry&, SliceHash, std::vector<bool>>());
   py::class_<Region, Pages, std::shared_ptr<Region>>(module, "Region")
-      .def(py::init<std::shared_ptr<AddressSpace>, Frames, bool>(), "space"_a, "frames"_a,
-           "shared"_a)
+      .def(py::init<std::shared_ptr<AddressSpace>, Frames, bool, unsigned>(), "space"_a, "frames"_a,
+           "shared"_a, "first_slice"_a = 0)
       .def("grow", &Region::grow, "frames"_a, "size_bytes"_a);
 }
 
@@ -128,11 +128,11 @@ void bind_engine(py::module_& module) {
       .def_readonly("finished", &Agent::finished);
   py::class_<Timing>(module, "Timing")
       .def(py::init<double, double, double, double, double, double, double, double, double,
-                    LatencyCurve, double, double, double, double>(),
+                    LatencyCurve, double, double, double, double, unsigned>(),
            "cycles_per_ns"_a, "cycles_per_instruction"_a, "l2_cycles"_a, "llc_cycles"_a,
            "peer_l2_cycles"_a, "hidden_cycles"_a, "other_socket_ns"_a, "reads_in_flight"_a,
            "prefetches_in_flight"_a, "loaded_latency"_a, "pause_gap_ns"_a, "pause_ns"_a,
-           "send_packet_ns"_a, "send_line_ns"_a);
+           "send_packet_ns"_a, "send_line_ns"_a, "domains_per_memory"_a);
   py::class_<World>(module, "World");
   py::class_<Engine>(module, "Engine")
       .def(py::init<std::shared_ptr<AddressSpace>, const Timing&, int64_t, unsigned, uint64_t>(),

@@ -10,7 +10,8 @@ class Engine {
   Engine(std::shared_ptr<AddressSpace> addresses, const Timing& timing, int64_t step_ns,
          unsigned sockets, uint64_t seed)
       : world{Hierarchy(addresses->simulated, sockets, seed), addresses, timing,
-              std::vector<Memory>(sockets, Memory(timing.loaded_latency))},
+              std::vector<Memory>(sockets / timing.domains_per_memory,
+                                  Memory(timing.loaded_latency))},
         step_ns(step_ns) {}
 
   void add(std::shared_ptr<Agent> agent) { agents_.push_back(std::move(agent)); }
@@ -67,9 +68,12 @@ class Engine {
 
  private:
   void load_memories(double elapsed_ns) {
-    for (size_t socket = 0; socket < world.memories.size(); ++socket) {
-      const double lines = std::exchange(world.caches.sockets()[socket].memory_lines, 0);
-      world.memories[socket].carry(lines * kLineBytes / elapsed_ns, elapsed_ns, step_ns);
+    auto domain = world.caches.sockets().begin();
+    for (Memory& memory : world.memories) {
+      double lines = 0;
+      for (unsigned each = 0; each < world.timing.domains_per_memory; ++each)
+        lines += std::exchange(domain++->memory_lines, 0);
+      memory.carry(lines * kLineBytes / elapsed_ns, elapsed_ns, step_ns);
     }
   }
 

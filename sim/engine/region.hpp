@@ -56,8 +56,12 @@ class Region final : public Pages {
   };
 
  public:
-  Region(std::shared_ptr<AddressSpace> space, Frames frames, bool shared)
-      : space_(std::move(space)), frames_(frames), shared_tag_(shared ? kSharedTag : 0) {}
+  // Under sub-NUMA clustering, the hash chooses among a node's slices, from `first_slice` on.
+  Region(std::shared_ptr<AddressSpace> space, Frames frames, bool shared, unsigned first_slice)
+      : space_(std::move(space)),
+        frames_(frames),
+        shared_tag_(shared ? kSharedTag : 0),
+        first_slice_(first_slice) {}
 
   // Pages that are mapped already keep their frames, and their lines stay cached.
   void grow(Frames frames, uint64_t size_bytes) {
@@ -89,6 +93,7 @@ class Region final : public Pages {
         : pages_(region.pages_.data()),
           slices_(region.space_->hash.base()),
           hash_index_by_line_(region.space_->hash_index_by_line.data()),
+          first_slice_(region.first_slice_),
           slice_shift_(region.space_->slice_shift),
           sample_shift_(lowest_bit(region.space_->one_set_in)) {}
 
@@ -97,7 +102,7 @@ class Region final : public Pages {
     Line operator()(uint32_t index) const {
       const Page& page = pages_[index / kLinesPerPage];
       const unsigned within = index % kLinesPerPage;
-      const uint32_t slice = slices_[page.hash_index ^ hash_index_by_line_[within]];
+      const uint32_t slice = first_slice_ + slices_[page.hash_index ^ hash_index_by_line_[within]];
       return {page.tag, ((slice << slice_shift_) + page.first_set + within) >> sample_shift_};
     }
 
@@ -105,7 +110,7 @@ class Region final : public Pages {
     const Page* pages_;
     const uint8_t* slices_;
     const uint16_t* hash_index_by_line_;
-    unsigned slice_shift_, sample_shift_;
+    unsigned first_slice_, slice_shift_, sample_shift_;
   };
 
   bool is_large() const { return pages_.size() > 8192; }  // its pages overflow the host's L1
@@ -122,6 +127,7 @@ class Region final : public Pages {
   std::shared_ptr<AddressSpace> space_;
   Frames frames_;
   Tag shared_tag_;
+  unsigned first_slice_;
   Table<Page> pages_;
 };
 

@@ -13,7 +13,7 @@ void bind_handover(py::module_& module) {
   module.def("lines_in_core", &lines_in_core, "world"_a, "socket"_a, "core"_a, "owner"_a);
   module.def("lines_in_ways", &lines_in_ways, "world"_a, "socket"_a, "ways"_a, "owner"_a);
   module.def("memory_latency_ns", [](const World& world, unsigned socket) {
-    return world.memories.at(socket).latency_ns();
+    return world.memories.at(world.memory_of(socket)).latency_ns();
   });
   py::class_<WaySanitizer>(module, "WaySanitizer")
       .def(py::init<const World&, const Region&, uint32_t>(), "world"_a, "buffer"_a,

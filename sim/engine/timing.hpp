@@ -22,6 +22,7 @@ struct Timing {
   LatencyCurve loaded_latency;
   double pause_gap_ns, pause_ns;        // the means of two exponential distributions
   double send_packet_ns, send_line_ns;  // what one NIC queue takes to read what it sends
+  unsigned domains_per_memory;
 };
 
 // One socket's memory. By Little's law, traffic times latency is the bytes in flight; the latency

@@ -40,7 +40,7 @@ class Sanitizer:
             thread = caches.thread(self._socket, core, service_class, owner)
             _native.flush_private_cache(world, thread)
         self.cores += len(cores)
-        spare_core = min(group.site.platform.cores, _native.MAX_CORES - 1)
+        spare_core = group.site.platform.domain_cores
         thread = caches.thread(self._socket, spare_core, service_class, owner)
         ways = [WayMask.span(way, 1) for way in request.ways or ()]
         for way in ways:

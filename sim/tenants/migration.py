@@ -77,7 +77,14 @@ class Guests:
     def _away(self) -> dict[str, tuple[int, int]]:
         """For each tenant that has left its memory: where that is, and where the tenant is."""
         places = {n: (self._homes[n], each.tenant.socket) for n, each in self._programs.items()}
-        return {name: (home, now) for name, (home, now) in places.items() if home != now}
+        return {
+            name: (home, now) for name, (home, now) in places.items() if now not in self._near(home)
+        }
+
+    def _near(self, socket: int) -> range:
+        """The L3 domains that share its memory."""
+        first = socket - socket % self._platform.l3_domains
+        return range(first, first + self._platform.l3_domains)
 
     def _place(self, program: Program) -> None:
         self._programs[program.tenant.name] = program
@@ -134,10 +141,12 @@ class Guests:
         rates, latencies_ns = zip(*memory.loaded_latency, strict=True)
 
         def from_afar_ns(home: int) -> float:
-            loaded_ns = np.interp(self._bytes_per_ns.get(home, 0) * 1e9, rates, latencies_ns)
+            traffic = sum(self._bytes_per_ns.get(each, 0) for each in self._near(home))
+            loaded_ns = np.interp(traffic * 1e9, rates, latencies_ns)
             return float(loaded_ns + max(memory.other_socket_latency - latencies_ns[0], 0))
 
         remote_ns = {name: from_afar_ns(home) for name, (home, _) in self._away.items()}
-        for socket in range(self._platform.sockets):
-            connect = methodcaller("connect_memory", socket, self._imported(socket), remote_ns)
+        for socket in range(0, self._platform.domains, self._platform.l3_domains):
+            imported = sum(map(self._imported, self._near(socket)))
+            connect = methodcaller("connect_memory", socket, imported, remote_ns)
             self._machine.make(socket, connect)

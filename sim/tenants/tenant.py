@@ -113,16 +113,31 @@ class Resident(ABC):
         return False
 
     def map_memory(self) -> list[_native.Region]:
-        regions = []
-        for index, (mapping, frames) in enumerate(self.program.memory()):
+        regions, memory = [], self.program.memory()
+        for index, (mapping, frames) in enumerate(memory):
             # Shared lines stay in an L2 that their tenant leaves, where a leak audit must see them.
             shared = mapping.shared or self.program.tenant.secure or (index, True) in self._regions
             key = index, shared
             if key not in self._regions or not mapping.size_bytes:
-                self._regions[key] = _native.Region(self.site.addresses, frames, shared)
+                first_slice = self._first_slice(index / len(memory))
+                self._regions[key] = _native.Region(
+                    self.site.addresses, frames, shared, first_slice
+                )
             self._regions[key].grow(frames, mapping.size_bytes)
             regions.append(self._regions[key])
         return regions
+
+    def _first_slice(self, share_of_cpus: float) -> int:
+        """Under sub-NUMA clustering, memory is on the node of the core that first uses it: each
+        copy of a stream's on its own core's, and any other on the first core's."""
+        tenant, llc = self.program.tenant, self.site.platform.llc
+        if llc.nodes == 1:
+            return 0
+        has_copies = isinstance(self.program.workload, StreamWorkload)
+        cpu = tenant.cpus[round(share_of_cpus * len(tenant.cpus)) if has_copies else 0]
+        cores = self.site.platform.limits().cores[tenant.socket]
+        core = next(index for index, cpus in enumerate(cores) if cpu in cpus)
+        return core * llc.nodes // len(cores) * llc.node_slices
 
 
 class StreamResident(Resident):

@@ -34,7 +34,7 @@ def solo_tasks(
 
 def _without_masks(solo: Scenario) -> Scenario:
     """A solo run ignores them, so scenarios that differ only in them can share it."""
-    cleared = dict.fromkeys(("ways", "mask", "bandwidth_percent"))
+    cleared = dict.fromkeys(("ways", "mask", "bandwidth"))
     tenants = {k: each.model_copy(update=cleared) for k, each in solo.settings.tenants.items()}
     return replace(solo, settings=solo.settings.model_copy(update={"tenants": tenants}))
 

@@ -71,7 +71,7 @@ class Source:
             "warmup": f"{warmup_ms}ms",
             "what_if": written.get("what_if"),
             "host": host,
-            "ddio": ddio | {"mask": str(ddio_mask)},
+            "ddio": ddio | ({"mask": str(ddio_mask)} if ddio_mask else {}),
             "tenants": {name: self._tenant(name, workloads) for name in self.main.tenants},
         }
         return {key: value for key, value in tree.items() if value}

@@ -62,7 +62,7 @@ class Space:
         ddio = next(event.mask for event in timeline.events if isinstance(event, SetDdio))
         applies = {
             "ways": True,
-            "ddio": any(tenant.does_io for tenant in first_seen.values()),
+            "ddio": bool(ddio) and any(tenant.does_io for tenant in first_seen.values()),
             "bandwidth": limits.classes_with_mba > 0,
         }
         return cls(

@@ -130,7 +130,9 @@ def _neighbour(machine: Machine) -> Iterator[Point]:
 
     A victim reads a third of the LLC at random: alone, beside streams, and with them in two ways.
     """
-    cores = max(min(machine.platform.cores - 2, _MOST_NEIGHBOURS), 1)  # one is left to waylab
+    cores = max(
+        min(machine.platform.domain_cores - 2, _MOST_NEIGHBOURS), 1
+    )  # one is left to waylab
     victim = _tenant("random", machine.size(machine.ways / 3))
     noise = _tenant("sequential", machine.size(4 * machine.ways), cores=cores)
     yield Point("alone", {"victim": victim})

@@ -8,7 +8,10 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 from ....models import Need, RunError
+from ....models.limits import BANDWIDTH_STEP_PERCENT
 from ....models.parsing.units import KIB, LINE_BYTES, MIB, NS_PER_SECOND
 from ....models.platform import Platform
 from ..capabilities import Survey
@@ -111,6 +114,11 @@ def calibrated(platform: Platform, found: Calibration) -> Platform:
     rates = found.mba_bytes_per_second
     if rates and rates[10] * _LEAST_RISE < rates[100]:
         inferred["memory.mba_delay"] = f"{round(LINE_BYTES / rates[10] * NS_PER_SECOND)}ns"
+        # Where the core is its own limit, the gate is no slower than that.
+        percents = range(BANDWIDTH_STEP_PERCENT, 100, BANDWIDTH_STEP_PERCENT)
+        at_each = np.interp(percents, *zip(*sorted(rates.items()), strict=True))
+        steps = np.minimum.accumulate(rates[10] / at_each)
+        inferred["memory.mba_steps"] = steps.round(3).tolist()
     return revised(platform, measured, inferred)
 
 

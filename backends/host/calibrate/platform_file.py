@@ -11,12 +11,13 @@ from pydantic import ValidationError
 
 from ....models import InputError, Need, RunError, WayMask
 from ....models.parsing.settings import first_problem
-from ....models.parsing.units import LINE_BYTES
+from ....models.parsing.units import LINE_BYTES, MIB
 from ....models.platform import Platform
 from ..capabilities import Survey
 from ..ddio import IIO_LLC_WAYS
 
-_SLICE_SETS = 2048  # of every Xeon so far
+_SLICE_SETS = 2048
+_MOST_WAYS_OF_SMALL_SLICES = 15  # since Skylake; slices with more ways have twice the sets
 _INCLUSIVE = "Haswell", "Broadwell"
 _FALLBACK_HZ = 2e9
 
@@ -28,11 +29,14 @@ def describe_machine(survey: Survey) -> Platform:
         raise RunError("the kernel does not give the size and ways of both an L2 and an L3")
     l2, l3 = topology.caches[2], topology.caches[3]
     total_sets = l3.size_bytes // (survey.ways * LINE_BYTES)
-    sets = gcd(total_sets, max(_SLICE_SETS, l2.size_bytes // (l2.ways * LINE_BYTES)))
+    is_large = survey.ways > _MOST_WAYS_OF_SMALL_SLICES and l2.size_bytes >= 2 * MIB
+    sets = gcd(total_sets, max(_SLICE_SETS << is_large, l2.size_bytes // (l2.ways * LINE_BYTES)))
     cores = tuple(domain.cores for domain in topology.domains)
+    has_complexes = topology.vendor != "intel" and not len(cores) % topology.packages
+    l3_domains = len(cores) // topology.packages if has_complexes else 1
     measured: dict[str, Any] = {
-        "sockets": len(cores),
-        "cores": max(map(len, cores)),
+        "sockets": len(cores) // l3_domains,
+        "cores": max(map(len, cores)) * l3_domains,
         "threads": max(len(core) for socket in cores for core in socket),
         "l2.size": l2.size_bytes,
         "l2.ways": l2.ways,
@@ -40,12 +44,16 @@ def describe_machine(survey: Survey) -> Platform:
     }
     inferred: dict[str, Any] = {"llc.slices": total_sets // sets, "llc.sets": sets}
     if topology.vendor != "intel":
-        measured["vendor"] = topology.vendor
+        measured |= {"vendor": topology.vendor, "l3_domains": l3_domains}
+        inferred |= {"ddio.kind": "none", "llc.sparse_masks": True, "classes_with_mba": 0}
+    if topology.nodes > 1 and not inferred["llc.slices"] % topology.nodes:
+        measured["llc.nodes"] = topology.nodes
     if topology.generation:
         inferred["llc.inclusive"] = topology.generation in _INCLUSIVE
     if features.classes:
         # What a run can have: the root is the system's.
         measured["classes"] = max(features.classes - 1, 1)
+        inferred.pop("classes_with_mba", None)
         measured["classes_with_mba"] = measured["classes"] if features.takes_percent else 0
     clock = {"clock": f"{(topology.clock_hz or _FALLBACK_HZ) / 1e9}GHz"}
     ddio = _ddio(survey)

@@ -73,6 +73,7 @@ class Topology:
     clock_hz: float | None
     caches: dict[int, CacheLevel]  # those that hold data, by level
     domains: tuple[Domain, ...]
+    packages: int
     nodes: int  # NUMA nodes that one L3 is split into: more than 1 under sub-NUMA clustering
 
     @property
@@ -104,6 +105,9 @@ def discover_topology(kernel: Kernel) -> Topology:
             for level, folder in _cache_folders(kernel, online[0]).items()
         },
         domains=tuple(Domain(each, tuple(sorted(cores[each]))) for each in sorted(cores)),
+        packages=len(
+            {kernel.read_if_there(f"{_CPUS}/cpu{n}/topology/physical_package_id") for n in online}
+        ),
         nodes=_nodes_in(kernel, {cpu for core in cores[min(cores)] for cpu in core}),
     )
 

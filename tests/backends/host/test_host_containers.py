@@ -84,7 +84,7 @@ def test_an_image_is_run_moved_heard_and_removed(bare, client):
 
 def test_an_image_that_fails_says_why(bare, client):
     tenant = {"image": IMAGE, "command": sleeper("echo oops; exit 4"), "network": "none"}
-    with pytest.raises(RunError, match="tenant a ended with status 4\n  oops"):
+    with pytest.raises(RunError, match="tenant a ended with status 4; it printed:\n  oops"):
         bare.run(bare.scenario({"a": tenant}))
     assert not client.containers.list(all=True)
 

@@ -1,0 +1,20 @@
+# Zen 3 at its boost clock. The L3's and idle memory's latency follow Spare Cores' pointer chase on an
+# EPYC 7443P. Memory's peak is taken to be 80 % of what its channels carry.
+name: epyc-7763
+vendor: amd
+l3_domains: 8
+cores: 64
+clock: 3.5GHz
+l2: {size: 512KiB, ways: 8, latency: 12}
+llc: {slices: 8, sets: 4096, ways: 16, sparse_masks: true, latency: 43, peer_latency: 68}
+classes: 16
+classes_with_mba: 0
+ddio: {kind: none}
+memory:
+  loaded_latency: [[0GB/s, 98ns], [85GB/s, 113ns], [140GB/s, 140ns], [164GB/s, 200ns]]
+  other_socket_latency: 220ns
+core: {hidden_cycles: 40, reads_in_flight: 24}
+basis:
+  measured: [cores, clock, l2.size, l2.ways, llc.ways, llc.sparse_masks, classes, ddio.kind]
+  inferred: [l3_domains, llc.latency]
+  assumed: [l2.latency, llc.slices, llc.sets, llc.inclusive, llc.replacement, llc.peer_latency, memory.loaded_latency, memory.other_socket_latency, core.hidden_cycles, core.reads_in_flight]

@@ -1,0 +1,113 @@
+"""Servers with many L3s, sub-NUMA nodes or more than 64 cores."""
+
+import pytest
+
+from waylab.models import InputError
+from waylab.scenarios import load, run
+from waylab.scenarios.schema.presets import preset
+
+SCAN = {"kind": "sequential", "size": "512MiB"}
+
+
+def tenants_on(platform, tenants, duration="60ms", warmup="40ms", **keys):
+    tree = {"platform": platform, "duration": duration, "warmup": warmup, "tenants": tenants}
+    return run(tree | keys)["tenants"]
+
+
+@pytest.mark.parametrize(
+    ("platform", "size", "measured_ns"),
+    [("epyc-7763", "16MiB", 11.93), ("epyc-9654", "16MiB", 15.07), ("xeon-6980p", "128MiB", 48.72)],
+)
+def test_a_chase_in_the_llc_takes_as_long_as_on_a_sibling(platform, size, measured_ns):
+    """Measured by Spare Cores. The presets' latencies were inferred from these."""
+    chase = {"t": {"pages": "2M", "workload": {"kind": "chase", "size": size}}}
+    found = tenants_on(platform, chase, "900ms", "700ms")["t"]
+    assert found["mean_latency_seconds"] * 1e9 == pytest.approx(measured_ns, rel=0.15)
+
+
+def test_cpus_0_to_7_of_an_epyc_share_an_l3():
+    limits = preset("epyc-7763").limits()
+    assert (limits.sockets, limits.cpus(0)) == (8, {*range(8), *range(64, 72)})
+
+
+def test_a_scan_evicts_on_its_own_l3_and_only_loads_the_memory_of_the_next():
+    def beside_scan(cpu, size, kind="random"):
+        victim = {"cpus": cpu, "workload": {"kind": kind, "size": size}}
+        return tenants_on("epyc-7763", {"scan": {"cpus": "0-5", "workload": SCAN}, "v": victim})[
+            "v"
+        ]
+
+    assert beside_scan(7, "8MiB")["llc_miss_ratio"] > 0.3
+    assert beside_scan(8, "8MiB")["llc_miss_ratio"] < 0.01
+    alone = tenants_on("epyc-7763", {"v": {"workload": {"kind": "chase", "size": "512MiB"}}})["v"]
+    loaded = beside_scan(8, "512MiB", "chase")
+    assert loaded["mean_latency_seconds"] > 1.1 * alone["mean_latency_seconds"]
+
+
+@pytest.mark.parametrize("writes", [0, 1])
+def test_a_group_shares_an_absolute_limit_however_it_divides_it(writes):
+    idle = {"kind": "random", "size": "4KiB"}
+    found = tenants_on(
+        "epyc-9654",
+        {
+            "scan": {"group": "g", "bandwidth": "4GB/s", "workload": SCAN | {"writes": writes}},
+            "idle": {"group": "g", "cores": 3, "workload": idle},
+        },
+        "300ms",
+        "150ms",
+    )
+    assert found["scan"]["memory_bytes_per_second"] == pytest.approx(4e9, rel=0.03)
+
+
+def test_without_ddio_packets_go_through_memory_until_io_alloc_has_ways():
+    nic = {"nic": {"workload": {"kind": "forwarder", "rate": "10Gbps", "ring": 256}}}
+    off, on = (
+        tenants_on("epyc-9655", nic, "20ms", "10ms", **keys)["nic"]["llc_miss_ratio"]
+        for keys in ({}, {"ddio": {"ways": 4}})
+    )
+    assert off > 0.5 > 0.05 > on
+
+
+def test_a_sub_numa_node_has_its_own_slices():
+    platform = {"preset": "xeon-gold-6140", "llc": {"nodes": 2}}
+
+    def misses(size, scan_cpus):
+        victim = {"cpus": 0, "workload": {"kind": "random", "size": size, "parallel": 10}}
+        found = tenants_on(platform, {"v": victim, "scan": {"cpus": scan_cpus, "workload": SCAN}})
+        return found["v"]["llc_miss_ratio"]
+
+    assert misses("6MiB", "9-12") < 0.02 < 0.2 < misses("6MiB", "1-4")
+    assert misses("26MiB", "9-12") == pytest.approx(0.5, abs=0.03)
+
+
+def test_cores_64_apart_keep_a_shared_buffer_coherent():
+    def counts(cpus):
+        shared = {"kind": "random", "size": "3MiB", "writes": 0.3}
+        platform = {"preset": "xeon-6980p", "llc": {"nodes": 1}}
+        found = tenants_on(platform, {"t": {"cpus": cpus, "workload": shared}}, "20ms", "10ms")["t"]
+        return found["llc_references"], found["llc_misses"], found["ipc"]
+
+    assert counts([0, 64, 65]) == counts([0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("platform", "keys", "says"),
+    [
+        ("epyc-7763", {"tenants.t0.bandwidth": "50%"}, "such as 8GB/s"),
+        ("xeon-gold-6140", {"tenants.t0.bandwidth": "8GB/s"}, "only AMD"),
+        ("epyc-7763", {"ddio.ways": 2}, "cannot write into the L3"),
+        ("epyc-7763", {"tenants.t0.cores": 9}, "stays in one L3"),
+        ("xeon-platinum-8570", {"tenants.t0.mask": "0x5"}, "holes"),
+        ("xeon-platinum-8570", {f"tenants.t{n}.ways": 1 for n in range(8)}, "allowed: 8"),
+        ("xeon-gold-6140", {f"tenants.t{n}.ways": 1 for n in range(8)}, "allowed: 8"),
+    ],
+)
+def test_what_the_machine_would_refuse_is_refused_before_the_run(platform, keys, says):
+    tenants = {f"t{n}": {"workload": SCAN} for n in range(8)}
+    with pytest.raises(InputError, match=says):
+        load({"platform": platform, "duration": "1ms", "tenants": tenants}, keys)
+
+
+def test_a_mask_may_have_holes_on_an_epyc():
+    holed = {"t": {"mask": "0x5555", "workload": SCAN}}
+    assert tenants_on("epyc-7763", holed)["t"]["llc_occupancy_bytes"] == pytest.approx(2**24, 0.03)
