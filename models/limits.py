@@ -19,6 +19,7 @@ class Limits:
     default_ddio: WayMask
     least_ways: int = 1
     least_ddio_ways: int = 2
+    adjustable_ddio: bool = True
     sparse_masks: bool = False  # they may have holes
     absolute_bandwidth: bool = False  # limits are in bytes a second, as on AMD
     sockets: int = 1

@@ -199,6 +199,7 @@ class Platform(Settings):
             classes_with_mba=min(self.classes_with_mba, classes),
             default_ddio=ddio,
             least_ddio_ways=min(2, ddio.ways),
+            adjustable_ddio=self.ddio.kind != "none",
             sparse_masks=self.llc.sparse_masks,
             absolute_bandwidth=self.vendor == "amd",
             sockets=self.domains,

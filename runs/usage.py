@@ -60,6 +60,7 @@ class Usage:
             if tenant.peak_per_second:
                 figures["load"] = figures["offered_per_second"] / tenant.peak_per_second
         if tenant.target_latency_seconds:
+            figures["target_latency_seconds"] = tenant.target_latency_seconds
             figures["target_percentile"] = tenant.target_percentile
             figures["time_on_target"] = ratio(sums["on_target_seconds"], sums["judged_seconds"])
         return figures

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ..models import InputError, RunError
+from ..models.errors import PRINTED
 from ..runs.folder import write_json
 from ..runs.summary import Summary
 from ..scenarios import Scenario, load
 from ..scenarios.scenario import Location, Source
 from ..scenarios.schema.policy_choice import PolicyLike
-from .execution.entries import labelled, seed_range
+from .execution.entries import labelled, left_out, seed_range
 from .execution.executors import choose_workers
 from .execution.host_budget import Booking, Estimated, OutOfTime
 from .execution.solo import judged, solo_tasks
@@ -20,6 +21,7 @@ from .results.rows import tenant_rows
 from .results.statistics import averaged
 from .search.resolve_best_static import with_searches_made
 
+LEFT_OUT_FILE = "left-out.json"
 Comparison = dict[str, Summary]
 _BySeed = dict[int, dict[str, Task]]  # and then by policy or tenant
 
@@ -99,6 +101,13 @@ def compare(
         }
         if folder and comparison:
             _write(comparison, folder)
+            failed = {
+                label: f"it failed: {str(error).partition(PRINTED)[0]}"
+                for tasks in together.values()
+                for label, task in tasks.items()
+                if label not in comparison and isinstance(error := outcomes[task.key], Exception)
+            }
+            write_json(folder / LEFT_OUT_FILE, left_out(base, policies) | failed)
     _raise_failures(_tasks(together, alone if comparison else {}), outcomes, comparison)
     return comparison
 

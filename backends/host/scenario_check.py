@@ -24,6 +24,7 @@ def limits_of(timeline: Timeline, survey: Survey) -> Limits:
         planned,
         cores=tuple(domain.cores for domain in topology.domains[: planned.sockets]),
         least_ddio_ways=min(planned.least_ddio_ways, 1 if survey.untried_ddio else 2),
+        adjustable_ddio=not survey.obstacles[Need.DDIO_MASK],
         absolute_bandwidth=features.bandwidth_unit == "1/8 GB/s" and not survey.resctrl_obstacle,
         classes_with_mba=0 if survey.obstacles[Need.BANDWIDTH] else survey.free_classes,
     )

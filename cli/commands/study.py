@@ -42,7 +42,7 @@ def compare(
 ) -> None:
     """Compare policies on the same workloads and frames."""
     from ... import scenarios, studies
-    from ...studies.execution.entries import default_policies
+    from ...studies.execution.entries import default_policies, left_out
     from ...studies.reports.comparison_findings import comparison_findings
     from ..resuming import study_folder
     from ..terminal import Job, parse_overrides, print_json, progress_bar
@@ -70,7 +70,7 @@ def compare(
             except studies.PartlyFailed as error:
                 comparison, failure = error.comparison, error
         if comparison:
-            findings = comparison_findings(comparison)
+            findings = comparison_findings(comparison, left_out(loaded, policies or ()))
             job.warn(findings.warnings)
             print_json(comparison) if as_json else show_findings(findings)
         if failure:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from math import isfinite
 from pathlib import Path
 
@@ -22,7 +23,9 @@ _OTHER_MARK = {".": ",", ",": "."}
 def read_lines(file: Path, most_bytes: int) -> list[str]:
     try:
         with file.open(encoding="utf-8-sig") as stream:
-            text = "" if file.stat().st_size > most_bytes else stream.read(most_bytes + 1)
+            # In pieces, since one read sets aside all that it is asked for.
+            pieces = 0 if file.stat().st_size > most_bytes else -(-most_bytes // MIB)
+            text = "".join(islice(iter(lambda: stream.read(MIB), ""), pieces))
             if stream.read(1):
                 raise InputError(f"{file}: larger than {most_bytes // MIB} MiB, which is the limit")
     except OSError as error:

@@ -1,6 +1,7 @@
 """The policies and seeds that a study sets against each other."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...models import InputError
@@ -8,6 +9,7 @@ from ...scenarios import Scenario
 from ...scenarios.schema.policy_choice import PolicyChoice, PolicyLike, choose_policy
 from ...scenarios.variants import with_parameters
 from . import best_static
+from .applicable import ALL, obstacles
 
 MOST_SEEDS = 1000
 
@@ -17,15 +19,35 @@ def default_policies(base: Scenario) -> list[str]:
 
 
 def labelled(base: Scenario, policies: Sequence[PolicyLike]) -> dict[str, Scenario]:
-    """The scenario under each policy, by the policy as it was written."""
+    """The scenario under each policy, by the policy as it was written or by its `LABEL=`.
+
+    `all` stands for each bundled policy that applies, and is not given besides.
+    """
     contenders: dict[str, Scenario] = {}
-    for policy in [policies] if isinstance(policies, str) else policies:
-        contender = _under(base, policy)
-        label = policy if isinstance(policy, str) else label_of(contender.policy)
+    for written in _expanded(base, [policies] if isinstance(policies, str) else policies):
+        named = re.fullmatch(r"([^,=:/]+)=(.+)", written) if isinstance(written, str) else None
+        contender = _under(base, named[2] if named else written)
+        label = written if isinstance(written, str) else label_of(contender.policy)
+        label = named[1].strip() if named else label
         if label in contenders:
             raise InputError(f"policy {label} is given twice")
         contenders[label] = contender
     return contenders
+
+
+def left_out(base: Scenario, policies: Sequence[PolicyLike]) -> dict[str, str]:
+    """The policies that `all` does not stand for, with the reasons."""
+    given = [policies] if isinstance(policies, str) else policies
+    reasons = obstacles(base) if ALL in given else {}
+    return {name: why for name, why in reasons.items() if why and name not in given}
+
+
+def _expanded(base: Scenario, policies: Sequence[PolicyLike]) -> Iterator[PolicyLike]:
+    for policy in policies:
+        if policy == ALL:
+            yield from (n for n, why in obstacles(base).items() if not why and n not in policies)
+        else:
+            yield policy
 
 
 def label_of(choice: PolicyChoice) -> str:

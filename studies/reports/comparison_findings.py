@@ -1,8 +1,8 @@
 """A comparison in words: who leads in what, then a column for each policy."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from math import inf
+from dataclasses import dataclass, replace
+from math import ceil, inf
 from statistics import fmean
 
 from ...runs import figures
@@ -47,6 +47,7 @@ _VERDICTS = {
     LEAKS: "Fewest leaked lines",
 }
 _AGAINST_DECLARED_CORES = THROUGHPUT, UNFAIRNESS
+_MOST_COLUMNS = 5
 _MOST_VERDICTS = 6
 _MOST_CRITICAL = 2
 _WORTH_A_VERDICT = 1.05  # a critical tenant's worst figure over its best
@@ -112,7 +113,10 @@ def figures_of(comparison: Mapping[str, Summary]) -> Iterator[Figure]:
         yield from (each for each in found if each.values)
 
 
-def comparison_findings(comparison: Mapping[str, Summary]) -> Findings:
+def comparison_findings(
+    comparison: Mapping[str, Summary], left_out: Mapping[str, str] | None = None
+) -> Findings:
+    """`left_out` says why each policy that has no column has none."""
     first = next(iter(comparison.values()))
     names, legend = short_labels(comparison)
     found = list(figures_of({names[label]: each for label, each in comparison.items()}))
@@ -120,6 +124,10 @@ def comparison_findings(comparison: Mapping[str, Summary]) -> Findings:
     legend += [
         f"{names[k]} found {each['found']}" for k, each in comparison.items() if "found" in each
     ]
+    by_reason: dict[str, list[str]] = {}
+    for name, why in (left_out or {}).items():
+        by_reason.setdefault(why, []).append(name)
+    legend += [f"Left out: {', '.join(each)}; {why}." for why, each in by_reason.items()]
     warnings = {
         names[label]: [*each["warnings"], *_resized(each)] for label, each in comparison.items()
     }
@@ -148,10 +156,26 @@ def comparison_findings(comparison: Mapping[str, Summary]) -> Findings:
         list(_verdicts(judged, first.get("critical", ())))[:_MOST_VERDICTS]
         if len(policies) > 1
         else [],
-        [table],
+        list(_in_parts(table)),
         _warnings(warnings),
         [figures.method(first["runs"][0])],
     )
+
+
+def _in_parts(table: Table) -> Iterator[Table]:
+    """So that no policy's column is off the page."""
+    policies = len(table.headings) - 1
+    width = ceil(policies / ceil(policies / _MOST_COLUMNS))
+    for first in range(0, policies, width):
+        kept = [0, *range(first + 1, min(first + width, policies) + 1)]
+        yield replace(
+            table,
+            title=f"{table.title}, continued" if first else table.title,
+            headings=[table.headings[x] for x in kept],
+            rows=[[row[x] for x in kept] for row in table.rows],
+            note=table.note if first + width >= policies else "",
+            best={(y, kept.index(x)) for y, x in table.best if x in kept},
+        )
 
 
 def _resized(summary: Summary) -> list[str]:

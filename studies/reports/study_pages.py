@@ -7,11 +7,14 @@ import altair as alt
 import polars as pl
 
 from ...runs.summary import Summary
+from ..comparison import LEFT_OUT_FILE
 from ..results.metrics import SLOWDOWN, THROUGHPUT, UNFAIRNESS
+from ..results.records import read_record
 from ..results.tables import read_study
 from .advice_findings import advice_findings, columns_of
 from .charts.chart import WIDTH, Chart, colours, drawn_from
 from .charts.evictions import eviction_chart
+from .charts.latency import latency_chart
 from .charts.masks import masks_chart
 from .charts.timeline import timeline
 from .comparison_findings import MOST_TENANTS, comparison_findings
@@ -35,11 +38,14 @@ def comparison_page(folder: Path) -> Page:
     charts = [
         _slowdowns(table) if SLOWDOWN in measured else None,
         _trade_off(table) if UNFAIRNESS in measured and len(names) > 1 else None,
+        latency_chart({names[label]: each for label, each in comparison.items()}),
         masks_chart(first_runs, "Who held which ways at the end of the first seed"),
         eviction_chart(first_runs),
         *_timelines(folder, first_runs),
     ]
-    return Page.of(comparison_findings(comparison), [chart for chart in charts if chart])
+    file = folder / LEFT_OUT_FILE
+    findings = comparison_findings(comparison, read_record(file) if file.exists() else None)
+    return Page.of(findings, [chart for chart in charts if chart])
 
 
 def _by_policy(table: pl.DataFrame) -> alt.Color:

@@ -40,6 +40,22 @@ def test_a_run_folder_still_opens(stored, waylab):
     assert "router" in (stored / "run" / "report.html").read_text()
 
 
+@pytest.mark.parametrize(
+    ("folder", "words", "record"),
+    [
+        ("comparison", "compare --policy static --policy shared --seeds 1", "comparison.json"),
+        ("sweep", "sweep --vary tenants.table.ways=4,8,2", "sweep.json"),
+        ("advice", "optimize --runs 3 --trials 0", "advice.json"),
+    ],
+)
+def test_a_study_still_opens_and_resumes(stored, command, folder, words, record):
+    """A study that did not know the stored runs for its own would refuse the folder."""
+    assert command("report", folder).exit_code == 0
+    (stored / folder / record).unlink()
+    assert command(*words.split(), "study.yaml", "--out", folder).exit_code == 0
+    assert (stored / folder / record).exists()
+
+
 def test_a_journal_is_still_read_whole(stored, monkeypatch):
     """It is only read: nothing that it lists is undone."""
     monkeypatch.setenv("WAYLAB_STATE", str(stored))

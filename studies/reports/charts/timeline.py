@@ -33,6 +33,7 @@ _OF_TENANTS = (
     Panel("p99_latency_seconds", "p99 latency, s", ".3~s", pl.col("p99_latency_seconds").max()),
     Panel("drops_per_second", "drops a second", ".3~s", _ratio(pl.col("drops"), _ELAPSED)),
     Panel("cpus", "CPUs", ".3~r", pl.col("cpus").mean()),
+    Panel("bandwidth_percent", "MBA, %", ".3~r", pl.col("bandwidth_percent").mean()),
 )
 _OF_SOCKETS = (
     Panel("ddio_write_miss_ratio", "DDIO misses", ".3~p", _ratio(_MISSES, _MISSES + _HITS)),
@@ -88,6 +89,8 @@ def _pooled(intervals: pl.DataFrame, by: str, panels: Sequence[Panel]) -> pl.Dat
     dull = [panel.column for panel in panels if not (pooled[panel.column] != 0).any()]
     if "cpus" in pooled and not pooled.select(pl.col("cpus").diff().over(by).ne(0).any()).item():
         dull.append("cpus")
+    if "bandwidth_percent" in pooled and (pooled["bandwidth_percent"] == 100).all():
+        dull.append("bandwidth_percent")
     return pooled.drop("bucket", *set(dull))
 
 

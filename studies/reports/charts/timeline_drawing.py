@@ -12,6 +12,7 @@ from .chart import DDIO_BOX, WIDTH, drawn_from
 DECISION, EVENT = "change by the policy", "event of the scenario"
 _PANEL_HEIGHT = 80
 _WAY_HEIGHT = 14
+_WIDE_RANGE = 30
 _STRIP_HEIGHT = 24
 _SINCE = alt.Tooltip("start_seconds:Q", title="since, s")
 _TIME = alt.Tooltip("time_seconds:Q", title="time, s", format=".4~r")
@@ -127,7 +128,7 @@ class TimelineDrawing:
         axis = alt.Axis(title=panel.title, format=panel.axis_format, tickCount=3, minExtent=38)
         base = drawn_from(table).encode(
             x=self._time("time_seconds"),
-            y=alt.Y(value, axis=axis),
+            y=alt.Y(value, axis=axis, scale=self._scale(table, panel)),
             color=self._colour() if table == "tenants" else alt.value("#444"),
         )
         # A figure holds for a whole interval; a slope would show a change before its cause.
@@ -143,6 +144,13 @@ class TimelineDrawing:
             ]
         )
         return alt.layer(self._warmup(), lines, points, height=_PANEL_HEIGHT)
+
+    def _scale(self, table: str, panel: Panel) -> alt.Scale:
+        """Logarithmic where one tenant's figure would flatten another's."""
+        values = self._tables[table][panel.column].drop_nulls().to_numpy()
+        is_ratio = panel.axis_format.endswith("p")
+        is_wide = len(values) and 0 < _WIDE_RANGE * values.min() < values.max()
+        return alt.Scale(type="log") if is_wide and not is_ratio else alt.Scale()
 
     def _warmup(self) -> alt.Chart:
         stretch = alt.InlineData([{"start": 0, "end": self._warmup_seconds}])

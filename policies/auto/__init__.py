@@ -1,0 +1,145 @@
+from collections.abc import Mapping
+from itertools import chain
+from math import sqrt
+
+from ...models import Decision, Duration, Need, Observation
+from ..policy import Answer, Policy
+from ..probes.probe import Procedure
+from .plan import Plan, Step, looser, tighter
+from .reading import Reading
+
+_INTERVALS_PER_READING = 3
+_LEAST_GAIN = 0.015  # of one tenant's speed
+_MOST_CRITICAL_LOSS = 0.02
+_LEAST_RELIEF = 0.1  # in distress: a tenth off a tail that is too long
+_STANDARD_ERRORS = 2.5
+_NEW_PHASE = 0.15  # the change in a tenant's speed
+_TRIALS_PER_TENANT = 6  # as a rule
+
+
+class Auto(Policy):
+    """Hold critical tenants' targets, and then raise throughput, by steps that are undone if they hurt.
+
+    It starts with nothing partitioned, tries one step at a time, and stops when none helps. It
+    starts again when a tenant's speed moves, or a critical one leaves its target.
+    """
+
+    needs = (Need.CORE_COUNTERS, Need.MASKS)
+
+    interval: Duration = Duration("50ms")
+
+    def arrange(self, seen: Observation) -> Answer:
+        self._procedure = self._run(seen)
+        return next(self._procedure)
+
+    def step(self, seen: Observation) -> Answer:
+        return self._procedure.send(seen)
+
+    def probing_time(self, seen: Observation) -> Duration:
+        trials = _TRIALS_PER_TENANT * sum(not each.critical for each in seen.tenants.values())
+        return Duration.from_ns(trials * (_INTERVALS_PER_READING + 2) * self.interval)
+
+    def _run(self, seen: Observation) -> Procedure[None]:
+        self._seen = seen
+        self._plan = self._first = Plan(tuple(each.ddio.ways for each in seen.allocation.sockets))
+        self._fastest: dict[str, float] = {}
+        yield from self._apply(self._plan, "starting", "start with nothing partitioned")
+        # To loosen a limit may hurt a queue at once, so beside one it takes a reason.
+        may_loosen = not any(each.critical for each in seen.tenants.values())
+        while True:
+            before = self._plan
+            reading = yield from self._improve(may_loosen)
+            if self._plan == before:
+                may_loosen = yield from self._watch(reading)
+            else:  # a limit that did not help before may help now
+                may_loosen = False
+
+    def _improve(self, may_loosen: bool) -> Procedure[Reading]:
+        """Tries each step once, from whichever plan is then the best."""
+        reading = yield from self._read("measuring")
+        tried: set[str] = set()
+        self._harmless: set[str] = set()
+        while step := self._next_step(reading, tried, may_loosen):
+            plan, what = step
+            tried.add(what)
+            yield from self._apply(plan, "trying", f"try {what}")
+            trial = yield from self._read("trying")
+            if effect := self._merit(trial, reading):
+                self._plan, reading = plan, trial
+                self._seen = yield Decision(None, "trying", f"keep {what}: {effect}")
+            else:
+                gains = (change for change, _ in trial.changes_from(reading).values())
+                if (name := plan.narrows_only(self._plan)) and max(gains, default=1) < _LEAST_GAIN:
+                    self._harmless.add(name)  # so a milder limit cannot help either
+                yield from self._apply(self._plan, "measuring", f"undo {what}, which did not help")
+        return reading
+
+    def _next_step(self, reading: Reading, tried: set[str], may_loosen: bool) -> Step | None:
+        seen, is_urgent = self._seen, reading.distress > 0
+        loosened = looser(self._plan, seen, self._first) if may_loosen and not is_urgent else ()
+        now = self._plan.allocation(seen)
+        for plan, what in chain(tighter(self._plan, seen, is_urgent), loosened):
+            allocation = plan.allocation(seen)
+            classes = max(len(socket.groups) for socket in allocation.sockets)
+            most = seen.limits.classes_with_mba if plan.bandwidth_percent else seen.limits.classes
+            is_new = what not in tried and plan.narrows_only(self._plan) not in self._harmless
+            if is_new and allocation != now and classes <= most:
+                return plan, what
+        return None
+
+    def _merit(self, trial: Reading, before: Reading) -> str | None:
+        """Why the trial is better, if it is."""
+        relief = before.distress - trial.distress
+        if relief > max(min(_LEAST_RELIEF, before.distress / 2), before.distress_error):
+            return "critical tenants are nearer their targets"
+        changes = trial.changes_from(before)
+        if trial.distress > before.distress + _LEAST_RELIEF * bool(before.distress) or any(
+            self._seen.tenants[name].critical
+            and change < -max(_MOST_CRITICAL_LOSS, _STANDARD_ERRORS * error)
+            for name, (change, error) in changes.items()
+        ):
+            return None
+        # Throughput sums speeds over those alone, for which the fastest yet seen stand in.
+        weights = {name: before.speeds[name] / self._fastest[name] for name in changes}
+        gain = sum(weights[name] * change for name, (change, _) in changes.items())
+        noise = sqrt(sum((weights[name] * error) ** 2 for name, (_, error) in changes.items()))
+        if gain <= max(_LEAST_GAIN, _STANDARD_ERRORS * noise):
+            return None
+        gainer = max(changes, key=lambda name: changes[name][0])
+        return f"{gainer} is {changes[gainer][0]:.0%} faster"
+
+    def _watch(self, usual: Reading) -> Procedure[bool]:
+        """Returns once two readings in a row differ from the usual one: whether in a speed."""
+        unusual = 0
+        while unusual < 2:
+            reading = yield from self._read("steady")
+            moved = _moved(reading.changes_from(usual))
+            suffers = reading.distress > 2 * usual.distress + _LEAST_RELIEF
+            unusual = unusual + 1 if moved or suffers else 0
+        why = f"{moved}'s speed has changed" if moved else "a critical tenant is off its target"
+        if moved:
+            self._fastest.pop(moved)
+        self._seen = yield Decision(None, "measuring", why)
+        return bool(moved)
+
+    def _apply(self, plan: Plan, state: str, why: str) -> Procedure[None]:
+        """The first intervals are not measured, while the cache fills and drains."""
+        settle = Duration.from_ns(2 * self.interval)
+        self._seen = yield Decision(plan.allocation(self._seen), state, why, settle)
+
+    def _read(self, state: str) -> Procedure[Reading]:
+        intervals = []
+        for _ in range(_INTERVALS_PER_READING):
+            self._seen = yield Decision(None, state)
+            intervals.append(self._seen)
+        reading = Reading.of(intervals)
+        for name, speed in reading.speeds.items():
+            self._fastest[name] = max(self._fastest.get(name, 0), speed)
+        return reading
+
+
+def _moved(changes: Mapping[str, tuple[float, float]]) -> str | None:
+    for name, (change, error) in changes.items():
+        if abs(change) > max(_NEW_PHASE, _STANDARD_ERRORS * error):
+            return name
+    return None

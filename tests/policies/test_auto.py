@@ -1,0 +1,38 @@
+"""The policy that needs no parameters, in the simulator."""
+
+import pytest
+
+from waylab.scenarios import run
+
+SCAN = {"workload": {"kind": "sequential", "size": "64MiB", "instructions": 40}}
+TABLE = {"workload": {"kind": "random", "size": "4MiB"}}
+
+
+def under(policy, tenants, **keys):
+    platform = {"preset": "xeon-gold-6140", "llc": {"slices": 4}}
+    tree = {"platform": platform, "duration": "1s", "warmup": "800ms", "tenants": tenants}
+    return run(tree | keys, policy if policy == "shared" else f"{policy},interval=5ms")
+
+
+@pytest.mark.parametrize("counters", [{}, {"noise": "3%", "dropped": "10%"}])
+def test_it_confines_two_scans_and_then_stays_still(counters):
+    tenants = {"table": TABLE, "scan": SCAN, "other": SCAN}
+    shared, auto = (under(each, tenants, counters=counters) for each in ("shared", "auto"))
+    assert auto["tenants"]["table"]["ipc"] > 1.5 * shared["tenants"]["table"]["ipc"]
+    assert auto["tenants"]["scan"]["ipc"] > 0.98 * shared["tenants"]["scan"]["ipc"]
+    assert auto["reallocations"] == 0
+
+
+def test_it_brings_a_service_back_on_target():
+    service = {"kind": "service", "rate": "100k", "load": "60%", "lookups": 64, "exponent": 0}
+    web = {"workload": service | {"size": "4MiB"}}
+    alone_seconds = under("shared", {"web": web})["tenants"]["web"]["p99_latency_seconds"]
+    tenants = {"web": web | {"target_latency": f"{round(1.5e9 * alone_seconds)}ns"}, "scan": SCAN}
+    shared, auto = (under(each, tenants)["tenants"]["web"] for each in ("shared", "auto"))
+    assert auto["p99_latency_seconds"] < 1.5 * alone_seconds < shared["p99_latency_seconds"]
+
+
+def test_it_follows_two_tenants_that_swap_roles():
+    swap = {"tenants.a.workload": SCAN["workload"], "tenants.b.workload": TABLE["workload"]}
+    found = under("auto", {"a": TABLE, "b": SCAN}, events=[{"at": "350ms", "set": swap}])["tenants"]
+    assert found["b"]["llc_miss_ratio"] < 0.1 and found["a"]["ways"] < 4
