@@ -76,9 +76,7 @@ def main() -> None:
             cells = (f"{name} {each['system_throughput']:.2f}" for name, each in results.items())
             print(f"node {len(nodes) - 1}: {', '.join(cells)}", flush=True)
     served = [each for each in nodes if "service" in each["shared"]["tenants"]]
-    print(
-        "| policy | throughput over `shared` | at worst | targets held | drops | unfairness | changes |"
-    )
+    print("| policy | over `shared` | at worst | targets held | drops | unfairness | changes |")
     print("|---" * 7 + "|")
     for policy in (*_STATIC, *_DYNAMIC):
         own = [each[policy] for each in nodes]

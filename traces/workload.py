@@ -15,6 +15,7 @@ from ..models.platform import Platform
 
 Addresses = NDArray[np.uint64]
 MOST_BYTES = 64 * GIB
+_MOST_CROWDED_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,14 @@ class Workload(Settings):
             sets = l2_sets_of(frames[lines.mapping], lines.offsets_bytes, platform)
             by_set = np.bincount(sets, minlength=platform.l2.sets).astype(np.float64)
             yield SetCounts(by_set, lines.least_kept, lines.slack_lines)
+            # Where only some L2 sets overflow, their lines are all that the LLC ever sees.
+            distinct = np.unique(lines.offsets_bytes // LINE_BYTES, return_index=True)[1]
+            held = np.bincount(sets[distinct], minlength=platform.l2.sets)
+            if 0 < (crowded := held > platform.l2.ways).mean() < _MOST_CROWDED_SHARE:
+                yield SetCounts(by_set * crowded, lines.least_kept, lines.slack_lines)
+
+    def needs_every_set(self, cores: int) -> bool:
+        return False
 
     def check_size(self, cores: int) -> None:
         """Raises InputError if its copies on so many cores are too large together."""

@@ -24,8 +24,8 @@ class Emulated(Simulated):
             raise InputError("jobs need a scheduler, which resctrl has no file for; use tenants")
         if timeline.platform.vendor != "intel" or timeline.platform.llc.nodes > 1:
             raise InputError(
-                "the emulator presents a Xeon without sub-NUMA clustering; choose another platform, "
-                "or add --set platform.llc.nodes=1"
+                "the emulator presents a Xeon without sub-NUMA clustering; choose another "
+                "platform, or add --set platform.llc.nodes=1"
             )
         super().__init__(timeline, exact)
         self.namespace = Namespace(timeline)

@@ -1,6 +1,8 @@
 // Two-bit ages and the rules that give a new line its age (Jaleel et al., ISCA 2010).
 #pragma once
 
+#include <algorithm>
+
 #include "models/kernel/simd.hpp"
 
 namespace waylab {
@@ -35,14 +37,17 @@ struct Ages {
 // About one set in 32 always uses SRRIP and as many bimodal; the rest follow whichever fills less.
 class Duel {
  public:
+  // In a sample of the sets each fill stands for several, or the score would move too slowly.
+  explicit Duel(int fill_weight) : fill_weight_(fill_weight) {}
+
   bool bimodal_for_fill(uint32_t set) {
     const uint32_t role = set * 0x9E3779B1u >> 27;
     if (role == kSrripLeader) {
-      score_ += score_ < kLimit;
+      score_ = std::min(score_ + fill_weight_, kLimit);
       return false;
     }
     if (role == kBimodalLeader) {
-      score_ -= score_ > -kLimit;
+      score_ = std::max(score_ - fill_weight_, -kLimit);
       return true;
     }
     return score_ > 0;
@@ -51,7 +56,7 @@ class Duel {
  private:
   static constexpr uint32_t kSrripLeader = 0, kBimodalLeader = 19;  // the roles of sets 0 and 1
   static constexpr int kLimit = 512;
-  int score_ = 0;
+  int fill_weight_, score_ = 0;
 };
 
 }  // namespace waylab

@@ -30,6 +30,7 @@ struct Geometry {
   bool bimodal_device_fills;
   WayBits consumed_io_ways;  // where a core's read moves a line that a device wrote; 0: into L2
   double kept_io_share;      // of such reads, which leave the line where it is instead
+  unsigned one_set_in = 1;   // of the real cache, if these sets are a sample
 
   uint32_t llc_sets() const { return slices * slice_sets; }
 };
@@ -51,7 +52,8 @@ enum Event : unsigned {
 
 struct Socket {
   Socket(const Geometry& geometry, uint64_t seed)
-      : llc(geometry.llc_sets(), geometry.llc_ways, geometry.replacement, seed),
+      : llc(geometry.llc_sets(), geometry.llc_ways, geometry.replacement, seed,
+            geometry.one_set_in),
         l2_set_mask_(geometry.l2_sets - 1) {}
 
   CoreBits holders(Line line) const { return directory_.get(key(line)); }

@@ -76,7 +76,8 @@ class WayCache {
     }
   };
 
-  WayCache(uint32_t sets, unsigned ways, Replacement replacement, uint64_t seed)
+  WayCache(uint32_t sets, unsigned ways, Replacement replacement, uint64_t seed,
+           unsigned one_set_in = 1)
       : ways_(checked(ways)),
         all_ways_((WayBits{1} << ways) - 1),
         stride_(ways + kStateWords <= 16 ? 16 : 32),
@@ -85,7 +86,8 @@ class WayCache {
         owners_(sets * stride_),
         from_device_(sets),
         ranks_(replacement == Replacement::lru ? sets : 0, Ranks(ways)),
-        random_(seed) {}
+        random_(seed),
+        duel_(one_set_in) {}
 
   unsigned ways() const { return ways_; }
   WayBits all_ways() const { return all_ways_; }

@@ -18,7 +18,7 @@ _TRIALS_PER_TENANT = 6  # as a rule
 
 
 class Auto(Policy):
-    """Hold critical tenants' targets, and then raise throughput, by steps that are undone if they hurt.
+    """Hold critical tenants' targets, then raise throughput, undoing each step that hurts.
 
     It starts with nothing partitioned, tries one step at a time, and stops when none helps. It
     starts again when a tenant's speed moves, or a critical one leaves its target.

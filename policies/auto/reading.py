@@ -52,7 +52,7 @@ class Reading:
 
 def _speed(tenant: SeenTenant) -> float:
     """A poller's IPC says little, so whoever reports latencies is judged by their median."""
-    return 1 / tenant.latencies.percentile(50) if tenant.latencies.buckets else tenant.ipc
+    return ratio(1, tenant.latencies.percentile(50)) if tenant.latencies.buckets else tenant.ipc
 
 
 def _distress(tenant: SeenTenant) -> float:

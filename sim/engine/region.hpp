@@ -26,6 +26,7 @@ struct AddressSpace {
       simulated_by_colour[set / kLinesPerPage] |= uint64_t{simulated_l2_sets[set]}
                                                   << set % kLinesPerPage;
     one_set_in = kLinesPerPage / count_bits(simulated_by_colour.front());
+    simulated.one_set_in = one_set_in;
     simulated.l2_sets /= one_set_in;
     simulated.slice_sets /= one_set_in;
     for (unsigned line = 0; line < kLinesPerPage; ++line)

@@ -34,14 +34,16 @@ class Refiner:
     ) -> None:
         self._platform, self._sockets, self._seed = platform, sockets, seed
         self._shortcuts = shortcuts
-        surveyed = programs if shortcuts.coarsest_sample > 1 else ()
+        needs_all = any(each.workload.needs_every_set(each.cores) for each in programs)
+        coarsest = 1 if needs_all else shortcuts.coarsest_sample
+        surveyed = programs if coarsest > 1 else ()
         self._counted = [
             counts
             for program in surveyed
             for counts in program.count_by_set(platform, shortcuts.longest_ns)
         ]
         self._history: list[_Made] | None = []
-        self.group = self._new_group(shortcuts.coarsest_sample)
+        self.group = self._new_group(coarsest)
 
     def make(self, change: Change) -> None:
         change(self.group)

@@ -94,8 +94,8 @@ def _remedy(fit: Summary) -> str:
             "in a `forwarder` workload, and fit again with `--keep`."
         )
     return (
-        f"Check that the platform file is this machine's and that the log has all of {name}'s CPUs, "
-        f"or count again with {name} in other ways."
+        f"Check that the platform file is this machine's and that the log has all of {name}'s "
+        f"CPUs, or count again with {name} in other ways."
     )
 
 

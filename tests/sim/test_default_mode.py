@@ -88,6 +88,14 @@ def test_a_sampled_store_keeps_the_popularity_of_its_keys():
     assert found["p99_latency_seconds"] == approx(75e-6, rel=0.1)
 
 
+def test_a_few_l2_sets_that_overflow_are_not_left_out_of_the_sample():
+    strided = {"kind": "strided", "size": "48001KiB", "stride": "4160B"}
+    source = on_skylake("10ms", "0ms", t1={"workload": strided}) | {"platform": "xeon-silver-4314"}
+    for seed in range(6):
+        default, exact = (only(run(source, seed=seed, exact=each)) for each in (False, True))
+        assert default["llc_miss_ratio"] == approx(exact["llc_miss_ratio"], abs=0.02)
+
+
 @pytest.mark.parametrize(
     ("cores", "workload"),
     [

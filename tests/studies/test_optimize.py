@@ -102,7 +102,7 @@ def test_a_critical_tenant_is_harmed_under_no_alternative_unless_that_is_allowed
 
 
 def test_a_fit_that_disagrees_with_its_counters_gives_no_advice(small):
-    with pytest.raises(InputError, match="no advice. Off in misses"):
+    with pytest.raises(InputError, match=r"no advice\. Off in misses"):
         optimize(load(small, {"misfit": "Off in misses."}))
 
 

@@ -14,7 +14,7 @@ from ...models.parsing.units import KIB, Share
 from ...models.platform import Platform
 from ..catalog import parse_workload
 from ..workload import MOST_BYTES, Lines, Mapping, StreamWorkload, Workload
-from .patterns import Generated
+from .patterns import Generated, Sequential, Strided
 from .profile import Profile
 
 MOST_PARTS = 64
@@ -53,6 +53,13 @@ class Mixed(Composite):
             for part, _, first_page in self._laid_out()
             for lines in part.survey(1, key_for(key, first_page))
         ]
+
+    def needs_every_set(self, cores: int) -> bool:
+        """Cores that sweep one buffer drift until they meet. A sample's noise in their other parts
+        would make them meet too soon."""
+        parts = [part for part, _ in self.shares()]
+        sweeps = any(isinstance(p, Sequential | Strided) or p.needs_every_set(cores) for p in parts)
+        return sweeps and cores > 1 and not self.copies
 
     def streams(
         self, pages: _native.Pages, cores: int, key: int, sampled: bool
