@@ -29,14 +29,15 @@ def serve(machine: EmulatedMachine, descriptor: int) -> None:
     """Until the last process leaves the namespace. Nothing is cached, as in sysfs."""
     # libfuse changes to the root folder, which must not move the other threads' relative paths.
     mounts.call("cannot give a thread its own working folder", "unshare", _CLONE_FS)
-    uncached = dict.fromkeys(("entry_timeout", "attr_timeout", "negative_timeout"), 0)
     mfusepy.FUSE(
         _Operations(machine),
         f"/dev/fd/{descriptor}",
         foreground=True,
         nothreads=True,
         direct_io=True,
-        **uncached,
+        entry_timeout=0,
+        attr_timeout=0,
+        negative_timeout=0,
     )
 
 

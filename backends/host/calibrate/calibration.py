@@ -116,7 +116,7 @@ def calibrated(platform: Platform, found: Calibration) -> Platform:
         inferred["memory.mba_delay"] = f"{round(LINE_BYTES / rates[10] * NS_PER_SECOND)}ns"
         # Where the core is its own limit, the gate is no slower than that.
         percents = range(BANDWIDTH_STEP_PERCENT, 100, BANDWIDTH_STEP_PERCENT)
-        at_each = np.interp(percents, *zip(*sorted(rates.items()), strict=True))
+        at_each = np.interp(percents, sorted(rates), [rates[each] for each in sorted(rates)])
         steps = np.minimum.accumulate(rates[10] / at_each)
         inferred["memory.mba_steps"] = steps.round(3).tolist()
     return revised(platform, measured, inferred)
