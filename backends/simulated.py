@@ -11,7 +11,7 @@ from ..models.sample import Sample
 from ..models.slice_hash import slice_hash_origin
 from ..sim.security.secure_machine import SecureMachine
 from ..sim.socket_group import Shortcuts
-from ..sim.tenants.migration import Guests
+from ..sim.tenants.migration import Migrations
 from ..sim.tenants.spec import Program
 from .backend import Backend, Progress
 from .plan.timeline import TenantPlan, Timeline
@@ -37,7 +37,7 @@ class Simulated(Backend):
         self._machine = SecureMachine(
             timeline.platform, timeline.seed, programs, shortcuts, timeline.sanitizer
         )
-        self._guests = Guests(self._machine, timeline.platform, timeline.seed)
+        self._migrations = Migrations(self._machine, timeline.platform, timeline.seed)
         self._allocation = Allocation.declared(self.limits)
 
     def describe(self) -> dict[str, Any]:
@@ -69,26 +69,26 @@ class Simulated(Backend):
         return self._machine.awaits_traces
 
     def has_ended(self, tenant: str) -> bool:
-        return self._guests.has_ended(tenant)
+        return self._migrations.has_ended(tenant)
 
     def sample(self) -> Sample:
-        return self._guests.sample()
+        return self._migrations.sample()
 
     def allocation(self) -> Allocation:
         return self._allocation
 
     def apply(self, allocation: Allocation, sanitize: tuple[Sanitize, ...]) -> None:
         self._machine.sanitize(sanitize)
-        self._allocation = self._guests.allocate(allocation)
+        self._allocation = self._migrations.allocate(allocation)
 
     def arrive(self, plan: TenantPlan) -> None:
-        self._guests.start(self._program(plan))
+        self._migrations.start(self._program(plan))
 
     def change(self, plan: TenantPlan) -> None:
-        self._guests.change(self._program(plan))
+        self._migrations.change(self._program(plan))
 
     def leave(self, plan: TenantPlan) -> None:
-        self._guests.stop(plan.tenant.name)
+        self._migrations.stop(plan.tenant.name)
 
     def close(self) -> None:
         self._machine.close()

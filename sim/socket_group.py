@@ -15,19 +15,19 @@ from ..models.slice_hash import slice_hash_for
 from ..traces.workloads.device import DeviceWorkload
 from ..traces.workloads.service import Service
 from ..traces.workloads.switch import Switch
-from .counts import COLUMN, Ledger, Vector
+from .counts import Ledger, Vector
 from .native_config import geometry_of, mba_delay_ns, timing_of
-from .rate_limit import RateLimit
+from .rate_limit import RateLimits
 from .readout import Readout
 from .sampling.drift import Block
 from .sampling.error_estimate import ErrorEstimate
 from .sampling.sets import SetSample
 from .sampling.time_skipping import Cycles, Steadiness
 from .tenants.cpu_moves import on_cpus, reseat, switch_of
-from .tenants.io import DeviceResident, SwitchResident
-from .tenants.service import ServiceResident
+from .tenants.io import DeviceTenant, SwitchTenant
+from .tenants.service import ServiceTenant
 from .tenants.spec import Program
-from .tenants.tenant import Resident, Site, StreamResident
+from .tenants.tenant import SimContext, SimTenant, StreamTenant
 
 # Cores take turns in steps, which must stay well below the time in which a way turns over.
 _EXACT_STEP_NS, _LONGEST_STEP_NS = 10_000, 80_000
@@ -75,14 +75,14 @@ class SocketGroup:
         self._engine = _native.Engine(
             addresses, timing_of(platform), _EXACT_STEP_NS, len(sockets), key_for(seed, sockets[0])
         )
-        self.site = Site(
+        self.context = SimContext(
             self._engine, addresses, self.one_set_in > 1, shortcuts.skips_time, platform
         )
-        self._residents = self.site.residents
+        self._sim_tenants = self.context.sim_tenants
         self._owners: dict[str, int] = {}  # of tenants and devices, in the order of their ids
         self._departed: list[str] = []
         self._classes: dict[tuple[str, int], tuple[WayMask, float]] = {}
-        self._rate_limits: list[RateLimit] = []
+        self._rate_limits = RateLimits(self.sockets, self._sim_tenants)
         self._simulated_ns = 0
         self._estimate = ErrorEstimate()
         self._counts: Vector
@@ -90,7 +90,7 @@ class SocketGroup:
 
     @property
     def awaits_traces(self) -> bool:
-        return any(r.program.workload.ends and not r.finished for r in self._residents.values())
+        return any(r.program.workload.ends and not r.finished for r in self._sim_tenants.values())
 
     def start(self, program: Program) -> None:
         tenant, workload, caches = program.tenant, program.workload, self._engine.caches
@@ -101,46 +101,46 @@ class SocketGroup:
             name, socket = program.device[0], self.sockets.index(program.device[1])
             parts = (caches.device(socket, *self._ids(name, part)) for part in range(2))
             device = [_native.make_port(part, socket) for part in parts]
-        kind: type[Resident] = StreamResident
+        kind: type[SimTenant] = StreamTenant
         if isinstance(workload, Service):
-            kind = ServiceResident
+            kind = ServiceTenant
         elif workload.does_io:
-            kind = SwitchResident if isinstance(workload, Switch) else DeviceResident
-        self._residents[tenant.name] = kind(self.site, program, [], device)
-        waits = switch is not None and not self._residents[switch].cores
-        self._residents[tenant.name].seat(program, [] if waits else cores)
+            kind = SwitchTenant if isinstance(workload, Switch) else DeviceTenant
+        self._sim_tenants[tenant.name] = kind(self.context, program, [], device)
+        waits = switch is not None and not self._sim_tenants[switch].cores
+        self._sim_tenants[tenant.name].seat(program, [] if waits else cores)
         self._recount()
 
     def change(self, program: Program) -> None:
-        resident = self._residents[program.tenant.name]
-        before = resident.program
+        sim_tenant = self._sim_tenants[program.tenant.name]
+        before = sim_tenant.program
         program = on_cpus(program, before.tenant.cpus)
         if (program.workload.kind, program.device) != (before.workload.kind, before.device):
             self.stop(program.tenant.name)
             self.start(program)
             return
-        if resident.cores:
-            resident.change(program)
+        if sim_tenant.cores:
+            sim_tenant.change(program)
         else:
-            resident.seat(program, [])
+            sim_tenant.seat(program, [])
         self._recount()
 
     def stop(self, name: str) -> None:
         """Its lines stay in the caches until they are evicted."""
-        if (resident := self._residents.pop(name)).cores:
-            resident.stop()
-        self._departed += _owner_names(resident.program)
+        if (sim_tenant := self._sim_tenants.pop(name)).cores:
+            sim_tenant.stop()
+        self._departed += _owner_names(sim_tenant.program)
         self._classes.clear()
         self._recount()
 
     def allocate(self, allocation: Allocation) -> None:
-        if reseat(self._residents, allocation, self._ports_for):
+        if reseat(self._sim_tenants, allocation, self._ports_for):
             self._recount()
-        for name, resident in self._residents.items():
-            program, group = resident.program, allocation.group_of(name)
+        for name, sim_tenant in self._sim_tenants.items():
+            program, group = sim_tenant.program, allocation.group_of(name)
             delay_ns = mba_delay_ns(self._platform, group.bandwidth_percent)
             self._set_class(name, 0, program.tenant.socket, group.mask, delay_ns)
-            for core in resident.cores:
+            for core in sim_tenant.cores:
                 core.mba_delay_ns = delay_ns
             if program.device and isinstance(program.workload, DeviceWorkload):
                 (device, socket), ddio = program.device, program.workload.ddio
@@ -149,15 +149,16 @@ class SocketGroup:
                 )
                 self._set_class(device, 0, socket, mask)
                 self._set_class(device, 1, socket, _NO_DDIO if ddio.mode == "headers" else mask)
-        self._limit_rates(allocation)
+        if self._rate_limits.enforce(allocation):
+            self._unsettle()
 
     def connect_memory(
         self, socket: int, imported_bytes_per_ns: float, remote_ns: Mapping[str, float]
     ) -> None:
         """`remote_ns` is the latency of each tenant whose memory is on another socket."""
         _native.import_traffic(self._engine, self.sockets.index(socket), imported_bytes_per_ns)
-        for name, resident in self._residents.items():
-            for core in resident.cores:
+        for name, sim_tenant in self._sim_tenants.items():
+            for core in sim_tenant.cores:
                 _native.set_remote_memory(core, remote_ns.get(name, 0))
 
     def enrol(self, name: str) -> tuple[int, int]:
@@ -173,21 +174,21 @@ class SocketGroup:
         """`tick` is called every few tens of milliseconds, and may raise to stop."""
         started_ns, counted = self.now_ns, self._counts.copy()
         while self.now_ns < until_ns and (not until_traces_end or self.awaits_traces):
-            from_ns, residents = self.now_ns, self._residents.values()
-            left_ns = int(min([until_ns - from_ns, *(each.steady_ns for each in residents)]))
+            from_ns, sim_tenants = self.now_ns, self._sim_tenants.values()
+            left_ns = int(min([until_ns - from_ns, *(each.steady_ns for each in sim_tenants)]))
             skippable_ns = self._steadiness.skippable_ns() if self._shortcuts.skips_time else 0
-            if not self._residents:
+            if not self._sim_tenants:
                 self._engine.skip(left_ns)
                 self.now_ns = until_ns
             elif skippable_ns > 0:
                 self._skip(min(left_ns, skippable_ns, _LONGEST_SKIP_NS))
             else:
                 self._look(int(min(left_ns, self._steadiness.longest_look_ns())))
-            if sum(each.elapse(self.now_ns - from_ns) for each in residents):
+            if sum(each.elapse(self.now_ns - from_ns) for each in sim_tenants):
                 self._unsettle()
             tick()
         if self.now_ns > max(started_ns, self._shortcuts.warmup_ns):
-            running = (n for each in self._residents.values() for n in _owner_names(each.program))
+            running = (n for each in self._sim_tenants.values() for n in _owner_names(each.program))
             owners = {name: self._owners[name] for name in running}
             self._estimate.add(
                 self._ledger, self._counts - counted, owners, self.now_ns - started_ns
@@ -215,43 +216,16 @@ class SocketGroup:
         elapsed_ns = self.now_ns - self.sampled_at_ns
         readout = Readout(self._ledger, self._counts, self._owners, elapsed_ns, self._platform)
         sample = readout.sample(
-            [resident.program for resident in self._residents.values()],
+            [sim_tenant.program for sim_tenant in self._sim_tenants.values()],
             self.sockets,
             self._steadiness.llc_lines(self._lines_held()[0]) * LINE_BYTES,
             self._simulated_ns,
         )
         self._counts = self._counts * 0
         self.sampled_at_ns, self._simulated_ns = self.now_ns, 0
-        for resident in self._residents.values():
-            sample = resident.amend(sample)
+        for sim_tenant in self._sim_tenants.values():
+            sample = sim_tenant.amend(sample)
         return sample
-
-    def _limit_rates(self, allocation: Allocation) -> None:
-        wanted = [
-            RateLimit(
-                rate, group.tenants, sum(len(self._residents[n].cores) for n in group.tenants)
-            )
-            for socket in self.sockets
-            for group in allocation.sockets[socket].groups
-            if (rate := group.most_bytes_per_second)
-        ]
-        if wanted != self._rate_limits:
-            self._rate_limits = wanted
-            self._unsettle()
-        self._space_requests()
-
-    def _space_requests(self) -> None:
-        for limit in self._rate_limits:
-            for name in self._residents.keys() & limit.tenants:
-                for core in self._residents[name].cores:
-                    core.mba_delay_ns = limit.delay_ns
-
-    def _follow_rates(self, counts: Vector, elapsed_ns: int) -> None:
-        columns = [COLUMN["memory_reads"], COLUMN["memory_writes"]]
-        for limit in self._rate_limits:
-            owners = [self._owners[name] for name in limit.tenants]
-            limit.follow(self._ledger.counters(counts)[owners][:, columns].sum(), elapsed_ns)
-        self._space_requests()
 
     def _skip(self, time_ns: int) -> None:
         counts, errors = self._steadiness.skip(time_ns)
@@ -268,12 +242,13 @@ class SocketGroup:
         self._counts += counts
         self.now_ns += time_ns
         self._simulated_ns += time_ns
-        self._follow_rates(counts, time_ns)
+        counters = self._ledger.counters(counts)
+        self._rate_limits.follow(counters, self._owners, time_ns)
         passes = self._passes()
         if len(passes) < playing:
             self._unsettle()
         else:
-            counters, evictions = self._ledger.counters(counts), self._ledger.evictions(counts)
+            evictions = self._ledger.evictions(counts)
             line_ns = self._lines_held() * time_ns
             look = Block(time_ns, work, counts, counters, evictions.sum(axis=0), line_ns)
             self._steadiness.add(look, passes)
@@ -318,35 +293,35 @@ class SocketGroup:
             self._unsettle()
 
     def _recount(self) -> None:
-        self._replaying = [each for each in self._residents.values() if each.passes]
+        self._replaying = [each for each in self._sim_tenants.values() if each.passes]
         ports, pollers = [], set()
-        for name, resident in self._residents.items():
-            ports += [(self._owners[name], core) for core in resident.cores]
-            if device := resident.program.device:
-                ports += [(self._owners[device[0]], part) for part in resident.device]
-            if resident.polls:
-                pollers |= {self._owners[each] for each in _owner_names(resident.program)}
+        for name, sim_tenant in self._sim_tenants.items():
+            ports += [(self._owners[name], core) for core in sim_tenant.cores]
+            if device := sim_tenant.program.device:
+                ports += [(self._owners[device[0]], part) for part in sim_tenant.device]
+            if sim_tenant.polls:
+                pollers |= {self._owners[each] for each in _owner_names(sim_tenant.program)}
         self._ledger = Ledger(ports, len(self._owners), self._platform.llc.slices, pollers)
         self._counts = self._ledger.take()
         self._unsettle()
 
     def _unsettle(self) -> None:
-        residents = self._residents.values()
+        sim_tenants = self._sim_tenants.values()
         self._engine.note_change()
-        for resident in residents:
-            resident.note_change()
+        for sim_tenant in sim_tenants:
+            sim_tenant.note_change()
         l2, llc = self._platform.l2, self._platform.llc
-        cores = sum(len(resident.cores) for resident in residents)
-        l3s = max(len({each.program.tenant.socket for each in residents}), 1)
+        cores = sum(len(sim_tenant.cores) for sim_tenant in sim_tenants)
+        l3s = max(len({each.program.tenant.socket for each in sim_tenants}), 1)
         lines = cores * l2.sets * l2.ways + l3s * llc.slices * llc.sets * llc.ways
         lines //= self.one_set_in
-        cycles = Cycles(self._passes(), max((each.period_ns for each in residents), default=0))
+        cycles = Cycles(self._passes(), max((each.period_ns for each in sim_tenants), default=0))
         run_ns = (
             self._shortcuts.duration_ns or self._shortcuts.warmup_ns + 1
         ) - self._shortcuts.warmup_ns
         self._steadiness = Steadiness(self._ledger, lines, self.one_set_in, run_ns, cycles)
         self._look_work = min(_LONGEST_LOOK_WORK, lines // 2 if self.one_set_in > 1 else lines)
-        shares = any(each.shares_lines for each in residents)
+        shares = any(each.shares_lines for each in sim_tenants)
         self._engine.step_ns = min(
             _EXACT_STEP_NS * (1 if shares else self.one_set_in), _LONGEST_STEP_NS
         )

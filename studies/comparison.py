@@ -15,7 +15,7 @@ from .execution.entries import labelled, left_out, seed_range
 from .execution.executors import choose_workers
 from .execution.host_budget import Booking, Estimated, OutOfTime
 from .execution.solo import judged, solo_tasks
-from .execution.task_runner import Farm
+from .execution.task_runner import TaskRunner
 from .execution.tasks import Method, Outcome, Task
 from .results.rows import tenant_rows
 from .results.statistics import averaged
@@ -76,15 +76,15 @@ def compare(
             for each in chosen_seeds
         }
 
-    with Farm(chosen_workers, folder, progress) as farm:
-        farm.journal.refuse_others({task.key for task in _tasks(together)}, "comparison")
-        farm.expected_runs += seeds * (len(contenders) + len(base.timeline.tenants))
+    with TaskRunner(chosen_workers, folder, progress) as runner:
+        runner.results.refuse_others({task.key for task in _tasks(together)}, "comparison")
+        runner.expected_runs += seeds * (len(contenders) + len(base.timeline.tenants))
         # Seed by seed, so that drift on a real machine spreads over all the policies.
         tasks = _tasks(together, solos(()) if base.timeline.duration_ns else {})
-        outcomes = farm.run(with_searches_made(farm, booking.arrange(farm, tasks), exact))
+        outcomes = runner.run(with_searches_made(runner, booking.arrange(runner, tasks), exact))
         finished = [each for each in outcomes.values() if not isinstance(each, Exception)]
         alone = solos(finished) if finished else {}
-        outcomes |= farm.run(_tasks(alone))
+        outcomes |= runner.run(_tasks(alone))
         in_time = {
             each: tasks
             for each, tasks in together.items()

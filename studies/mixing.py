@@ -17,7 +17,7 @@ from .execution.entries import labelled
 from .execution.equal_work import Marks, on_equal_work, work_alone
 from .execution.executors import choose_workers
 from .execution.result_cache import SUPPORTING
-from .execution.task_runner import Farm
+from .execution.task_runner import TaskRunner
 from .execution.tasks import Task, fingerprint
 from .mix_pools import Pool
 from .results.records import record_of
@@ -64,12 +64,12 @@ def mixes(
     }
     used = {name: members.alone[name] for names in drawn for name in names}
     folder = None if out is None else Path(out).absolute()
-    with Farm(choose_workers(workers, scheduler, "sim"), folder, progress) as farm:
-        farm.journal.refuse_others({task.key for task in cells.values()}, "set of mixes")
-        farm.expected_runs += len(cells) + len(used)
-        marks = _work_marks(farm, used, exact)
+    with TaskRunner(choose_workers(workers, scheduler, "sim"), folder, progress) as runner:
+        runner.results.refuse_others({task.key for task in cells.values()}, "set of mixes")
+        runner.expected_runs += len(cells) + len(used)
+        marks = _work_marks(runner, used, exact)
         tasks = [_doing(task, marks, exact) for task in cells.values()]
-        outcomes = farm.run(with_searches_made(farm, tasks, exact))
+        outcomes = runner.run(with_searches_made(runner, tasks, exact))
         rows = [
             {"mix": number, "members": " + ".join(drawn[number - 1]), "policy": label, **row}
             for (number, label), task in cells.items()
@@ -98,10 +98,10 @@ def _doing(task: Task, marks: Mapping[str, Marks], exact: bool) -> Task:
     return replace(task, perform=partial(on_equal_work, marks=own, exact=exact))
 
 
-def _work_marks(farm: Farm, alone: Mapping[str, Scenario], exact: bool) -> dict[str, Marks]:
+def _work_marks(runner: TaskRunner, alone: Mapping[str, Scenario], exact: bool) -> dict[str, Marks]:
     tasks = {
         name: _task(f"{name} alone", scenario.with_policy("shared"), exact, SUPPORTING)
         for name, scenario in alone.items()
     }
-    runs = farm.run_or_raise(tasks.values())
+    runs = runner.run_or_raise(tasks.values())
     return {name: tuple(runs[task.key]["work_marks"]) for name, task in tasks.items()}

@@ -14,7 +14,7 @@ from ..scenarios import Scenario, load
 from ..scenarios.scenario import Location, Source
 from .execution.entries import label_of
 from .execution.executors import choose_workers
-from .execution.task_runner import Farm
+from .execution.task_runner import TaskRunner
 from .execution.tasks import Method
 from .results.records import FORMAT
 from .results.rows import tenant_rows
@@ -73,14 +73,14 @@ def optimize(
     most_runs, varied, method = allowed_runs(space, runs), trials_of(base, trials), Method(exact)
     folder = None if out is None else Path(out).absolute()
     reference = method.task(label_of(base.policy), base).with_seed(base.timeline.seed)
-    with Farm(choose_workers(workers, scheduler, "sim"), folder, progress) as farm:
-        farm.journal.refuse_others({reference.key}, "search")
+    with TaskRunner(choose_workers(workers, scheduler, "sim"), folder, progress) as runner:
+        runner.results.refuse_others({reference.key}, "search")
         each_trial = 1 + MOST_FINALISTS + len(base.timeline.tenants)
-        farm.expected_runs += min(most_runs, space.size) + (1 + trials) * each_trial
-        searcher = Searcher(farm, method, reference, space, objective, protect_critical)
+        runner.expected_runs += min(most_runs, space.size) + (1 + trials) * each_trial
+        searcher = Searcher(runner, method, reference, space, objective, protect_critical)
         ranked = searcher.search(most_runs)
         finalists = shortlist(searcher, ranked)
-        finalists += _safer(farm, searcher, finalists, varied, most_runs)
+        finalists += _safer(runner, searcher, finalists, varied, most_runs)
         result = {
             "format": FORMAT,
             "scenario": base.name,
@@ -102,7 +102,11 @@ def optimize(
 
 
 def _safer(
-    farm: Farm, searcher: Searcher, finalists: Sequence[Candidate], trials: Trials, most_runs: int
+    runner: TaskRunner,
+    searcher: Searcher,
+    finalists: Sequence[Candidate],
+    trials: Trials,
+    most_runs: int,
 ) -> list[Candidate]:
     """A search ends at the edge of the limits. If trials cross it, it goes on in the hardest."""
     policies = [searcher.scenario.policy, *map(searcher.space.policy, finalists)]
@@ -113,7 +117,7 @@ def _safer(
     ]
     if not trials.scenarios or (hardest := hardest_trial(field)) is None:
         return []
-    farm.expected_runs += 2 * most_runs
+    runner.expected_runs += 2 * most_runs
     searcher.hard_cases.append(trials.scenarios[hardest])
     best = shortlist(searcher, searcher.search(most_runs, first=finalists))[:_MOST_SAFER]
     return [each for each in best if each not in finalists]

@@ -17,7 +17,7 @@ from ..scenarios.schema.policy_choice import PolicyLike
 from .execution.executors import choose_workers
 from .execution.host_budget import Booking, Estimated
 from .execution.solo import judged_by, solo_tasks
-from .execution.task_runner import Farm
+from .execution.task_runner import TaskRunner
 from .execution.tasks import Method, Outcome, Task
 from .results.records import record_of
 from .results.rows import Row, as_column, tenant_rows
@@ -84,15 +84,15 @@ def sweep(
     cells = _cells(plan, method, folder if keep_runs or backend != "sim" else None)
     # Seed by seed, so that drift on a real machine spreads over all the points.
     tasks = [c.task for c in sorted(cells, key=lambda c: c.seed) if isinstance(c.task, Task)]
-    with Farm(chosen_workers, folder, progress) as farm:
+    with TaskRunner(chosen_workers, folder, progress) as runner:
         keys = {task.key for task in tasks}
-        farm.journal.refuse_others(keys, "sweep")
-        farm.expected_runs += len(keys) + slowdown * len(plan.seeds) * len(base.timeline.tenants)
+        runner.results.refuse_others(keys, "sweep")
+        runner.expected_runs += len(keys) + slowdown * len(plan.seeds) * len(base.timeline.tenants)
         solos = (solo_tasks(task.scenario, method).values() for task in tasks if slowdown)
-        ordered = booking.arrange(farm, tasks, later=chain.from_iterable(solos))
-        outcomes = farm.run(with_searches_made(farm, ordered, exact))
+        ordered = booking.arrange(runner, tasks, later=chain.from_iterable(solos))
+        outcomes = runner.run(with_searches_made(runner, ordered, exact))
         if slowdown:
-            outcomes |= _judged(farm, method, tasks, outcomes)
+            outcomes |= _judged(runner, method, tasks, outcomes)
         results = [outcomes[c.task.key] if isinstance(c.task, Task) else c.task for c in cells]
         labels = (f"{cell.point.label}, seed {cell.seed}" for cell in cells)
         record = record_of(base.name, dict(zip(labels, results, strict=True))) | _described(plan)
@@ -127,7 +127,7 @@ def _cells(plan: Plan, method: Method, keep_in: Path | None) -> list[_Cell]:
 
 
 def _judged(
-    farm: Farm, method: Method, tasks: Sequence[Task], outcomes: Mapping[str, Outcome]
+    runner: TaskRunner, method: Method, tasks: Sequence[Task], outcomes: Mapping[str, Outcome]
 ) -> dict[str, Outcome]:
     finished = {key: each for key, each in outcomes.items() if not isinstance(each, Exception)}
     solos = {
@@ -135,7 +135,7 @@ def _judged(
         for task in tasks
         if task.key in finished
     }
-    alone = farm.run(task for each in solos.values() for task in each.values())
+    alone = runner.run(task for each in solos.values() for task in each.values())
     return {key: judged_by(finished[key], each, alone) for key, each in solos.items()}
 
 

@@ -24,12 +24,12 @@ from .linux.kernel import Kernel
 from .linux.processes import ProcessTable
 from .meters import Meters
 from .prometheus import Exporter
-from .resctrl_groups import Classes
-from .restore.machine_lock import Custody
+from .resctrl_groups import ResctrlGroups
+from .restore.machine_lock import MachineLock
 from .run_warnings import machine_warnings, rival_tools, sibling_warnings
 from .sanitize.sanitizer import Sanitizer, sanitizing_obstacle
 from .scenario_check import check_fit, limits_of
-from .tenants.context import Site
+from .tenants.context import HostContext
 from .tenants.manager import Tenancy
 from .watchdog import time_limit
 
@@ -51,8 +51,8 @@ class Host(Backend):
         self._timeline = timeline
         self._kernel = DryRun(kernel or Kernel()) if dry_run else kernel or Kernel()
         with ExitStack() as stack, _as_run_error():
-            self._custody = Custody(self._kernel, stops_gently=timeline.is_endless)
-            stack.callback(self._custody.close)
+            self._machine_lock = MachineLock(self._kernel, stops_gently=timeline.is_endless)
+            stack.callback(self._machine_lock.close)
             self._set_up(results, stack)
             self._allocation = self._requested = self._read_back(Allocation.declared(self.limits))
             self._cleanup = stack.pop_all()
@@ -70,18 +70,20 @@ class Host(Backend):
         self._obstacles = {Need.LATENCY_REPORTS: None, **survey.obstacles, **ruled_out}
         self._obstacles[Need.SANITIZING] = sanitizing_obstacle(survey)
         self.offers = frozenset(need for need, why in self._obstacles.items() if why is None)
-        site = Site(kernel, survey.resctrl, self._custody.journal, ProcessTable(kernel), results)
-        self._site = site
-        if self._custody.recovered:
-            site.warn("a run that was killed had left changes behind, which were undone first")
+        context = HostContext(
+            kernel, survey.resctrl, self._machine_lock.journal, ProcessTable(kernel), results
+        )
+        self._context = context
+        if self._machine_lock.recovered:
+            context.warn("a run that was killed had left changes behind, which were undone first")
         for warning in *rival_tools(kernel), *machine_warnings(survey):
-            site.warn(warning)
-        self._sanitizer = Sanitizer(site, survey, limits, timeline.sanitizer)
+            context.warn(warning)
+        self._sanitizer = Sanitizer(context, survey, limits, timeline.sanitizer)
         if timeline.has_secure_tenants:
             self._sanitizer.verify()
-        self._classes = Classes(site, survey, timeline)
+        self._classes = ResctrlGroups(context, survey, timeline)
         self._check_declared_partitions()
-        self._tenancy = Tenancy(site, timeline, limits)
+        self._tenancy = Tenancy(context, timeline, limits)
         stack.callback(self._tenancy.close)
         self._meters = Meters(survey, limits.sockets)
         stack.callback(self._meters.close)
@@ -99,8 +101,8 @@ class Host(Backend):
                 )
             except RunError as error:
                 raise InputError(str(error)) from None
-            for warning in (each for each in warnings if each not in self._site.warnings):
-                self._site.warn(warning)
+            for warning in (each for each in warnings if each not in self._context.warnings):
+                self._context.warn(warning)
                 print(f"warning: {warning}", file=sys.stderr)  # in time to stop the run
 
     def check_policy(self, policy: Policy) -> None:
@@ -129,7 +131,7 @@ class Host(Backend):
         }
 
     def warnings(self) -> list[str]:
-        return [*self._site.warnings, *self._site.journal.mishaps]
+        return [*self._context.warnings, *self._context.journal.mishaps]
 
     def environment(self) -> simpy.Environment:
         """`advance` does the waiting, since tenants need tending meanwhile."""
@@ -137,11 +139,11 @@ class Host(Backend):
 
     @property
     def lag_ns(self) -> int:
-        return self._now_ns - self._reached_ns if self._site.started else 0
+        return self._now_ns - self._reached_ns if self._context.started else 0
 
     def advance(self, until_ns: int, progress: Progress, until_traces_end: bool) -> int:
         with _as_run_error():
-            if not self._site.started:
+            if not self._context.started:
                 self._start_clock(progress)
             while True:
                 self._tenancy.tend()
@@ -164,7 +166,7 @@ class Host(Backend):
 
     @property
     def is_stopping(self) -> bool:
-        return self._custody.is_asked_to_stop
+        return self._machine_lock.is_asked_to_stop
 
     def timing_policy(self) -> AbstractContextManager[None]:
         return time_limit(self._timeline.host.policy_timeout)
@@ -180,10 +182,10 @@ class Host(Backend):
             sample = self._meters.take(self._tenancy.running)
             for warning in (
                 *self._classes.put_back(),
-                *self._ddio.put_back(self._site.journal),
+                *self._ddio.put_back(self._context.journal),
                 *self._classes.check(self._requested, self._tenants),
             ):
-                self._site.warn(warning)
+                self._context.warn(warning)
             self._allocation = self._read_back(self._requested)
             self._aim_meters()
         if self._exporter:
@@ -196,7 +198,7 @@ class Host(Backend):
     def apply(self, allocation: Allocation, sanitize: tuple[Sanitize, ...]) -> None:
         with _as_run_error():
             for warning in self._classes.check(allocation, self._tenants):
-                self._site.warn(warning)
+                self._context.warn(warning)
         try:
             if sanitize:
                 before = self._requested
@@ -208,7 +210,7 @@ class Host(Backend):
                 self._roll_back()
             raise RunError(f"an update failed, and was taken back: {error}") from error
         for warning in sibling_warnings(allocation, self.limits):
-            self._site.warn(warning)
+            self._context.warn(warning)
 
     def arrive(self, plan: TenantPlan) -> None:
         """It starts once it has its group and its CPUs."""
@@ -231,7 +233,7 @@ class Host(Backend):
         self._allocation = self._allocation.without(name)
 
     def close(self) -> None:
-        self._custody.hold_signals()
+        self._machine_lock.hold_signals()
         self._cleanup.close()
 
     @property
@@ -253,13 +255,13 @@ class Host(Backend):
             self._kernel.sleep(_TEND_NS)
         self._aim_meters()
         self._meters.start(self._tenancy.running)
-        self._start_ns, self._site.started = self._kernel.now_ns(), True
+        self._start_ns, self._context.started = self._kernel.now_ns(), True
 
     def _enforce(self, allocation: Allocation) -> None:
         self._tenancy.make_way(allocation)
-        self._classes.enforce(allocation, self._tenants, self._tenancy.residents)
+        self._classes.enforce(allocation, self._tenants, self._tenancy.host_tenants)
         for socket, wanted in enumerate(allocation.sockets):
-            self._ddio.write(socket, wanted.ddio, self._site.journal)
+            self._ddio.write(socket, wanted.ddio, self._context.journal)
         self._tenancy.settle(allocation)
         self._requested = replace(allocation, why="")
         self._allocation = self._read_back(self._requested)

@@ -20,16 +20,16 @@ from .mask_order import ordered_writes
 from .other_groups import overlaps, protected_in, read_other_groups
 from .restore.undo import Made, RootMasks
 from .root_mask import root_mask
-from .tenants.context import Site
-from .tenants.tenant import Resident
+from .tenants.context import HostContext
+from .tenants.tenant import HostTenant
 
 Seats = dict[str, Group]
 """One socket's groups that have tenants, by the resctrl group that holds each."""
 
 
-class Classes:
-    def __init__(self, site: Site, survey: Survey, timeline: Timeline) -> None:
-        self._site, self._resctrl, self._features = site, site.resctrl, survey.features
+class ResctrlGroups:
+    def __init__(self, context: HostContext, survey: Survey, timeline: Timeline) -> None:
+        self._context, self._resctrl, self._features = context, context.resctrl, survey.features
         self._usable = survey.resctrl_obstacle is None
         every = [domain.cache_id for domain in survey.topology.domains]
         own = [[cache_id] for cache_id in every[: timeline.limits.sockets]]
@@ -62,7 +62,10 @@ class Classes:
         ]
 
     def enforce(
-        self, allocation: Allocation, tenants: Mapping[str, Tenant], residents: Iterable[Resident]
+        self,
+        allocation: Allocation,
+        tenants: Mapping[str, Tenant],
+        host_tenants: Iterable[HostTenant],
     ) -> None:
         """It works from what it finds, so it can also take back an update that failed halfway."""
         if not self._usable:
@@ -75,12 +78,12 @@ class Classes:
                 seats = self._seats[socket].items()
                 homes |= {tenant: name for name, group in seats for tenant in group.tenants}
             in_use = set(homes.values())
-            for resident in residents:
-                home = homes.get(resident.tenant, ROOT)
-                if resident.monitor and self._features.monitors:
-                    self._make(home := monitor_in(home, resident.monitor), resident.group)
+            for host_tenant in host_tenants:
+                home = homes.get(host_tenant.tenant, ROOT)
+                if host_tenant.monitor and self._features.monitors:
+                    self._make(home := monitor_in(home, host_tenant.monitor), host_tenant.group)
                 in_use.add(home)
-                resident.join(home)
+                host_tenant.join(home)
             for group in reversed([each for each in self._made if each not in in_use]):
                 self._resctrl.remove(group)
                 self._forget(group)
@@ -163,7 +166,7 @@ class Classes:
             return
         if self._resctrl.exists(group):
             raise RunError(f"somebody else has made {self._resctrl.path(group)}")
-        self._site.journal.record(Made(group))
+        self._context.journal.record(Made(group))
         if earlier in self._made:
             with suppress(OSError):
                 self._resctrl.rename(earlier, group)
@@ -175,7 +178,7 @@ class Classes:
     def _forget(self, group: str) -> None:
         self._made.remove(group)
         self._written.pop(group, None)
-        self._site.journal.forget(Made(group))
+        self._context.journal.forget(Made(group))
 
     def _set_limits(
         self, socket: int, wanted: SocketAllocation, tenants: Mapping[str, Tenant]
@@ -211,7 +214,7 @@ class Classes:
                 problem = f"the mask of {min(self._rest)} lets the system fill {group.name}'s ways"
             if any(tenant.secure for tenant in protected):
                 raise RunError(f"{problem}; a secure tenant cannot run like that")
-            self._site.warn(problem)
+            self._context.warn(problem)
 
     def _write(self, name: str, socket: int, mask: WayMask | None, group: Group | None) -> None:
         """The bandwidth limit is that of `group`."""
@@ -239,7 +242,7 @@ class Classes:
         return round(group.most_bytes_per_second / BANDWIDTH_STEP_BYTES_PER_SECOND)
 
     def _set(self, name: str, changes: Schemata) -> None:
-        earlier, journal = self._root_entry, self._site.journal
+        earlier, journal = self._root_entry, self._context.journal
         if name == ROOT:
             wrote = _merged(self._written.get(ROOT, {}), changes)
             before = {

@@ -100,7 +100,7 @@ class TenantMeter:
                     raise
                 if kernel.is_folder(whose):  # its hierarchy lacks the perf_event controller
                     self._by_cgroup = False
-                    self._program.site.warn(
+                    self._program.context.warn(
                         f"perf cannot count {whose} as a cgroup, so it counts threads, and misses "
                         "those that live for less than a sample"
                     )

@@ -101,12 +101,12 @@ def restore(as_json: AsJson = False) -> None:
 
     with Job() as job:
         from ...backends.host.linux.kernel import Kernel
-        from ...backends.host.restore.machine_lock import Custody
+        from ...backends.host.restore.machine_lock import MachineLock
 
-        custody = Custody(Kernel())
-        custody.close()
-        job.warn(custody.journal.mishaps)
+        machine_lock = MachineLock(Kernel())
+        machine_lock.close()
+        job.warn(machine_lock.journal.mishaps)
         if as_json:
-            print_json(custody.recovered)
+            print_json(machine_lock.recovered)
         else:
-            print("\n".join(custody.recovered) or "There was nothing to undo.")
+            print("\n".join(machine_lock.recovered) or "There was nothing to undo.")

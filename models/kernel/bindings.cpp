@@ -92,7 +92,7 @@ void bind_hierarchy(py::module_& module) {
 
 void bind_services(py::module_& module);
 
-void bind_guests(py::module_& module);
+void bind_numa(py::module_& module);
 
 void bind_models(py::module_& module) {
   bind_enums(module);
@@ -125,7 +125,7 @@ PYBIND11_MODULE(_native, module) {
   waylab::bind_models(module);
   waylab::bind_traces(module);
   waylab::bind_sim(module);
-  waylab::bind_guests(module);
+  waylab::bind_numa(module);
   waylab::bind_services(module);
   waylab::bind_host(module);
 }

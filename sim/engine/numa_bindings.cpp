@@ -4,7 +4,7 @@
 
 namespace waylab {
 
-void bind_guests(py::module_& module) {
+void bind_numa(py::module_& module) {
   module.def("set_remote_memory",
              [](Port& port, double latency_ns) { port.remote_memory_ns = latency_ns; });
   module.def("import_traffic", [](Engine& engine, unsigned socket, double bytes_per_ns) {

@@ -55,7 +55,7 @@ class LeakAudit:
         group = self._group_of(socket)
         if (owner_id := group.owner_id(owner)) is None:
             return
-        place = group.site.engine.world, group.sockets.index(socket)
+        place = group.context.engine.world, group.sockets.index(socket)
         in_cores = sum(_native.lines_in_core(*place, core, owner_id) for core in cores)
         self.lines_in_cores += in_cores * group.one_set_in
         self.lines_in_ways += _native.lines_in_ways(*place, ways.bits, owner_id) * group.one_set_in

@@ -17,14 +17,14 @@ class Sanitizer:
         self, group: SocketGroup, socket: int, options: SanitizerOptions, seed: int
     ) -> None:
         self._group, self._socket = group, group.sockets.index(socket)
-        site, platform = group.site, group.site.platform
+        context, platform = group.context, group.context.platform
         way_bytes = platform.limits().way_bytes
         size_bytes = options.buffer_bytes_for(way_bytes)
         pages = "2M" if options.pages == "thp" else options.pages  # the buffer is aligned
         frames = frames_of(key_for(seed, NAME), socket, pages, Mapping(size_bytes, True))
-        buffer = _native.Region(site.addresses, frames, shared=True)
+        buffer = _native.Region(context.addresses, frames, shared=True)
         buffer.grow(frames, size_bytes)
-        self._writer = _native.WaySanitizer(site.engine.world, buffer, size_bytes // LINE_BYTES)
+        self._writer = _native.WaySanitizer(context.engine.world, buffer, size_bytes // LINE_BYTES)
         self._entries = way_bytes // LINE_BYTES // group.one_set_in
         self.qualities: list[float] = []  # of each way that it has overwritten
         self.cores = 0
@@ -32,15 +32,15 @@ class Sanitizer:
     def clear(self, request: Sanitize) -> int:
         """Returns the nanoseconds that it takes. Cores go first, since their lines could
         otherwise fall into a clean way."""
-        group, world = self._group, self._group.site.engine.world
+        group, world = self._group, self._group.context.engine.world
         service_class, owner = group.enrol(NAME)
-        caches = group.site.engine.caches
+        caches = group.context.engine.caches
         cores = sorted({group.core_by_cpu[cpu] for cpu in request.cpus})
         for core in cores:
             thread = caches.thread(self._socket, core, service_class, owner)
             _native.flush_private_cache(world, thread)
         self.cores += len(cores)
-        spare_core = group.site.platform.domain_cores
+        spare_core = group.context.platform.domain_cores
         thread = caches.thread(self._socket, spare_core, service_class, owner)
         ways = [WayMask.span(way, 1) for way in request.ways or ()]
         for way in ways:

@@ -7,7 +7,7 @@ from ...models import Allocation, _native
 from ...traces.workloads.forwarder import Forwarder
 from ...traces.workloads.switch import Switch
 from .spec import Program
-from .tenant import Resident
+from .tenant import SimTenant
 
 
 def on_cpus(program: Program, cpus: tuple[int, ...]) -> Program:
@@ -19,7 +19,7 @@ def switch_of(program: Program) -> str | None:
 
 
 def reseat(
-    residents: Mapping[str, Resident],
+    sim_tenants: Mapping[str, SimTenant],
     allocation: Allocation,
     ports_for: Callable[[Program], list[_native.Port]],
 ) -> bool:
@@ -27,21 +27,21 @@ def reseat(
     seated anew when it moves, and wait while it is paused."""
     wanted = {
         name: ()
-        if name in allocation.paused or switch_of(resident.program) in allocation.paused
+        if name in allocation.paused or switch_of(sim_tenant.program) in allocation.paused
         else allocation.cpus[name]
-        for name, resident in residents.items()
+        for name, sim_tenant in sim_tenants.items()
     }
-    moved = {name for name, resident in residents.items() if resident.cpus != wanted[name]}
+    moved = {name for name, sim_tenant in sim_tenants.items() if sim_tenant.cpus != wanted[name]}
     movers = [
-        resident
-        for name, resident in residents.items()
-        if name in moved or switch_of(resident.program) in moved
+        sim_tenant
+        for name, sim_tenant in sim_tenants.items()
+        if name in moved or switch_of(sim_tenant.program) in moved
     ]
-    movers.sort(key=lambda resident: isinstance(resident.program.workload, Switch))
-    for resident in movers:
-        resident.vacate()
-    for resident in reversed(movers):
-        if cpus := wanted[resident.program.tenant.name]:
-            program = on_cpus(resident.program, cpus)
-            resident.seat(program, ports_for(program))
+    movers.sort(key=lambda sim_tenant: isinstance(sim_tenant.program.workload, Switch))
+    for sim_tenant in movers:
+        sim_tenant.vacate()
+    for sim_tenant in reversed(movers):
+        if cpus := wanted[sim_tenant.program.tenant.name]:
+            program = on_cpus(sim_tenant.program, cpus)
+            sim_tenant.seat(program, ports_for(program))
     return bool(movers)

@@ -14,22 +14,22 @@ from ...traces.workloads.device import DeviceWorkload, QueueMemory, lines_in
 from ...traces.workloads.forwarder import Forwarder, Function
 from ...traces.workloads.switch import Switch
 from .spec import Program
-from .tenant import Resident, Site
+from .tenant import SimContext, SimTenant
 
 _PACKETS_IN_BURST = 32
 _LUMP_LINES = 1024  # fewer in a burst or a capture hardly press on the caches
 
 
-def _polling_cores(resident: Resident) -> list[_native.PollingCore]:
-    world, key = resident.site.engine.world, resident.program.key
+def _polling_cores(sim_tenant: SimTenant) -> list[_native.PollingCore]:
+    world, key = sim_tenant.context.engine.world, sim_tenant.program.key
     now_cycles = int(_native.now_cycles(world))  # so that a move does not replay the same pauses
     return [
         _native.PollingCore(world, port, key_for(key, "polling", index) ^ now_cycles)
-        for index, port in enumerate(resident.cores)
+        for index, port in enumerate(sim_tenant.cores)
     ]
 
 
-class SwitchResident(Resident):
+class SwitchTenant(SimTenant):
     """Its cores and its clients' take turns in one pipeline."""
 
     polls = True
@@ -38,11 +38,11 @@ class SwitchResident(Resident):
         self.pollers = _polling_cores(self)
         self.pipeline = _native.Pipeline()
         self.pipeline.cores = self.pollers
-        self.site.engine.add(self.pipeline)
+        self.context.engine.add(self.pipeline)
         self.change(self.program)
 
     def stop(self) -> None:
-        self.site.engine.remove(self.pipeline)
+        self.context.engine.remove(self.pipeline)
 
     def change(self, program: Program) -> None:
         assert isinstance(program.workload, Switch)
@@ -64,20 +64,24 @@ class _Lane:
     switch_core: int = 0
 
 
-class DeviceResident(Resident):
+class DeviceTenant(SimTenant):
     polls = True
 
     def __init__(
-        self, site: Site, program: Program, cores: list[_native.Port], device: list[_native.Port]
+        self,
+        context: SimContext,
+        program: Program,
+        cores: list[_native.Port],
+        device: list[_native.Port],
     ) -> None:
-        super().__init__(site, program, cores, device)
+        super().__init__(context, program, cores, device)
         self._traffic: dict[int, _native.Traffic] = {}  # by queue; it outlives changes and moves
 
     def start(self) -> None:
         workload, regions = self._workload, self.map_memory()
         via = workload.via if isinstance(workload, Forwarder) else None
-        switch = self.site.residents[via] if via else None
-        assert switch is None or isinstance(switch, SwitchResident)
+        switch = self.context.sim_tenants[via] if via else None
+        assert switch is None or isinstance(switch, SwitchTenant)
         self._switch = switch
         memories = zip(workload.queue_memories(len(self.cores)), regions, strict=False)
         rings = [self._rings(memory, region) for memory, region in memories]
@@ -95,12 +99,12 @@ class DeviceResident(Resident):
         for poller in self._pollers[queues if switch else 0 :]:  # one without a queue just spins
             self._pipelines.append(_native.Pipeline())
             self._pipelines[-1].cores = [poller]
-            self.site.engine.add(self._pipelines[-1])
+            self.context.engine.add(self._pipelines[-1])
         self._load_lanes()
 
     def stop(self) -> None:
         for pipeline in self._pipelines:
-            self.site.engine.remove(pipeline)
+            self.context.engine.remove(pipeline)
         if switch := self._switch:
             switch.pipeline.cores = [c for c in switch.pipeline.cores if c not in self._pollers]
             for lane in self._lanes:
@@ -142,7 +146,7 @@ class DeviceResident(Resident):
     def _direct_lane(
         self, port: _native.Port, incoming: _native.Ring, outgoing: _native.Ring
     ) -> _Lane:
-        world, is_nic = self.site.engine.world, isinstance(self._workload, Forwarder)
+        world, is_nic = self.context.engine.world, isinstance(self._workload, Forwarder)
         device = _native.DeviceQueue(
             world, self.device[0], self.device[1], [port], waits=not is_nic
         )
@@ -151,12 +155,12 @@ class DeviceResident(Resident):
 
     def _switched_lane(
         self,
-        switch: SwitchResident,
+        switch: SwitchTenant,
         port: _native.Port,
         own_rings: Sequence[_native.Ring],
         nic_rings: Sequence[_native.Ring],
     ) -> _Lane:
-        world, core = self.site.engine.world, switch.least_loaded_core()
+        world, core = self.context.engine.world, switch.least_loaded_core()
         reporters = [port, switch.cores[core]]
         device = _native.DeviceQueue(world, self.device[0], self.device[1], reporters, waits=False)
         path = nic_rings[0], *own_rings, nic_rings[1]
@@ -168,7 +172,7 @@ class DeviceResident(Resident):
         return _Lane(device, own, (inward, outward), core)
 
     def _load_lanes(self) -> None:
-        workload, world, queues = self._workload, self.site.engine.world, len(self._lanes)
+        workload, world, queues = self._workload, self.context.engine.world, len(self._lanes)
         table_regions = self.map_memory()[len(workload.queue_memories(queues)) :]
         for queue, lane in enumerate(self._lanes):
             key = key_for(self.program.key, "traffic", queue)

@@ -13,7 +13,7 @@ from ..machine import Machine
 from .spec import Program
 
 
-class Guests:
+class Migrations:
     """Memory stays on the socket where its tenant started.
 
     Sockets run apart, so each learns of the others' memory traffic one sample late.
@@ -41,7 +41,9 @@ class Guests:
 
     def has_ended(self, name: str) -> bool:
         return (
-            self._machine.group_of(self._programs[name].tenant.socket).site.residents[name].finished
+            self._machine.group_of(self._programs[name].tenant.socket)
+            .context.sim_tenants[name]
+            .finished
         )
 
     def allocate(self, allocation: Allocation) -> Allocation:

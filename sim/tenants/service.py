@@ -15,21 +15,25 @@ from ...models.sample import Sample
 from ...traces.workloads.service import Service
 from ..readout import latencies_from
 from .spec import Program
-from .tenant import Resident, Site
+from .tenant import SimContext, SimTenant
 
 _LOAD_TOLERANCE = 0.03  # by which the even flow may lag, since each change of it ends a skip
 
 
-class ServiceResident(Resident):
+class ServiceTenant(SimTenant):
     def __init__(
-        self, site: Site, program: Program, cores: list[_native.Port], device: list[_native.Port]
+        self,
+        context: SimContext,
+        program: Program,
+        cores: list[_native.Port],
+        device: list[_native.Port],
     ) -> None:
-        super().__init__(site, program, cores, device)
-        self._world = site.engine.world
+        super().__init__(context, program, cores, device)
+        self._world = context.engine.world
         self._age_ns = 0
         now_cycles, key = _native.now_cycles(self._world), key_for(program.key, "requests")
         self._pressing = self._reporting = _native.RequestQueue(now_cycles, True, key)
-        if site.skips_time:
+        if context.skips_time:
             self._reporting = _native.RequestQueue(now_cycles, False, key)
         self._data_settings: object = None
         self._inbox: _native.Inbox | None = None
@@ -46,10 +50,10 @@ class ServiceResident(Resident):
 
     def start(self) -> None:
         self._set_cores()
-        self.site.engine.add(self._pressing)
+        self.context.engine.add(self._pressing)
 
     def stop(self) -> None:
-        self.site.engine.remove(self._pressing)
+        self.context.engine.remove(self._pressing)
 
     @property
     def steady_ns(self) -> float:
@@ -106,7 +110,7 @@ class ServiceResident(Resident):
     def _configure(self) -> None:
         service = self._service
         self._lay_out_data()
-        instructions = service.work_cycles / self.site.platform.core.cycles_per_instruction
+        instructions = service.work_cycles / self.context.platform.core.cycles_per_instruction
 
         def demand(share: float, variation: float, poisson: bool) -> _native.Demand:
             amounts = instructions * share, service.lookups * share, share
@@ -132,7 +136,10 @@ class ServiceResident(Resident):
             return
         self._data_settings = mappings, store, packets
         memories = [
-            (region, _native.Footprint(region, mapping.size_bytes, LINE_BYTES, self.site.sampled))
+            (
+                region,
+                _native.Footprint(region, mapping.size_bytes, LINE_BYTES, self.context.sampled),
+            )
             for region, mapping in zip(self.map_memory(), mappings, strict=True)
         ]
         self._store = _native.Store(*memories[0], *store)

@@ -17,26 +17,30 @@ _Running = tuple[_native.Stream, _native.StreamCore]
 
 
 @dataclass(frozen=True)
-class Site:
-    """The parts of the machine that a resident builds on."""
+class SimContext:
+    """The parts of the machine that a tenant builds on."""
 
     engine: _native.Engine
     addresses: _native.AddressSpace
     sampled: bool
     skips_time: bool
     platform: Platform
-    residents: dict[str, "Resident"] = field(default_factory=dict)
+    sim_tenants: dict[str, "SimTenant"] = field(default_factory=dict)
 
 
-class Resident(ABC):
+class SimTenant(ABC):
     polls: ClassVar[bool] = False  # its cores and its device count skipped time for themselves
 
     def __init__(
-        self, site: Site, program: Program, cores: list[_native.Port], device: list[_native.Port]
+        self,
+        context: SimContext,
+        program: Program,
+        cores: list[_native.Port],
+        device: list[_native.Port],
     ) -> None:
         """`cores` is empty while it is paused. `device` is empty, or its ports for headers and
         for payload."""
-        self.site = site
+        self.context = context
         self.program = program
         self.cores = cores
         self.device = device
@@ -69,7 +73,7 @@ class Resident(ABC):
         if self.cores:
             self.stop()
         for core in self.cores:
-            _native.flush_private_lines(self.site.engine.world, core)
+            _native.flush_private_lines(self.context.engine.world, core)
         self.cores = []
 
     @property
@@ -121,7 +125,7 @@ class Resident(ABC):
             if key not in self._regions or not mapping.size_bytes:
                 first_slice = self._first_slice(index / len(memory))
                 self._regions[key] = _native.Region(
-                    self.site.addresses, frames, shared, first_slice
+                    self.context.addresses, frames, shared, first_slice
                 )
             self._regions[key].grow(frames, mapping.size_bytes)
             regions.append(self._regions[key])
@@ -130,28 +134,32 @@ class Resident(ABC):
     def _first_slice(self, share_of_cpus: float) -> int:
         """Under sub-NUMA clustering, memory is on the node of the core that first uses it: each
         copy of a stream's on its own core's, and any other on the first core's."""
-        tenant, llc = self.program.tenant, self.site.platform.llc
+        tenant, llc = self.program.tenant, self.context.platform.llc
         if llc.nodes == 1:
             return 0
         has_copies = isinstance(self.program.workload, StreamWorkload)
         cpu = tenant.cpus[round(share_of_cpus * len(tenant.cpus)) if has_copies else 0]
-        cores = self.site.platform.limits().cores[tenant.socket]
+        cores = self.context.platform.limits().cores[tenant.socket]
         core = next(index for index, cpus in enumerate(cores) if cpu in cpus)
         return core * llc.nodes // len(cores) * llc.node_slices
 
 
-class StreamResident(Resident):
+class StreamTenant(SimTenant):
     def __init__(
-        self, site: Site, program: Program, cores: list[_native.Port], device: list[_native.Port]
+        self,
+        context: SimContext,
+        program: Program,
+        cores: list[_native.Port],
+        device: list[_native.Port],
     ) -> None:
-        super().__init__(site, program, cores, device)
+        super().__init__(context, program, cores, device)
         self._running: list[_Running] = []
         self._copies = 0
         # Recordings keep their place through moves and pauses: by core, and cores that share one.
         self._begun: dict[tuple[Workload, int, int], _Running] = {}
 
     def start(self) -> None:
-        workload, engine = self.program.workload, self.site.engine
+        workload, engine = self.program.workload, self.context.engine
         assert isinstance(workload, StreamWorkload)
         regions = self.map_memory()
         self._copies, sharers = len(regions), len(self.cores) // len(regions)
@@ -159,7 +167,7 @@ class StreamResident(Resident):
             (region, stream)
             for copy, region in enumerate(regions)
             for stream in workload.streams(
-                region, sharers, key_for(self.program.key, copy), self.site.sampled
+                region, sharers, key_for(self.program.key, copy), self.context.sampled
             )
         ]
         pace = workload.loads_in_flight, workload.own_stalls_per_instruction
@@ -176,7 +184,7 @@ class StreamResident(Resident):
 
     def stop(self) -> None:
         for _, core in self._running:
-            self.site.engine.remove(core)
+            self.context.engine.remove(core)
 
     @property
     def shares_lines(self) -> bool:

@@ -6,7 +6,7 @@ NAME = "best-static"
 
 
 class BestStatic(Policy):
-    """The best fixed allocation that a search finds: a yardstick in compare, sweep and mixes."""
+    """The best fixed allocation that a search finds: a reference in compare, sweep and mixes."""
 
     goal: str = "throughput"
     runs: int | None = None

@@ -60,8 +60,8 @@ def _under(base: Scenario, policy: PolicyLike) -> Scenario:
     if not isinstance(policy, str) or policy.partition(",")[0].strip().lower() != best_static.NAME:
         return base.with_policy(policy)
     given = choose_policy("".join(["static", *policy.partition(",")[1:]]), base.folder)
-    yardstick = PolicyChoice(best_static.NAME, best_static.BestStatic, {"seed": base.timeline.seed})
-    return with_parameters(replace(base, policy=yardstick), given.parameters)
+    reference = PolicyChoice(best_static.NAME, best_static.BestStatic, {"seed": base.timeline.seed})
+    return with_parameters(replace(base, policy=reference), given.parameters)
 
 
 def seed_range(base: Scenario, seeds: int, first: int | None) -> range:

@@ -10,7 +10,7 @@ from time import monotonic
 from ...backends.plan.preflight import adopts, check_against_platform
 from ...models import Duration, InputError, RunError
 from ...models.parsing.units import NS_PER_SECOND
-from .task_runner import Farm
+from .task_runner import TaskRunner
 from .tasks import Outcome, Progress, Task
 
 _ASSUMED_OVERHEAD_SECONDS = 2  # to start and end a run, until one has been timed
@@ -49,13 +49,15 @@ class Booking:
         self._overheads_seconds: list[float] = []
         self._is_spent = False
 
-    def arrange(self, farm: Farm, tasks: Sequence[Task], later: Iterable[Task] = ()) -> list[Task]:
+    def arrange(
+        self, runner: TaskRunner, tasks: Sequence[Task], later: Iterable[Task] = ()
+    ) -> list[Task]:
         """The tasks in the order to run them. `later` ones are only checked and estimated."""
         if not self._is_real:
             return list(tasks)
         ordered = _rotated(tasks)
         distinct = {task.key: task for task in (*ordered, *later)}
-        missing = [task for key, task in distinct.items() if farm.journal.get(key) is None]
+        missing = [task for key, task in distinct.items() if runner.results.get(key) is None]
         for task in missing:
             try:
                 check_against_platform(task.scenario.timeline, task.scenario.policy.build())
@@ -63,7 +65,7 @@ class Booking:
                 raise InputError(f"{task.label}: {error}") from None
         if self._estimated:
             self._estimated(self._estimate(missing))
-        farm.perform = self._perform
+        runner.perform = self._perform
         return ordered
 
     def _estimate(self, tasks: Sequence[Task]) -> Estimate:

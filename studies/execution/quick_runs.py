@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from ...runs.summary import Summary
 from ...scenarios import Scenario
 from .executors import choose_workers
-from .task_runner import Farm
+from .task_runner import TaskRunner
 from .tasks import Method
 
 
@@ -17,9 +17,11 @@ def run_all(
     tasks = [
         Method(exact).task(each.name, each).with_seed(each.timeline.seed) for each in scenarios
     ]
-    with Farm(choose_workers(None, None, "sim", prefer_threads=True), None, progress) as farm:
-        farm.expected_runs = len(tasks)
-        outcomes = farm.run(tasks)
+    with TaskRunner(
+        choose_workers(None, None, "sim", prefer_threads=True), None, progress
+    ) as runner:
+        runner.expected_runs = len(tasks)
+        outcomes = runner.run(tasks)
     summaries = []
     for task in tasks:
         if isinstance(outcome := outcomes[task.key], Exception):

@@ -14,7 +14,7 @@ FILE_NAME = "journal.sqlite"
 SUPPORTING = "for-"  # starts the key of a run that others are only judged by
 
 
-class Journal:
+class ResultCache:
     """Only one process can have it open. Without a folder, it lasts as long as the process."""
 
     def __init__(self, folder: Path | None) -> None:

@@ -12,7 +12,7 @@ from ...models import RunError
 from ...models.parsing.units import NS_PER_SECOND
 from ...runs.summary import Summary
 from .executors import WAKE_SECONDS, Workers
-from .result_cache import Journal
+from .result_cache import ResultCache
 from .tasks import Outcome, Progress, Task, perform_packed
 
 
@@ -20,7 +20,7 @@ class _Abandoned(BaseException):
     """Ends the runs on other threads once the study has been interrupted."""
 
 
-class Farm:
+class TaskRunner:
     """Workers start with the first task that the journal lacks.
 
     `progress` is given the share that is done of `expected_runs`, which a study adds to.
@@ -29,7 +29,7 @@ class Farm:
     def __init__(
         self, workers: Workers, folder: Path | None, progress: Callable[[float], None] | None = None
     ) -> None:
-        self.journal = Journal(folder)
+        self.results = ResultCache(folder)
         self.expected_runs = 0
         self.perform: Callable[[Task, Progress], Outcome] = Task.outcome  # in this process
         self._workers = workers
@@ -46,18 +46,18 @@ class Farm:
     def __exit__(self, *_: object) -> None:
         self._closed = True
         self._stop_workers()
-        self.journal.close()
+        self.results.close()
 
     def run(self, tasks: Iterable[Task]) -> dict[str, Outcome]:
         """Outcomes by key. Tasks start in the order given."""
         distinct = {task.key: task for task in tasks}
         for key in distinct.keys() - self._outcomes.keys():
-            if (kept := self.journal.get(key)) is not None:
+            if (kept := self.results.get(key)) is not None:
                 self._outcomes[key] = kept
         waiting = deque(task for key, task in distinct.items() if key not in self._outcomes)
         for task, outcome in self._finish(waiting):
             if not isinstance(outcome, Exception):
-                self.journal.add(task.key, task.label, outcome)
+                self.results.add(task.key, task.label, outcome)
             self._partly_done.pop(task.key, None)
             self._outcomes[task.key] = outcome
             self._report()

@@ -12,24 +12,24 @@ from ...scenarios.schema.policy_choice import PolicyChoice
 from ..execution.best_static import BestStatic
 from ..execution.entries import label_of
 from ..execution.result_cache import SUPPORTING
-from ..execution.task_runner import Farm
+from ..execution.task_runner import TaskRunner
 from ..execution.tasks import Method, Task, fingerprint
 from .goals import Objective
 from .searcher import Searcher, allowed_runs
 from .space import Space
 
 
-def with_searches_made(farm: Farm, tasks: Sequence[Task], exact: bool) -> list[Task]:
+def with_searches_made(runner: TaskRunner, tasks: Sequence[Task], exact: bool) -> list[Task]:
     """Runs that differ only in their seed share one search, which is always simulated."""
     waiting = {
         task.key: fingerprint(task.scenario)
         for task in tasks
-        if task.scenario.policy.policy_class is BestStatic and farm.journal.get(task.key) is None
+        if task.scenario.policy.policy_class is BestStatic and runner.results.get(task.key) is None
     }
     scenarios = {waiting[task.key]: task.scenario for task in tasks if task.key in waiting}
     plans = {key: _plan(scenario) for key, scenario in scenarios.items()}
-    farm.expected_runs += sum(runs for _, _, _, runs in plans.values())
-    found = {key: _best(farm, Method(exact), *plan) for key, plan in plans.items()}
+    runner.expected_runs += sum(runs for _, _, _, runs in plans.values())
+    found = {key: _best(runner, Method(exact), *plan) for key, plan in plans.items()}
     return [
         _under(task, found[waiting[task.key]]) if task.key in waiting else task for task in tasks
     ]
@@ -42,11 +42,16 @@ def _plan(scenario: Scenario) -> tuple[Scenario, Space, Objective, int]:
 
 
 def _best(
-    farm: Farm, method: Method, static: Scenario, space: Space, objective: Objective, runs: int
+    runner: TaskRunner,
+    method: Method,
+    static: Scenario,
+    space: Space,
+    objective: Objective,
+    runs: int,
 ) -> PolicyChoice | InputError | RunError:
     reference = method.task("static", static, SUPPORTING).with_seed(static.timeline.seed)
     try:
-        return space.policy(Searcher(farm, method, reference, space, objective).search(runs)[0])
+        return space.policy(Searcher(runner, method, reference, space, objective).search(runs)[0])
     except (InputError, RunError) as error:
         return error
 

@@ -1,4 +1,4 @@
-"""A search on one scenario, with its runs made by a farm."""
+"""A search on one scenario, with its runs made by a task runner."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from ...scenarios.schema.policy_choice import PolicyChoice
 from ..execution.entries import label_of
 from ..execution.result_cache import SUPPORTING
 from ..execution.solo import judged, solo_tasks
-from ..execution.task_runner import Farm
+from ..execution.task_runner import TaskRunner
 from ..execution.tasks import Method, Task
 from .climb import climb
 from .goals import Objective, Score
@@ -33,16 +33,16 @@ class Searcher:
 
     def __init__(
         self,
-        farm: Farm,
+        runner: TaskRunner,
         method: Method,
         reference: Task,
         space: Space,
         objective: Objective,
         protects: bool = False,
     ) -> None:
-        self._farm, self._method = farm, method
+        self._runner, self._method = runner, method
         self.scenario, self.space = reference.scenario, space
-        self._reference = self._farm.run_or_raise([reference])[reference.key]
+        self._reference = self._runner.run_or_raise([reference])[reference.key]
         self._alone = self._solos([self.scenario])[0]
         self.current = judged(self._reference, self._alone)
         self.objective = objective.spelt_out(self.current)
@@ -93,7 +93,7 @@ class Searcher:
             )
 
         tasks = [[task(scenario, policy) for scenario in scenarios] for policy in policies]
-        runs = self._farm.run_or_raise([each for row in tasks for each in row])
+        runs = self._runner.run_or_raise([each for row in tasks for each in row])
         return [
             [judged(runs[each.key], solos) for each, solos in zip(row, alone, strict=True)]
             for row in tasks
@@ -101,5 +101,5 @@ class Searcher:
 
     def _solos(self, scenarios: Sequence[Scenario]) -> list[dict[str, Summary]]:
         solos = [solo_tasks(each, self._method, [self._reference]) for each in scenarios]
-        runs = self._farm.run_or_raise([task for each in solos for task in each.values()])
+        runs = self._runner.run_or_raise([task for each in solos for task in each.values()])
         return [{name: runs[task.key] for name, task in each.items()} for each in solos]

@@ -17,7 +17,7 @@ from waylab.policies import Policy
 from waylab.scenarios import load, run
 from waylab.studies import SweepFailed, compare, sweep
 from waylab.studies.execution.executors import choose_workers
-from waylab.studies.execution.result_cache import Journal
+from waylab.studies.execution.result_cache import ResultCache
 
 WAYS = {"tenants.fits.ways": "1..4"}
 
@@ -164,7 +164,7 @@ def test_a_sweep_may_grow_but_not_replace_another(small, write, tmp_path, in_thr
 
 def test_a_folder_in_use_or_of_a_newer_format_is_refused(small, tmp_path):
     out = tmp_path / "out"
-    with closing(Journal(out)), pytest.raises(InputError, match="another study is using it"):
+    with closing(ResultCache(out)), pytest.raises(InputError, match="another study is using it"):
         sweep(small, WAYS, out=out)
     with closing(sqlite3.connect(out / "journal.sqlite")) as database:
         database.execute("PRAGMA user_version = 2")

@@ -18,7 +18,7 @@ from ..capabilities import Survey
 from ..linux.kernel import Kernel
 from ..linux.resctrl import PREFIX, ROOT
 from ..restore.journal import Journal
-from ..restore.machine_lock import Custody
+from ..restore.machine_lock import MachineLock
 from ..restore.undo import Made
 from .cache_sizes import Step, find_steps
 from .instruments import Rig, pinned
@@ -49,7 +49,7 @@ def calibrate(
     kernel: Kernel, seconds_per_point: float, progress: Callable[[float], None]
 ) -> Calibration:
     """It loads the first socket's every core. `progress` is given the share that is done."""
-    with closing(Custody(kernel)) as custody:
+    with closing(MachineLock(kernel)) as machine_lock:
         survey, allowed = Survey(kernel), os.sched_getaffinity(0)
         usable = (
             [min(allowed & {*core}) for core in domain.cores if allowed & {*core}]
@@ -72,7 +72,7 @@ def calibrate(
                     loaded.append((traffic.bytes_per_second() + own, latency_ns))
                 progress(0.7 + 0.02 * len(loaded))
             core_rate = rig.sweep_bytes_per_second(cpu)
-            throttled = _throttled_rates(survey, custody.journal, rig, cpu)
+            throttled = _throttled_rates(survey, machine_lock.journal, rig, cpu)
         other_socket_ns = None
         if elsewhere:
             with pinned(elsewhere[0][0]):

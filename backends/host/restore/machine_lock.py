@@ -14,7 +14,7 @@ class Interrupted(KeyboardInterrupt):
     """SIGTERM and SIGHUP end a run as Ctrl-C does."""
 
 
-class Custody:
+class MachineLock:
     """Begins by undoing what a killed run left. Only the main thread can catch signals."""
 
     def __init__(self, kernel: Kernel, stops_gently: bool = False) -> None:

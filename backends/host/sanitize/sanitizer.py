@@ -18,7 +18,7 @@ from ..linux.perf import Counters, obstacle, on_cores, on_uncore
 from ..linux.resctrl import PREFIX, ROOT
 from ..linux.topology import format_cpus
 from ..restore.undo import Made
-from ..tenants.context import Site
+from ..tenants.context import HostContext
 from .jump_chain import JumpChain, best_chain
 from .way_lines import find_way_lines
 
@@ -37,9 +37,9 @@ class Sanitizer:
     """Runs on waylab's own thread, which it moves to the CPU and the way to be cleared."""
 
     def __init__(
-        self, site: Site, survey: Survey, limits: Limits, options: SanitizerOptions
+        self, context: HostContext, survey: Survey, limits: Limits, options: SanitizerOptions
     ) -> None:
-        self._site, self._survey, self._limits, self._options = site, survey, limits, options
+        self._context, self._survey, self._limits, self._options = context, survey, limits, options
         self._memory = Memory(options.pages)
         self._way_lines: dict[int, _native.RealLines] = {}  # by socket
         self._coverages: list[float] = []
@@ -50,7 +50,7 @@ class Sanitizer:
     def verify(self) -> None:
         """Prepares for secure tenants. Raises InputError, unless the scenario accepts doubt."""
         self._doubts = [*self._doubts_on_sight()]
-        possible = not (sanitizing_obstacle(self._survey) or self._site.kernel.dry)
+        possible = not (sanitizing_obstacle(self._survey) or self._context.kernel.dry)
         if possible and (self._options.accept_unverified or not self._doubts):
             self._doubts += self._calibrate()
         if not self._doubts:
@@ -61,11 +61,11 @@ class Sanitizer:
                 f"the scenario has secure tenants, but {problem}. To run it although their data "
                 "may stay behind, use `--set sanitizer.accept_unverified=true`"
             )
-        self._site.warn(problem)
+        self._context.warn(problem)
 
     def clear(self, requests: Sequence[Sanitize], before: Allocation) -> None:
         """Nobody may be using these. Cores go first, since their lines could fall into a way."""
-        kernel = self._site.kernel
+        kernel = self._context.kernel
         started_ns = kernel.now_ns()
         for request in requests:
             if kernel.dry:
@@ -128,7 +128,7 @@ class Sanitizer:
         if not self._resteer_obstacle:
             cpu, groups = self._spare_cpu(0), self._survey.events.resteers
             requests = on_cores(groups, [cpu], threading.get_native_id())
-            with self._on(cpu), closing(Counters(self._site.kernel, requests)) as counters:
+            with self._on(cpu), closing(Counters(self._context.kernel, requests)) as counters:
                 self._chain = best_chain(lambda: counters.take()["resteers"])
             if self._chain.entries_filled is None:
                 yield "no front-end resteer was counted, so the jump chain is unchecked"
@@ -137,12 +137,12 @@ class Sanitizer:
     def _resteer_obstacle(self) -> str | None:
         if not (groups := self._survey.events.resteers):
             return f"waylab knows no resteer event for {self._survey.topology.name}"
-        return obstacle(self._site.kernel, on_cores(groups, [self._spare_cpu(0)], None))
+        return obstacle(self._context.kernel, on_cores(groups, [self._spare_cpu(0)], None))
 
     def _lines_of_a_way(self, socket: int) -> _native.RealLines:
         """Without the slices' counters, every line of the buffer."""
         if socket not in self._way_lines:
-            kernel, uncore = self._site.kernel, self._survey.events.slice_requests
+            kernel, uncore = self._context.kernel, self._survey.events.slice_requests
             size_bytes = self._options.buffer_bytes_for(self._limits.way_bytes)
             kept: Sequence[int] = range(size_bytes // LINE_BYTES)
             with self._on(self._spare_cpu(socket)):  # so that the memory is that socket's
@@ -194,7 +194,7 @@ class Sanitizer:
 
     @contextmanager
     def _on(self, cpu: int) -> Iterator[None]:
-        kernel = self._site.kernel
+        kernel = self._context.kernel
         usual = kernel.affinity(_THIS_THREAD)
         kernel.set_affinity(_THIS_THREAD, [cpu])
         try:
@@ -204,7 +204,7 @@ class Sanitizer:
 
     @contextmanager
     def _filling(self, socket: int, mask: WayMask) -> Iterator[None]:
-        resctrl, thread = self._site.resctrl, threading.get_native_id()
+        resctrl, thread = self._context.resctrl, threading.get_native_id()
         cache_id = self._survey.topology.domains[socket].cache_id
         masks = {name: {cache_id: mask.bits} for name in self._survey.features.mask_resources}
         with resctrl.locked():
@@ -219,12 +219,12 @@ class Sanitizer:
 
     @cached_property
     def _usual_group(self) -> str:
-        return self._site.resctrl.groups_by_thread().get(threading.get_native_id(), ROOT)
+        return self._context.resctrl.groups_by_thread().get(threading.get_native_id(), ROOT)
 
     @cached_property
     def _own_group(self) -> str:
-        if self._site.resctrl.exists(GROUP):
-            raise RunError(f"somebody else has made {self._site.resctrl.path(GROUP)}")
-        self._site.journal.record(Made(GROUP))
-        self._site.resctrl.make(GROUP)
+        if self._context.resctrl.exists(GROUP):
+            raise RunError(f"somebody else has made {self._context.resctrl.path(GROUP)}")
+        self._context.journal.record(Made(GROUP))
+        self._context.resctrl.make(GROUP)
         return GROUP

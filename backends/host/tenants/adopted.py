@@ -29,20 +29,20 @@ class Adoptee(Program):
 
     def processes(self) -> set[int]:
         if self._patterns:
-            self.cgroups = matching(self.site.kernel, self._patterns)
-            found = set(cgroup_processes(self.site.kernel, self.cgroups)) - {os.getpid()}
+            self.cgroups = matching(self.context.kernel, self._patterns)
+            found = set(cgroup_processes(self.context.kernel, self.cgroups)) - {os.getpid()}
         else:
-            found = self.site.table.family(self._members)
-        self._members = self.site.adopted[self.tenant] = frozenset(found)
+            found = self.context.table.family(self._members)
+        self._members = self.context.adopted[self.tenant] = frozenset(found)
         return found
 
     def leave(self) -> None:
         super().leave()
-        self.site.adopted.pop(self.tenant, None)
+        self.context.adopted.pop(self.tenant, None)
 
     def _find(self) -> tuple[tuple[str, ...], tuple[Task, ...]]:
         """Its cgroups' patterns, and the processes that it is named by."""
-        launch, kernel = self.launch, self.site.kernel
+        launch, kernel = self.launch, self.context.kernel
         patterns, pids = tuple(map(self._checked, launch.cgroup or ())), launch.pids or ()
         if launch.container:
             patterns, pids = self._container(launch.container)
@@ -51,14 +51,14 @@ class Adoptee(Program):
             if (status := status_of(kernel, pid)) is None or process_of(kernel, pid) != pid:
                 raise self._refusal(f"there is no process {pid}")
             firsts.append(status.task)
-        self.site.table.refresh()
+        self.context.table.refresh()
         members = cgroup_processes(kernel, matching(kernel, patterns))
-        if os.getpid() in (members if patterns else self.site.table.family(pids)):
+        if os.getpid() in (members if patterns else self.context.table.family(pids)):
             raise self._refusal("it holds waylab itself")
         return patterns, tuple(firsts)
 
     def _checked(self, cgroup: str) -> str:
-        if not matching(self.site.kernel, [pattern := in_full(self.site.kernel, cgroup)]):
+        if not matching(self.context.kernel, [pattern := in_full(self.context.kernel, cgroup)]):
             if not is_pattern(cgroup):
                 raise self._refusal(f"there is no cgroup {pattern}")
             self._warn(f"no cgroup matched {pattern} at its start")
@@ -71,7 +71,7 @@ class Adoptee(Program):
             with suppress(NotFound):
                 container = client.containers.get(name)
                 if process := container.attrs["State"]["Pid"]:
-                    return cgroups_of(self.site.kernel, process, container.id or ""), (process,)
+                    return cgroups_of(self.context.kernel, process, container.id or ""), (process,)
         raise self._refusal(f"no container {name} is running")
 
     def _refusal(self, problem: str) -> InputError:
@@ -83,7 +83,7 @@ class Adoptee(Program):
         self.follow()
 
     def _exit_status(self) -> int | None:
-        kernel = self.site.kernel
+        kernel = self.context.kernel
         if self.launch.cgroup or any(is_alive(kernel, task) for task in self._firsts):
             return None
         if any(status_of(kernel, process) for process in self._members):
@@ -92,13 +92,15 @@ class Adoptee(Program):
         return 0
 
     def _before_placing(self, threads: set[int]) -> None:
-        for other, theirs in self.site.adopted.items():
+        for other, theirs in self.context.adopted.items():
             if other != self.tenant and (both := theirs & self._members):
                 raise RunError(f"process {min(both)} is in both tenant {other} and {self.tenant}")
-        groups, origins = self.site.resctrl.groups_by_thread(), []
-        for status in filter(None, (status_of(self.site.kernel, each) for each in sorted(threads))):
+        groups, origins = self.context.resctrl.groups_by_thread(), []
+        for status in filter(
+            None, (status_of(self.context.kernel, each) for each in sorted(threads))
+        ):
             with suppress(ProcessLookupError):
-                cpus = self.site.kernel.affinity(status.task.id) if self.is_pinned else set()
+                cpus = self.context.kernel.affinity(status.task.id) if self.is_pinned else set()
                 group = groups.get(status.task.id, ROOT)
                 if status.task not in self._recorded and not self._inherited(group, cpus):
                     origins.append(Origin(status.task, group, tuple(sorted(cpus))))
@@ -115,8 +117,12 @@ class Adoptee(Program):
         for entry in adoptions[1:]:
             threads = {origin.thread for origin in entry.origins}
             is_alone = sum(each.pinned_to == entry.pinned_to for each in adoptions) == 1
-            if not is_alone and threads and not any(is_alive(self.site.kernel, t) for t in threads):
-                self.site.journal.forget(entry)
+            if (
+                not is_alone
+                and threads
+                and not any(is_alive(self.context.kernel, t) for t in threads)
+            ):
+                self.context.journal.forget(entry)
                 self._entries.remove(entry)
                 adoptions.remove(entry)
                 self._recorded -= threads

@@ -11,7 +11,7 @@ from ....models.errors import PRINTED
 from ....models.output import open_log
 from ..linux.processes import status_of
 from ..restore.undo import Started
-from .context import Site
+from .context import HostContext
 
 # If waylab dies first, the read fails. The command is in the arguments, never in the shell's text.
 _GATE = "/bin/sh", "-c", 'read -r _ && exec "$@"', "waylab"
@@ -30,13 +30,13 @@ def log_tail(log: Path) -> str:
 class Child:
     def __init__(
         self,
-        site: Site,
+        context: HostContext,
         command: Sequence[str],
         log: Path,
         directory: Path | None = None,
         environment: Mapping[str, str] | None = None,
     ) -> None:
-        self._site = site
+        self._context = context
         with open_log(log) as output:
             self._process = subprocess.Popen(
                 [*_GATE, *command],
@@ -49,10 +49,10 @@ class Child:
                 bufsize=0,
             )
         self.id = self._process.pid
-        if (status := status_of(site.kernel, self.id)) is None:
+        if (status := status_of(context.kernel, self.id)) is None:
             raise RunError(f"{command[0]} could not be started{log_tail(log)}")
         self._entry = Started(status.task)
-        site.journal.record(self._entry)
+        context.journal.record(self._entry)
 
     @property
     def exit_status(self) -> int | None:
@@ -60,7 +60,7 @@ class Child:
         return self._process.poll()
 
     def family(self) -> set[int]:
-        return self._site.table.family([], session=self.id)
+        return self._context.table.family([], session=self.id)
 
     def release(self, keep_input: bool = False) -> None:
         self.send(b"\n")
@@ -74,7 +74,7 @@ class Child:
 
     def end(self) -> None:
         """With whatever it has left running."""
-        self._site.journal.undo([self._entry])
+        self._context.journal.undo([self._entry])
         if self._process.stdin:
             self._process.stdin.close()
         self._process.wait()

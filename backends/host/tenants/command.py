@@ -29,7 +29,9 @@ class Command(Program):
         self._spawn(self._filled(self.launch.command or ())).release()
 
     def _spawn(self, command: Sequence[str]) -> Child:
-        self._child = Child(self.site, command, self.log, self.launch.directory, self._variables())
+        self._child = Child(
+            self.context, command, self.log, self.launch.directory, self._variables()
+        )
         self.take_in(self._child.id)
         return self._child
 

@@ -16,7 +16,7 @@ _MOST_WARNINGS = 200  # a run may last for months
 
 
 @dataclass
-class Site:
+class HostContext:
     kernel: Kernel
     resctrl: Resctrl
     journal: Journal

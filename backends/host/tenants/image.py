@@ -29,7 +29,7 @@ class Image(Program):
             try:
                 client.images.get(self.launch.image or "")
             except ImageNotFound:
-                if self.site.kernel.dry:
+                if self.context.kernel.dry:
                     announce(f"pull {self.launch.image}")
                     return
                 try:
@@ -40,18 +40,18 @@ class Image(Program):
 
     def processes(self) -> set[int]:
         if self.cgroups:
-            return set(cgroup_processes(self.site.kernel, self.cgroups))
-        return self.site.table.family([self._first.id]) if self._first else set()
+            return set(cgroup_processes(self.context.kernel, self.cgroups))
+        return self.context.table.family([self._first.id]) if self._first else set()
 
     def pin(self, cpus: tuple[int, ...]) -> None:
         """Its cpuset overrules affinity. It goes with the container, so it needs no undoing."""
         for folder in self._cpusets if cpus and cpus != self.cpus else ():
             with suppress(FileNotFoundError):
-                self.site.kernel.write(f"{folder}/cpuset.cpus", f"{format_cpus(cpus)}\n")
+                self.context.kernel.write(f"{folder}/cpuset.cpus", f"{format_cpus(cpus)}\n")
         super().pin(cpus)
 
     def _start(self) -> None:
-        launch, kernel = self.launch, self.site.kernel
+        launch, kernel = self.launch, self.context.kernel
         self._container = Container(PREFIX + secrets.token_hex(6), service_variables())
         self._record(self._container)
         with docker_client(self._container.service) as client:
@@ -75,7 +75,7 @@ class Image(Program):
         self._first = status.task if status else None
         self.cgroups = cgroups_of(kernel, process, container.id or "")
         self._cpusets = cgroups_of(kernel, process, container.id or "", "cpuset")
-        self.site.table.refresh()
+        self.context.table.refresh()
         self.follow()
 
     def _volume(self, written: str) -> str:
@@ -85,7 +85,7 @@ class Image(Program):
     def _exit_status(self) -> int | None:
         if self._container is None:
             return 0
-        if self._first and is_alive(self.site.kernel, self._first):
+        if self._first and is_alive(self.context.kernel, self._first):
             return None
         with docker_client(self._container.service) as client:
             return int(client.containers.get(self._container.name).wait()["StatusCode"])
@@ -94,4 +94,4 @@ class Image(Program):
         if container := self._container:
             self._container, self._first, self.cgroups = None, None, ()
             save_output(container.name, container.service, self.log)
-            self.site.journal.undo([container])
+            self.context.journal.undo([container])

@@ -14,9 +14,9 @@ from ..linux.dry_run import announce
 from ..linux.resctrl import PREFIX
 from ..restore.undo import AfterHook
 from .child import Child, log_tail
-from .context import Site
+from .context import HostContext
 from .service_metrics import Report, Reports
-from .tenant import Resident
+from .tenant import HostTenant
 
 Steps = Iterator[None]
 """Yields while it waits, so that one tenant's slow start never holds up the loop."""
@@ -25,13 +25,13 @@ _READY_TIMEOUT = Duration("60s")
 _READY_RETRY_NS = 100_000_000
 
 
-class Program(Resident):
+class Program(HostTenant):
     """A subclass says how it starts and whether it has ended."""
 
     is_ours = True  # waylab starts it
 
-    def __init__(self, site: Site, plan: TenantPlan, number: int) -> None:
-        super().__init__(site, plan.tenant.name, f"tenant-{number}")
+    def __init__(self, context: HostContext, plan: TenantPlan, number: int) -> None:
+        super().__init__(context, plan.tenant.name, f"tenant-{number}")
         self.plan, self.launch = plan, plan.launch
         self.is_pinned = plan.launch.is_pinned
         self.is_ready = self.has_ended = False
@@ -49,7 +49,7 @@ class Program(Resident):
 
     @property
     def log(self) -> Path:
-        return self.site.logs / f"{self.label}.log"
+        return self.context.logs / f"{self.label}.log"
 
     def prepare(self) -> None:
         """Called before the run. Raises InputError if it could never start."""
@@ -77,7 +77,9 @@ class Program(Resident):
 
     def results(self) -> dict[str, Any]:
         return {
-            "log": f"logs/{self.label}.log" if self.is_ours and not self.site.kernel.dry else None,
+            "log": f"logs/{self.label}.log"
+            if self.is_ours and not self.context.kernel.dry
+            else None,
             "restarts": self._restarts,
             "score": self.reports.score if self.reports else None,
         }
@@ -118,7 +120,7 @@ class Program(Resident):
 
     def _live(self) -> Steps:
         launch = self.launch
-        if self.site.kernel.dry:
+        if self.context.kernel.dry:
             self._rehearse()
             return
         self._open_reports()
@@ -141,11 +143,11 @@ class Program(Resident):
 
     def _in_time(self, steps: Steps) -> Steps:
         timeout = self.launch.ready_timeout or _READY_TIMEOUT
-        give_up_ns = self.site.kernel.now_ns() + timeout
+        give_up_ns = self.context.kernel.now_ns() + timeout
         for _ in steps:
             if (status := self._exit_status()) is not None:
                 raise self._failure(f"ended with status {status} before it was ready")
-            if self.site.kernel.now_ns() > give_up_ns:
+            if self.context.kernel.now_ns() > give_up_ns:
                 raise self._failure(f"was not ready within {timeout}; `ready_timeout` gives longer")
             yield
 
@@ -181,15 +183,15 @@ class Program(Resident):
 
     def _open_reports(self) -> None:
         if self.is_ours and self.launch.names_a_program:
-            self._report_file = self.site.scratch / f"{self.label}.report"
+            self._report_file = self.context.scratch / f"{self.label}.report"
             self._report_file.touch()
             self._report_file.chmod(0o666)  # a service may give up root
         if self._report_file:
             self.reports = Reports(self._report_file, self._warn)
 
     def _wait(self, time_ns: int) -> Steps:
-        until_ns = self.site.kernel.now_ns() + time_ns
-        while self.site.kernel.now_ns() < until_ns:
+        until_ns = self.context.kernel.now_ns() + time_ns
+        while self.context.kernel.now_ns() < until_ns:
             yield
 
     def _placeholders(self) -> dict[str, str]:
@@ -213,12 +215,12 @@ class Program(Resident):
 
     @property
     def _hook_log(self) -> Path:
-        return self.site.logs / f"{self.label}-hooks.log"
+        return self.context.logs / f"{self.label}-hooks.log"
 
     def _run_hook(self, command: Sequence[str]) -> Child:
         """Outside the tenant's group and CPUs."""
         where = self._hook_log, self.launch.directory, self._variables()
-        self._hooks.append(hook := Child(self.site, self._filled(command), *where))
+        self._hooks.append(hook := Child(self.context, self._filled(command), *where))
         hook.release()
         return hook
 
@@ -233,4 +235,4 @@ class Program(Resident):
         return RunError(f"tenant {self.tenant} {problem}{printed}")
 
     def _warn(self, problem: str) -> None:
-        self.site.warn(f"tenant {self.tenant}: {problem}")
+        self.context.warn(f"tenant {self.tenant}: {problem}")

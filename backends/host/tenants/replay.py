@@ -14,7 +14,7 @@ from ...plan.timeline import TenantPlan
 from ..linux.memory import POOL_BYTES, pool_file
 from ..load.load_generator import LOAD_GENERATOR, Order, Setup, Tally
 from .command import Command
-from .context import Site
+from .context import HostContext
 from .lifecycle import Steps
 from .service_metrics import Report
 
@@ -31,9 +31,11 @@ def _size_bytes(order: Order) -> int:
 
 
 class Replay(Command):
-    def __init__(self, site: Site, forms: Sequence[TenantPlan], number: int, seed: int) -> None:
+    def __init__(
+        self, context: HostContext, forms: Sequence[TenantPlan], number: int, seed: int
+    ) -> None:
         """`forms` are all that the tenant will take, in order."""
-        super().__init__(site, forms[0], number)
+        super().__init__(context, forms[0], number)
         self._key = key_for(seed, self.tenant)
         self._largest = max((_order(each, each.tenant.cpus) for each in forms), key=_size_bytes)
         self._tally: Tally | None = None
@@ -47,7 +49,9 @@ class Replay(Command):
             files = (
                 pool_file(page_bytes, n) for n in ("free_hugepages", "nr_overcommit_hugepages")
             )
-            if needed > (free := sum(int(self.site.kernel.read_if_there(f) or 0) for f in files)):
+            if needed > (
+                free := sum(int(self.context.kernel.read_if_there(f) or 0) for f in files)
+            ):
                 raise InputError(
                     f"tenant {self.tenant} needs {needed - free} more free {self.plan.pages} "
                     f"pages; raise {pool_file(page_bytes, 'nr_hugepages')}, or use `pages: thp`"
@@ -91,7 +95,7 @@ class Replay(Command):
         return {"OPENBLAS_NUM_THREADS": "1"}  # numpy's would spin on the tenant's CPUs
 
     def _start(self) -> None:
-        file = self.site.scratch / f"{self.label}.tally"
+        file = self.context.scratch / f"{self.label}.tally"
         self._tally = Tally(file, most_cores=max(os.cpu_count() or 1, len(self.cpus)))
         child = self._spawn(LOAD_GENERATOR)
         child.release(keep_input=True)
@@ -103,7 +107,7 @@ class Replay(Command):
 
     def _on_ready(self) -> Steps:
         """All start with the clock, or a short trace would be over before it."""
-        while not self.site.started:
+        while not self.context.started:
             yield
         self._send_order()
 

@@ -9,8 +9,8 @@ from ....traces.stressors import MEMORY_STRESSORS
 from ..linux.dry_run import announce
 from ..load.load_generator import LOAD_GENERATOR, Order, Setup, Tally
 from .child import Child, log_tail
-from .context import Site
-from .tenant import Resident
+from .context import HostContext
+from .tenant import HostTenant
 
 # The thesis asks for 0 workers, which is one for each of the machine's CPUs: here, the stressor's.
 _ARGUMENTS = {
@@ -30,11 +30,11 @@ def _takes(option: str) -> bool:
     return option in subprocess.run(["stress-ng", "--help"], capture_output=True, text=True).stdout
 
 
-class StressNg(Resident):
+class StressNg(HostTenant):
     """In its tenant's class, but not in its monitor group."""
 
-    def __init__(self, site: Site, stressor: Stressor) -> None:
-        super().__init__(site, stressor.beside, "stress-ng")
+    def __init__(self, context: HostContext, stressor: Stressor) -> None:
+        super().__init__(context, stressor.beside, "stress-ng")
         self._stressor = stressor
         self._child: Child | None = None
         self._has_started = stressor.kind == "idle"
@@ -47,7 +47,7 @@ class StressNg(Resident):
             self._has_started = True
             self._start()
         elif self._child and (status := self._child.exit_status) is not None:
-            printed = log_tail(self.site.logs / "stress-ng.log")
+            printed = log_tail(self.context.logs / "stress-ng.log")
             raise RunError(f"stress-ng ended with status {status}{printed}")
 
     def leave(self) -> None:
@@ -58,15 +58,17 @@ class StressNg(Resident):
         words = _ARGUMENTS[self._stressor.kind].format(workers=len(self.cpus)).split()
         is_stand_in = "--memrate" in words and not _takes(_NEWER_OPTION)
         if is_stand_in:
-            self.site.warn(
+            self.context.warn(
                 "stress-ng before 0.18.11 cannot only read or only write memory, so waylab's own "
                 "load generator does"
             )
-        if self.site.kernel.dry:
+        if self.context.kernel.dry:
             announce(f"run stress-ng {' '.join(words)} beside {self.tenant}")
             return
         command = LOAD_GENERATOR if is_stand_in else ["stress-ng", *words, "--timeout", "365d"]
-        self._child = Child(self.site, command, self.site.logs / "stress-ng.log", self.site.scratch)
+        self._child = Child(
+            self.context, command, self.context.logs / "stress-ng.log", self.context.scratch
+        )
         self.take_in(self._child.id)
         self._child.release(keep_input=is_stand_in)
         if is_stand_in:
@@ -74,6 +76,6 @@ class StressNg(Resident):
 
     def _order_load(self, child: Child) -> None:
         order = Order(MEMORY_STRESSORS[self._stressor.kind], self.cpus)
-        file = self.site.scratch / f"stressor-{child.id}.tally"
+        file = self.context.scratch / f"stressor-{child.id}.tally"
         Tally(file, most_cores=len(self.cpus))
         child.send(pickle.dumps(Setup(file, "4K", 0, order)) + pickle.dumps(order))

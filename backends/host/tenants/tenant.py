@@ -8,16 +8,16 @@ from ....models import RunError
 from ..linux.processes import status_of, threads_of
 from ..linux.topology import format_cpus
 from ..restore.undo import Entry, Stopped, Written
-from .context import Site
+from .context import HostContext
 
 _MOST_RESCANS = 20
 
 
-class Resident:
+class HostTenant:
     """`tenant` is the one whose class it runs in. `label` stands for it in paths."""
 
-    def __init__(self, site: Site, tenant: str, label: str) -> None:
-        self.site, self.tenant, self.label = site, tenant, label
+    def __init__(self, context: HostContext, tenant: str, label: str) -> None:
+        self.context, self.tenant, self.label = context, tenant, label
         self.group: str | None = None
         self.cpus: tuple[int, ...] = ()
         self.cgroups: tuple[str, ...] = ()
@@ -47,7 +47,7 @@ class Resident:
         if group != self.group:
             # A daemon that slipped out of its family is still in its monitor group.
             monitored = self.group and self.monitor and self.group.endswith(self.monitor)
-            strays = self.site.resctrl.threads(self.group) if self.group and monitored else []
+            strays = self.context.resctrl.threads(self.group) if self.group and monitored else []
             self.group = group
             self._place_all(strays)
 
@@ -65,34 +65,34 @@ class Resident:
     def follow(self) -> None:
         """Places new threads, and looks again until none has been born meanwhile."""
         for _ in range(_MOST_RESCANS):
-            threads = threads_of(self.site.kernel, self.processes())
+            threads = threads_of(self.context.kernel, self.processes())
             self.threads &= threads
             if not (new := threads - self.threads):
                 return
             self._place(new)
-            self.site.table.refresh()
+            self.context.table.refresh()
 
     def pause(self, paused: bool) -> None:
         if paused and self._pauses is None:
             self._pauses = []
             self._freeze(self._pauses)
         elif not paused and self._pauses is not None:
-            self.site.journal.undo(self._pauses)
+            self.context.journal.undo(self._pauses)
             self._pauses = None
 
     def leave(self) -> None:
-        self.site.journal.undo(self._entries)
+        self.context.journal.undo(self._entries)
         self._entries = []
 
     def _record(self, *entries: Entry) -> None:
-        self.site.journal.record(*entries)
+        self.context.journal.record(*entries)
         self._entries += entries
 
     def _before_placing(self, threads: set[int]) -> None:
         """A last look at where they are."""
 
     def _place_all(self, strays: list[int]) -> None:
-        self.site.table.refresh()
+        self.context.table.refresh()
         self.threads = set()
         self.follow()
         self._place({*strays} - self.threads)
@@ -100,15 +100,15 @@ class Resident:
     def _place(self, threads: set[int]) -> None:
         if not threads:
             return
-        with self.site.resctrl.locked():
+        with self.context.resctrl.locked():
             self._before_placing(threads)
             if self.group:
                 for thread in sorted(threads):
-                    self.site.resctrl.move(thread, self.group)
+                    self.context.resctrl.move(thread, self.group)
         for thread in sorted(threads) if self.cpus else ():
             with suppress(ProcessLookupError):
                 # One that chose its own among the tenant's CPUs, as DPDK's do, keeps them.
-                allowed = self.site.kernel.affinity(thread)
+                allowed = self.context.kernel.affinity(thread)
                 if not allowed <= {*self.cpus} or allowed == self._earlier_cpus:
                     self._pin_thread(thread)
         self.threads |= threads
@@ -116,11 +116,11 @@ class Resident:
     def _pin_thread(self, thread: int) -> None:
         """A cpuset overrules affinity, and somebody else's is never changed."""
         try:
-            self.site.kernel.set_affinity(thread, self.cpus)
+            self.context.kernel.set_affinity(thread, self.cpus)
         except OSError as error:
             if error.errno != errno.EINVAL:
                 raise
-        if (allowed := self.site.kernel.affinity(thread)) != {*self.cpus}:
+        if (allowed := self.context.kernel.affinity(thread)) != {*self.cpus}:
             raise RunError(
                 f"tenant {self.tenant} is to have CPUs {format_cpus(self.cpus)}, but a cpuset "
                 f"keeps its thread {thread} on {format_cpus(allowed)}; give it `cpus` that the "
@@ -128,7 +128,7 @@ class Resident:
             )
 
     def _freeze(self, pauses: list[Entry]) -> None:
-        kernel = self.site.kernel
+        kernel = self.context.kernel
         files = [f"{cgroup}/cgroup.freeze" for cgroup in self.cgroups]
         freezes = [Written(file, found) for file in files if (found := kernel.read_if_there(file))]
         if freezes:
@@ -139,7 +139,7 @@ class Resident:
             return
         seen: set[int] = set()
         for _ in range(_MOST_RESCANS):
-            self.site.table.refresh()
+            self.context.table.refresh()
             if not (new := self.processes() - seen):
                 return
             seen |= new

@@ -15,7 +15,7 @@ from host_rig import Script, before_each_change, wait_for
 
 from waylab.backends.host.linux.processes import Task, status_of
 from waylab.backends.host.restore.journal import Journal, journal_file
-from waylab.backends.host.restore.machine_lock import Custody
+from waylab.backends.host.restore.machine_lock import MachineLock
 from waylab.backends.host.restore.undo import Made, Started
 from waylab.models import InputError, RunError, WayMask
 
@@ -67,7 +67,7 @@ def test_a_kill_at_any_step_leaves_nothing_after_restore(rig):
         if not killed_at(step, rig, scenario):
             break
         harmful += rig.state() | {"files": {}} != before
-        Custody(rig.kernel).close()
+        MachineLock(rig.kernel).close()
         assert rig.state() == before, f"killed at change {step}"
     assert harmful >= 25 // stride and rig.state() == before
 
@@ -129,7 +129,7 @@ def test_a_second_instance_is_refused_and_undoes_nothing(rig):
 
     def intrude(seen):
         during = rig.state()
-        for second in lambda: rig.run(scenario), lambda: Custody(rig.kernel):
+        for second in lambda: rig.run(scenario), lambda: MachineLock(rig.kernel):
             with pytest.raises(RunError, match="another waylab is using this machine"):
                 second()
         assert rig.state() == during
@@ -152,7 +152,7 @@ def test_what_cannot_be_undone_is_kept_for_the_next_restore(fake):
         fake.run(scenario, Script(update, break_them))
     assert [key for key, now in fake.state().items() if now != before[key]] == ["ddio", "files"]
     stops.pop()()
-    Custody(fake.kernel).close()
+    MachineLock(fake.kernel).close()
     assert fake.state() == before
 
 
@@ -161,8 +161,8 @@ def left_in_journal(rig, entry, rewrite=lambda text: text):
         journal.record(entry)
     file = journal_file(rig.kernel)
     file.write_text(rewrite(file.read_text()))
-    with closing(Custody(rig.kernel)) as custody:
-        return custody.recovered
+    with closing(MachineLock(rig.kernel)) as machine_lock:
+        return machine_lock.recovered
 
 
 def test_a_journal_may_be_torn_but_not_damaged_stale_or_newer(fake):
