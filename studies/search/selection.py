@@ -75,6 +75,10 @@ class Entrant:
         return sum(not score.excess for score in self.scores)
 
     @property
+    def mostly_meets_limits(self) -> bool:
+        return 2 * self.meets_limits >= len(self.scores)
+
+    @property
     def is_dependable(self) -> bool:
         return self.meets_limits >= ceil(DEPENDABLE_SHARE * len(self.scores))
 
@@ -148,8 +152,8 @@ def _as_good_as(best: Entrant, others: Sequence[Entrant]) -> Iterator[Entrant]:
 
 def is_worth_changing(current: Entrant, winner: Entrant, least_gain: float) -> bool:
     """The goal may get worse only if the current allocation breaks a limit in most trials."""
-    mostly_holds = 2 * current.meets_limits >= len(current.scores)
-    if winner.harmful_trials or (mostly_holds and winner.mean.cost > current.mean.cost):
+    worsens_goal = winner.mean.cost > current.mean.cost
+    if winner.harmful_trials or (worsens_goal and current.mostly_meets_limits):
         return False
     if current.rank[0] != winner.rank[0]:
         return winner.rank[0] < current.rank[0]
