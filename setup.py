@@ -19,8 +19,8 @@ setup(
     ext_modules=[
         Pybind11Extension(
             "waylab.models._native",
-            sources=native_files("*bindings.cpp"),
-            depends=native_files("*.hpp"),
+            sources=native_files("*.cpp"),
+            depends=native_files("*.h*"),
             include_dirs=["."],
             cxx_std=17,
             # Fused multiply-adds would make results depend on the CPU.

@@ -45,6 +45,8 @@ class Stressor:
 
 @dataclass(frozen=True)
 class SocketAllocation:
+    """The groups of one L3 domain, and DDIO's mask there."""
+
     all_ways: WayMask
     ddio: WayMask
     groups: tuple[Group, ...]  # the default group is the first

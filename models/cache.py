@@ -14,7 +14,7 @@ class Cache:
     """`sets` x `ways` lines of 64 bytes: write-allocate, write-back, and no L1 in front."""
 
     def __init__(self, sets: int, ways: int, replacement: str = "lru") -> None:
-        rules = _native.Replacement.__members__
+        rules = _native.REPLACEMENT_RULES
         if replacement not in rules:
             raise InputError(f"replacement = {replacement}: {suggest(replacement, rules)}")
         if not 1 <= sets <= _MOST_SETS:
@@ -22,7 +22,7 @@ class Cache:
         if not 1 <= ways <= _native.MAX_WAYS:
             raise InputError(f"ways = {ways}: allowed: 1 to {_native.MAX_WAYS}")
         self._all_ways = WayMask.span(0, ways)
-        self._cache = _native.PlainCache(sets, ways, rules[replacement], 0)
+        self._cache = _native.PlainCache(sets, ways, replacement, 0)
 
     def access(
         self,

@@ -63,6 +63,7 @@ class TenantCounters(Counts):
     cycles: float = nan
     stall_cycles: float = nan
     miss_stall_cycles: float = nan  # those spent waiting for an LLC miss
+    tlb_misses: float = nan  # of both TLBs, so page walks
     llc_references: float = nan
     llc_misses: float = nan
     llc_occupancy_bytes: float = nan
@@ -135,6 +136,8 @@ class DeviceCounters(DdioCounters):
 
 @dataclass(frozen=True, kw_only=True)
 class SocketCounters(Counts):
+    """What was counted for a whole L3 domain."""
+
     ddio: DdioCounters = field(default_factory=DdioCounters)
     memory_bytes: float = nan  # reads and writes
 

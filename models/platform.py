@@ -5,16 +5,27 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
+from ._native import REPLACEMENT_RULES
 from .decision import Need
 from .limits import Limits
 from .mask import WayMask
 from .parsing.settings import BadKey, ExistingFile, Settings, added_key, any_case, within
-from .parsing.units import LINE_BYTES, Bytes, BytesPerSecond, Count, Duration, Hertz, Share
+from .parsing.units import (
+    LINE_BYTES,
+    SMALL_PAGE_BYTES,
+    Bytes,
+    BytesPerSecond,
+    Count,
+    Duration,
+    Hertz,
+    Share,
+)
 
-Replacement = Literal["lru", "random", "srrip", "bimodal", "duelling"]
 Vendor = Literal["intel", "amd", "arm"]
 IoCaching = Literal["ddio", "io_alloc", "none"]
 Cycles = Annotated[float, within(0, 10_000)]
+Clock = Annotated[Hertz, within(1e8, 1e10, "100MHz to 10GHz")]
+TlbEntries = tuple[Annotated[Count, within(1, 2**20)], Annotated[Count, within(1, 2**20)]]
 Ways = Annotated[Count, within(1, 20)]
 
 
@@ -40,12 +51,15 @@ class Llc(Settings):
     sets: Annotated[Count, within(64, 16384)] = 2048
     ways: Ways
     inclusive: bool = False
-    replacement: Annotated[Replacement, any_case(*get_args(Replacement))] = "srrip"
+    replacement: Annotated[str, any_case(*REPLACEMENT_RULES)] = "srrip"
     latency_cycles: Cycles = Field(70, alias="latency")
     peer_latency_cycles: Cycles = Field(110, alias="peer_latency")
     hash_file: ExistingFile | None = Field(None, alias="hash")
     nodes: Annotated[Count, within(1, 6)] = added_key(1)  # of sub-NUMA clustering
     sparse_masks: bool = added_key(False)
+    # Its latencies are those with the cores at this clock. None: it runs at the cores' clock.
+    clock_hz: Clock | None = added_key(None, alias="clock")
+    hop_cycles: Cycles = added_key(4, alias="hop")  # there and back, between neighbouring slices
 
     @property
     def node_slices(self) -> int:
@@ -66,7 +80,8 @@ class Ddio(Settings):
     mask: WayMask | None = None  # the top two ways if not given
     bimodal: bool = True  # device fills are inserted as the next to go
     consumed_mask: WayMask = WayMask(0)  # where a core's read moves a line that a device wrote
-    kept_share: Share = Field(0, alias="kept")  # of such reads, which leave the line where it is
+    kept_share: Share = Field(0, alias="kept")  # of uses of such lines, which leave them in place
+    borrowed_mask: WayMask = added_key(WayMask(0))  # devices fill these too, where no core does
 
 
 class Nic(Settings):
@@ -111,6 +126,21 @@ class Core(Settings):
     prefetches_in_flight: Annotated[float, within(1, 256)] | None = None
     pause_every: Annotated[Duration, within(1000, 10**15, "1us or more")] = Duration("1ms")
     pause: Duration = Duration("3us")
+    window_instructions: Annotated[Count, within(1, 4096)] = added_key(224, alias="window")
+    misprediction_cycles: Cycles = added_key(15, alias="misprediction")
+    # What a busy hyperthread leaves its compute-bound sibling, as a share of its speed alone.
+    sibling_speed: Annotated[Share, within(0.5, 1, "50% to 100%")] = added_key(0.65)
+
+
+class Tlb(Settings):
+    """The entries of the first and second TLB, for each page size. The defaults are Skylake's."""
+
+    enabled: bool = True
+    small: TlbEntries = Field((64, 1536), alias="4K")
+    huge: TlbEntries = Field((32, 1536), alias="2M")
+    giant: TlbEntries = Field((4, 16), alias="1G")
+    refill_cycles: Cycles = Field(7, alias="refill")  # of the first from the second
+    walk_cycles: Cycles = Field(10, alias="walk")  # beside the read of the page table's entry
 
 
 class Basis(Settings):
@@ -136,7 +166,7 @@ class Platform(Settings):
     threads: Annotated[Count, within(1, 2)] = 2
     # By L3 domain and core, for a machine that numbers its CPUs otherwise than `limits` does.
     cpus: tuple[tuple[tuple[Count, ...], ...], ...] | None = None
-    clock_hz: Annotated[Hertz, within(1e8, 1e10, "100MHz to 10GHz")] = Field(alias="clock")
+    clock_hz: Clock = Field(alias="clock")
     l2: L2
     llc: Llc
     classes: Annotated[Count, within(1, 256)] = 16
@@ -145,6 +175,7 @@ class Platform(Settings):
     nic: Nic = Field(default_factory=Nic)
     memory: Memory = Field(default_factory=Memory)
     core: Core = Field(default_factory=Core)
+    tlb: Tlb = added_key(Tlb())
     basis: Basis = Field(default_factory=Basis)
     lacks: dict[Need, str] | None = None  # what the real machine does not offer, and why
 
@@ -161,8 +192,8 @@ class Platform(Settings):
             )
         if self.l2.sets > self.llc.sets:
             raise BadKey("l2", f"has {self.l2.sets} sets; at most a slice's {self.llc.sets}")
-        for key, mask in ("mask", self.ddio.mask), ("consumed_mask", self.ddio.consumed_mask):
-            if mask and mask.last >= self.llc.ways:
+        for key in "mask", "consumed_mask", "borrowed_mask":
+            if (mask := getattr(self.ddio, key)) and mask.last >= self.llc.ways:
                 raise BadKey("ddio", f"{key} {mask} is wider than the LLC's {self.llc.ways} ways")
         return self
 
@@ -174,6 +205,25 @@ class Platform(Settings):
     @property
     def domain_cores(self) -> int:
         return self.cores // self.l3_domains
+
+    @property
+    def llc_hit_cycles(self) -> float:
+        """In the cores' cycles, on average over the slices."""
+        return self.in_core_cycles(self.llc.latency_cycles)
+
+    @property
+    def llc_cycle(self) -> float:
+        """In the cores' cycles."""
+        return self.clock_hz / (self.llc.clock_hz or self.clock_hz)
+
+    def in_core_cycles(self, llc_cycles: float) -> float:
+        """Of the way to the LLC, the part up to L2 follows the cores' clock."""
+        return llc_cycles + max(llc_cycles - self.l2.latency_cycles, 0) * (self.llc_cycle - 1)
+
+    @property
+    def page_colours(self) -> int:
+        """Small pages of different colours share none of the LLC's sets."""
+        return self.llc.sets * LINE_BYTES // SMALL_PAGE_BYTES
 
     @property
     def offers(self) -> frozenset[Need]:

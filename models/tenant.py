@@ -11,6 +11,14 @@ Priority = Literal["critical", "best-effort", "switch"]
 PageSize = Literal["4K", "thp", "2M", "1G"]
 
 
+@dataclass(frozen=True)
+class MemoryPlacement:
+    """Where in the LLC a tenant's memory may lie, by the choice of its addresses."""
+
+    nearest_slices: int | None = None  # so many, to each of its cores
+    colours: tuple[int, ...] = ()  # of its small pages
+
+
 @dataclass(frozen=True, kw_only=True)
 class Tenant:
     """A tenant as its operator declared it. The allocation says what it holds now."""

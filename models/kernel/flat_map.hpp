@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "models/kernel/line.hpp"
 #include "models/kernel/random.hpp"
 
 namespace waylab {
@@ -14,7 +15,7 @@ class FlatMap {
  public:
   size_t size() const { return size_; }
   uint64_t get(uint64_t key) const { return slots_[locate(key)].value; }
-  void prefetch(uint64_t key) const { __builtin_prefetch(&slots_[first_slot(key)]); }
+  void prefetch(uint64_t key) const { prefetch_line(&slots_[first_slot(key)]); }
 
   void set(uint64_t key, uint64_t value) {
     const size_t index = locate(key);

@@ -7,111 +7,109 @@
 
 namespace waylab {
 
+// What an L2 holds. `L2` acts on it.
 class PrivateCache {
  public:
-  struct Resident {
+  // What is kept beside a line's tag.
+  struct Entry {
     uint32_t home = 0;
     Owner owner = 0;
     bool dirty = false;
   };
 
-  struct Leaver {
-    Tag tag;  // 0 if the way was empty
-    Resident resident;
-
-    Line line() const { return {tag, resident.home}; }
-  };
-
   PrivateCache(uint32_t sets, unsigned ways)
-      : set_mask_(sets - 1),
+      : sets_(sets),
         ways_(ways),
         stride_(ways <= 16 ? 16 : 32),
         lines_(sets * stride_ / 16),
-        residents_(sets * stride_),
+        entries_(sets * stride_),
         ranks_(sets, Ranks(ways)) {}
 
-  uint32_t sets() const { return set_mask_ + 1; }
+  uint32_t sets() const { return sets_; }
   unsigned ways() const { return ways_; }
-  uint32_t set_of(Line line) const { return line.home & set_mask_; }
+  size_t stride() const { return stride_; }
   Tag* tags(uint32_t set) { return reinterpret_cast<Tag*>(lines_.data()) + set * stride_; }
-  Resident& resident(uint32_t set, unsigned way) { return residents_[set * stride_ + way]; }
+  Entry* entries(uint32_t set) { return entries_.data() + set * stride_; }
+  Ranks* ranks() { return ranks_.data(); }
 
-  template <class Isa>
-  WayBits find(Line line) {
-    const Tag* set = tags(set_of(line));
-    WayBits found = Isa::match16(set, line.tag);
-    if (ways_ > 16) found |= Isa::match16(set + 16, line.tag) << 16;
-    return found;
-  }
-
-  template <class Isa>
-  Resident& touch(Line line, WayBits found) {
-    const uint32_t set = set_of(line);
-    const unsigned way = lowest_bit(found);
-    Isa::make_newest(ranks_[set], ranks_[set].of[way]);
-    return resident(set, way);
-  }
-
-  template <class Isa>
-  Leaver fill(Line line, Owner owner, bool dirty) {
-    const uint32_t set = set_of(line);
-    const unsigned way = lowest_bit(Isa::ranked(ranks_[set], ways_ - 1));
-    Isa::make_newest(ranks_[set], ways_ - 1);
-    const Leaver leaver{tags(set)[way], resident(set, way)};
-    tags(set)[way] = line.tag;
-    resident(set, way) = {line.home, owner, dirty};
-    return leaver;
-  }
-
-  // Small enough for a loop to keep in registers. `kWide` is for more than 16 ways.
-  template <class Isa, bool kWide>
-  class View {
-   public:
-    struct Set {
-      Tag* tags;
-      Resident* residents;
-      Ranks& ranks;
-
-      WayBits find(Tag tag) const {
-        return Isa::match16(tags, tag) | (kWide ? Isa::match16(tags + 16, tag) << 16 : 0);
-      }
-    };
-
-    explicit View(PrivateCache& cache)
-        : tags_(cache.tags(0)),
-          residents_(cache.residents_.data()),
-          ranks_(cache.ranks_.data()),
-          set_mask_(cache.set_mask_) {}
-
-    Set operator[](Line line) const {
-      const size_t set = line.home & set_mask_, first = set * (kWide ? 32 : 16);
-      return {tags_ + first, residents_ + first, ranks_[set]};
-    }
-
-   private:
-    Tag* tags_;
-    Resident* residents_;
-    Ranks* ranks_;
-    uint32_t set_mask_;
-  };
-
-  // An emptied way becomes the oldest, so that `fill` need not look for one.
-  Leaver remove(uint32_t set, unsigned way) {
-    const Leaver leaver{tags(set)[way], resident(set, way)};
-    tags(set)[way] = 0;
-    const int8_t rank = ranks_[set].of[way], oldest = ways_ - 1;
-    for (int8_t& other : ranks_[set].of)
-      other = other == rank ? oldest : other - (other > rank && other <= oldest);
-    return leaver;
+  // Calls visit(line, entry) for each line that it holds.
+  template <class Visit>
+  void each_line(Visit visit) {
+    for (uint32_t set = 0; set < sets_; ++set)
+      for (unsigned way = 0; way < ways_; ++way)
+        if (const Tag tag = tags(set)[way])
+          visit(Line{tag, entries(set)[way].home}, entries(set)[way]);
   }
 
  private:
-  uint32_t set_mask_;
+  uint32_t sets_;
   unsigned ways_;
   size_t stride_;
   std::vector<HostLine> lines_;
-  std::vector<Resident> residents_;
+  std::vector<Entry> entries_;
   std::vector<Ranks> ranks_;
+};
+
+// Lookups and fills. It is small enough for a loop to keep in registers. `kStride` is the cache's
+// stride, or 0 if that is not known when compiling.
+template <class Isa, size_t kStride = 0>
+class L2 {
+ public:
+  using Entry = PrivateCache::Entry;
+
+  // The entry's owner and dirty bit are still those of the line that left.
+  struct Replaced {
+    Line leaver;  // its tag is 0 if the way was empty
+    Entry* entry;
+  };
+
+  explicit L2(PrivateCache& cache)
+      : tags_(cache.tags(0)),
+        entries_(cache.entries(0)),
+        ranks_(cache.ranks()),
+        set_mask_(cache.sets() - 1),
+        stride_(cache.stride()),
+        oldest_(cache.ways() - 1) {}
+
+  void prefetch(Line line) const { prefetch_line(tags_ + first_way(line)); }
+
+  WayBits find(Line line) const {
+    const Tag* tags = tags_ + first_way(line);
+    return Isa::match16(tags, line.tag) |
+           (stride() > 16 ? Isa::match16(tags + 16, line.tag) << 16 : 0);
+  }
+
+  Entry& entry(Line line, WayBits way) const { return entries_[first_way(line) + lowest_bit(way)]; }
+
+  Entry& touch(Line line, WayBits way) const {
+    Isa::make_newest(ranks(line), ranks(line).of[lowest_bit(way)]);
+    return entry(line, way);
+  }
+
+  Replaced replace_oldest(Line line) const {
+    const size_t at = first_way(line) + lowest_bit(Isa::ranked(ranks(line), oldest_));
+    Isa::make_newest(ranks(line), oldest_);
+    return {{std::exchange(tags_[at], line.tag), std::exchange(entries_[at].home, line.home)},
+            entries_ + at};
+  }
+
+  // Returns whether the line was dirty. Its way becomes the oldest, and so the next to be filled.
+  bool remove(Line line, WayBits way) const {
+    tags_[first_way(line) + lowest_bit(way)] = 0;
+    Isa::make_oldest(ranks(line), ranks(line).of[lowest_bit(way)], oldest_);
+    return entry(line, way).dirty;
+  }
+
+ private:
+  size_t stride() const { return kStride ? kStride : stride_; }
+  size_t first_way(Line line) const { return (line.home & set_mask_) * stride(); }
+  Ranks& ranks(Line line) const { return ranks_[line.home & set_mask_]; }
+
+  Tag* tags_;
+  Entry* entries_;
+  Ranks* ranks_;
+  uint32_t set_mask_, stride_;
+  int8_t oldest_;
 };
 
 }  // namespace waylab

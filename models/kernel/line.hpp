@@ -10,6 +10,13 @@ constexpr unsigned kLineBytes = 1 << kLineShift;
 constexpr unsigned kPageShift = 12;
 constexpr unsigned kLinesPerPage = 1 << (kPageShift - kLineShift);
 
+// Asks the host to fetch some of its own memory. Without the empty statement, GCC takes a function
+// that does only this for one that does nothing, and drops the calls.
+inline void prefetch_line(const void* address) {
+  __builtin_prefetch(address);
+  asm volatile("");
+}
+
 using Tag = uint32_t;  // tells apart the lines of one set; 0 marks an empty way
 using Owner = uint16_t;
 
@@ -28,6 +35,7 @@ enum class Operation : uint8_t {
   load,
   store,
   prefetch,
+  page_walk,  // reads a page table's entry, and is not counted among the LLC's references
   non_temporal_store,
   flush,
   private_flush,  // of the core's whole L2; the line is ignored
@@ -39,5 +47,15 @@ enum class Operation : uint8_t {
 // Where an operation found its line.
 enum class Source : uint8_t { l2, llc, peer_l2, other_socket, memory, nowhere };
 constexpr unsigned kSources = 6;
+
+struct Request {
+  Line line;
+  Operation operation;
+  uint8_t pace, parallel;  // the caller's
+  Source source;           // the answer
+};
+
+constexpr unsigned kMostRequests = 512;
+constexpr unsigned kLookahead = 8;  // how many requests early the host fetches a set
 
 }  // namespace waylab

@@ -14,6 +14,7 @@ namespace waylab {
 using WayBits = uint32_t;  // bit i stands for way i
 
 inline unsigned lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+inline WayBits lowest_of(WayBits ways) { return ways & -ways; }
 inline unsigned count_bits(uint64_t bits) { return __builtin_popcountll(bits); }
 
 // Recency of a set's ways: 0 is the newest. Lanes past the last way hold kUnranked.
@@ -43,6 +44,23 @@ struct Portable {
   static void make_newest(Ranks& ranks, int8_t rank) {
     for (int8_t& other : ranks.of) other = other == rank ? 0 : other + (other < rank);
   }
+
+  static void make_oldest(Ranks& ranks, int8_t rank, int8_t oldest) {
+    for (int8_t& other : ranks.of)
+      other = other == rank ? oldest : other - (other > rank && other <= oldest);
+  }
+
+  static WayBits oldest_of(const Ranks& ranks, WayBits ways) {
+    unsigned oldest = lowest_bit(ways);
+    for (; ways; ways &= ways - 1)
+      if (ranks.of[lowest_bit(ways)] > ranks.of[oldest]) oldest = lowest_bit(ways);
+    return WayBits{1} << oldest;
+  }
+
+  static WayBits nth_bit(WayBits ways, unsigned index) {
+    for (; index; --index) ways &= ways - 1;
+    return lowest_of(ways);
+  }
 };
 
 #ifdef WAYLAB_AVX2
@@ -66,6 +84,28 @@ struct Avx2 {
     const __m256i chosen = _mm256_set1_epi8(rank);
     const __m256i aged = _mm256_sub_epi8(all, _mm256_cmpgt_epi8(chosen, all));
     all = _mm256_andnot_si256(_mm256_cmpeq_epi8(chosen, all), aged);
+  }
+
+  WAYLAB_AVX2 static void make_oldest(Ranks& ranks, int8_t rank, int8_t oldest) {
+    __m256i& all = *reinterpret_cast<__m256i*>(ranks.of);
+    const __m256i chosen = _mm256_set1_epi8(rank), last = _mm256_set1_epi8(oldest);
+    const __m256i older =
+        _mm256_andnot_si256(_mm256_cmpgt_epi8(all, last), _mm256_cmpgt_epi8(all, chosen));
+    all = _mm256_blendv_epi8(_mm256_add_epi8(all, older), last, _mm256_cmpeq_epi8(chosen, all));
+  }
+
+  // Keeps the ways that have each bit of the rank set, from the highest bit down, if any has.
+  WAYLAB_AVX2 static WayBits oldest_of(const Ranks& ranks, WayBits ways) {
+    __m256i all = _mm256_slli_epi16(*reinterpret_cast<const __m256i*>(ranks.of), 3);
+    for (unsigned bit = 0; bit < 5; ++bit, all = _mm256_add_epi8(all, all)) {
+      const WayBits older = ways & _mm256_movemask_epi8(all);
+      ways = older ? older : ways;
+    }
+    return ways;
+  }
+
+  WAYLAB_AVX2 static WayBits nth_bit(WayBits ways, unsigned index) {
+    return _pdep_u32(1u << index, ways);
   }
 };
 

@@ -25,7 +25,7 @@ class SliceHash {
     return index & (base_.size() - 1);
   }
 
-  const uint8_t* base() const { return base_.data(); }
+  const std::vector<uint8_t>& base() const { return base_; }
   unsigned slice_of(uint64_t address) const { return base_[index(address)]; }
 
  private:

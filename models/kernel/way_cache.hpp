@@ -1,12 +1,11 @@
 // A set-associative cache whose fills obey a way mask: the LLC, and `waylab.models.Cache`.
 #pragma once
 
-#include <stdexcept>
+#include <type_traits>
 
 #include "models/kernel/huge_array.hpp"
 #include "models/kernel/line.hpp"
-#include "models/kernel/random.hpp"
-#include "models/kernel/replacement.hpp"
+#include "models/kernel/replacement/rules.hpp"
 
 namespace waylab {
 
@@ -19,12 +18,14 @@ struct Evicted {
   Tag tag;  // 0 if the way was empty
   Owner owner;
   bool dirty;
+  WayBits way;
 };
 
+// What a set holds. `Llc` acts on it.
 class WayCache {
  public:
   struct State {
-    Ages ages;
+    WayAges ages;
     WayBits dirty;
     WayBits full;  // the ways whose tag is not 0
   };
@@ -32,146 +33,116 @@ class WayCache {
   static constexpr unsigned kStateWords = sizeof(State) / sizeof(uint32_t);
   static constexpr unsigned kMaxWays = 32 - kStateWords;
 
-  struct Arrival {
-    Tag tag;
-    Owner owner;
-    bool dirty;
-    bool from_device = false;
-    bool bimodal = false;  // insert as `bimodal` does, whatever the cache's own rule
-  };
-
-  struct Set {
-    Tag* tags;
-    State& state;
-    Owner* owners;
-
-    // Returns whether the line was dirty.
-    bool remove(WayBits way) const {
-      tags[lowest_bit(way)] = 0;
-      state.full &= ~way;
-      return state.dirty & way;
-    }
-
-    // `way` is a number. What is evicted from an empty way has only its tag of 0 to go by.
-    Evicted put(unsigned way, Arrival line) const {
-      const WayBits bit = WayBits{1} << way;
-      const Evicted evicted{tags[way], owners[way], bool(state.dirty & bit)};
-      tags[way] = line.tag;
-      owners[way] = line.owner;
-      state.dirty = (state.dirty & ~bit) | WayBits{line.dirty} << way;
-      state.full |= bit;
-      return evicted;
-    }
-  };
-
-  // Small enough for a loop to keep in registers.
-  struct Sets {
-    Tag* words;
-    Owner* owners;
-    size_t stride;
-
-    Set operator[](uint32_t set) const {
-      Tag* tags = words + set * stride;
-      return {tags, *reinterpret_cast<State*>(tags + stride - kStateWords), owners + set * stride};
-    }
-  };
-
-  WayCache(uint32_t sets, unsigned ways, Replacement replacement, uint64_t seed,
-           unsigned one_set_in = 1)
-      : ways_(checked(ways)),
-        all_ways_((WayBits{1} << ways) - 1),
-        stride_(ways + kStateWords <= 16 ? 16 : 32),
-        replacement_(replacement),
-        lines_(sets * stride_ / 16),
-        owners_(sets * stride_),
-        from_device_(sets),
-        ranks_(replacement == Replacement::lru ? sets : 0, Ranks(ways)),
-        random_(seed),
-        duel_(one_set_in) {}
+  WayCache(const RuleSetup& setup, const std::string& replacement)
+      : rule(ReplacementRules::make(replacement, setup)),
+        ways_(checked(setup.ways)),
+        stride_(ways_ + kStateWords <= 16 ? 16 : 32),
+        lines_(setup.sets * stride_ / 16),
+        owners_(setup.sets * stride_),
+        from_device_(setup.sets) {}
 
   unsigned ways() const { return ways_; }
-  WayBits all_ways() const { return all_ways_; }
-  Sets sets() { return {reinterpret_cast<Tag*>(lines_.data()), owners_.data(), stride_}; }
-  Tag* tags(uint32_t set) { return sets()[set].tags; }
-  State& state(uint32_t set) { return sets()[set].state; }
-  Owner* owners(uint32_t set) { return sets()[set].owners; }
+  WayBits all_ways() const { return (WayBits{1} << ways_) - 1; }
+  size_t stride() const { return stride_; }
+  Tag* tags(uint32_t set) { return reinterpret_cast<Tag*>(lines_.data()) + set * stride_; }
+  State& state(uint32_t set) { return *reinterpret_cast<State*>(tags(set + 1) - kStateWords); }
+  Owner* owners(uint32_t set) { return owners_.data() + set * stride_; }
   // The ways that a device wrote last. It says nothing of a way that holds a private line.
   WayBits& from_device(uint32_t set) { return from_device_[set]; }
 
-  // The way that holds the tag, as a bit, or 0. No mask applies: a mask never limits hits.
-  template <class Isa>
-  WayBits find(uint32_t set, Tag tag) {
-    WayBits found = Isa::match16(tags(set), tag);
-    if (ways_ > 16) found |= Isa::match16(tags(set) + 16, tag) << 16;
-    return found & all_ways_;
-  }
-
-  template <class Isa>
-  void touch(uint32_t set, WayBits way) {
-    state(set).ages.set_hit(way);
-    if (replacement_ == Replacement::lru) make_newest<Isa>(set, lowest_bit(way));
-  }
-
-  bool remove(uint32_t set, WayBits way) { return sets()[set].remove(way); }
-
-  // Takes the lowest empty way of `allowed`, or else the one that replacement picks among them.
-  template <class Isa>
-  Evicted fill(uint32_t set, WayBits allowed, Arrival line) {
-    const WayBits empty = ~state(set).full & allowed;
-    const unsigned way = empty ? lowest_bit(empty) : pick_victim(set, allowed);
-    Evicted evicted = sets()[set].put(way, line);
-    evicted.dirty &= !empty;
-    if (line.tag & kSharedTag)
-      from_device_[set] = (from_device_[set] & ~(1u << way)) | WayBits{line.from_device} << way;
-    if (replacement_ == Replacement::lru)
-      make_newest<Isa>(set, way);
-    else if (replacement_ != Replacement::random)
-      state(set).ages.set_new(WayBits{1} << way, inserts_distant(set, line.bimodal));
-    return evicted;
-  }
+  ReplacementRules::Any rule;
 
  private:
-  static constexpr uint32_t kBimodalOdds = 32;  // one such fill in 32 is inserted as SRRIP would
-
   static unsigned checked(unsigned ways) {
     if (ways < 1 || ways > kMaxWays) throw std::invalid_argument("ways out of range");
     return ways;
   }
 
-  template <class Isa>
-  void make_newest(uint32_t set, unsigned way) {
-    Isa::make_newest(ranks_[set], ranks_[set].of[way]);
-  }
-
-  unsigned pick_victim(uint32_t set, WayBits allowed) {
-    if (replacement_ >= Replacement::srrip) return lowest_bit(state(set).ages.oldest(allowed));
-    if (replacement_ == Replacement::random) {
-      for (uint32_t skip = random_.below(count_bits(allowed)); skip; --skip) allowed &= allowed - 1;
-      return lowest_bit(allowed);
-    }
-    const int8_t* rank = ranks_[set].of;
-    unsigned oldest = lowest_bit(allowed);
-    for (; allowed; allowed &= allowed - 1)
-      if (rank[lowest_bit(allowed)] > rank[oldest]) oldest = lowest_bit(allowed);
-    return oldest;
-  }
-
-  bool inserts_distant(uint32_t set, bool forced_bimodal) {
-    const bool bimodal = forced_bimodal || replacement_ == Replacement::bimodal ||
-                         (replacement_ == Replacement::duelling && duel_.bimodal_for_fill(set));
-    return bimodal && random_.below(kBimodalOdds) != 0;
-  }
-
   unsigned ways_;
-  WayBits all_ways_;
   size_t stride_;
-  Replacement replacement_;
   Table<HostLine> lines_;
   Table<Owner> owners_;
   Table<WayBits> from_device_;
-  Table<Ranks> ranks_;
-  Random random_;
-  Duel duel_;
+};
+
+// Lookups and fills. It is small enough for a loop to keep in registers. `kStride` is the cache's
+// stride, or 0 if that is not known when compiling.
+template <class Isa, class Rule, size_t kStride = 0>
+class Llc {
+ public:
+  struct Arrival {
+    Tag tag;
+    Owner owner;
+    bool dirty;
+    bool is_distant = false;  // not expected to be used again
+  };
+
+  explicit Llc(WayCache& cache)
+      : words_(cache.tags(0)),
+        owners_(cache.owners(0)),
+        stride_(cache.stride()),
+        all_ways_(cache.all_ways()),
+        rule_(*std::get_if<Rule>(&cache.rule)) {}
+
+  size_t first_way(uint32_t set) const { return set * stride(); }
+  Owner& owner(uint32_t set, WayBits way) const { return owners_[place(set, way)]; }
+  size_t place(uint32_t set, WayBits way) const { return first_way(set) + lowest_bit(way); }
+  WayBits empty_ways(uint32_t set) const { return ~state(set).full; }
+
+  WayCache::State& state(uint32_t set) const {
+    return *reinterpret_cast<WayCache::State*>(tags(set) + stride() - WayCache::kStateWords);
+  }
+
+  void prefetch_tags(uint32_t set) const {
+    prefetch_line(tags(set));
+    if (stride() > 16) prefetch_line(tags(set) + 16);
+  }
+
+  void prefetch_for_fill(uint32_t set) const {
+    prefetch_tags(set);
+    prefetch_line(owners_ + first_way(set));
+    if constexpr (std::is_same_v<Rule, Lru>) rule_.prefetch(set);
+  }
+
+  // The way that holds the tag, as a bit, or 0. No mask applies: a mask never limits hits.
+  WayBits find(uint32_t set, Tag tag) const {
+    WayBits found = Isa::match16(tags(set), tag);
+    if (stride() > 16 && all_ways_ >> 16) found |= Isa::match16(tags(set) + 16, tag) << 16;
+    return lowest_of(found & all_ways_);
+  }
+
+  void touch(uint32_t set, WayBits way) const { rule_.hit(Isa{}, {set, state(set).ages}, way); }
+
+  // Returns whether the line was dirty.
+  bool remove(uint32_t set, WayBits way) const {
+    tags(set)[lowest_bit(way)] = 0;
+    state(set).full &= ~way;
+    return state(set).dirty & way;
+  }
+
+  // Takes the lowest empty way of `allowed`, or else the one that the rule picks among them.
+  Evicted fill(uint32_t set, WayBits allowed, Arrival line) const {
+    WayCache::State next = state(set);  // a copy, which the stores below cannot alias
+    const WayBits empty = ~next.full & allowed;
+    const WayBits way = empty ? lowest_of(empty) : rule_.victim(Isa{}, {set, next.ages}, allowed);
+    const size_t at = place(set, way);
+    const Evicted evicted{words_[at], owners_[at], bool(next.dirty & next.full & way), way};
+    rule_.filled(Isa{}, {set, next.ages}, way, line.is_distant);
+    words_[at] = line.tag;
+    owners_[at] = line.owner;
+    state(set) = {next.ages, (next.dirty & ~way) | way * line.dirty, next.full | way};
+    return evicted;
+  }
+
+ private:
+  size_t stride() const { return kStride ? kStride : stride_; }
+  Tag* tags(uint32_t set) const { return words_ + first_way(set); }
+
+  Tag* words_;
+  Owner* owners_;
+  size_t stride_;
+  WayBits all_ways_;
+  Rule& rule_;
 };
 
 }  // namespace waylab

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, PlainSerializer, PlainValidator
 from pydantic_core import CoreSchema, core_schema
 
 LINE_BYTES = 64
+SMALL_PAGE_BYTES = 4096
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 NS_PER_SECOND = 10**9
 

@@ -1,6 +1,7 @@
 """Each mechanism on a machine with one set, small enough to work out on paper."""
 
 import pytest
+from reference_model import counted
 
 from waylab.models import _native
 
@@ -22,8 +23,9 @@ class Tiny:
             "inclusive": False,
         }
         io = {"bimodal_device_fills": False, "consumed_io_ways": 0, "kept_io_share": 0}
-        rule = _native.Replacement.__members__[replacement]
-        caches = _native.Hierarchy(_native.Geometry(replacement=rule, **plain | io | changes), 2, 1)
+        caches = _native.Hierarchy(
+            _native.Geometry(replacement=replacement, **plain | io | changes), 2, 1
+        )
         self.caches = caches
         self.who = [
             caches.thread(0, 0, CORE, CORE),
@@ -50,7 +52,7 @@ class Tiny:
         return "".join(held.get(way, ".") for way in range(4))
 
     def count(self, event, who=CORE):
-        return self.who[who].events[_native.COUNTERS.index(event)]
+        return counted(self.who[who])[event]
 
 
 def test_a_victim_cache_holds_what_l2_gives_up_and_gives_it_back():
@@ -104,7 +106,7 @@ def test_only_dirty_lines_are_written_back_and_the_evictor_is_charged():
     tiny.do("load", "xyz", NEIGHBOUR)
     assert tiny.llc == "xy.."
     assert (tiny.count("memory_writes"), tiny.count("memory_writes", NEIGHBOUR)) == (0, 1)
-    assert tiny.who[NEIGHBOUR].evicted_by_owner == [2]
+    assert tiny.who[NEIGHBOUR].evicted_by_owner == [2, 0, 0, 0]
 
 
 def test_a_read_copies_another_cores_line_and_a_write_takes_it():

@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference_model import EVENTS, Machine, Requester
+from reference_model import EVENTS, Machine, Requester, counted
 
 from waylab.models import _native
 
@@ -32,9 +32,10 @@ def geometries(draw):
         "slice_sets": 2,
         "llc_ways": ways,
         "inclusive": draw(st.booleans()),
-        "replacement": draw(st.sampled_from(["srrip", *_native.Replacement.__members__])),
+        "replacement": draw(st.sampled_from(["srrip", *_native.REPLACEMENT_RULES])),
         "bimodal_device_fills": draw(st.booleans()),
         "consumed_io_ways": draw(st.sampled_from([0, 3])) % 2**ways,
+        "borrowed_io_ways": draw(st.sampled_from([0, 2])) % 2**ways,
         "kept_io_share": draw(st.sampled_from([0, 0.25, 1])),
     }
 
@@ -43,10 +44,7 @@ class Both:
     """Does everything to the kernel and to the model."""
 
     def __init__(self, geometry, sockets, chance):
-        rule = _native.Replacement.__members__[geometry["replacement"]]
-        self.kernel = _native.Hierarchy(
-            _native.Geometry(**geometry | {"replacement": rule}), sockets, 7
-        )
+        self.kernel = _native.Hierarchy(_native.Geometry(**geometry), sockets, 7)
         self.model = Machine(geometry, sockets, 7)
         self.chance, self.ways = chance, geometry["llc_ways"]
         self.homes = geometry["slices"] * geometry["slice_sets"]
@@ -108,12 +106,15 @@ class Both:
 
     def assert_same_counts(self):
         for _, native, plain in self.requesters:
-            assert native.events == [plain.events[name] for name in EVENTS]
+            assert counted(native) == {name: plain.events[name] for name in EVENTS}
             assert +Counter(dict(enumerate(native.evicted_by_owner))) == plain.evicted
-            assert sum(native.events[:2]) == self.references[plain.owner]
+            assert (
+                plain.events["llc_hits"] + plain.events["llc_misses"]
+                == self.references[plain.owner]
+            )
         for index, socket in enumerate(self.model.sockets):
             here = [native.slice_events for at, native, _ in self.requesters if at == index]
-            for each, events in enumerate(np.sum(here, axis=0).tolist()):
+            for each, events in enumerate(np.sum(here, axis=(0, 2)).tolist()):
                 assert events == [socket.slice_events[each][name] for name in EVENTS[:6]]
 
     def assert_same_contents(self):

@@ -18,6 +18,13 @@ EVENTS = (
 )
 
 
+def counted(native):
+    """What the kernel has counted for one of its requesters, by the names in EVENTS."""
+    rows = [events for stripes in native.slice_events for events in stripes]
+    totals = *map(sum, zip(*rows, strict=True)), native.memory_reads, native.memory_writes
+    return dict(zip(EVENTS, totals, strict=True))
+
+
 class SplitMix:
     def __init__(self, seed):
         self.state = seed
@@ -176,7 +183,11 @@ class Machine:
             return "llc"
         self.purge(line)
         written = Entry(line, who.owner, dirty=True, from_device=True)
-        self.fill(who, written, who.mask, self.geometry["bimodal_device_fills"])
+        held = dict(enumerate(who.socket.llc.sets[line[1]]))
+        has_room = any(who.mask >> way & 1 and not each for way, each in held.items())
+        free = sum(1 << way for way, each in held.items() if not each or each.from_device)
+        mask = who.mask if has_room else who.mask | free & self.geometry["borrowed_io_ways"]
+        self.fill(who, written, mask, self.geometry["bimodal_device_fills"])
         return "peer_l2" if copies else "memory"
 
     def dma_read(self, who, line):
@@ -206,7 +217,7 @@ class Machine:
             who.socket.llc.touch(entry)
             return False
         consumes = entry.from_device and not write
-        if consumes:
+        if entry.from_device:
             kept, who.socket.kept_io_due = divmod(
                 who.socket.kept_io_due + self.geometry["kept_io_share"], 1
             )
@@ -225,7 +236,7 @@ class Machine:
             in_llc.dirty |= leaver.dirty
         elif copies:
             copies[0].dirty |= leaver.dirty
-        elif leaver.dirty or not (in_llc and in_llc.from_device):
+        elif not (in_llc and in_llc.from_device):
             llc.remove(leaver.line)
             leaver.dirty |= bool(in_llc and in_llc.dirty)
             self.fill(who, leaver, who.mask)

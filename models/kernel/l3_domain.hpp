@@ -1,9 +1,8 @@
-// One socket's caches and the directory that says which L2s hold a line.
+// One LLC, the L2s under it, and the directory that says which of them hold a shared line.
 #pragma once
 
 #include <array>
 #include <memory>
-#include <utility>
 
 #include "models/kernel/flat_map.hpp"
 #include "models/kernel/l2_cache.hpp"
@@ -13,7 +12,6 @@ namespace waylab {
 // Bit i stands for core i and for every 64th after it, as in a coarse snoop filter.
 using CoreBits = uint64_t;
 constexpr unsigned kCoreBits = 64, kMaxCores = 257;
-constexpr unsigned kMaxSlices = 256;  // the slice hash answers in a byte
 
 // Every fourth set. Each stripe has an equal share of every page, as a sample of the sets does, so
 // the differences between stripes show how much a result depends on the sample.
@@ -26,38 +24,26 @@ struct Geometry {
   uint32_t slice_sets;  // a power of two
   unsigned llc_ways;
   bool inclusive;
-  Replacement replacement;
+  std::string replacement;
   bool bimodal_device_fills;
   WayBits consumed_io_ways;  // where a core's read moves a line that a device wrote; 0: into L2
-  double kept_io_share;      // of such reads, which leave the line where it is instead
+  double kept_io_share;      // of reads and writes of such lines, which leave them in place
+  WayBits borrowed_io_ways;  // which a device fills too, where they hold no core's line
   unsigned one_set_in = 1;   // of the real cache, if these sets are a sample
 
   uint32_t llc_sets() const { return slices * slice_sets; }
 };
 
-// What is counted for each requester. Those before kSliceEvents are also counted by slice,
-// and by stripe.
-enum Event : unsigned {
-  kLlcHit,
-  kLlcMiss,
-  kDmaWriteHit,
-  kDmaWriteMiss,
-  kDmaReadHit,
-  kDmaReadMiss,
-  kSliceEvents,
-  kMemoryRead = kSliceEvents,
-  kMemoryWrite,
-  kEvents,
-};
-
-struct Socket {
-  Socket(const Geometry& geometry, uint64_t seed)
-      : llc(geometry.llc_sets(), geometry.llc_ways, geometry.replacement, seed,
-            geometry.one_set_in),
+struct L3Domain {
+  L3Domain(const Geometry& geometry, uint64_t seed)
+      : llc({geometry.llc_sets(), geometry.llc_ways, seed, geometry.one_set_in},
+            geometry.replacement),
+        last_readers(geometry.inclusive ? geometry.llc_sets() * llc.stride() : 0),
         l2_set_mask_(geometry.l2_sets - 1) {}
 
   CoreBits holders(Line line) const { return directory_.get(key(line)); }
   void set_holders(Line line, CoreBits cores) { directory_.set(key(line), cores); }
+  void prefetch_holders(Line line) const { directory_.prefetch(key(line)); }
 
   static CoreBits bit_of(unsigned core) { return CoreBits{1} << core % kCoreBits; }
 
@@ -65,24 +51,27 @@ struct Socket {
   template <class Isa, class Visit>
   void each_copy(Line line, CoreBits holders, unsigned spared, Visit visit) {
     for (; holders; holders &= holders - 1)
-      for (unsigned core = lowest_bit(holders); core < cores; core += kCoreBits)
-        if (const WayBits way = core != spared && l2s[core] ? l2s[core]->find<Isa>(line) : 0)
-          visit(*l2s[core], lowest_bit(way));
+      for (unsigned core = lowest_bit(holders); core < cores; core += kCoreBits) {
+        if (core == spared || !l2s[core]) continue;
+        const L2<Isa> l2(*l2s[core]);
+        if (const WayBits way = l2.find(line)) visit(l2, way);
+      }
   }
 
   // The line's holders once this core has given it up.
   template <class Isa>
   CoreBits holders_without(unsigned core, Line line) {
     CoreBits others = holders(line) & ~bit_of(core);
-    each_copy<Isa>(line, bit_of(core), core, [&](auto&, unsigned) { others |= bit_of(core); });
+    if (cores > kCoreBits)
+      each_copy<Isa>(line, bit_of(core), core, [&](auto&, WayBits) { others |= bit_of(core); });
     return others;
   }
 
   template <class Isa>
   void make_one_copy_dirty(Line line, CoreBits holders) {
     bool is_first = true;
-    each_copy<Isa>(line, holders & -holders, kMaxCores, [&](PrivateCache& l2, unsigned way) {
-      l2.resident(l2.set_of(line), way).dirty |= std::exchange(is_first, false);
+    each_copy<Isa>(line, holders & -holders, kMaxCores, [&](auto& l2, WayBits way) {
+      l2.entry(line, way).dirty |= std::exchange(is_first, false);
     });
   }
 
@@ -90,38 +79,14 @@ struct Socket {
   template <class Isa>
   bool remove_copies(Line line, CoreBits holders, unsigned spared = kMaxCores) {
     bool dirty = false;
-    each_copy<Isa>(line, holders, spared, [&](PrivateCache& l2, unsigned way) {
-      dirty |= l2.remove(l2.set_of(line), way).resident.dirty;
-    });
+    each_copy<Isa>(line, holders, spared,
+                   [&](auto& l2, WayBits way) { dirty |= l2.remove(line, way); });
     return dirty;
   }
 
-  struct Removed {
-    bool found = false;
-    bool dirty = false;
-  };
-
-  template <class Isa>
-  Removed remove_from_l2s(Line line) {
-    const CoreBits holding = holders(line);
-    if (!holding) return {};
-    set_holders(line, 0);
-    return {true, remove_copies<Isa>(line, holding)};
-  }
-
-  template <class Isa>
-  Removed remove_everywhere(Line line) {
-    const Removed copies = remove_from_l2s<Isa>(line);
-    const WayBits way = llc.find<Isa>(line.home, line.tag);
-    return way ? Removed{true, llc.remove(line.home, way) || copies.dirty} : copies;
-  }
-
-  template <class Isa>
-  bool holds(Line line) {
-    return llc.find<Isa>(line.home, line.tag) || holders(line);
-  }
-
   WayCache llc;
+  // For each way of an inclusive LLC, the core whose L2 may hold its line, if that is private.
+  Table<uint16_t> last_readers;
   std::array<std::unique_ptr<PrivateCache>, kMaxCores> l2s;  // made when first used
   unsigned cores = 0;                                        // one past the highest that has an L2
   std::vector<WayBits> class_masks;                          // 0 switches DDIO off for a device
@@ -135,29 +100,29 @@ struct Socket {
   uint32_t l2_set_mask_;
 };
 
+// What is counted for each requester, by slice and stripe.
+enum Event : unsigned {
+  kLlcHit,
+  kLlcMiss,
+  kDmaWriteHit,
+  kDmaWriteMiss,
+  kDmaReadHit,
+  kDmaReadMiss,
+  kEvents,
+};
+using Events = std::array<double, kEvents>;
+
 // A hardware thread or a device: whose accesses these are, and what they have caused.
 struct Requester {
-  Socket* socket;
+  L3Domain* domain;
   PrivateCache* l2;  // null for a device
   unsigned core;
   unsigned service_class;
   Owner owner;
-  std::vector<std::array<double, kSliceEvents>> slice_events;
-  std::array<std::array<double, kSliceEvents>, kStripes> stripe_events{};
+  std::vector<std::array<Events, kStripes>> slice_events;
   double weight = 1;  // how many real accesses the next one stands for
-  std::array<double, kEvents> events{};
+  double memory_reads = 0, memory_writes = 0;
   std::vector<double> evicted_by_owner{};  // LLC lines that its fills pushed out
-
-  WayBits mask() const { return socket->class_masks[service_class]; }
-
-  void count_eviction(Owner victim, unsigned lines = 1) {
-    if (victim >= evicted_by_owner.size()) make_room_for(victim);
-    evicted_by_owner[victim] += lines * weight;
-  }
-
-  [[gnu::noinline, gnu::cold]] void make_room_for(Owner victim) {
-    evicted_by_owner.resize(victim + 1);
-  }
 };
 
 }  // namespace waylab

@@ -1,0 +1,107 @@
+// The loops that apply the protocol to a run of requests, compiled for each replacement rule.
+//
+// They are bound by the host's memory, so each tells it early which sets it will need.
+#include "models/kernel/protocol.hpp"
+
+namespace waylab {
+namespace {
+
+// A miss in L2, or a store that hit.
+struct Unsettled {
+  Line line, leaver;  // the same, on a hit
+  PrivateCache::Entry* entry;
+  Request* request;
+};
+
+template <class Isa, size_t kStride>
+Unsettled* visit_l2(const L2<Isa, kStride> l2, Request* request, Request* end, Unsettled* last) {
+  for (; request < end; ++request) {
+    const Line line = request->line;
+    l2.prefetch(request[kLookahead / 2].line);
+    if (const WayBits way = l2.find(line)) {
+      *last = {line, line, &l2.touch(line, way), request};
+      request->source = Source::l2;
+      last += request->operation == Operation::store;
+    } else {
+      const auto [leaver, entry] = l2.replace_oldest(line);
+      *last++ = {line, leaver, entry, request};
+    }
+  }
+  return last;
+}
+
+// Nothing in a victim LLC reaches back to a private line in L2, so L2 can take the whole run first.
+// That tells which lines will leave it, and so which of the LLC's sets they will fill.
+template <class Rule, size_t kLlcStride>
+void visit_victim_llc(Hierarchy& caches, Requester& who, Unsettled* first, Unsettled* last) {
+  with_best_isa([&](auto isa) {
+    Protocol<decltype(isa), Rule, PrivateLines<false, kLlcStride>> protocol(caches, who);
+    for (const Unsettled *next = first, *const end = last; next < end; ++next) {
+      protocol.prefetch_for_fetch(next[kLookahead].line);
+      protocol.llc.prefetch_for_fill(next[kLookahead].leaver.home);
+      if (next->leaver.tag == next->line.tag) {
+        next->entry->dirty = true;
+        continue;
+      }
+      const auto fetched = protocol.fetch(next->line, next->request->operation);
+      next->request->source = fetched.source;
+      protocol.hand_over(*next->entry, next->leaver, fetched.dirty);
+    }
+  });
+}
+
+template <class Rule, size_t kLlcStride>
+void perform_private_run(Hierarchy& caches, Requester& who, Request* first, Request* end) {
+  if (caches.geometry().inclusive)
+    return with_best_isa([&](auto isa) {
+      Protocol<decltype(isa), Rule, PrivateLines<true, kLlcStride>> protocol(caches, who);
+      const L2<decltype(isa)> l2(*who.l2);
+      for (Request *request = first, *const last = end; request < last; ++request) {
+        protocol.prefetch_for_fetch(request[kLookahead].line);
+        request->source = protocol.access(l2, request->line, request->operation);
+      }
+    });
+  std::array<Unsettled, kMostRequests + kLookahead> unsettled;
+  Unsettled* last = with_best_isa([&](auto isa) {
+    using Isa = decltype(isa);
+    return who.l2->stride() == 16 ? visit_l2(L2<Isa, 16>(*who.l2), first, end, unsettled.data())
+                                  : visit_l2(L2<Isa, 32>(*who.l2), first, end, unsettled.data());
+  });
+  std::fill_n(last, kLookahead, Unsettled{});
+  visit_victim_llc<Rule, kLlcStride>(caches, who, unsettled.data(), last);
+}
+
+template <class Rule>
+void perform_any_run(Hierarchy& caches, Requester& who, Request* first, Request* end) {
+  with_best_isa([&](auto isa) {
+    Protocol<decltype(isa), Rule, AnyLines> protocol(caches, who);
+    for (Request *request = first, *coming = first + 1; request < end; ++request) {
+      for (; coming < std::min(end, request + kLookahead); ++coming) {
+        protocol.llc.prefetch_for_fill(coming->line.home);
+        who.domain->prefetch_holders(coming->line);
+      }
+      request->source = protocol.perform(request->operation, request->line);
+    }
+  });
+}
+
+}  // namespace
+
+void Hierarchy::perform_all(Requester& who, Request* first, Request* end) {
+  const auto perform = [&](auto& rule) {
+    perform_any_run<std::decay_t<decltype(rule)>>(*this, who, first, end);
+  };
+  std::visit(perform, who.domain->llc.rule);
+}
+
+void Hierarchy::perform_private(Requester& who, Request* first, Request* end) {
+  const auto perform = [&](auto& rule) {
+    using Rule = std::decay_t<decltype(rule)>;
+    if (who.domain->llc.stride() == 16)
+      return perform_private_run<Rule, 16>(*this, who, first, end);
+    perform_private_run<Rule, 32>(*this, who, first, end);
+  };
+  std::visit(perform, who.domain->llc.rule);
+}
+
+}  // namespace waylab

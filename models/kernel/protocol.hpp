@@ -1,0 +1,306 @@
+// The rules by which lines move between L2s, the LLC, devices, other L3 domains and memory.
+// docs/model.md states them in words, and tests/support/reference_model.py in plain Python.
+#pragma once
+
+#include "models/kernel/hierarchy.hpp"
+
+namespace waylab {
+
+// What is known of a run of requests when compiling. The rules that cannot apply then drop out.
+struct AnyLines {
+  static constexpr bool kPrivate = false, kInclusive = false;
+  static constexpr size_t kLlcStride = 0;
+};
+
+template <bool kIsInclusive, size_t kStride>
+struct PrivateLines {
+  static constexpr bool kPrivate = true, kInclusive = kIsInclusive;
+  static constexpr size_t kLlcStride = kStride;
+};
+
+// It lasts for one run of one requester's requests.
+template <class Isa, class Rule, class Known>
+class Protocol {
+ public:
+  using Entry = PrivateCache::Entry;
+
+  Protocol(Hierarchy& caches, Requester& who)
+      : llc(who.domain->llc),
+        caches_(caches),
+        geometry_(caches.geometry()),
+        who_(who),
+        domain_(*who.domain),
+        mask_(domain_.class_masks[who.service_class]),
+        slice_shift_(lowest_bit(geometry_.slice_sets)),
+        owner_(who.owner),
+        weight_(who.weight),
+        slice_events_(who.slice_events.data()),
+        last_readers_(domain_.last_readers.data()) {
+    if (who.evicted_by_owner.size() < caches.owners()) who.evicted_by_owner.resize(caches.owners());
+    evicted_by_owner_ = who.evicted_by_owner.data();
+  }
+
+  ~Protocol() {
+    who_.memory_reads += memory_reads_ * weight_;
+    who_.memory_writes += memory_writes_ * weight_;
+    domain_.memory_lines += (memory_reads_ + memory_writes_) * weight_;
+  }
+
+  Source perform(Operation operation, Line line) {
+    if (operation <= Operation::page_walk) return access(L2<Isa>(*who_.l2), line, operation);
+    if (operation == Operation::dma_write) return dma_write(line);
+    if (operation == Operation::dma_read) return dma_read(line);
+    if (operation == Operation::none) return Source::nowhere;
+    if (operation == Operation::private_flush)
+      who_.l2->each_line([&](Line held, const Entry&) { memory_writes_ += purge(held); });
+    else
+      memory_writes_ += purge(line) || operation == Operation::non_temporal_store;
+    return Source::memory;
+  }
+
+  template <class OwnL2>
+  Source access(const OwnL2& l2, Line line, Operation operation) {
+    const bool writes = operation == Operation::store;
+    if (const WayBits way = l2.find(line)) {
+      l2.touch(line, way).dirty |= writes;
+      if (writes && is_shared(line)) hold(line, domain_.holders(line), true);
+      return Source::l2;
+    }
+    const Fetched fetched = fetch(line, operation);
+    const auto [leaver, entry] = l2.replace_oldest(line);
+    hand_over(*entry, leaver, fetched.dirty);
+    return fetched.source;
+  }
+
+  struct Fetched {
+    Source source;
+    bool dirty;  // as it reaches L2
+  };
+
+  // Brings a line that the requester's L2 lacks.
+  Fetched fetch(Line line, Operation operation) {
+    const bool writes = operation == Operation::store;
+    const CoreBits others = is_shared(line) ? domain_.holders(line) : 0;
+    const WayBits way = llc.find(line.home, line.tag);
+    // Counted in each branch, since the host then need not wait for the lookup to know where.
+    const double weight = operation == Operation::page_walk ? 0 : weight_;
+    Fetched fetched{Source::peer_l2, false};
+    if (way || others) {
+      events_of(line)[kLlcHit] += weight;
+      if (way) fetched = {Source::llc, read_from_llc(line, way, writes)};
+    } else {
+      events_of(line)[kLlcMiss] += weight;
+      fetched = read_from_outside(line);
+    }
+    if (is_shared(line)) hold(line, others, writes);
+    return {fetched.source, fetched.dirty || writes};
+  }
+
+  // Gives an entry of L2 to a line that was fetched, and retires the one that had it.
+  void hand_over(Entry& entry, Line leaver, bool dirty) {
+    const Owner leavers_owner = std::exchange(entry.owner, owner_);
+    const bool leaver_is_dirty = std::exchange(entry.dirty, dirty);
+    if (Known::kPrivate && __builtin_expect(leaver.shared(), false))  // an earlier tenant's
+      retire_shared(caches_, who_, leaver, leavers_owner, leaver_is_dirty);
+    else if (leaver.tag)
+      retire(leaver, leavers_owner, leaver_is_dirty);
+  }
+
+  // What becomes of a line that L2 has pushed out.
+  void retire(Line line, Owner owner, bool dirty) {
+    const CoreBits others = is_shared(line) ? domain_.holders_without<Isa>(who_.core, line) : 0;
+    if (is_shared(line)) domain_.set_holders(line, others);
+    if (is_inclusive()) {
+      if (dirty) llc.state(line.home).dirty |= llc.find(line.home, line.tag);
+      return;
+    }
+    if (others) {
+      if (dirty) domain_.make_one_copy_dirty<Isa>(line, others);
+      return;
+    }
+    if (const WayBits way = is_shared(line) ? llc.find(line.home, line.tag) : 0) {
+      if (domain_.llc.from_device(line.home) & way) return;  // the LLC kept it, and it is dirty
+      dirty |= llc.remove(line.home, way);
+    }
+    fill(line, mask_, owner, dirty);
+  }
+
+  void prefetch_for_fetch(Line line) const {
+    if (!is_inclusive()) return llc.prefetch_tags(line.home);
+    llc.prefetch_for_fill(line.home);
+    prefetch_line(last_readers_ + llc.first_way(line.home));
+  }
+
+  const Llc<Isa, Rule, Known::kLlcStride> llc;
+
+ private:
+  struct Removed {
+    bool found = false, dirty = false;
+  };
+
+  static bool is_shared(Line line) { return !Known::kPrivate && line.shared(); }
+  bool is_inclusive() const { return Known::kPrivate ? Known::kInclusive : geometry_.inclusive; }
+
+  [[gnu::noinline]] static void retire_shared(Hierarchy& caches, Requester& who, Line line,
+                                              Owner owner, bool dirty) {
+    Protocol<Portable, Rule, AnyLines>(caches, who).retire(line, owner, dirty);
+  }
+
+  Events& events_of(Line line) {
+    return slice_events_[line.home >> slice_shift_][line.home % kStripes];
+  }
+  void count(Line line, Event event) { events_of(line)[event] += weight_; }
+
+  // Lists the requester as a holder: the only one, if it writes.
+  void hold(Line line, CoreBits holders, bool writes) {
+    if (writes) domain_.remove_copies<Isa>(line, holders, who_.core);
+    domain_.set_holders(line, (writes ? 0 : holders) | L3Domain::bit_of(who_.core));
+  }
+
+  // Returns whether L2 gets the line dirty.
+  bool read_from_llc(Line line, WayBits way, bool writes) {
+    if (is_inclusive()) {
+      llc.touch(line.home, way);
+      last_readers_[llc.place(line.home, way)] = who_.core;
+      return false;
+    }
+    const bool is_io = is_shared(line) && domain_.llc.from_device(line.home) & way;
+    if (is_io && keeps_io_line()) return false;
+    const bool dirty = llc.remove(line.home, way);
+    if (!is_io || writes || !geometry_.consumed_io_ways) return dirty;
+    fill(line, geometry_.consumed_io_ways, owner_, dirty);
+    return false;
+  }
+
+  Fetched read_from_outside(Line line) {
+    const Removed remote = take_from_other_domains(line);
+    memory_reads_ += !remote.found;
+    if (is_inclusive()) last_readers_[llc.place(line.home, fill(line, mask_, owner_))] = who_.core;
+    return {remote.found ? Source::other_socket : Source::memory, remote.dirty};
+  }
+
+  bool keeps_io_line() {
+    const bool keeps = (domain_.kept_io_due += geometry_.kept_io_share) >= 1;
+    domain_.kept_io_due -= keeps;
+    return keeps;
+  }
+
+  // Returns the way that the line took.
+  WayBits fill(Line line, WayBits allowed, Owner owner, bool dirty = false,
+               bool is_distant = false) {
+    Evicted evicted = llc.fill(line.home, allowed, {line.tag, owner, dirty, is_distant});
+    if (is_shared(line)) domain_.llc.from_device(line.home) &= ~evicted.way;
+    if (!evicted.tag) return evicted.way;
+    if (is_inclusive()) evicted.dirty |= invalidate_copies({evicted.tag, line.home}, evicted.way);
+    memory_writes_ += evicted.dirty;
+    evicted_by_owner_[evicted.owner] += weight_;
+    return evicted.way;
+  }
+
+  // Of a line that has left this way of an inclusive LLC. True if a copy was dirty.
+  bool invalidate_copies(Line line, WayBits llc_way) {
+    if (line.shared()) return remove_from_l2s(domain_, line).dirty;
+    const L2<Isa> l2(*domain_.l2s[last_readers_[llc.place(line.home, llc_way)]]);
+    const WayBits way = l2.find(line);
+    return way && l2.remove(line, way);
+  }
+
+  static Removed remove_from_l2s(L3Domain& domain, Line line) {
+    const CoreBits holders = line.shared() ? domain.holders(line) : 0;
+    if (!holders) return {};
+    domain.set_holders(line, 0);
+    return {true, domain.remove_copies<Isa>(line, holders)};
+  }
+
+  static Removed remove_everywhere(L3Domain& domain, Line line) {
+    const Removed copies = remove_from_l2s(domain, line);
+    const Llc<Isa, Rule> there(domain.llc);
+    const WayBits way = there.find(line.home, line.tag);
+    return way ? Removed{true, there.remove(line.home, way) || copies.dirty} : copies;
+  }
+
+  // A line lives in one domain at a time.
+  Removed take_from_other_domains(Line line) {
+    if (!is_shared(line) || !caches_.is_coupled()) return {};
+    for (L3Domain& other : caches_.domains()) {
+      if (&other == &domain_ || other.class_masks.empty()) continue;
+      if (const Removed removed = remove_everywhere(other, line); removed.found) return removed;
+    }
+    return {};
+  }
+
+  // Removes the line from every cache of the machine. True if a copy was dirty.
+  bool purge(Line line) {
+    bool dirty = remove_everywhere(domain_, line).dirty;
+    dirty |= take_from_other_domains(line).dirty;
+    if (!who_.l2) return dirty;
+    const L2<Isa> l2(*who_.l2);
+    const WayBits way = l2.find(line);  // the directory does not list a private line
+    return (way && l2.remove(line, way)) || dirty;
+  }
+
+  // Its own, and once they are full, the borrowed ones that hold no core's line.
+  WayBits ways_for_device(uint32_t set) const {
+    const WayBits empty = llc.empty_ways(set);
+    if (empty & mask_) return mask_;
+    WayBits free = empty;
+    for (WayBits left = geometry_.borrowed_io_ways & domain_.llc.from_device(set); left;
+         left &= left - 1)
+      if (domain_.llc.tags(set)[lowest_bit(left)] & kSharedTag) free |= lowest_of(left);
+    return mask_ | (free & geometry_.borrowed_io_ways);
+  }
+
+  Source dma_write(Line line) {
+    if (!mask_) {
+      purge(line);
+      count(line, kDmaWriteMiss);
+      ++memory_writes_;
+      return Source::memory;
+    }
+    const bool was_in_l2 = remove_from_l2s(domain_, line).found;
+    const WayBits found = llc.find(line.home, line.tag);
+    WayBits way = found;
+    if (found) {
+      llc.touch(line.home, way);
+      llc.state(line.home).dirty |= way;
+      llc.owner(line.home, way) = owner_;
+    } else {
+      take_from_other_domains(line);
+      way = fill(line, ways_for_device(line.home), owner_, true, geometry_.bimodal_device_fills);
+    }
+    domain_.llc.from_device(line.home) |= way;
+    count(line, found || was_in_l2 ? kDmaWriteHit : kDmaWriteMiss);
+    return found ? Source::llc : was_in_l2 ? Source::peer_l2 : Source::memory;
+  }
+
+  Source dma_read(Line line) {
+    const bool in_llc = llc.find(line.home, line.tag);
+    if (in_llc || domain_.holders(line)) {
+      count(line, kDmaReadHit);
+      return in_llc ? Source::llc : Source::peer_l2;
+    }
+    count(line, kDmaReadMiss);
+    if (caches_.is_coupled())
+      for (L3Domain& other : caches_.domains())
+        if (Llc<Isa, Rule>(other.llc).find(line.home, line.tag) || other.holders(line))
+          return Source::other_socket;
+    ++memory_reads_;
+    return Source::memory;
+  }
+
+  Hierarchy& caches_;
+  const Geometry& geometry_;
+  Requester& who_;
+  L3Domain& domain_;
+  // Copies, which no store to the caches can alias.
+  const WayBits mask_;
+  const unsigned slice_shift_;
+  const Owner owner_;
+  const double weight_;
+  std::array<Events, kStripes>* const slice_events_;
+  uint16_t* const last_readers_;
+  double* evicted_by_owner_;
+  unsigned memory_reads_ = 0, memory_writes_ = 0;
+};
+
+}  // namespace waylab
