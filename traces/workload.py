@@ -1,17 +1,19 @@
 """What every workload tells the machine that runs it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ..models import InputError, _native
-from ..models.parsing.settings import Settings, within
-from ..models.parsing.units import GIB, LINE_BYTES
+from ..models import InputError, WayMask, _native
+from ..models.parsing.settings import Settings, added_key, within
+from ..models.parsing.units import GIB, LINE_BYTES, PerSecond
 from ..models.platform import Platform
+from ..models.tenant import Priority
+from .translation import PageVisits, Translation
 
 Addresses = NDArray[np.uint64]
 MOST_BYTES = 64 * GIB
@@ -46,12 +48,72 @@ class SetCounts:
     slack_lines: float = 0
 
 
-class Workload(Settings):
-    """A subclass with a `kind` default, in any file of this package, is a new workload."""
+@dataclass(frozen=True)
+class StreamSetup:
+    """What a stream is told of the core that runs it. A real core needs none of it."""
 
-    does_io: ClassVar[bool] = False
+    sampled: bool = False
+    translation: Translation | None = None
+    overlap: _native.Overlap | None = None
+
+    def for_part(self, share: float) -> Self:
+        return replace(self, translation=self.translation and self.translation.for_part(share))
+
+
+@dataclass(frozen=True)
+class Device:
+    """One that writes into a workload's memory."""
+
+    kind: str  # nic or disk
+    socket: int | None = None  # None: the tenant's
+    ddio_mode: str | None = None
+    ddio_mask: WayMask | None = None
+
+
+class Workload(Settings):
+    """A subclass with a `kind` default, in any file of `workloads/`, is a new workload.
+
+    What the rest of waylab needs to know of a kind, it asks through the members here.
+    """
+
+    does_io: ClassVar[bool] = False  # it has queues, and reports their latency and drops
+    usual_priority: ClassVar[Priority] = "best-effort"
 
     kind: str
+
+    @property
+    def is_switch(self) -> bool:
+        return self.usual_priority == "switch"
+
+    @property
+    def switch(self) -> str | None:
+        """The tenant that its packets pass through."""
+        return None
+
+    @property
+    def device(self) -> Device | None:
+        return None
+
+    @property
+    def uses_ddio(self) -> bool:
+        return self.is_switch or self.device is not None
+
+    @property
+    def full_load_per_second(self) -> float | None:
+        """What it is offered at a load of 100 %, if its load can vary."""
+        return None
+
+    def with_ddio_mode(self, mode: str) -> Self:
+        """Unless it names one of its own."""
+        return self
+
+    def overlap_basis(self) -> str | None:
+        """For a recording: whether its misses overlap as was `recorded`, or as is `assumed`."""
+        return None
+
+    def page_visits(self, page_bytes: int) -> list[PageVisits]:
+        """Of one core, for its TLBs."""
+        return []
 
     @property
     def ends(self) -> bool:
@@ -77,6 +139,8 @@ class Workload(Settings):
             sets = l2_sets_of(frames[lines.mapping], lines.offsets_bytes, platform)
             by_set = np.bincount(sets, minlength=platform.l2.sets).astype(np.float64)
             yield SetCounts(by_set, lines.least_kept, lines.slack_lines)
+            if self.does_io:
+                continue
             # Where only some L2 sets overflow, their lines are all that the LLC ever sees.
             distinct = np.unique(lines.offsets_bytes // LINE_BYTES, return_index=True)[1]
             held = np.bincount(sets[distinct], minlength=platform.l2.sets)
@@ -98,6 +162,10 @@ class StreamWorkload(Workload):
 
     loads_in_flight: Annotated[float, within(1, 64)] = Field(1, alias="parallel")
     own_stalls_per_instruction: Annotated[float, within(0, 100)] = Field(0, alias="stalls")
+    # The instructions that each core has to run. It sleeps when it is ahead.
+    demand_per_second: Annotated[PerSecond, within(1e3, 1e11, "1k to 100G a second")] | None = (
+        added_key(None, alias="demand")
+    )
 
     def check_size(self, cores: int) -> None:
         mappings = self.mappings(cores)
@@ -105,7 +173,7 @@ class StreamWorkload(Workload):
             raise InputError(f"its {len(mappings)} copies take more than 64GiB, which is the limit")
 
     def streams(
-        self, pages: _native.Pages, cores: int, key: int, sampled: bool
+        self, pages: _native.Pages, cores: int, key: int, setup: StreamSetup
     ) -> list[_native.Stream]:
         """One stream for each of the cores that share `pages`."""
         raise NotImplementedError

@@ -81,7 +81,7 @@ def test_a_failed_conversion_leaves_nothing_and_replaces_nothing(command, write,
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda whole: whole[:8] + b"\2" + whole[9:], "the header: it is of version 2"),
+        (lambda whole: whole[:8] + b"\3" + whole[9:], "the header: it is of version 3"),
         (lambda whole: whole[:40] + b"?" + whole[41:], "the header: it is damaged"),
         (lambda whole: whole[:-5], "block 1 of 1: cut short"),
         (lambda whole: whole[:-5] + bytes(5), "block 1 of 1: it is damaged"),

@@ -5,6 +5,7 @@
 #include "traces/files/decoders/drmemtrace.hpp"
 #include "traces/files/decoders/gem5.hpp"
 #include "traces/files/wlt_block.hpp"
+#include "traces/streams/core_view.hpp"
 #include "traces/streams/replay.hpp"
 #include "traces/streams/set_census.hpp"
 
@@ -34,6 +35,7 @@ void bind_chunks(py::module_& module) {
       .def(py::init())
       .def_property_readonly("entries", [](const Chunk& chunk) { return chunk.accesses.size(); })
       .def_readonly("instructions", &Chunk::instructions)
+      .def_readonly("has_dependences", &Chunk::has_dependences)
       .def("append", &Chunk::append)
       .def("lines", &lines_past_l1)
       .def("new_pages", [](const Chunk& chunk) { return to_array(chunk.new_pages); })
@@ -54,6 +56,7 @@ void bind_chunks(py::module_& module) {
   py::class_<L1Filter>(module, "L1Filter")
       .def(py::init())
       .def_readwrite("bypassed", &L1Filter::bypassed)
+      .def_readonly("has_dependences", &L1Filter::has_dependences)
       .def_readonly("instructions", &L1Filter::instructions)
       .def_readonly("loads", &L1Filter::loads)
       .def_readonly("stores", &L1Filter::stores)
@@ -112,11 +115,19 @@ void bind_recordings(py::module_& module) {
       .def("add", &SetCensus::add, py::call_guard<py::gil_scoped_release>())
       .def_property_readonly("misses", [](const SetCensus& of) { return to_array(of.misses); })
       .def_property_readonly("lines", [](const SetCensus& of) { return to_array(of.lines); });
+  py::class_<Overlap>(module, "Overlap")
+      .def(py::init<uint32_t, uint32_t>(), "window_instructions"_a, "l2_lines"_a);
+  py::class_<Tlb>(module, "Tlb")
+      .def(py::init<uint64_t, uint32_t, uint32_t>(), "page_bytes"_a, "first_entries"_a,
+           "second_entries"_a);
+  py::class_<CoreView>(module, "CoreView")
+      .def(py::init<uint32_t, uint32_t, double, std::optional<Overlap>, std::optional<Tlb>>(),
+           "core"_a, "cores"_a, "extra_instructions_per_access"_a, "overlap"_a, "tlb"_a)
+      .def("tlb", &CoreView::tlb)
+      .def("adapt", &CoreView::adapt, py::call_guard<py::gil_scoped_release>());
   py::class_<Replay, Stream, std::shared_ptr<Replay>>(module, "Replay")
-      .def(py::init<Replay::Reader, std::shared_ptr<Pages>, uint32_t, uint32_t, bool, bool,
-                    double>(),
-           "reader"_a, "pages"_a, "core"_a, "cores"_a, "sampled"_a, "loops"_a,
-           "extra_instructions_per_access"_a);
+      .def(py::init<Replay::Reader, std::shared_ptr<Pages>, bool, bool>(), "reader"_a, "pages"_a,
+           "sampled"_a, "loops"_a);
 }
 
 }  // namespace waylab

@@ -27,8 +27,12 @@ struct Chunk {
   std::vector<Turn> turns;
   size_t first_new_page = 0;
   std::vector<uint64_t> new_pages;
-  uint64_t instructions = 0;
-  size_t quiet_entries = 0;  // those whose operation is none
+  double instructions = 0;
+  size_t quiet_entries = 0;      // those whose operation is none
+  bool has_dependences = false;  // its entries have producers, and its branches were predicted
+  uint32_t mispredictions = 0;
+  uint32_t tlb_refills = 0;  // this and the next are known once it has been through a core's TLBs
+  bool has_walks = false;
 
   void end_turn(uint32_t thread, size_t end) {
     if (end == (turns.empty() ? 0 : turns.back().end)) return;
@@ -42,6 +46,8 @@ struct Chunk {
     new_pages.insert(new_pages.end(), next.new_pages.begin(), next.new_pages.end());
     instructions += next.instructions;
     quiet_entries += next.quiet_entries;
+    has_dependences |= next.has_dependences;
+    mispredictions += next.mispredictions;
   }
 };
 

@@ -52,6 +52,25 @@ class L1Filter {
     pending_accesses_ += more_loads + more_stores;
   }
 
+  // Entries are numbered from 1. A value's origin is the newest miss that it needs, or 0.
+  using Origin = uint64_t;
+
+  // Makes an access by calling `perform`, and returns the origin of what that loaded.
+  template <class Perform>
+  Origin after(Origin address_origin, uint64_t address, Perform perform) {
+    const size_t index = chunk_.accesses.size();
+    perform();
+    LatestMiss& latest = latest_misses_[(address >> kLineShift) % kL1Sets];
+    if (index == chunk_.accesses.size() || chunk_.accesses[index].operation == Operation::none)
+      return std::max(address_origin, latest.line == address >> kLineShift ? latest.origin : 0);
+    latest = {address >> kLineShift, entries_before_ + index + 1};
+    if (address_origin && latest.origin - address_origin <= UINT8_MAX)
+      chunk_.accesses[index].producer = latest.origin - address_origin;
+    return latest.origin;
+  }
+
+  void add_mispredictions(uint32_t count) { chunk_.mispredictions += count; }
+
   template <class Isa>
   void touch_counted(uint64_t address, bool write) {
     touch<Isa>(region_line(address >> kLineShift), write, Operation::load);
@@ -99,6 +118,9 @@ class L1Filter {
   std::shared_ptr<Chunk> take_chunk() {
     end_turn();
     pages_.hand_over_new(chunk_);
+    entries_before_ += chunk_.accesses.size();
+    chunk_.has_dependences = has_dependences;
+    chunk_.instructions = std::exchange(chunk_instructions_, 0);
     auto taken = std::make_shared<Chunk>(std::exchange(chunk_, {}));
     chunk_.accesses.reserve(taken->accesses.size() * 9 / 8);
     return taken;
@@ -108,17 +130,29 @@ class L1Filter {
   size_t code_lines() const { return code_lines_.size(); }
 
   bool bypassed = false;  // the trace has been through an L1 already
+  bool has_dependences = false;
   uint64_t instructions = 0, loads = 0, stores = 0;
   std::array<uint64_t, kTallies> tallies{};
 
  private:
   static_assert(kL1Sets == kLinesPerPage, "a page's number is its lines' tag");
   static constexpr int32_t kLongestGap = 4096;  // keeps a core's clock close to the others'
+  static constexpr int32_t kLongestStepLines = 32;
   static constexpr size_t kMostCodeLines = 1 << 22;
+
+  struct Run {
+    uint32_t last_line;
+    int32_t step_lines;
+  };
 
   struct Core {
     std::array<L1Set, kL1Sets> sets;
-    std::array<uint32_t, 32> last_miss{};
+    std::array<Run, 32> runs{};
+  };
+
+  struct LatestMiss {
+    uint64_t line;
+    Origin origin;
   };
 
   void count(bool write) {
@@ -152,14 +186,21 @@ class L1Filter {
       emit(L1Set::page_of(old) * kL1Sets + line % kL1Sets, Operation::store, Pace::posted);
   }
 
-  // Like Intel's streamer, this follows 32 pages and picks up a run of neighbouring lines.
+  // Like Intel's prefetchers, this follows 32 pages, and picks up a run of neighbouring lines or
+  // a repeated step. It expects a run to go on into the next page.
   Pace pace_of_miss(uint32_t line) {
-    const uint32_t last = std::exchange(core_->last_miss[line / kLinesPerPage % 32], line);
-    return line - last == 1 || last - line == 1 ? Pace::streamed : Pace::overlapped;
+    Run& run = core_->runs[line / kLinesPerPage % 32];
+    const int32_t step = line - run.last_line;
+    const bool is_run = (step == 1) | (step == -1) | ((step == run.step_lines) & (step != 0));
+    const int32_t followed = std::abs(step) < kLongestStepLines ? step : 0;
+    run = {line, followed};
+    if (!is_run) return Pace::overlapped;
+    core_->runs[(line + step) / kLinesPerPage % 32] = run;
+    return Pace::streamed;
   }
 
   void emit(uint32_t line, Operation operation, Pace pace) {
-    chunk_.instructions += pending_instructions_;
+    chunk_instructions_ += pending_instructions_;
     Access& access = chunk_.accesses.emplace_back();
     access.line = line;
     access.instructions = std::exchange(pending_instructions_, 0);
@@ -193,6 +234,8 @@ class L1Filter {
   int32_t pending_accesses_ = 0;
   int32_t implied_instructions_ = 1;  // for each access, in a trace that records none
   Chunk chunk_;
+  uint64_t chunk_instructions_ = 0, entries_before_ = 0;
+  std::array<LatestMiss, kL1Sets> latest_misses_{};
 };
 
 }  // namespace waylab

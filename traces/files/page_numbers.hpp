@@ -13,7 +13,7 @@ class PageNumbers {
     return number < kMostTracePages ? number : look_up(page);
   }
 
-  void prefetch(uint64_t page) const { __builtin_prefetch(&recent_[page % kRecent]); }
+  void prefetch(uint64_t page) const { prefetch_line(&recent_[page % kRecent]); }
 
   void hand_over_new(Chunk& chunk) {
     chunk.first_new_page = numbers_.size() - new_.size();

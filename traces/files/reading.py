@@ -76,6 +76,7 @@ def decode(form: str, bodies: Sequence[tuple[Path, Body]], hints: Hints, origin:
             other_records={name: count for name, count in tallies if count},
             physical=physical,
             filtered=l1.bypassed,
+            dependences=l1.has_dependences,
         )
 
     def chunks() -> Iterator[Chunk]:

@@ -17,3 +17,4 @@ class Totals(BaseModel):
     other_records: dict[str, NonNegativeInt]
     physical: bool
     filtered: bool
+    dependences: bool = False  # between its loads; and its branches were predicted

@@ -9,7 +9,7 @@ from ...models._native import Chunk, TraceError, Unpacker
 from .totals import Totals
 
 MAGIC = b"\x89waylab\n"
-VERSION = 1
+VERSION = 2  # a trace with no dependences is still written as version 1
 
 _HEADER = struct.Struct("<8sIQ4072s")  # magic, version, blocks, totals as JSON
 _WORD = struct.Struct("<I")
@@ -40,7 +40,8 @@ class NativeWriter:
         if self._held.entries:
             self._write_block()
         totals = totals.model_copy(update={"origin": totals.origin[:_ORIGIN_LETTERS]})
-        header = _HEADER.pack(MAGIC, VERSION, self._blocks, totals.model_dump_json().encode())
+        version, text = 1 + totals.dependences, totals.model_dump_json(exclude_defaults=True)
+        header = _HEADER.pack(MAGIC, version, self._blocks, text.encode())
         self._stream.seek(0)
         self._stream.write(header + _WORD.pack(zlib.crc32(header)))
 

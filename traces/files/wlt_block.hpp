@@ -52,7 +52,14 @@ class LineCoder {
 };
 
 // Each byte of each field has a plane to itself, since like bytes compress best together.
-enum Plane { kKindPlane, kLinePlanes, kInstructionPlanes = 5, kAccessPlanes = 9, kPlanes = 13 };
+// Version 2 adds the last, and ends a block with its count of mispredicted branches.
+enum Plane {
+  kKindPlane,
+  kLinePlanes,
+  kInstructionPlanes = 5,
+  kAccessPlanes = 9,
+  kProducerPlane = 13
+};
 
 template <class Values, class Value>
 unsigned position_in(const Values& values, Value value) {
@@ -61,7 +68,7 @@ unsigned position_in(const Values& values, Value value) {
 
 // The block's head, and then its planes.
 inline std::vector<std::string> pack(const Chunk& chunk) {
-  std::vector<std::string> parts(1 + kPlanes);
+  std::vector<std::string> parts(1 + kProducerPlane + chunk.has_dependences);
   const auto put_head = [&](uint64_t value, unsigned bytes) {
     for (unsigned byte = 0; byte < bytes; ++byte) parts[0].push_back(value >> 8 * byte);
   };
@@ -83,7 +90,10 @@ inline std::vector<std::string> pack(const Chunk& chunk) {
     put(kLinePlanes, quiet ? 0 : lines.encode(access.line, access.operation));
     put(kInstructionPlanes, whole(access.instructions));
     put(kAccessPlanes, whole(access.accesses));
+    if (chunk.has_dependences) parts[1 + kProducerPlane].push_back(access.producer);
   }
+  for (unsigned byte = 0; chunk.has_dependences && byte < 4; ++byte)
+    parts.back().push_back(chunk.mispredictions >> 8 * byte);
   return parts;
 }
 
@@ -94,8 +104,12 @@ class Unpacker {
     require(block.size() >= 12, "it is too short");
     const auto head = [&](int index) { return little_endian<uint32_t>(&block[4 * index]); };
     const uint64_t count = head(0), turns = head(1), pages = head(2);
-    require(block.size() == 12 + 8 * (turns + pages) + kPlanes * count, "its length is wrong");
+    const uint64_t plain_bytes = 12 + 8 * (turns + pages) + kProducerPlane * count;
     auto chunk = std::make_shared<Chunk>();
+    chunk->has_dependences = block.size() == plain_bytes + count + 4;
+    require(chunk->has_dependences || block.size() == plain_bytes, "its length is wrong");
+    if (chunk->has_dependences)
+      chunk->mispredictions = little_endian<uint32_t>(&block[block.size() - 4]);
     read_turns(block.substr(12, 8 * turns), count, *chunk);
     read_pages(block.substr(12 + 8 * turns, 8 * pages), *chunk);
     read_accesses(block.data() + 12 + 8 * (turns + pages), count, *chunk);
@@ -146,8 +160,14 @@ class Unpacker {
       require(operation < kPackedOperations.size(), "it has an unknown operation");
       const uint32_t line = operation ? lines.decode(codes[at]) : 0;
       require(!operation || line / kLinesPerPage < pages_, "it uses a page that it does not list");
-      chunk.accesses[at] = {line, float(instructions[at]), float(accesses[at]),
-                            kPackedOperations[operation], kPackedPaces[planes[at] & 3]};
+      chunk.accesses[at] = {line,
+                            float(instructions[at]),
+                            float(accesses[at]),
+                            kPackedOperations[operation],
+                            kPackedPaces[planes[at] & 3],
+                            {}};
+      require(operation || chunk.accesses[at].pace == Pace::posted, "it has an unknown operation");
+      if (chunk.has_dependences) chunk.accesses[at].producer = planes[kProducerPlane * count + at];
       chunk.instructions += instructions[at];
       chunk.quiet_entries += !operation;
     }

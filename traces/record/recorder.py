@@ -20,8 +20,9 @@ from .valgrind_tool import built_tool
 
 _QUIETLY = "--tool=waylab", "--command-line-only=yes", "--quiet", "--vgdb=no"
 _BLOCK_RECORDS = 2**14
-_LAST_RECORD = struct.Struct("=Q8x")  # instructions run, above the six bits of its kind
+_LAST_RECORD = struct.Struct("=Q16x")  # instructions run, above the six bits of its kind
 _ENDED, _REPLACED = 4, 5
+UNTIL_MARK = 10**18  # instructions to skip: all before the program calls getpgid(0x7761796c)
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,8 @@ class Window:
 
     @classmethod
     def parse(cls, skip: str, limit: str | None) -> Self:
-        return cls(
-            _count("--skip", skip, 0), None if limit is None else _count("--limit", limit, 1)
-        )
+        skipped = UNTIL_MARK if skip.strip().lower() == "mark" else _count("--skip", skip, 0)
+        return cls(skipped, None if limit is None else _count("--limit", limit, 1))
 
     @property
     def options(self) -> list[str]:
@@ -72,6 +72,7 @@ def record(
         body = Body(_native.recorded_decoder, records, names_threads=True)
         # Traces are passed around, and arguments may be secret.
         origin = f"recorded with {' '.join(window.options)}: {Path(command[0]).name}"
+        origin = origin.replace(str(UNTIL_MARK), "mark")
         with _interruptible(process):
             yield Recording(
                 decode("recorder", [(Path(command[0]), body)], Hints(), origin), warnings
@@ -81,10 +82,11 @@ def record(
 def _records(
     pipe: IO[bytes], process: subprocess.Popen[bytes], name: str, window: Window, notes: list[str]
 ) -> Iterator[bytes]:
-    last = b""
+    last, recorded_any = b"", False
     while block := pipe.read(_BLOCK_RECORDS * _LAST_RECORD.size):
         records = len(block) // _LAST_RECORD.size  # a killed tool may leave part of one
         block = block[: records * _LAST_RECORD.size]
+        recorded_any |= bool(last) or records > 1
         last = block[-_LAST_RECORD.size :] or last
         yield block
     executed, kind = divmod(_LAST_RECORD.unpack(last)[0] if last else 0, 64)
@@ -96,7 +98,10 @@ def _records(
         )
     if not last:
         raise RunError(f"Valgrind recorded nothing of {name}")
-    if kind >= _ENDED and executed <= window.skip:
+    if window.skip == UNTIL_MARK:
+        if not recorded_any:
+            raise InputError(f"--skip mark: {name} never called getpgid(0x7761796c)")
+    elif kind >= _ENDED and executed <= window.skip:
         ended = notes[0] if notes else f"{name} ended"
         raise InputError(f"--skip {window.skip}: after only {executed} instructions, {ended}")
 

@@ -25,7 +25,8 @@ def built_tool(prefix: Path) -> Path:
             "recording needs a C compiler (cc) and Valgrind's headers and libraries for x86-64 or "
             f"AArch64 under {prefix}; install gcc, and valgrind-devel where that is a package"
         )
-    digest = hashlib.sha256(_SOURCE.read_bytes() + f"{core} {core.stat().st_mtime_ns}".encode())
+    sources = _SOURCE.read_bytes() + _SOURCE.with_name("branch_predictor.h").read_bytes()
+    digest = hashlib.sha256(sources + f"{core} {core.stat().st_mtime_ns}".encode())
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "waylab")
     tool = cache / f"recorder-{digest.hexdigest()[:16]}"
     if tool.exists():

@@ -18,14 +18,14 @@ void bind_generators(py::module_& module) {
            "stride_bytes"_a, "sampled"_a);
   py::class_<GeneratorSettings>(module, "GeneratorSettings")
       .def(py::init<std::shared_ptr<Footprint>, uint64_t, std::shared_ptr<Bookmark>, double, double,
-                    double>(),
+                    double, double, double>(),
            "footprint"_a, "layout_key"_a, "bookmark"_a, "start_fraction"_a, "write_share"_a,
-           "instructions_per_access"_a);
+           "instructions_per_access"_a, "first_tlb_misses"_a = 0, "page_walks"_a = 0);
   module.def("fits_l1", &Footprint::would_fit_l1, "size_bytes"_a, "stride_bytes"_a);
   module.def("uniform_stream", &generate<Uniform>);
   module.def("prefetched_walk_stream", &generate<Walk<Pace::streamed>>);
   module.def("walk_stream", &generate<Walk<Pace::overlapped>>);
-  module.def("chase_stream", &generate<Chase>);
+  module.def("chase_stream", &generate<Chase, uint32_t>);
   module.def("zipf_stream", &generate<Zipf, double>);
   module.def("loops_stream", &generate<Loops, std::vector<double>, std::vector<double>>);
 }

@@ -66,6 +66,7 @@ struct GeneratorSettings {
   double start_fraction;  // how far into a cyclic pattern this core begins
   double write_share;
   double instructions_per_access;
+  double first_tlb_misses, page_walks;  // for each access
 };
 
 // A Pattern says which kept line comes next, its pace, and what share of its accesses miss L1.
@@ -85,19 +86,33 @@ class Generator final : public Stream {
     const float instructions = accesses * settings_.instructions_per_access;
     Random random = settings_.bookmark->random;  // a copy stays in a register
     for (Access& access : batch_) {
-      access = {0, instructions, accesses, Operation::none, Pattern::kPace};
+      access = {0, instructions, accesses, Operation::none, Pattern::kPace, {}};
       if (quiet) continue;
       access.line = footprint[pattern_.next(random)];
       const bool writes = settings_.write_share > 0 && random.fraction() < settings_.write_share;
       access.operation = writes ? Operation::store : Operation::load;
     }
     settings_.bookmark->random = random;
-    return {batch_.data(), batch_.size(), footprint.weight(),
-            per_miss * settings_.instructions_per_access};
+    const bool has_walks = !quiet && settings_.page_walks > 0;
+    if (has_walks) mark_walks(std::min(settings_.page_walks * per_miss, 1.0));
+    const double refills = Pattern::kPace == Pace::dependent ? settings_.first_tlb_misses : 0;
+    return {batch_.data(),
+            batch_.size(),
+            footprint.weight(),
+            per_miss * settings_.instructions_per_access,
+            {0, refills / settings_.instructions_per_access},
+            has_walks};
   }
 
  private:
   static constexpr double kQuietAccesses = 256;  // L1 hits that one entry accounts for
+
+  void mark_walks(double share) {
+    const double due = settings_.bookmark->walks_due;
+    for (int index = 0; index < int(batch_.size()); ++index)
+      batch_[index].walks = int(due + (index + 1) * share) > int(due + index * share);
+    settings_.bookmark->walks_due = std::fmod(due + batch_.size() * share, 1);
+  }
 
   GeneratorSettings settings_;
   Pattern pattern_;

@@ -61,7 +61,10 @@ class Mix final : public Stream {
     part.progress += instructions / part.share;
     left.accesses += count;
     left.count -= count;
-    return {turn_.data(), count, left.weight, left.mean_instructions};
+    Batch batch = left;
+    batch.accesses = turn_.data();
+    batch.count = count;
+    return batch;
   }
 
  private:

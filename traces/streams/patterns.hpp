@@ -42,16 +42,33 @@ class Walk {
   uint32_t* position_;
 };
 
-// One shuffled cycle through every line.
-class Chase : public Walk<Pace::dependent> {
+// One shuffled cycle through every node.
+class Chase {
  public:
-  explicit Chase(const GeneratorSettings& settings)
-      : Walk(settings), order_(settings.footprint->kept(), settings.layout_key) {}
+  static constexpr Pace kPace = Pace::dependent;
 
-  uint32_t next(Random& random) { return order_(Walk::next(random)); }
+  Chase(const GeneratorSettings& settings, uint32_t nodes_per_line)
+      : lines_(settings.footprint->kept()),
+        nodes_(std::min<uint64_t>(uint64_t{lines_} * nodes_per_line, UINT32_MAX)),
+        order_(nodes_, settings.layout_key),
+        l1_miss_share_(1 - (1 - 1.0 / nodes_per_line) * kL1Lines / settings.footprint->lines()) {
+    settings.bookmark->positions.resize(1, nodes_ * settings.start_fraction);
+    position_ = settings.bookmark->positions.data();
+  }
+
+  double l1_miss_share() const { return l1_miss_share_; }
+
+  uint32_t next(Random&) {
+    if (*position_ >= nodes_) *position_ = 0;
+    const uint32_t node = order_((*position_)++);
+    return node < lines_ ? node : node % lines_;
+  }
 
  private:
+  uint32_t lines_, nodes_;
   Permutation order_;
+  double l1_miss_share_;
+  uint32_t* position_;
 };
 
 // The line of rank r is chosen in proportion to r^-exponent; ranks are scattered over the buffer.

@@ -14,16 +14,8 @@ class Replay final : public Stream {
   // Gives the next chunk, or null at the end of a pass; the call after that starts another pass.
   using Reader = std::function<std::shared_ptr<Chunk>()>;
 
-  // Of `cores` that share the pages, this one runs the threads whose number leaves `core` over.
-  Replay(Reader reader, std::shared_ptr<Pages> pages, uint32_t core, uint32_t cores, bool sampled,
-         bool loops, double extra_instructions_per_access)
-      : reader_(std::move(reader)),
-        pages_(std::move(pages)),
-        core_(core),
-        cores_(cores),
-        sampled_(sampled),
-        loops_(loops),
-        extra_instructions_(extra_instructions_per_access) {}
+  Replay(Reader reader, std::shared_ptr<Pages> pages, bool sampled, bool loops)
+      : reader_(std::move(reader)), pages_(std::move(pages)), sampled_(sampled), loops_(loops) {}
 
   Batch next() override {
     if (!advance()) {
@@ -54,7 +46,6 @@ class Replay final : public Stream {
     do {
       if (!(chunk = reader_())) return false;
       pages_->map(chunk->first_new_page, chunk->new_pages);
-      if (cores_ > 1) keep_own_threads(*chunk);
     } while (chunk->accesses.empty());
     current_ = prepare(std::move(chunk));
     if (loops_ && passes_ == 0) remember();
@@ -70,43 +61,29 @@ class Replay final : public Stream {
     remembered_.push_back(current_);
   }
 
-  void keep_own_threads(Chunk& chunk) const {
-    size_t length = 0, index = 0;
-    chunk.instructions = chunk.quiet_entries = 0;
-    for (const Chunk::Turn& turn : chunk.turns) {
-      if (turn.thread % cores_ != core_) index = turn.end;
-      for (; index < turn.end; ++index) {
-        const Access& access = chunk.accesses[length++] = chunk.accesses[index];
-        chunk.instructions += access.instructions;
-        chunk.quiet_entries += access.operation == Operation::none;
-      }
-    }
-    chunk.accesses.resize(length);
-  }
-
   Part prepare(std::shared_ptr<Chunk> chunk) {
     std::vector<Access>& accesses = chunk->accesses;
-    double instructions = chunk->instructions;
-    takes_time_ |= instructions > 0;
-    if (extra_instructions_ > 0)
-      for (Access& access : accesses) {
-        access.instructions += access.accesses * extra_instructions_;
-        instructions += access.accesses * extra_instructions_;
-      }
+    takes_time_ |= chunk->instructions > 0;
     const size_t past_l1 = accesses.size() - chunk->quiet_entries;
     if (sampled_) keep_wanted(accesses);
     // The weight is the sample's, not the chunk's own share of kept accesses, which a few hot lines
     // in or out of the sample would sway.
     const double weight =
         sampled_ && past_l1 ? kLinesPerPage / count_bits(pages_->wanted_lines(0)) : 1;
-    const Batch batch{accesses.data(), accesses.size(), weight,
-                      instructions / std::max<size_t>(past_l1, 1)};
+    const double instructions = std::max(chunk->instructions, 1.0);
+    const Batch batch{accesses.data(),
+                      accesses.size(),
+                      weight,
+                      chunk->instructions / std::max<size_t>(past_l1, 1),
+                      {chunk->mispredictions / instructions, chunk->tlb_refills / instructions},
+                      chunk->has_walks,
+                      chunk->has_dependences};
     return {std::move(chunk), batch};
   }
 
   // Drops unwanted accesses; the next one kept takes over their instructions.
   void keep_wanted(std::vector<Access>& accesses) const {
-    Access passed{0, 0, 0, Operation::none, Pace::posted};
+    Access passed{0, 0, 0, Operation::none, Pace::posted, {}};
     size_t length = 0;
     for (Access access : accesses) {
       access.instructions = passed.instructions += access.instructions;
@@ -122,10 +99,8 @@ class Replay final : public Stream {
 
   Reader reader_;
   std::shared_ptr<Pages> pages_;
-  uint32_t core_, cores_;
   bool sampled_, loops_;
   bool takes_time_ = false;  // or else looping would never end
-  float extra_instructions_;
   long passes_ = 0;
   Part current_;
   std::vector<Part> remembered_;

@@ -37,11 +37,12 @@ class SetCensus {
     const Line line{number + 1, page.first_set + within};
     lines[line.home] += ~page.used_lines >> within & 1;
     page.used_lines |= uint64_t{1} << within;
-    const WayBits way = l2_.find<Isa>(line);
+    const L2<Isa> l2(l2_);
+    const WayBits way = l2.find(line);
     if (way)
-      l2_.touch<Isa>(line, way);
+      l2.touch(line, way);
     else
-      l2_.fill<Isa>(line, 0, false);
+      l2.replace_oldest(line);
     misses[line.home] += !way || access.operation > Operation::prefetch ||
                          (shared_ && access.operation == Operation::store);
   }

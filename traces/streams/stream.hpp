@@ -29,6 +29,17 @@ struct Access {
   float accesses;  // as the program made them, L1 hits included
   Operation operation;
   Pace pace;
+  union {
+    uint8_t producer = 0;  // as read: how many entries back is the load that gave its address
+    uint8_t parallel;      // as run: the misses in flight with it, itself included; 0: not known
+  };
+  bool walks = false;  // it misses the TLBs
+};
+
+// What happens between accesses, for each instruction.
+struct CoreEvents {
+  double mispredictions = 0;
+  double tlb_refills = 0;  // of the first TLB from the second, that the core has to wait for
 };
 
 struct Batch {
@@ -36,6 +47,8 @@ struct Batch {
   size_t count = 0;              // 0 ends the stream
   double weight = 1;             // each access stands for this many that get past L1
   double mean_instructions = 0;  // for each of those
+  CoreEvents events{};
+  bool has_walks = false, knows_overlap = false;
 };
 
 // Where one core has got to in a generated pattern. It outlives the stream, so that a phase, an
@@ -43,6 +56,7 @@ struct Batch {
 struct Bookmark {
   Random random;
   std::vector<uint32_t> positions{};  // in each of the pattern's cycles
+  double walks_due = 0;
 };
 
 // The memory that a stream runs in, as far as the stream may know it.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from math import gcd
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -11,12 +11,14 @@ from pydantic import Field, model_validator
 from ...models import InputError, WayMask, _native
 from ...models.parsing.settings import Settings, any_case, within
 from ...models.parsing.units import LINE_BYTES, Count
-from ..workload import MOST_BYTES, Addresses, Lines, Mapping, Workload
+from ..workload import MOST_BYTES, Addresses, Device, Lines, Mapping, Workload
+from .flow_table import FlowTable
 
 DdioMode = Annotated[Literal["on", "off", "headers"], any_case("on", "off", "headers")]
 Touch = Literal["none", "header", "all"]
 WorkCycles = Annotated[float, within(0, 10**7)]
 
+BURST_PACKETS = 32
 _DESCRIPTORS_PER_LINE = 4
 _PAGE_LINES = 64
 _SLACK_LINES = 512  # scattered buffers never split evenly, and 32 KiB hardly presses on an L2
@@ -43,9 +45,9 @@ class QueueMemory:
     """Two rings for each queue, each on its own pages, and then a pool of buffers."""
 
     queues: int
-    descriptors: int
-    spare_buffers: int  # that a queue cycles through, on top of those in its ring
-    outgoing_buffers: int  # for each queue, if packets are copied on their way out
+    descriptors: int  # of the receive ring, each with a buffer
+    send_descriptors: int
+    held_buffers: int  # that have been sent, and wait to be freed
     least_pool_buffers: int
     buffer_lines: int
     headroom_lines: int
@@ -55,20 +57,25 @@ class QueueMemory:
         lines = self.ring_line(self.queues, 0) + self._pool_buffers * self.buffer_lines
         return Mapping(lines * LINE_BYTES, shared=True)
 
+    @property
+    def usual_buffers(self) -> int:
+        """That a queue cycles through while nothing waits to be sent."""
+        return min(self.descriptors + self.held_buffers + BURST_PACKETS, self._queue_buffers)
+
     def ring_line(self, queue: int, outgoing: int) -> int:
-        pages = -(-self.descriptors // (_DESCRIPTORS_PER_LINE * _PAGE_LINES))
+        descriptors = max(self.descriptors, self.send_descriptors)
+        pages = -(-descriptors // (_DESCRIPTORS_PER_LINE * _PAGE_LINES))
         return (2 * queue + outgoing) * pages * _PAGE_LINES
 
-    def buffers(self, key: int) -> tuple[Addresses, Addresses]:
-        """By queue, the first lines of its incoming and of its outgoing buffers: scattered over
-        the pool, as they are once a program has run for a while."""
+    def buffers(self, key: int) -> Addresses:
+        """By queue, the first lines of the buffers that it may need: scattered over the pool, as
+        they are once a program has run for a while."""
         chosen = _shuffled(self._pool_buffers, key)[: self.queues * self._queue_buffers]
         lines = chosen * np.uint64(self.buffer_lines) + np.uint64(self.ring_line(self.queues, 0))
-        by_queue = lines.reshape(self.queues, -1)
-        return by_queue[:, self.outgoing_buffers :], by_queue[:, : self.outgoing_buffers]
+        return lines.reshape(self.queues, -1)
 
     def survey(self, key: int, mapping: int, data_lines: int) -> list[Lines]:
-        starts = np.concatenate(self.buffers(key), axis=None)
+        starts = self.buffers(key)[:, : self.usual_buffers].ravel()
         data = np.arange(data_lines, dtype=np.uint64) + np.uint64(self.headroom_lines)
         packets = np.add.outer(starts[: 2**20 // data_lines], data).ravel()
         if data_lines < gcd(self.buffer_lines, _PAGE_LINES):
@@ -77,13 +84,15 @@ class QueueMemory:
         descriptors = np.arange(-(-self.descriptors // _DESCRIPTORS_PER_LINE), dtype=np.uint64)
         return [
             Lines(descriptors * LINE_BYTES, mapping, 2 * (data_lines < _PAGE_LINES), _SLACK_LINES),
-            Lines(starts * LINE_BYTES, mapping, slack_lines=_SLACK_LINES),
+            Lines(starts * LINE_BYTES, mapping, min(len(starts) // 32, 64), _SLACK_LINES),
             Lines(packets * LINE_BYTES, mapping, slack_lines=_SLACK_LINES),
         ]
 
     @property
     def _queue_buffers(self) -> int:
-        return self.descriptors + self.spare_buffers + self.outgoing_buffers
+        return (
+            self.descriptors + self.send_descriptors + BURST_PACKETS * bool(self.send_descriptors)
+        )
 
     @property
     def _pool_buffers(self) -> int:
@@ -100,6 +109,7 @@ class DeviceWorkload(Workload):
     """Each core polls a queue of its own that a device fills."""
 
     does_io = True
+    device_kind: ClassVar[str] = "nic"
 
     touch: Annotated[Touch, any_case(*get_args(Touch))] = "header"
     work_cycles: WorkCycles = Field(0, alias="work")
@@ -112,8 +122,12 @@ class DeviceWorkload(Workload):
         raise NotImplementedError
 
     @property
-    def has_device(self) -> bool:
-        return True
+    def device(self) -> Device | None:
+        return Device(self.device_kind, self.device_socket, self.ddio.mode, self.ddio.mask)
+
+    def with_ddio_mode(self, mode: str) -> Self:
+        ddio = self.ddio.model_copy(update={"mode": self.ddio.mode or mode})
+        return self.model_copy(update={"ddio": ddio})
 
     @property
     def touched_lines(self) -> int:
@@ -126,11 +140,22 @@ class DeviceWorkload(Workload):
         """Its first mappings: the tenant's own queues, then any that a switch keeps for it."""
         raise NotImplementedError
 
+    def tables(self) -> list[tuple[FlowTable, ...]]:
+        """What each stage looks a packet up in: the switch on the way in, the tenant, and the
+        switch on the way out. Only the tenant's, if there is no switch."""
+        return [()]
+
     def traffic(self, queues: int, queue: int, key: int) -> _native.Traffic:
         raise NotImplementedError
 
     def mappings(self, cores: int) -> list[Mapping]:
-        return [memory.mapping for memory in self.queue_memories(cores)]
+        """The queues, and then each stage's tables."""
+        queues = self.queue_count(cores)
+        return [memory.mapping for memory in self.queue_memories(cores)] + [
+            Mapping(table.size_bytes(queues), shared=False)
+            for stage in self.tables()
+            for table in stage
+        ]
 
     def check_size(self, cores: int) -> None:
         if max(mapping.size_bytes for mapping in self.mappings(cores)) > 2 * MOST_BYTES:

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from ...models import _native
-from ...models.parsing.settings import BadKey, ExistingFile, Settings, any_case, within
+from ...models.parsing.settings import BadKey, ExistingFile, Settings, added_key, any_case, within
 from ...models.parsing.units import GIB, KIB, LINE_BYTES, BitsPerSecond, Bytes, Count, parse_size
-from ..workload import Mapping
-from .device import DeviceWorkload, QueueMemory, WorkCycles, lines_in
+from .device import BURST_PACKETS, DeviceWorkload, QueueMemory, WorkCycles, lines_in
+from .flow_table import FlowTable, switch_tables
 from .pcap import read_capture
 
 Arrivals = Literal["constant", "poisson", "bursty"]
+Reclaim = Literal["prompt", "lazy"]
 Rate = Annotated[BitsPerSecond, within(1e3, 1.6e12, "1kbps to 1600Gbps")]
 LEAST_DESCRIPTORS = 8
 Descriptors = Annotated[Count, within(LEAST_DESCRIPTORS, 32768)]
@@ -26,7 +27,6 @@ _LEAST_PACKET_BYTES, _MOST_PACKET_BYTES = 60, 64 * KIB
 _IMIX = {64: 7, 594: 4, 1518: 1}
 _HEADROOM_LINES = 4  # DPDK's buffer header and headroom, before the packet
 _POOL_BUFFERS = 65535
-_COPY_BUFFERS = 64  # a pool hands out what was freed last, so copies cycle through two bursts
 
 
 def _parse_packets(written: Any) -> tuple[int, ...]:
@@ -56,9 +56,6 @@ class Function(Settings):
     work_cycles: WorkCycles = Field(0, alias="work")
 
 
-SWITCH_LOOKUP = Function(entry="512B")  # about what Open vSwitch's exact-match cache keeps
-
-
 class Forwarder(DeviceWorkload):
     """Receives packets from a NIC, directly or through a switch, and sends each back out."""
 
@@ -73,7 +70,11 @@ class Forwarder(DeviceWorkload):
     file: ExistingFile | None = None
     most_queues: Annotated[Count, within(1, 4096)] | None = Field(None, alias="queues")
     descriptors: Descriptors = Field(1024, alias="ring")
-    spare_buffers: Annotated[Count, within(0, 65535)] = Field(256, alias="spare")
+    send_descriptors: Annotated[Count, within(64, 32768)] | None = added_key(
+        None, alias="send_ring"
+    )
+    reclaim: Annotated[Reclaim, any_case(*get_args(Reclaim))] | None = added_key(None)
+    spare_buffers: Annotated[Count, within(0, 65535)] | None = Field(None, alias="spare")
     buffer_bytes: Annotated[Bytes, within(320, 128 * KIB, "320B to 128KiB")] | None = Field(
         None, alias="buffer"
     )
@@ -94,9 +95,7 @@ class Forwarder(DeviceWorkload):
             least_bytes = (_HEADROOM_LINES + self.data_lines) * LINE_BYTES
             if self.buffer_bytes < least_bytes or self.buffer_bytes % LINE_BYTES:
                 raise BadKey("buffer", f"allowed: a multiple of 64B, {least_bytes}B or more")
-        if any(
-            self.table_bytes(each) > 64 * GIB for each in self.own_lookups + self.switch_lookups
-        ):
+        if any(table.size_bytes(1) > 64 * GIB for stage in self.tables() for table in stage):
             raise BadKey("flows", "a flow table may take up to 64GiB")
         return self
 
@@ -105,23 +104,28 @@ class Forwarder(DeviceWorkload):
         return lines_in(int(self._sizes_bytes().max()))
 
     @property
-    def own_lookups(self) -> tuple[Function, ...]:
+    def switch(self) -> str | None:
+        return self.via
+
+    @property
+    def held_buffers(self) -> int:
+        """Mellanox's driver frees sent buffers a burst at a time. Intel's waits until its send ring
+        is nearly full, and that is assumed of a switch."""
+        if self.spare_buffers is not None:
+            return self.spare_buffers
+        is_lazy = self.reclaim == "lazy" if self.reclaim else bool(self.via)
+        return self._send_descriptors - BURST_PACKETS if is_lazy else BURST_PACKETS
+
+    def tables(self) -> list[tuple[FlowTable, ...]]:
         """Flows with no function and no switch to look them up get a router's table."""
-        if self.functions is None:
-            return (Function(),) if self.flows > 1 and not self.via else ()
-        return self.functions
-
-    @property
-    def switch_lookups(self) -> tuple[Function, ...]:
-        """One on the way in, and one on the way out."""
-        return (SWITCH_LOOKUP,) * 2 if self.via else ()
-
-    @property
-    def bucket_lines(self) -> int:
-        return -(-self.flows // _native.FLOWS_PER_BUCKET)
-
-    def table_bytes(self, function: Function) -> int:
-        return (self.bucket_lines + self.flows * lines_in(function.entry_bytes)) * LINE_BYTES
+        functions = self.functions
+        if functions is None:
+            functions = (Function(),) if self.flows > 1 and not self.via else ()
+        own = tuple(
+            FlowTable(self.flows, lines_in(each.entry_bytes), each.writes, each.work_cycles)
+            for each in functions
+        )
+        return [switch_tables(self.flows), own, switch_tables(self.flows)] if self.via else [own]
 
     def check_files(self) -> None:
         self._sizes_bytes()
@@ -135,22 +139,16 @@ class Forwarder(DeviceWorkload):
         nic = QueueMemory(
             queues=self.queue_count(cores),
             descriptors=self.descriptors,
-            spare_buffers=self.spare_buffers,
-            outgoing_buffers=0,
+            send_descriptors=max(self._send_descriptors, self.held_buffers + BURST_PACKETS),
+            held_buffers=self.held_buffers,
             least_pool_buffers=_POOL_BUFFERS,
             buffer_lines=lines_in(self.buffer_bytes or 0) or default_lines,
             headroom_lines=_HEADROOM_LINES,
         )
         if not self.via:
             return [nic]
-        virtio = replace(nic, descriptors=self.virtio_descriptors, spare_buffers=_COPY_BUFFERS)
-        return [virtio, replace(nic, outgoing_buffers=_COPY_BUFFERS)]
-
-    def mappings(self, cores: int) -> list[Mapping]:
-        """After the queues: the switch's tables, and then the tenant's own."""
-        lookups = self.switch_lookups + self.own_lookups
-        tables = [Mapping(self.table_bytes(each), shared=self.flows < cores) for each in lookups]
-        return super().mappings(cores) + tables
+        ring = self.virtio_descriptors
+        return [replace(nic, descriptors=ring, send_descriptors=ring, held_buffers=0), nic]
 
     def traffic(self, queues: int, queue: int, key: int) -> _native.Traffic:
         sizes_bytes = self._sizes_bytes()
@@ -176,6 +174,11 @@ class Forwarder(DeviceWorkload):
         gaps_ns = np.diff(looped_ns, append=looped_ns[0] + repeats * loop_ns) * scale
         lines = _lines(np.tile(sizes_bytes, repeats)[queue::queues])
         return _native.Traffic(gaps_ns.tolist(), lines, _native.TrafficShape(recorded=True), 0)
+
+    @property
+    def _send_descriptors(self) -> int:
+        """By default as DPDK's examples have it, or as Open vSwitch does."""
+        return self.send_descriptors or (2048 if self.via else 1024)
 
     def _sizes_bytes(self) -> NDArray[np.int64]:
         if self.file:

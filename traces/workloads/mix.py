@@ -10,15 +10,15 @@ from pydantic import PlainValidator, SerializeAsAny, ValidationInfo, model_valid
 from ...models import _native
 from ...models.keys import key_for
 from ...models.parsing.settings import BadKey, Settings, within
-from ...models.parsing.units import KIB, Share
+from ...models.parsing.units import SMALL_PAGE_BYTES, Share
 from ...models.platform import Platform
 from ..catalog import parse_workload
-from ..workload import MOST_BYTES, Lines, Mapping, StreamWorkload, Workload
+from ..translation import PageVisits
+from ..workload import MOST_BYTES, Lines, Mapping, StreamSetup, StreamWorkload, Workload
 from .patterns import Generated, Sequential, Strided
 from .profile import Profile
 
 MOST_PARTS = 64
-_PAGE_BYTES = 4 * KIB
 
 
 class Composite(StreamWorkload):
@@ -45,11 +45,11 @@ class Mixed(Composite):
 
     @property
     def total_bytes(self) -> int:
-        return sum(_pages(part) for part, _ in self.shares()) * _PAGE_BYTES
+        return sum(_pages(part) for part, _ in self.shares()) * SMALL_PAGE_BYTES
 
     def survey(self, cores: int, key: int) -> list[Lines]:
         return [
-            replace(lines, offsets_bytes=lines.offsets_bytes + first_page * _PAGE_BYTES)
+            replace(lines, offsets_bytes=lines.offsets_bytes + first_page * SMALL_PAGE_BYTES)
             for part, _, first_page in self._laid_out()
             for lines in part.survey(1, key_for(key, first_page))
         ]
@@ -61,13 +61,22 @@ class Mixed(Composite):
         sweeps = any(isinstance(p, Sequential | Strided) or p.needs_every_set(cores) for p in parts)
         return sweeps and cores > 1 and not self.copies
 
+    def page_visits(self, page_bytes: int) -> list[PageVisits]:
+        return [
+            visits.scaled(share)
+            for part, share in self.shares()
+            for visits in part.page_visits(page_bytes)
+        ]
+
     def streams(
-        self, pages: _native.Pages, cores: int, key: int, sampled: bool
+        self, pages: _native.Pages, cores: int, key: int, setup: StreamSetup
     ) -> list[_native.Stream]:
         by_part = []
         for part, share, first_page in self._laid_out():
             own_pages = _native.LaterPages(pages, first_page)
-            streams = part.streams(own_pages, cores, key_for(key, first_page), sampled)
+            streams = part.streams(
+                own_pages, cores, key_for(key, first_page), setup.for_part(share)
+            )
             by_part.append([_native.MixPart(stream, first_page, share) for stream in streams])
         return [_native.Mix(list(parts)) for parts in zip(*by_part, strict=True)]
 
@@ -83,7 +92,7 @@ def buffer_bytes(part: Workload) -> int:
 
 
 def _pages(part: Workload) -> int:
-    return -(-buffer_bytes(part) // _PAGE_BYTES)
+    return -(-buffer_bytes(part) // SMALL_PAGE_BYTES)
 
 
 def _parse_ingredient(written: object, info: ValidationInfo) -> StreamWorkload:
@@ -93,6 +102,8 @@ def _parse_ingredient(written: object, info: ValidationInfo) -> StreamWorkload:
         raise BadKey("kind", "cannot go here; allowed: a generated workload, a profile or a mix")
     if isinstance(part, Mixed) and part.copies:
         raise BadKey("copies", "belongs to the outermost workload")
+    if part.demand_per_second:
+        raise BadKey("demand", "belongs to the outermost workload")
     return part
 
 

@@ -7,9 +7,10 @@ from pydantic import Field
 
 from ...models import _native
 from ...models.keys import key_for
-from ...models.parsing.settings import within
+from ...models.parsing.settings import added_key, within
 from ...models.parsing.units import GIB, LINE_BYTES, Bytes, Share
-from ..workload import Lines, Mapping, StreamWorkload
+from ..translation import PageVisits, random_visits, zipf_visits
+from ..workload import Lines, Mapping, StreamSetup, StreamWorkload
 
 Instructions = Annotated[float, within(1, 100_000)]
 _SURVEYED_LINES = 2**16
@@ -38,11 +39,16 @@ class Generated(StreamWorkload):
         end_bytes = min(self.size_bytes, _SURVEYED_LINES * step_bytes)
         return [Lines(np.arange(0, end_bytes, step_bytes, dtype=np.uint64))]
 
+    def page_visits(self, page_bytes: int) -> list[PageVisits]:
+        return random_visits(self.size_bytes, page_bytes, 1 / self.instructions_per_access)
+
     def streams(
-        self, pages: _native.Pages, cores: int, key: int, sampled: bool
+        self, pages: _native.Pages, cores: int, key: int, setup: StreamSetup
     ) -> list[_native.Stream]:
-        footprint = _native.Footprint(pages, self.size_bytes, self.step_bytes(), sampled)
+        footprint = _native.Footprint(pages, self.size_bytes, self.step_bytes(), setup.sampled)
         pattern = self.kind, self.size_bytes, self.step_bytes()
+        tlb = setup.translation
+        misses = tlb.misses_per_instruction(self.page_visits(tlb.page_bytes)) if tlb else (0, 0)
         return [
             self.stream(
                 _native.GeneratorSettings(
@@ -52,6 +58,8 @@ class Generated(StreamWorkload):
                     start_fraction=core / cores,
                     write_share=self.write_share,
                     instructions_per_access=self.instructions_per_access,
+                    first_tlb_misses=misses[0] * self.instructions_per_access,
+                    page_walks=misses[1] * self.instructions_per_access,
                 )
             )
             for core in range(cores)
@@ -67,22 +75,31 @@ class Random(Generated):
         return _native.uniform_stream(settings)
 
 
-class Sequential(Generated):
+class Sweep(Generated):
+    """Goes through the buffer from front to back, again and again."""
+
+    instructions_per_access: Instructions = Field(8, alias="instructions")
+
+    def page_visits(self, page_bytes: int) -> list[PageVisits]:
+        pages = -(-self.size_bytes // max(page_bytes, self.step_bytes()))
+        accesses = -(-self.size_bytes // self.step_bytes())
+        return [PageVisits(pages, 1 / (accesses * self.instructions_per_access), in_turn=True)]
+
+
+class Sequential(Sweep):
     """Sweeps the buffer a line at a time, with the prefetcher's help."""
 
     kind: str = "sequential"
-    instructions_per_access: Instructions = Field(8, alias="instructions")
 
     def stream(self, settings: _native.GeneratorSettings) -> _native.Stream:
         return _native.prefetched_walk_stream(settings)
 
 
-class Strided(Generated):
+class Strided(Sweep):
     """Sweeps the buffer in fixed steps; those under 2 KiB are prefetched."""
 
     kind: str = "strided"
     stride_bytes: Annotated[Bytes, within(1, GIB, "1B to 1GiB")] = Field(alias="stride")
-    instructions_per_access: Instructions = Field(8, alias="instructions")
 
     def step_bytes(self) -> int:
         return self.stride_bytes
@@ -99,6 +116,10 @@ class Zipf(Generated):
     kind: str = "zipf"
     exponent: Annotated[float, within(0, 2)] = 0.99
 
+    def page_visits(self, page_bytes: int) -> list[PageVisits]:
+        lines, rate = self.size_bytes // LINE_BYTES, 1 / self.instructions_per_access
+        return zipf_visits(lines, self.exponent, self.size_bytes, page_bytes, rate)
+
     def stream(self, settings: _native.GeneratorSettings) -> _native.Stream:
         return _native.zipf_stream(settings, self.exponent)
 
@@ -108,6 +129,7 @@ class Chase(Generated):
 
     kind: str = "chase"
     instructions_per_access: Instructions = Field(2, alias="instructions")
+    node_bytes: Annotated[Bytes, within(8, LINE_BYTES, "8B to 64B")] = added_key(64, alias="node")
 
     def stream(self, settings: _native.GeneratorSettings) -> _native.Stream:
-        return _native.chase_stream(settings)
+        return _native.chase_stream(settings, LINE_BYTES // self.node_bytes)

@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from ...models import Duration, _native
 from ...models.parsing.settings import BadKey, Settings, within
 from ...models.platform import Platform
-from ..workload import Lines
+from ..translation import PageVisits
+from ..workload import Lines, StreamSetup
 from . import patterns
 from .mix import MOST_PARTS, Composite, Ingredient, buffer_bytes
 
@@ -64,10 +65,13 @@ class Phases(Composite):
     def survey(self, cores: int, key: int) -> list[Lines]:
         return [lines for phase in self.phases for lines in phase.workload.survey(1, key)]
 
+    def page_visits(self, page_bytes: int) -> list[PageVisits]:
+        return self.phases[0].workload.page_visits(page_bytes)
+
     def streams(
-        self, pages: _native.Pages, cores: int, key: int, sampled: bool
+        self, pages: _native.Pages, cores: int, key: int, setup: StreamSetup
     ) -> list[_native.Stream]:
-        return self.phases[0].workload.streams(pages, cores, key, sampled)
+        return self.phases[0].workload.streams(pages, cores, key, setup)
 
     def _running(self, phases: tuple[Phase, ...]) -> Self:
         pace = "loads_in_flight", "own_stalls_per_instruction"

@@ -11,7 +11,7 @@ from ...models.keys import key_for
 from ...models.parsing.settings import BadKey, ExistingFile, within
 from ...models.parsing.units import GIB, KIB, LINE_BYTES, Bytes, Share
 from ...models.platform import Platform
-from ..workload import Lines, Mapping, StreamWorkload
+from ..workload import Lines, Mapping, StreamSetup, StreamWorkload
 from .measured_curve import MeasuredCurve, read_curve
 from .profile_fit import SMALLEST_LOOP_BYTES, Fit, fit
 
@@ -94,10 +94,10 @@ class Profile(StreamWorkload):
         return [Lines(offsets, mapping) for mapping in range(cores)]
 
     def streams(
-        self, pages: _native.Pages, cores: int, key: int, sampled: bool
+        self, pages: _native.Pages, cores: int, key: int, setup: StreamSetup
     ) -> list[_native.Stream]:
         sizes, rates = zip(*self.loops or (), strict=True)
-        footprint = _native.Footprint(pages, self._size_bytes, LINE_BYTES, sampled)
+        footprint = _native.Footprint(pages, self._size_bytes, LINE_BYTES, setup.sampled)
         by_core = (
             _native.GeneratorSettings(
                 footprint=footprint,

@@ -125,7 +125,7 @@ def _fit_pace(
     traffic = misses / 1000 * ipc * platform.clock_hz * LINE_BYTES
     memory_ns = np.interp(traffic, *np.array(memory, dtype=np.float64).T)
     waits = (
-        (hits, platform.llc.latency_cycles, None),
+        (hits, platform.llc_hit_cycles, None),
         (misses, memory_ns * platform.clock_hz / 1e9, core.prefetches_in_flight),
     )
 

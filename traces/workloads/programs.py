@@ -9,10 +9,10 @@ from ...models.parsing.settings import within
 from ...models.parsing.units import KIB, Bytes, Count, Share
 from ..workload import StreamWorkload
 from .mix import Mixed
-from .patterns import Generated, Instructions, Strided
+from .patterns import Instructions, Strided, Sweep, Zipf
 
 
-class _Descent(Generated):
+class _Descent(Zipf):
     def stream(self, settings: _native.GeneratorSettings) -> _native.Stream:
         return _native.descent_stream(settings)
 
@@ -28,8 +28,8 @@ class Tree(Mixed):
     own_stalls_per_instruction: Annotated[float, within(0, 100)] = Field(0.6, alias="stalls")
 
     def shares(self) -> list[tuple[StreamWorkload, float]]:
-        size = self.nodes * self.node_bytes
-        return [(_Descent(kind=self.kind, size=size, instructions=self.instructions_per_node), 1)]
+        size, work = self.nodes * self.node_bytes, self.instructions_per_node
+        return [(_Descent(kind=self.kind, size=size, instructions=work, exponent=1), 1)]
 
 
 class Matrices(Mixed):
@@ -53,12 +53,11 @@ class Matrices(Mixed):
         return [(matrix(index + 1 == self.count), 1 / self.count) for index in range(self.count)]
 
 
-class NonTemporal(Generated):
+class NonTemporal(Sweep):
     """Sweeps the buffer with stores that bypass the caches."""
 
     kind: str = "non-temporal"
     write_share: Share = Field(1, alias="writes")
-    instructions_per_access: Instructions = Field(8, alias="instructions")
 
     def stream(self, settings: _native.GeneratorSettings) -> _native.Stream:
         return _native.NonTemporal(_native.prefetched_walk_stream(settings))

@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from ...models import Duration, _native
 from ...models.parsing.settings import BadKey, ExistingFile, any_case, within
 from ...models.parsing.units import GIB, KIB, LINE_BYTES, MIB, Bytes, Count, PerSecond, Share
-from ..workload import Lines, Mapping
+from ..translation import PageVisits, zipf_visits
+from ..workload import Device, Lines, Mapping
 from .device import DeviceWorkload, Touch, lines_in
 from .load_curve import LoadCurve, diurnal, parse_load
 from .load_file import read_loads
@@ -31,6 +32,8 @@ def _parse_load_or_shape(written: object) -> float | str:
 
 class Service(DeviceWorkload):
     """Requests queue for the tenant's cores; each reads an index and then a Zipf-chosen value."""
+
+    usual_priority = "critical"
 
     kind: str = "service"
     peak_per_second: Annotated[PerSecond, within(0.001, 2e7, "0.001 to 20M a second")] = Field(
@@ -71,8 +74,22 @@ class Service(DeviceWorkload):
         return lines_in(self.packet_bytes or 0)
 
     @property
-    def has_device(self) -> bool:
-        return bool(self.packet_bytes)
+    def device(self) -> Device | None:
+        return super().device if self.packet_bytes else None
+
+    @property
+    def full_load_per_second(self) -> float:
+        return self.peak_per_second
+
+    def page_visits(self, page_bytes: int) -> list[PageVisits]:
+        """For each lookup, which here stands in for an instruction: the index, and a value."""
+        keys = max(self.size_bytes // (self.value_lines * LINE_BYTES), 1)
+        index_bytes = -(-keys // _native.KEYS_PER_INDEX_LINE) * LINE_BYTES
+        return [
+            visits
+            for size_bytes in (index_bytes, self.size_bytes)
+            for visits in zipf_visits(keys, self.exponent, size_bytes, page_bytes, 1)
+        ]
 
     @property
     def value_lines(self) -> int:

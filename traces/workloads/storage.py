@@ -13,6 +13,8 @@ from .device import DeviceWorkload, QueueMemory, Touch, lines_in
 class Storage(DeviceWorkload):
     """Reads blocks from a disk as fast as the disk and the cores allow; nothing is dropped."""
 
+    device_kind = "disk"
+
     kind: str = "storage"
     bytes_per_second: Annotated[BytesPerSecond, within(1e3, 2e11, "1kB/s to 200GB/s")] = Field(
         alias="rate"
@@ -32,8 +34,8 @@ class Storage(DeviceWorkload):
             QueueMemory(
                 queues=cores,
                 descriptors=self.blocks_in_flight,
-                spare_buffers=0,
-                outgoing_buffers=0,
+                send_descriptors=0,
+                held_buffers=0,
                 least_pool_buffers=0,
                 buffer_lines=1 + self.data_lines,
                 headroom_lines=1,

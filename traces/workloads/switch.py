@@ -10,6 +10,7 @@ class Switch(Workload):
     """Owns the NIC queues of the forwarders that name it in `via`, and copies their packets."""
 
     does_io = True
+    usual_priority = "switch"
 
     kind: str = "switch"
     work_cycles: WorkCycles = Field(0, alias="work")

@@ -1,6 +1,7 @@
 """A recorded program as a workload."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import lru_cache, partial
@@ -13,13 +14,16 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from ...models import _native
 from ...models.parsing.settings import ExistingFile, any_case, within
-from ...models.parsing.units import KIB, NS_PER_SECOND, Count
+from ...models.parsing.units import NS_PER_SECOND, SMALL_PAGE_BYTES, Count
 from ...models.platform import Platform
 from ..files.detection import FORMATS, Format
 from ..files.reading import Hints, Reading, open_trace
-from ..workload import Mapping, SetCounts, StreamWorkload, l2_sets_of
+from ..workload import Mapping, SetCounts, StreamSetup, StreamWorkload, l2_sets_of
 
-_PAGE_BYTES = 4 * KIB
+_CHUNKS_AHEAD = 3
+_MOST_WARMING_CHUNKS = 16
+# Hot lines make L2 misses uneven, but hit the LLC. So many more move its miss ratio by a point.
+_L2_MISS_SLACK = 0.04
 _START_SLACK_LINES = 20_000  # a short start is uneven by chance, and is soon outweighed
 
 
@@ -73,34 +77,46 @@ class Trace(StreamWorkload):
         instructions_left = cycles / platform.core.cycles_per_instruction
         with self.open() as reading:
             for chunks, chunk in enumerate(reading.chunks, start=1):
-                pages = chunk.new_pages() * np.uint64(_PAGE_BYTES)
+                pages = chunk.new_pages() * np.uint64(SMALL_PAGE_BYTES)
                 for census, own_frames in zip(copies, frames, strict=True):
                     census.add(chunk, l2_sets_of(own_frames, pages, platform).tolist())
                 if chunks.bit_count() == 1:
                     misses = np.sum([census.misses for census in copies], axis=0)
-                    yield SetCounts(misses, least_kept=0, slack_lines=_START_SLACK_LINES)
+                    slack_lines = max(_START_SLACK_LINES, _L2_MISS_SLACK * misses.sum())
+                    yield SetCounts(misses, least_kept=0, slack_lines=slack_lines)
                 if (instructions_left := instructions_left - chunk.instructions) < 0:
                     break
         if (lines := np.sum([census.lines for census in copies], axis=0)).any():
             yield SetCounts(lines)
-            yield SetCounts(np.sum([census.misses for census in copies], axis=0))
+            misses = np.sum([census.misses for census in copies], axis=0)
+            yield SetCounts(misses, slack_lines=_L2_MISS_SLACK * misses.sum())
 
     def streams(
-        self, pages: _native.Pages, cores: int, key: int, sampled: bool
+        self, pages: _native.Pages, cores: int, key: int, setup: StreamSetup
     ) -> list[_native.Stream]:
         busy_cores = self._threads() if cores > 1 else 1
-        return [
-            _native.Replay(
-                reader=partial(next, self._passes() if core < busy_cores else iter(()), None),
-                pages=pages,
-                core=core,
-                cores=cores,
-                sampled=sampled,
-                loops=not self.ends,
-                extra_instructions_per_access=self.extra_instructions_per_access,
-            )
-            for core in range(cores)
-        ]
+        overlap = setup.overlap if self.loads_in_flight == 1 else None
+        with self.open() as reading:
+            translation = None if reading.physical else setup.translation
+        tlb = _native.Tlb(translation.page_bytes, *translation.entries) if translation else None
+
+        def play(core: int) -> Iterator[_native.Chunk | None]:
+            """A generator, so that a stream which is never started reads nothing."""
+            own_tlb, extra = tlb, self.extra_instructions_per_access
+            if tlb and (not self.ends or self.repeat > 1):
+                own_tlb = self._tlb_after_pass(_native.CoreView(core, cores, 0, None, tlb)) or tlb
+            yield from self._passes(partial(_native.CoreView, core, cores, extra, overlap, own_tlb))
+
+        def replay(core: int) -> _native.Stream:
+            chunks = play(core) if core < busy_cores else iter(())
+            return _native.Replay(partial(next, chunks, None), pages, setup.sampled, not self.ends)
+
+        return list(map(replay, range(cores)))
+
+    def overlap_basis(self) -> str:
+        with self.open() as reading:
+            recorded = any(chunk.has_dependences for chunk in islice(reading.chunks, 1))
+        return "recorded" if recorded and self.loads_in_flight == 1 else "assumed"
 
     @property
     def _hints(self) -> Hints:
@@ -112,13 +128,27 @@ class Trace(StreamWorkload):
     def _threads(self) -> int:
         return _count_threads(self.file, self._hints, self.file.stat().st_mtime_ns)
 
-    def _passes(self) -> Iterator[_native.Chunk | None]:
-        """Pass after pass, each ended by None. A thread decodes the next chunk meanwhile."""
+    def _tlb_after_pass(self, view: _native.CoreView) -> _native.Tlb | None:
+        """Which the next pass of a loop meets. None for a long pass, in which it hardly matters."""
+        with self.open() as reading:
+            for chunk in islice(reading.chunks, _MOST_WARMING_CHUNKS):
+                view.adapt(chunk)
+            return None if next(reading.chunks, None) else view.tlb()
+
+    def _passes(self, new_view: Callable[[], _native.CoreView]) -> Iterator[_native.Chunk | None]:
+        """Pass after pass, each ended by None. A thread decodes the next chunks meanwhile."""
+
+        def read(chunks: Iterator[_native.Chunk], view: _native.CoreView) -> _native.Chunk | None:
+            if chunk := next(chunks, None):
+                view.adapt(chunk)
+            return chunk
+
         for played in count(1):
             with self.open() as reading, ThreadPoolExecutor(1) as reader:
-                coming = reader.submit(next, reading.chunks, None)
-                while chunk := coming.result():
-                    coming = reader.submit(next, reading.chunks, None)
+                read_next = partial(reader.submit, read, reading.chunks, new_view())
+                coming = deque(read_next() for _ in range(_CHUNKS_AHEAD))
+                while chunk := coming.popleft().result():
+                    coming.append(read_next())
                     yield chunk
             if not self.ends or played == self.repeat:
                 yield None
