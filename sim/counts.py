@@ -1,6 +1,7 @@
 """The kernel's counts for a stretch of time, as one vector that can be added and scaled."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -12,22 +13,28 @@ Vector = NDArray[np.float64]
 COLUMN = {name: index for index, name in enumerate(_native.COUNTERS)}
 
 
+@dataclass(frozen=True)
+class CountedPort:
+    port: _native.Port
+    owner: int
+    domain: int
+    core: int | None = None  # None for a device
+    slices: Sequence[int] = ()  # that its memory is spread over
+    cpu: int | None = None
+
+
 class Ledger:
     """Takes counts from a fixed list of ports, and knows which part of the vector is whose."""
 
     def __init__(
-        self,
-        ports: Sequence[tuple[int, _native.Port]],
-        owners: int,
-        slices: int,
-        pollers: Collection[int],
+        self, ports: Sequence[CountedPort], owners: int, slices: int, pollers: Collection[int]
     ) -> None:
-        """Each port comes with its owner's id. `pollers` are the owners whose queues go on through
-        skipped time."""
-        self._ports = [port for _, port in ports]
+        """`pollers` are the owners whose queues go on through skipped time."""
+        self._ports = [each.port for each in ports]
         self._owners, self._parts = owners, slices + _native.STRIPES
-        self._queue_owners = np.array([owner for owner, port in ports if port.queues], np.intp)
-        self._ports_by_owner = np.eye(owners)[:, [owner for owner, _ in ports]]
+        self._port_owners = np.array([each.owner for each in ports], np.intp)
+        self._port_domains = np.array([each.domain for each in ports], np.intp)
+        self._queue_owners = self._port_owners[[port.queues for port in self._ports]]
         self._slices_start = len(ports) * len(COLUMN)
         self._evictions_start = (
             self._slices_start + len(ports) * self._parts * _native.SLICE_COUNTERS
@@ -36,7 +43,7 @@ class Ledger:
         self.polls = np.isin(np.arange(owners), list(pollers))
         self._stops_in_skips = np.ones(self._latencies_start)
         counters = self._stops_in_skips[: self._slices_start].reshape(-1, len(COLUMN))
-        counters[[owner in pollers for owner, _ in ports], COLUMN["instructions"] :] = 0
+        counters[self.polls[self._port_owners], COLUMN["instructions"] :] = 0
 
     def take(self) -> Vector:
         """What was counted since the last call."""
@@ -55,6 +62,19 @@ class Ledger:
         flat = self._by_owner(counts[self._slices_start : self._evictions_start], prod(shape))
         return flat.reshape(-1, *shape)
 
+    def by_port(self, counts: Vector) -> Vector:
+        """By port and COLUMN."""
+        return counts[: self._slices_start].reshape(-1, len(COLUMN))
+
+    def slices_by_port(self, counts: Vector) -> Vector:
+        """By port, slice and COLUMN, for those that a slice counts."""
+        parts = counts[self._slices_start : self._evictions_start]
+        return parts.reshape(-1, self._parts, _native.SLICE_COUNTERS)[:, : -_native.STRIPES]
+
+    def add_by_domain(self, counts: Vector, totals: Vector) -> None:
+        """To totals by domain, slice and COLUMN."""
+        np.add.at(totals, self._port_domains, self.slices_by_port(counts))
+
     def counters(self, counts: Vector) -> Vector:
         """By owner and COLUMN."""
         return self._by_owner(counts[: self._slices_start], len(COLUMN))
@@ -69,8 +89,6 @@ class Ledger:
         return total
 
     def _by_owner(self, part: Vector, width: int) -> Vector:
-        # einsum, since a matrix product would leave the order of the sums to the CPU.
-        totals: Vector = np.einsum(
-            "op,pc->oc", self._ports_by_owner, part.reshape(len(self._ports), width)
-        )
-        return totals
+        places = (self._port_owners[:, None] * width + np.arange(width)).ravel()
+        totals = np.bincount(places, part, self._owners * width).astype(np.float64, copy=False)
+        return totals.reshape(self._owners, width)

@@ -41,6 +41,10 @@ class Machine:
             "estimated_error": {name: max(each[name] for each in errors) for name in TOLERANCES},
         }
 
+    def slices(self) -> list[list[dict[str, int]]]:
+        """For the summary: by L3 domain and slice."""
+        return [domain for group in self._groups for domain in group.slices()]
+
     @property
     def awaits_traces(self) -> bool:
         return any(group.awaits_traces for group in self._groups)

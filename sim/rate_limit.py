@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..models import Allocation
 from ..models.parsing.units import LINE_BYTES, NS_PER_SECOND
@@ -37,7 +38,7 @@ class RateLimit:
 class RateLimits:
     """Those of one group of L3 domains."""
 
-    def __init__(self, sockets: Sequence[int], tenants: Mapping[str, SimTenant]) -> None:
+    def __init__(self, sockets: Sequence[int], tenants: Mapping[str, SimTenant[Any]]) -> None:
         self._sockets, self._tenants = sockets, tenants
         self._limits: list[RateLimit] = []
 

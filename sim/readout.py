@@ -100,6 +100,7 @@ class Readout:
             cycles=row["cycles"],
             stall_cycles=row["stall_cycles"],
             miss_stall_cycles=row["miss_stall_cycles"],
+            tlb_misses=row["tlb_misses"],
             llc_references=row["llc_hits"] + row["llc_misses"],
             llc_misses=row["llc_misses"],
             llc_occupancy_bytes=occupancy_bytes,

@@ -11,28 +11,27 @@ from ..models.keys import key_for
 from ..models.parsing.units import LINE_BYTES
 from ..models.platform import Platform
 from ..models.sample import Sample
-from ..models.slice_hash import slice_hash_for
-from ..traces.workloads.device import DeviceWorkload
-from ..traces.workloads.service import Service
-from ..traces.workloads.switch import Switch
-from .counts import Ledger, Vector
+from .counts import COLUMN, CountedPort, Ledger, Vector
 from .native_config import geometry_of, mba_delay_ns, timing_of
+from .owners import Owners
 from .rate_limit import RateLimits
 from .readout import Readout
 from .sampling.drift import Block
 from .sampling.error_estimate import ErrorEstimate
 from .sampling.sets import SetSample
 from .sampling.time_skipping import Cycles, Steadiness
-from .tenants.cpu_moves import on_cpus, reseat, switch_of
-from .tenants.io import DeviceTenant, SwitchTenant
-from .tenants.service import ServiceTenant
+from .slices import SliceLayout
+from .tenants.catalog import tenant_class_for
+from .tenants.cpu_moves import move_to_cpus, on_cpus
 from .tenants.spec import Program
-from .tenants.tenant import SimContext, SimTenant, StreamTenant
+from .tenants.tenant import SimContext
+from .thread_timing import ThreadTimings
 
 # Cores take turns in steps, which must stay well below the time in which a way turns over.
 _EXACT_STEP_NS, _LONGEST_STEP_NS = 10_000, 80_000
 _LONGEST_LOOK_WORK = 2_000_000  # some tens of milliseconds, after which Ctrl-C is heard
 _LONGEST_SKIP_NS = 1_000_000_000  # for the same reason, since queues go on
+_LEAST_ACCESSES = 2_000_000  # that a run simulates, since with fewer the errors of chance show
 _NO_DDIO = WayMask(0)
 
 
@@ -63,7 +62,7 @@ class SocketGroup:
         self.one_set_in = sample.one_set_in
         self.now_ns = self.sampled_at_ns = 0
         self._platform = platform
-        self.core_by_cpu = {
+        core_by_cpu = {
             cpu: index
             for cores in platform.limits().cores
             for index, core in enumerate(cores)
@@ -71,19 +70,29 @@ class SocketGroup:
         }
         self._shortcuts = shortcuts
         sets = sample.simulated(platform.l2.sets)
-        addresses = _native.AddressSpace(geometry_of(platform), slice_hash_for(platform.llc), sets)
+        addresses = _native.AddressSpace(geometry_of(platform), sets)
         self._engine = _native.Engine(
             addresses, timing_of(platform), _EXACT_STEP_NS, len(sockets), key_for(seed, sockets[0])
         )
         self.context = SimContext(
-            self._engine, addresses, self.one_set_in > 1, shortcuts.skips_time, platform
+            self._engine,
+            addresses,
+            self.one_set_in > 1,
+            shortcuts.skips_time,
+            platform,
+            SliceLayout(platform),
+            core_by_cpu,
         )
         self._sim_tenants = self.context.sim_tenants
-        self._owners: dict[str, int] = {}  # of tenants and devices, in the order of their ids
-        self._departed: list[str] = []
+        self._cpus_of_core = {
+            cpu: core for cores in platform.limits().cores for core in cores for cpu in core
+        }
+        self._owners = Owners()
+        self._slice_counts = np.zeros((len(sockets), platform.llc.slices, _native.SLICE_COUNTERS))
         self._classes: dict[tuple[str, int], tuple[WayMask, float]] = {}
         self._rate_limits = RateLimits(self.sockets, self._sim_tenants)
-        self._simulated_ns = 0
+        self._simulated_ns = self._looked_ns = 0  # since the last sample, and in all
+        self._simulated_accesses = 0.0
         self._estimate = ErrorEstimate()
         self._counts: Vector
         self._recount()
@@ -93,22 +102,21 @@ class SocketGroup:
         return any(r.program.workload.ends and not r.finished for r in self._sim_tenants.values())
 
     def start(self, program: Program) -> None:
-        tenant, workload, caches = program.tenant, program.workload, self._engine.caches
-        self._reuse_owners(program)
-        cores, switch = self._ports_for(program), switch_of(program)
+        tenant, caches = program.tenant, self._engine.caches
+        self._owners.arrive(program.owner_names, lambda: self._lines_held().sum(axis=0))
+        cores, switch = self._ports_for(program), program.workload.switch
         device = []
         if program.device:
-            name, socket = program.device[0], self.sockets.index(program.device[1])
-            parts = (caches.device(socket, *self._ids(name, part)) for part in range(2))
-            device = [_native.make_port(part, socket) for part in parts]
-        kind: type[SimTenant] = StreamTenant
-        if isinstance(workload, Service):
-            kind = ServiceTenant
-        elif workload.does_io:
-            kind = SwitchTenant if isinstance(workload, Switch) else DeviceTenant
-        self._sim_tenants[tenant.name] = kind(self.context, program, [], device)
+            name, domain = program.device[0], self.sockets.index(program.device[1])
+            parts = (caches.device(domain, *self._owners.class_and_id(name, n)) for n in range(2))
+            device = [_native.make_port(part, domain) for part in parts]
+        sim_tenant = tenant_class_for(type(program.workload))(self.context, program, device)
+        self._sim_tenants[tenant.name] = sim_tenant
         waits = switch is not None and not self._sim_tenants[switch].cores
-        self._sim_tenants[tenant.name].seat(program, [] if waits else cores)
+        sim_tenant.threads_on_core = self._threads_on_core(
+            program, {*self._busy_cpus(), *tenant.cpus}
+        )
+        sim_tenant.occupy(program, [] if waits else cores)
         self._recount()
 
     def change(self, program: Program) -> None:
@@ -122,19 +130,19 @@ class SocketGroup:
         if sim_tenant.cores:
             sim_tenant.change(program)
         else:
-            sim_tenant.seat(program, [])
+            sim_tenant.occupy(program, [])
         self._recount()
 
     def stop(self, name: str) -> None:
         """Its lines stay in the caches until they are evicted."""
         if (sim_tenant := self._sim_tenants.pop(name)).cores:
             sim_tenant.stop()
-        self._departed += _owner_names(sim_tenant.program)
+        self._owners.depart(sim_tenant.program.owner_names)
         self._classes.clear()
         self._recount()
 
     def allocate(self, allocation: Allocation) -> None:
-        if reseat(self._sim_tenants, allocation, self._ports_for):
+        if move_to_cpus(self._sim_tenants, allocation, self._ports_for):
             self._recount()
         for name, sim_tenant in self._sim_tenants.items():
             program, group = sim_tenant.program, allocation.group_of(name)
@@ -142,13 +150,12 @@ class SocketGroup:
             self._set_class(name, 0, program.tenant.socket, group.mask, delay_ns)
             for core in sim_tenant.cores:
                 core.mba_delay_ns = delay_ns
-            if program.device and isinstance(program.workload, DeviceWorkload):
-                (device, socket), ddio = program.device, program.workload.ddio
-                mask = (
-                    _NO_DDIO if ddio.mode == "off" else ddio.mask or allocation.sockets[socket].ddio
-                )
-                self._set_class(device, 0, socket, mask)
-                self._set_class(device, 1, socket, _NO_DDIO if ddio.mode == "headers" else mask)
+            if program.device and (wiring := program.workload.device):
+                device, socket = program.device
+                mask = wiring.ddio_mask or allocation.sockets[socket].ddio
+                self._set_class(device, 0, socket, _NO_DDIO if wiring.ddio_mode == "off" else mask)
+                caches_payload = wiring.ddio_mode not in ("off", "headers")
+                self._set_class(device, 1, socket, mask if caches_payload else _NO_DDIO)
         if self._rate_limits.enforce(allocation):
             self._unsettle()
 
@@ -156,19 +163,19 @@ class SocketGroup:
         self, socket: int, imported_bytes_per_ns: float, remote_ns: Mapping[str, float]
     ) -> None:
         """`remote_ns` is the latency of each tenant whose memory is on another socket."""
-        _native.import_traffic(self._engine, self.sockets.index(socket), imported_bytes_per_ns)
+        self._engine.import_traffic(self.sockets.index(socket), imported_bytes_per_ns)
         for name, sim_tenant in self._sim_tenants.items():
             for core in sim_tenant.cores:
-                _native.set_remote_memory(core, remote_ns.get(name, 0))
+                core.remote_memory_ns = remote_ns.get(name, 0)
 
     def enrol(self, name: str) -> tuple[int, int]:
         """A class and an owner, for something that is about to act on the caches by itself."""
-        ids = self._ids(name, 0)
+        ids = self._owners.class_and_id(name)
         self._recount()
         return ids
 
     def owner_id(self, name: str) -> int | None:
-        return self._owners.get(name)
+        return self._owners.ids.get(name)
 
     def advance(self, until_ns: int, tick: Callable[[], None], until_traces_end: bool) -> None:
         """`tick` is called every few tens of milliseconds, and may raise to stop."""
@@ -183,16 +190,18 @@ class SocketGroup:
             elif skippable_ns > 0:
                 self._skip(min(left_ns, skippable_ns, _LONGEST_SKIP_NS))
             else:
-                self._look(int(min(left_ns, self._steadiness.longest_look_ns())))
+                limits = self._steadiness.longest_look_ns(), self._thread_timings.longest_look_ns()
+                self._look(int(min(left_ns, *limits)))
             if sum(each.elapse(self.now_ns - from_ns) for each in sim_tenants):
                 self._unsettle()
             tick()
         if self.now_ns > max(started_ns, self._shortcuts.warmup_ns):
-            running = (n for each in self._sim_tenants.values() for n in _owner_names(each.program))
-            owners = {name: self._owners[name] for name in running}
+            running = (n for each in self._sim_tenants.values() for n in each.program.owner_names)
+            owners = {name: self._owners.ids[name] for name in running}
             self._estimate.add(
                 self._ledger, self._counts - counted, owners, self.now_ns - started_ns
             )
+            self._ledger.add_by_domain(self._counts - counted, self._slice_counts)
 
     def catch_up(self, until_ns: int, tick: Callable[[], None]) -> None:
         """Passes time for which another group has given the samples."""
@@ -202,19 +211,36 @@ class SocketGroup:
                 self.sample()
 
     def needed_sample(self) -> int | None:
-        """A finer sample of the sets, if this one's error would end outside a tolerance."""
+        """A finer sample of the sets, if this one's error would end outside a tolerance, or if the
+        run is so short that more sets cost next to nothing."""
         run_ns = self._shortcuts.duration_ns or self.now_ns
         share_done = self._estimate.elapsed_ns / max(run_ns - self._shortcuts.warmup_ns, 1)
         needed = self._estimate.needed_sample(self.one_set_in, min(share_done, 1))
+        if (
+            self._shortcuts.duration_ns
+            and self._simulated_accesses
+            and self.now_ns == self._looked_ns >= run_ns / 8
+        ):
+            every_access = self._simulated_accesses * self.one_set_in * run_ns / self.now_ns
+            while needed > 1 and every_access / needed < _LEAST_ACCESSES / 2:
+                needed //= 2
         return needed if needed < self.one_set_in else None
 
     def estimated_errors(self) -> dict[str, float]:
         return self._estimate.errors(self.one_set_in)
 
+    def slices(self) -> list[list[dict[str, int]]]:
+        """By domain and slice: what it holds now, and its lookups after warm-up."""
+        held_bytes = self._engine.slice_occupancy() * self.one_set_in * LINE_BYTES
+        hits, misses = (self._slice_counts[..., first::2].sum(axis=2) for first in (0, 1))
+        table = np.stack([held_bytes.reshape(hits.shape), hits, misses], axis=2).round()
+        names = "occupancy_bytes", "hits", "misses"
+        return [[dict(zip(names, map(int, row), strict=True)) for row in rows] for rows in table]
+
     def sample(self) -> Sample:
         """What happened since the last call."""
         elapsed_ns = self.now_ns - self.sampled_at_ns
-        readout = Readout(self._ledger, self._counts, self._owners, elapsed_ns, self._platform)
+        readout = Readout(self._ledger, self._counts, self._owners.ids, elapsed_ns, self._platform)
         sample = readout.sample(
             [sim_tenant.program for sim_tenant in self._sim_tenants.values()],
             self.sockets,
@@ -242,10 +268,17 @@ class SocketGroup:
         self._counts += counts
         self.now_ns += time_ns
         self._simulated_ns += time_ns
+        self._looked_ns += time_ns
         counters = self._ledger.counters(counts)
-        self._rate_limits.follow(counters, self._owners, time_ns)
+        self._simulated_accesses += counters[:, COLUMN["simulated_accesses"]].sum()
+        self._rate_limits.follow(counters, self._owners.ids, time_ns)
+        halted = set(self._thread_timings.halted_cpus)
+        self._thread_timings.follow(self._ledger, counts, time_ns)
         passes = self._passes()
-        if len(passes) < playing:
+        if halted != self._thread_timings.halted_cpus:
+            self._share_cores(self._busy_cpus() - self._thread_timings.halted_cpus)
+            self._unsettle()
+        elif len(passes) < playing:
             self._unsettle()
         else:
             evictions = self._ledger.evictions(counts)
@@ -254,60 +287,67 @@ class SocketGroup:
             self._steadiness.add(look, passes)
 
     def _lines_held(self) -> Vector:
-        owners = len(self._owners)  # an empty way counts as owner 0's, even where there is none
-        return self._engine.occupancy(max(owners, 1)).reshape(2, -1)[:, :owners] * self.one_set_in
+        owners = len(self._owners.ids)
+        return self._engine.occupancy(owners).reshape(2, owners) * self.one_set_in
 
     def _passes(self) -> list[int]:
         return [passes for each in self._replaying for passes in each.passes]
 
     def _ports_for(self, program: Program) -> list[_native.Port]:
         tenant, caches = program.tenant, self._engine.caches
-        socket, ids = self.sockets.index(tenant.socket), self._ids(tenant.name, 0)
-        threads = (caches.thread(socket, self.core_by_cpu[cpu], *ids) for cpu in tenant.cpus)
+        socket, ids = self.sockets.index(tenant.socket), self._owners.class_and_id(tenant.name)
+        threads = (
+            caches.thread(socket, self.context.core_by_cpu[cpu], *ids) for cpu in tenant.cpus
+        )
         return [_native.make_port(thread, socket) for thread in threads]
 
-    def _reuse_owners(self, program: Program) -> None:
-        """Takes over the ids of those who left and have no line left, since the books grow with
-        the square of the ids, and a run may see thousands of jobs."""
-        names = _owner_names(program)
-        self._departed = [name for name in self._departed if name not in names]
-        lines = self._lines_held().sum(axis=0) if self._departed else np.zeros(0)
-        drained = [name for name in self._departed if not lines[self._owners[name]]]
-        heirs = dict(zip(drained, (n for n in names if n not in self._owners), strict=False))
-        self._departed = [name for name in self._departed if name not in heirs]
-        self._owners = {heirs.get(name, name): owner for name, owner in self._owners.items()}
+    def _busy_cpus(self) -> set[int]:
+        return {cpu for each in self._sim_tenants.values() for cpu in each.cpus}
 
-    def _ids(self, name: str, part: int) -> tuple[int, int]:
-        """A class and an owner. The validator enforces the class limit, so the kernel can give
-        each owner classes of its own: two, for a device's headers and payload."""
-        owner = self._owners.setdefault(name, len(self._owners))
-        return 2 * owner + part, owner
+    def _threads_on_core(self, program: Program, busy_cpus: set[int]) -> int:
+        cpus = program.tenant.cpus
+        siblings = {each for cpu in cpus for each in self._cpus_of_core[cpu] if each != cpu}
+        return 2 if siblings & busy_cpus else 1
+
+    def _share_cores(self, busy_cpus: set[int]) -> None:
+        for each in self._sim_tenants.values():
+            if each.cores:
+                each.share_cores(self._threads_on_core(each.program, busy_cpus))
 
     def _set_class(
         self, name: str, part: int, socket: int, mask: WayMask, delay_ns: float = 0
     ) -> None:
         if self._classes.get((name, part)) != (mask, delay_ns):
             self._classes[name, part] = mask, delay_ns
-            service_class = self._ids(name, part)[0]
+            service_class = self._owners.class_and_id(name, part)[0]
             self._engine.caches.set_mask(self.sockets.index(socket), service_class, mask.bits)
             self._unsettle()
 
     def _recount(self) -> None:
         self._replaying = [each for each in self._sim_tenants.values() if each.passes]
-        ports, pollers = [], set()
+        ports, pollers, ids = [], set(), self._owners.ids
+        self._share_cores(self._busy_cpus())
         for name, sim_tenant in self._sim_tenants.items():
-            ports += [(self._owners[name], core) for core in sim_tenant.cores]
-            if device := sim_tenant.program.device:
-                ports += [(self._owners[device[0]], part) for part in sim_tenant.device]
+            program = sim_tenant.program
+            domain = self.sockets.index(program.tenant.socket)
+            for thread, port in enumerate(sim_tenant.cores):
+                cpu, slices = program.tenant.cpus[thread], sim_tenant.slices_of(thread)
+                core = self.context.core_by_cpu[cpu]
+                ports.append(CountedPort(port, ids[name], domain, core, slices, cpu))
+            if program.device:
+                owner, domain = ids[program.device[0]], self.sockets.index(program.device[1])
+                ports += [CountedPort(part, owner, domain) for part in sim_tenant.device]
             if sim_tenant.polls:
-                pollers |= {self._owners[each] for each in _owner_names(sim_tenant.program)}
-        self._ledger = Ledger(ports, len(self._owners), self._platform.llc.slices, pollers)
+                pollers |= {ids[each] for each in program.owner_names}
+        self._ledger = Ledger(ports, len(ids), self._platform.llc.slices, pollers)
+        self._thread_timings = ThreadTimings(self._platform, self.context.layout, ports)
         self._counts = self._ledger.take()
         self._unsettle()
 
     def _unsettle(self) -> None:
         sim_tenants = self._sim_tenants.values()
         self._engine.note_change()
+        self._thread_timings.note_change()
         for sim_tenant in sim_tenants:
             sim_tenant.note_change()
         l2, llc = self._platform.l2, self._platform.llc
@@ -325,7 +365,3 @@ class SocketGroup:
         self._engine.step_ns = min(
             _EXACT_STEP_NS * (1 if shares else self.one_set_in), _LONGEST_STEP_NS
         )
-
-
-def _owner_names(program: Program) -> list[str]:
-    return [program.tenant.name, *([program.device[0]] if program.device else [])]

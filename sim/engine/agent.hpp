@@ -4,27 +4,11 @@
 #include <cstring>
 
 #include "models/kernel/hierarchy.hpp"
+#include "sim/engine/counters.hpp"
 #include "sim/engine/region.hpp"
 #include "sim/engine/timing.hpp"
 
 namespace waylab {
-
-// Counted beside the kernel's events. sim/counts.py reads both by the names in bindings.cpp.
-enum Progress : unsigned {
-  kInstructions,
-  kCycles,
-  kBusyCycles,  // those spent on operations
-  kStallCycles,
-  kMissStallCycles,
-  kAccesses,
-  kOperations,
-  kOperationCycles,  // summed over operations, waiting included
-  kOffered,
-  kDrops,
-  kRingFill,  // summed over arrivals
-  kSimulatedAccesses,
-  kProgressCounters,
-};
 
 // Latencies from 1 ns up, in 32 buckets an octave: a float's exponent and top five mantissa bits.
 struct LatencyBuckets {
@@ -43,11 +27,9 @@ struct LatencyBuckets {
 };
 
 // A hardware thread or a device, as the engine sees it.
-struct Port {
+struct Port : ThreadTiming {
   Requester requester;
-  unsigned socket;
-  double mba_delay_ns = 0;
-  double remote_memory_ns = 0;  // the latency of its memory, if that is on another socket
+  unsigned domain;
   std::array<double, kProgressCounters> progress{};
   std::vector<double> latencies{};  // by bucket, where operations queue
 };
@@ -67,17 +49,21 @@ struct World {
 
   Stalls stalls(const Port& port, double loads_in_flight, double work_cycles) const {
     const double memory_ns = port.remote_memory_ns ? port.remote_memory_ns
-                                                   : memories[memory_of(port.socket)].latency_ns();
-    return {timing, memory_ns, port.mba_delay_ns, loads_in_flight, work_cycles};
+                                                   : memories[memory_of(port.domain)].latency_ns();
+    return {timing, port, memory_ns, loads_in_flight, work_cycles};
+  }
+
+  double cycles_per_instruction(const Port& port) const {
+    return timing.cycles_per_instruction * port.issue_slowdown;
   }
 
   // Returns the cycles for which memory holds a device up, over the accesses that `transfer` makes.
   template <class Transfer>
   double wait_for_memory(const Port& device, Transfer transfer) {
-    const double& lines = device.requester.socket->memory_lines;
+    const double& lines = device.requester.domain->memory_lines;
     const double before = lines;
     transfer();
-    return memories[memory_of(device.socket)].carry_for_device(lines - before) *
+    return memories[memory_of(device.domain)].carry_for_device(lines - before) *
            timing.cycles_per_ns;
   }
 };

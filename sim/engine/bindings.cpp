@@ -7,15 +7,6 @@
 namespace waylab {
 namespace {
 
-// Event and then Progress, in their order.
-constexpr std::array<const char*, kEvents + kProgressCounters> kCounterNames = {
-    "llc_hits",          "llc_misses",      "dma_write_hits", "dma_write_misses",
-    "dma_read_hits",     "dma_read_misses", "memory_reads",   "memory_writes",
-    "instructions",      "cycles",          "busy_cycles",    "stall_cycles",
-    "miss_stall_cycles", "accesses",        "operations",     "operation_cycles",
-    "offered",           "drops",           "ring_fill",      "simulated_accesses"};
-static_assert(kCounterNames.back() != nullptr);
-
 using Ports = std::vector<std::shared_ptr<Port>>;
 
 // Empties the books into one array: each port's counters, those by slice and stripe, its evictions
@@ -25,39 +16,32 @@ Array<double> take_counts(const Ports& ports, size_t owners) {
   const auto take = [&](auto& values) {
     for (double& value : values) counts.push_back(std::exchange(value, 0));
   };
+  std::vector<Events> parts;
   for (const auto& port : ports) {
-    take(port->requester.events);
+    Requester& who = port->requester;
+    Events total{};
+    std::array<Events, kStripes> by_stripe{};
+    for (auto& stripes : who.slice_events) {
+      Events& in_slice = parts.emplace_back();
+      for (unsigned stripe = 0; stripe < kStripes; ++stripe)
+        for (unsigned event = 0; event < kEvents; ++event) {
+          const double count = std::exchange(stripes[stripe][event], 0);
+          for (Events* sum : {&total, &in_slice, &by_stripe[stripe]}) (*sum)[event] += count;
+        }
+    }
+    parts.insert(parts.end(), by_stripe.begin(), by_stripe.end());
+    take(total);
+    counts.push_back(std::exchange(who.memory_reads, 0));
+    counts.push_back(std::exchange(who.memory_writes, 0));
     take(port->progress);
   }
-  for (const auto& port : ports) {
-    for (auto& events : port->requester.slice_events) take(events);
-    for (auto& events : port->requester.stripe_events) take(events);
-  }
+  for (Events& events : parts) take(events);
   for (const auto& port : ports) {
     port->requester.evicted_by_owner.resize(owners);
     take(port->requester.evicted_by_owner);
   }
   for (const auto& port : ports) take(port->latencies);
   return to_array(counts);
-}
-
-// The sources of a run of loads and stores, for holding `perform_all` to `perform`.
-std::vector<Source> access_all(Hierarchy& caches, Requester& who,
-                               const std::vector<std::tuple<Tag, uint32_t, bool>>& accesses) {
-  std::vector<Request> requests;
-  for (const auto& [tag, home, write] : accesses) {
-    if (!tag || tag >= kSharedTag || home >= caches.geometry().llc_sets() || !who.l2)
-      throw std::invalid_argument("no such line");
-    requests.push_back({{tag, home}, write ? Operation::store : Operation::load, 0, {}});
-  }
-  const size_t count = std::min(requests.size(), kMostRequests);
-  requests.resize(count + kLookahead);
-  with_best_isa([&](auto isa) {
-    caches.perform_all<decltype(isa)>(who, requests.data(), requests.data() + count, true);
-  });
-  std::vector<Source> sources;
-  for (size_t index = 0; index < count; ++index) sources.push_back(requests[index].source);
-  return sources;
 }
 
 void bind_addresses(py::module_& module) {
@@ -68,21 +52,29 @@ void bind_addresses(py::module_& module) {
       .value("giant", PageSize::giant)
       .value("physical", PageSize::physical);
   py::class_<Frames>(module, "Frames")
-      .def(py::init<uint64_t, PageSize, uint64_t>(), "key"_a, "page_size"_a, "size_bytes"_a)
+      .def(py::init<uint64_t, PageSize, uint64_t, std::vector<uint32_t>, uint32_t>(), "key"_a,
+           "page_size"_a, "size_bytes"_a, "colours"_a = std::vector<uint32_t>(),
+           "colour_count"_a = 1)
       .def("physical", [](const Frames& frames, const Array<uint64_t>& offsets) {
         return map_addresses<uint64_t>(offsets, [&](uint64_t at) { return frames.physical(at); });
       });
   py::class_<AddressSpace, std::shared_ptr<AddressSpace>>(module, "AddressSpace")
-      .def(py::init<const Geometry&, SliceHash, std::vector<bool>>());
+      .def(py::init<const Geometry&, std::vector<bool>>());
+  py::class_<SliceSpread, std::shared_ptr<SliceSpread>>(module, "SliceSpread")
+      .def(py::init<SliceHash, const std::vector<uint8_t>&>(), "hash"_a, "slices"_a);
   py::class_<Region, Pages, std::shared_ptr<Region>>(module, "Region")
-      .def(py::init<std::shared_ptr<AddressSpace>, Frames, bool, unsigned>(), "space"_a, "frames"_a,
-           "shared"_a, "first_slice"_a = 0)
+      .def(py::init<std::shared_ptr<AddressSpace>, Frames, bool, std::shared_ptr<SliceSpread>>(),
+           "space"_a, "frames"_a, "shared"_a, "spread"_a)
       .def("grow", &Region::grow, "frames"_a, "size_bytes"_a);
 }
 
 void bind_agents(py::module_& module) {
   py::class_<Port, std::shared_ptr<Port>>(module, "Port")
       .def_readwrite("mba_delay_ns", &Port::mba_delay_ns)
+      .def_readwrite("remote_memory_ns", &Port::remote_memory_ns)
+      .def_readwrite("llc_extra_cycles", &Port::llc_extra_cycles)
+      .def_readwrite("issue_slowdown", &Port::issue_slowdown)
+      .def_readwrite("window_share", &Port::window_share)
       .def_property_readonly("queues", [](const Port& port) { return !port.latencies.empty(); });
   py::class_<StreamCore, Agent, std::shared_ptr<StreamCore>>(module, "StreamCore")
       .def(py::init<const World&, std::shared_ptr<Port>, std::shared_ptr<Region>,
@@ -92,18 +84,27 @@ void bind_agents(py::module_& module) {
 }
 
 void bind_queues(py::module_& module) {
+  py::class_<BufferPool, std::shared_ptr<BufferPool>>(module, "BufferPool")
+      .def(py::init<const Region&, const std::vector<uint32_t>&, size_t>(), "region"_a,
+           "buffer_lines"_a, "usual_buffers"_a);
+  py::enum_<Ring::Buffers>(module, "RingBuffers")
+      .value("posted", Ring::Buffers::posted)
+      .value("taken", Ring::Buffers::taken)
+      .value("carried", Ring::Buffers::carried);
   py::class_<Ring, std::shared_ptr<Ring>>(module, "Ring")
-      .def(py::init<std::shared_ptr<Region>, uint32_t, uint32_t, const std::vector<uint32_t>&,
-                    uint32_t>(),
-           "region"_a, "descriptors"_a, "first_line"_a, "buffer_lines"_a, "headroom_lines"_a);
+      .def(py::init<std::shared_ptr<Region>, uint32_t, uint32_t, std::shared_ptr<BufferPool>,
+                    Ring::Buffers, uint32_t>(),
+           "region"_a, "descriptors"_a, "first_line"_a, "pool"_a, "buffers"_a, "headroom_lines"_a);
   py::class_<DeviceQueue, std::shared_ptr<DeviceQueue>>(module, "DeviceQueue")
-      .def(py::init<const World&, std::shared_ptr<Port>, std::shared_ptr<Port>, Ports, bool>(),
-           "world"_a, "headers"_a, "payload"_a, "reporters"_a, "waits"_a)
+      .def(py::init<const World&, std::shared_ptr<Port>, std::shared_ptr<Port>, Ports, bool,
+                    uint32_t>(),
+           "world"_a, "headers"_a, "payload"_a, "reporters"_a, "waits"_a, "held_buffers"_a)
       .def("set_traffic", &DeviceQueue::set_traffic);
   py::class_<FlowTable>(module, "FlowTable")
-      .def(py::init<std::shared_ptr<Region>, uint32_t, uint32_t, uint32_t, uint32_t, bool>(),
-           "region"_a, "first_flow"_a, "flows"_a, "first_entry_line"_a, "entry_lines"_a,
-           "writes"_a);
+      .def(py::init<std::shared_ptr<Region>, uint32_t, uint32_t, uint32_t, uint32_t, bool, double,
+                    uint32_t>(),
+           "region"_a, "first_flow"_a, "flows"_a, "first_entry_line"_a, "entry_lines"_a, "writes"_a,
+           "work_cycles"_a, "cached_flows"_a);
   module.attr("FLOWS_PER_BUCKET") = FlowTable::kFlowsPerBucket;
   py::class_<Treatment>(module, "Treatment")
       .def(py::init<uint32_t, double, std::vector<FlowTable>>(), "touched_lines"_a, "work_cycles"_a,
@@ -127,16 +128,17 @@ void bind_engine(py::module_& module) {
   py::class_<Agent, std::shared_ptr<Agent>>(module, "Agent")
       .def_readonly("finished", &Agent::finished);
   py::class_<Timing>(module, "Timing")
-      .def(py::init<double, double, double, double, double, double, double, double, double,
-                    LatencyCurve, double, double, double, double, unsigned>(),
+      .def(py::init<double, double, double, double, double, double, double, double, double, double,
+                    double, double, LatencyCurve, double, double, double, double, unsigned>(),
            "cycles_per_ns"_a, "cycles_per_instruction"_a, "l2_cycles"_a, "llc_cycles"_a,
            "peer_l2_cycles"_a, "hidden_cycles"_a, "other_socket_ns"_a, "reads_in_flight"_a,
-           "prefetches_in_flight"_a, "loaded_latency"_a, "pause_gap_ns"_a, "pause_ns"_a,
-           "send_packet_ns"_a, "send_line_ns"_a, "domains_per_memory"_a);
+           "prefetches_in_flight"_a, "misprediction_cycles"_a, "tlb_refill_cycles"_a,
+           "walk_cycles"_a, "loaded_latency"_a, "pause_gap_ns"_a, "pause_ns"_a, "send_packet_ns"_a,
+           "send_line_ns"_a, "domains_per_memory"_a);
   py::class_<World>(module, "World");
   py::class_<Engine>(module, "Engine")
       .def(py::init<std::shared_ptr<AddressSpace>, const Timing&, int64_t, unsigned, uint64_t>(),
-           "addresses"_a, "timing"_a, "step_ns"_a, "sockets"_a, "seed"_a)
+           "addresses"_a, "timing"_a, "step_ns"_a, "domains"_a, "seed"_a)
       .def_property_readonly("caches", [](Engine& engine) { return &engine.world.caches; })
       .def_readonly("world", &Engine::world)
       .def("add", &Engine::add)
@@ -146,6 +148,12 @@ void bind_engine(py::module_& module) {
       .def("skip", &Engine::skip, py::call_guard<py::gil_scoped_release>(), "duration_ns"_a)
       .def("note_change", [](Engine& engine) { ++engine.world.changes; })
       .def_readwrite("step_ns", &Engine::step_ns)
+      .def("import_traffic",
+           [](Engine& engine, unsigned domain, double bytes_per_ns) {
+             World& world = engine.world;
+             world.memories.at(world.memory_of(domain)).imported_bytes_per_ns = bytes_per_ns;
+           })
+      .def("slice_occupancy", [](Engine& engine) { return to_array(engine.slice_occupancy()); })
       .def("occupancy",
            [](Engine& engine, size_t owners) { return to_array(engine.occupancy(owners)); });
 }
@@ -157,13 +165,12 @@ void bind_sim(py::module_& module) {
   bind_engine(module);
   bind_agents(module);
   bind_queues(module);
-  module.attr("SLICE_COUNTERS") = unsigned{kSliceEvents};
+  module.attr("SLICE_COUNTERS") = unsigned{kEvents};
   module.attr("STRIPES") = kStripes;
   module.attr("COUNTERS") = kCounterNames;
-  module.def("access_all", &access_all, "caches"_a, "who"_a, "tags_homes_writes"_a);
   module.def("take_counts", &take_counts, "ports"_a, "owners"_a);
-  module.def("make_port", [](Requester requester, unsigned socket) {
-    return std::make_shared<Port>(Port{std::move(requester), socket});
+  module.def("make_port", [](Requester requester, unsigned domain) {
+    return std::make_shared<Port>(Port{{}, std::move(requester), domain});
   });
   std::vector<double> middles_ns(LatencyBuckets::kCount);
   for (unsigned bucket = 0; bucket < middles_ns.size(); ++bucket)

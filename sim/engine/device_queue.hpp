@@ -10,13 +10,15 @@ class DeviceQueue {
  public:
   // A device is two ports, so that headers and payload can have different DDIO masks. `reporters`
   // are the cores whose tenants count these packets as theirs. A device that `waits` holds back
-  // while its ring is full, as a disk does; a NIC drops.
+  // while its ring is full, as a disk does; a NIC drops. Its driver frees no sent buffer until more
+  // than `held_buffers` are in the send ring.
   DeviceQueue(const World& world, std::shared_ptr<Port> headers, std::shared_ptr<Port> payload,
-              std::vector<std::shared_ptr<Port>> reporters, bool waits)
+              std::vector<std::shared_ptr<Port>> reporters, bool waits, uint32_t held_buffers)
       : headers_(std::move(headers)),
         payload_(std::move(payload)),
         reporters_(std::move(reporters)),
         waits_(waits),
+        held_buffers_(held_buffers),
         next_arrival_cycles_(world.now_cycles),
         writes_(Operation::dma_write, world),
         reads_(Operation::dma_read, world) {
@@ -37,9 +39,7 @@ class DeviceQueue {
   Port& port() const { return *headers_; }
 
   void delay(double cycles) {
-    for (double* clock :
-         {&next_arrival_cycles_, &free_cycles_, &sending_from_cycles_, &sent_cycles_})
-      *clock += cycles;
+    for (double* clock : {&next_arrival_cycles_, &free_cycles_, &sent_cycles_}) *clock += cycles;
   }
 
   [[gnu::noinline, gnu::flatten]] void receive(World& world, Ring& ring, double until_cycles) {
@@ -62,36 +62,44 @@ class DeviceQueue {
     if (ring.full() && next_arrival_cycles_ <= until_cycles) overflow(world, until_cycles);
   }
 
-  // A queue sends one burst while its core prepares the next, and no more: then the core waits.
-  double takes_more_cycles() const { return sending_from_cycles_; }
-
-  void transmit(World& world, Ring& ring, double at_cycles) {
-    uint32_t lines = 0;
-    double wait_cycles = 0;
-    for (uint32_t position = 0; position < ring.size(); ++position) {
-      wait_cycles += transfer(world, reads_, ring, position);
-      lines += ring[position].lines;
-    }
-    const Timing& timing = world.timing;
-    const double sending_ns = ring.size() * timing.send_packet_ns + lines * timing.send_line_ns;
-    sending_from_cycles_ = std::max(at_cycles, sent_cycles_);
-    sent_cycles_ = sending_from_cycles_ + std::max(sending_ns * timing.cycles_per_ns, wait_cycles);
-    complete(world, ring, ring.size(), sent_cycles_);
-    ring.pop(ring.size());
+  // When the send ring has room for so many more packets. Until then the core waits.
+  double has_room_cycles(const Ring& ring, uint32_t packets) const {
+    const uint32_t needed = ring.size() + packets;
+    return needed > ring.capacity() ? ring[needed - ring.capacity() - 1].ready_cycles : 0;
   }
 
-  // Of the ring's oldest packets.
-  void complete(const World& world, Ring& ring, uint32_t packets, double at_cycles) {
-    const float ns_per_cycle = 1 / float(world.timing.cycles_per_ns);
+  uint32_t unsent_packets(const Ring& ring) const { return ring.size() - read_packets_; }
+
+  // Gives the ring's packets from `first` on their turns on the wire.
+  void transmit(const World& world, Ring& ring, uint32_t first, double at_cycles) {
+    const Timing& timing = world.timing;
+    for (uint32_t position = first; position < ring.size(); ++position) {
+      Packet& packet = ring[position];
+      sent_cycles_ = std::max(at_cycles, sent_cycles_) + sending_cycles(timing, packet);
+      packet.ready_cycles = sent_cycles_ - kReadAheadNs * timing.cycles_per_ns;
+      complete(world, packet, sent_cycles_);
+    }
+  }
+
+  // Reads the packets whose turn has come, and frees the buffers that the driver does not hold.
+  void send_due(World& world, Ring& ring, double until_cycles) {
+    double wait_cycles = 0;
+    for (; read_packets_ < ring.size() && ring[read_packets_].ready_cycles <= until_cycles;
+         ++read_packets_)
+      wait_cycles += transfer(world, reads_, ring, read_packets_) -
+                     sending_cycles(world.timing, ring[read_packets_]);
+    sent_cycles_ += std::max(wait_cycles, 0.0);
+    for (; read_packets_ && ring.size() > held_buffers_; --read_packets_)
+      ring.pool().give_back(ring.pop());
+  }
+
+  void complete(const World& world, const Packet& packet, double at_cycles) {
+    const double latency_cycles = at_cycles - packet.arrival_cycles;
+    const unsigned bucket = LatencyBuckets::of(latency_cycles / world.timing.cycles_per_ns);
     for (const auto& port : reporters_) {
-      double summed_cycles = 0;
-      for (uint32_t position = 0; position < packets; ++position) {
-        const double latency_cycles = at_cycles - ring[position].arrival_cycles;
-        summed_cycles += latency_cycles;
-        ++port->latencies[LatencyBuckets::of(float(latency_cycles) * ns_per_cycle)];
-      }
-      port->progress[kOperations] += packets;
-      port->progress[kOperationCycles] += summed_cycles;
+      ++port->latencies[bucket];
+      ++port->progress[kOperations];
+      port->progress[kOperationCycles] += latency_cycles;
     }
   }
 
@@ -106,8 +114,13 @@ class DeviceQueue {
     AccessKind descriptor, header, payload;
   };
 
-  static constexpr double kBufferNs = 20'000;  // of arrivals that the device itself can hold
+  static constexpr double kBufferNs = 20'000;    // of arrivals that the device itself can hold
+  static constexpr double kReadAheadNs = 4'000;  // by which it reads a packet before it has left
   static constexpr double kAveragingLines = 1 << 16;
+
+  static double sending_cycles(const Timing& timing, const Packet& packet) {
+    return (timing.send_packet_ns + packet.lines * timing.send_line_ns) * timing.cycles_per_ns;
+  }
 
   // Returns the cycles for which overloaded memory holds the device up.
   double transfer(World& world, Kinds& kinds, Ring& ring, uint32_t position) {
@@ -152,9 +165,10 @@ class DeviceQueue {
   std::shared_ptr<Port> headers_, payload_;
   std::vector<std::shared_ptr<Port>> reporters_;
   bool waits_;
+  uint32_t held_buffers_, read_packets_ = 0;  // the second are at the head of the send ring
   std::shared_ptr<Traffic> traffic_;
   double period_packets_ = 1;
-  double next_arrival_cycles_, sending_from_cycles_ = 0, sent_cycles_ = 0;
+  double next_arrival_cycles_, sent_cycles_ = 0;
   double free_cycles_ = 0, mean_wait_cycles_ = 0;  // the second is for each line
   Kinds writes_, reads_;
 };

@@ -8,9 +8,9 @@ namespace waylab {
 class Engine {
  public:
   Engine(std::shared_ptr<AddressSpace> addresses, const Timing& timing, int64_t step_ns,
-         unsigned sockets, uint64_t seed)
-      : world{Hierarchy(addresses->simulated, sockets, seed), addresses, timing,
-              std::vector<Memory>(sockets / timing.domains_per_memory,
+         unsigned domains, uint64_t seed)
+      : world{Hierarchy(addresses->simulated, domains, seed), addresses, timing,
+              std::vector<Memory>(domains / timing.domains_per_memory,
                                   Memory(timing.loaded_latency))},
         step_ns(step_ns) {}
 
@@ -47,20 +47,46 @@ class Engine {
     world.now_cycles = until_cycles;
   }
 
-  // Simulated lines of each owner over all sockets: those in the LLC, then those in L2s.
+  // Simulated lines of each owner over all domains: those in the LLC, then those in L2s.
   std::vector<double> occupancy(size_t owners) {
-    std::vector<uint32_t> lines(2 * owners);
-    for (Socket& socket : world.caches.sockets()) {
-      const WayCache::Sets sets = socket.llc.sets();
-      for (uint32_t home = 0; home < world.caches.geometry().llc_sets(); ++home)
-        for (WayBits full = sets[home].state.full; full; full &= full - 1)
-          ++lines.at(sets[home].owners[lowest_bit(full)]);
-      for (const auto& l2 : socket.l2s)
-        for (uint32_t set = 0; l2 && set < l2->sets(); ++set)
-          for (unsigned way = 0, ways = l2->ways(); way < ways; ++way)
-            lines.at(owners + l2->resident(set, way).owner) += l2->tags(set)[way] != 0;
+    // Neighbouring lines mostly have one owner, and adding to one sum would wait on itself.
+    constexpr size_t kSums = 4;
+    const size_t known = std::max(owners, world.caches.owners());
+    std::vector<uint32_t> sums(2 * known * kSums);
+    for (L3Domain& domain : world.caches.domains()) {
+      if (domain.class_masks.empty()) continue;
+      for (uint32_t home = 0; home < world.caches.geometry().llc_sets(); ++home) {
+        const Owner* held = domain.llc.owners(home);
+        WayBits full = domain.llc.state(home).full;
+        for (unsigned way = 0; full; ++way, full >>= 1)
+          sums[held[way] * kSums + way % kSums] += full & 1;
+      }
+      size_t turn = 0;
+      for (unsigned core = 0; core < domain.cores; ++core)
+        if (const auto& l2 = domain.l2s[core])
+          l2->each_line(
+              [&](Line, auto& entry) { ++sums[(known + entry.owner) * kSums + ++turn % kSums]; });
     }
-    return {lines.begin(), lines.end()};
+    std::vector<double> lines(2 * owners);
+    for (size_t index = 0; index < owners * kSums; ++index) {
+      lines[index / kSums] += sums[index];
+      lines[owners + index / kSums] += sums[known * kSums + index];
+    }
+    return lines;
+  }
+
+  // Simulated lines, by domain and slice.
+  std::vector<double> slice_occupancy() {
+    const Geometry& geometry = world.caches.geometry();
+    std::vector<double> lines;
+    for (L3Domain& domain : world.caches.domains())
+      for (uint32_t first = 0; first < geometry.llc_sets(); first += geometry.slice_sets) {
+        unsigned held = 0;
+        for (uint32_t home = first; home < first + geometry.slice_sets; ++home)
+          held += count_bits(domain.llc.state(home).full);
+        lines.push_back(held);
+      }
+    return lines;
   }
 
   World world;
@@ -68,7 +94,7 @@ class Engine {
 
  private:
   void load_memories(double elapsed_ns) {
-    auto domain = world.caches.sockets().begin();
+    auto domain = world.caches.domains().begin();
     for (Memory& memory : world.memories) {
       double lines = 0;
       for (unsigned each = 0; each < world.timing.domains_per_memory; ++each)

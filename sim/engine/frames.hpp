@@ -1,6 +1,8 @@
 // Where a mapping's virtual pages lie in physical memory.
 #pragma once
 
+#include <vector>
+
 #include "models/kernel/line.hpp"
 #include "models/kernel/random.hpp"
 
@@ -15,7 +17,13 @@ enum class PageSize : uint8_t { small, transparent, huge, giant, physical };
 class Frames {
  public:
   // `size_bytes` matters to transparent huge pages only; 0 means a mapping of unknown bounds.
-  Frames(uint64_t key, PageSize page_size, uint64_t size_bytes) : key_(key), page_size_(page_size) {
+  // Small pages get only the `colours` given, if any are, of the `colour_count` that there are.
+  Frames(uint64_t key, PageSize page_size, uint64_t size_bytes, std::vector<uint32_t> colours = {},
+         uint32_t colour_count = 1)
+      : key_(key),
+        page_size_(page_size),
+        colours_(std::move(colours)),
+        colour_count_(colour_count) {
     if (page_size != PageSize::transparent || !size_bytes) return;
     start_ = scramble(key) % kHugeBytes >> kPageShift << kPageShift;  // mmap aligns to 4 KiB only
     huge_from_ = (start_ + kHugeBytes - 1) / kHugeBytes * kHugeBytes;
@@ -27,8 +35,22 @@ class Frames {
     const uint64_t address = start_ + offset_bytes;
     const unsigned shift = page_shift(address);
     const uint64_t within = (uint64_t{1} << shift) - 1;
-    const uint64_t frame = keyed_hash(key_ + shift, address >> shift) & kPhysicalMask & ~within;
+    uint64_t frame = keyed_hash(key_ + shift, address >> shift) & kPhysicalMask & ~within;
+    if (!colours_.empty() && shift == kPageShift) {
+      const uint64_t colour = colours_[(frame >> kPageShift) % colours_.size()];
+      frame = ((frame >> kPageShift) / colour_count_ * colour_count_ + colour) << kPageShift;
+    }
     return frame | (address & within);
+  }
+
+  // Numbers the entries of page tables, so that neighbouring pages of one size have neighbours.
+  uint64_t table_entry(uint64_t offset_bytes) const {
+    const unsigned shift = page_shift(start_ + offset_bytes);
+    return uint64_t{shift} << 56 | (start_ + offset_bytes) >> shift;
+  }
+
+  Frames of_page_table() const {
+    return {scramble(key_), PageSize::small, 0, colours_, colour_count_};
   }
 
  private:
@@ -44,6 +66,8 @@ class Frames {
 
   uint64_t key_;
   PageSize page_size_;
+  std::vector<uint32_t> colours_;
+  uint32_t colour_count_;
   uint64_t start_ = 0, huge_from_ = 0, huge_until_ = UINT64_MAX;
 };
 

@@ -5,15 +5,6 @@
 
 namespace waylab {
 
-// Calls visit(line, owner) for each line in a core's L2.
-template <class Visit>
-void each_line_of(PrivateCache* l2, Visit visit) {
-  for (uint32_t set = 0; l2 && set < l2->sets(); ++set)
-    for (unsigned way = 0; way < l2->ways(); ++way)
-      if (const Tag tag = l2->tags(set)[way])
-        visit(Line{tag, l2->resident(set, way).home}, l2->resident(set, way).owner);
-}
-
 // The same requester, but its accesses are counted nowhere.
 inline Requester uncounted(Requester requester) {
   requester.weight = 0;
@@ -23,25 +14,26 @@ inline Requester uncounted(Requester requester) {
 // No other core could find a private line in this L2, so a thread that leaves takes them out.
 inline void flush_private_lines(World& world, const Port& port) {
   Requester who = uncounted(port.requester);
-  each_line_of(who.l2, [&](Line line, Owner owner) {
-    if (owner == who.owner && !line.shared()) world.caches.perform_one(who, Operation::flush, line);
+  who.l2->each_line([&](Line line, const PrivateCache::Entry& entry) {
+    if (entry.owner == who.owner && !line.shared())
+      world.caches.perform(who, Operation::flush, line);
   });
 }
 
 inline void flush_private_cache(World& world, const Requester& thread) {
   Requester who = uncounted(thread);
-  world.caches.perform_one(who, Operation::private_flush, {});
+  world.caches.perform(who, Operation::private_flush, {});
 }
 
-inline uint64_t lines_in_core(World& world, unsigned socket, unsigned core, Owner owner) {
+inline uint64_t lines_in_core(World& world, unsigned domain, unsigned core, Owner owner) {
   uint64_t lines = 0;
-  each_line_of(world.caches.sockets().at(socket).l2s.at(core).get(),
-               [&](Line, Owner found) { lines += found == owner; });
+  if (const auto& l2 = world.caches.domains().at(domain).l2s.at(core))
+    l2->each_line([&](Line, const PrivateCache::Entry& entry) { lines += entry.owner == owner; });
   return lines;
 }
 
-inline uint64_t lines_in_ways(World& world, unsigned socket, WayBits ways, Owner owner) {
-  WayCache& llc = world.caches.sockets().at(socket).llc;
+inline uint64_t lines_in_ways(World& world, unsigned domain, WayBits ways, Owner owner) {
+  WayCache& llc = world.caches.domains().at(domain).llc;
   uint64_t lines = 0;
   for (uint32_t home = 0; home < world.caches.geometry().llc_sets(); ++home)
     for (WayBits left = ways & llc.all_ways(); left; left &= left - 1)
@@ -69,7 +61,7 @@ class WaySanitizer {
   void flush_then_write(World& world, const Requester& thread) const {
     Requester who = uncounted(thread);
     for (const Operation operation : {Operation::flush, Operation::store})
-      for (const Line line : kept_) world.caches.perform_one(who, operation, line);
+      for (const Line line : kept_) world.caches.perform(who, operation, line);
   }
 
  private:

@@ -43,12 +43,16 @@ class Pipeline final : public Agent {
       Stratum& stratum = stratum_until(from_cycles + block_cycles);
       if (stratum.is_known(period_packets)) {
         if (from_cycles + stratum.mean_cycles() > until_cycles) break;
+        if (is_rarer(from_cycles + stratum.mean_cycles(), stratum)) {  // just after the block
+          run(world, now_cycles += block_cycles);
+          continue;
+        }
         now_cycles += stratum.mean_cycles();
         for (const auto& core : cores) core->jump(from_cycles, now_cycles);
         stratum.skip_block();
       } else {
         stratum.begin(ports);
-        now_cycles = run_block(world, from_cycles, block_cycles, until_cycles);
+        now_cycles = run_block(world, stratum, from_cycles, until_cycles);
         stratum.end(ports, now_cycles - from_cycles);
       }
     }
@@ -66,17 +70,25 @@ class Pipeline final : public Agent {
     return strata_[std::min<size_t>(std::ceil(2 * std::sqrt(squares)), kStrata - 1)];
   }
 
+  // Whether a pause is coming that must be run for itself: neither jumped over nor multiplied.
+  bool is_rarer(double end_cycles, const Stratum& than) {
+    const Stratum& coming = stratum_until(end_cycles);
+    return &coming > &than && !coming.is_known(longest_period_packets());
+  }
+
   // A block goes on until the backlog that it caused is gone, since the next one that is run may
   // stand in for many. Returns when it ended.
-  double run_block(World& world, double from_cycles, double block_cycles, double until_cycles) {
+  double run_block(World& world, const Stratum& stratum, double from_cycles, double until_cycles) {
+    const double block_cycles = kBlockNs * world.timing.cycles_per_ns;
     const Backlogs before = backlogs();
     const double last_cycles =
         std::min(from_cycles + kMostBlocksJoined * block_cycles, until_cycles);
     double end_cycles = from_cycles + block_cycles;
     run(world, end_cycles);
     while (end_cycles < last_cycles && !has_recovered(before)) {
-      end_cycles = std::min(end_cycles + block_cycles / kChecksPerBlock, last_cycles);
-      run(world, end_cycles);
+      const double next_cycles = std::min(end_cycles + block_cycles / kChecksPerBlock, last_cycles);
+      if (is_rarer(next_cycles, stratum)) break;
+      run(world, end_cycles = next_cycles);
     }
     return end_cycles;
   }

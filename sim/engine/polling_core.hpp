@@ -19,7 +19,7 @@ class PollingCore {
   double work_cycles = 0;  // for each packet of any stage
 
   void begin_step(const World& world) {
-    const double line_cycles = Stage::kLineInstructions * world.timing.cycles_per_instruction;
+    const double line_cycles = Stage::kLineInstructions * world.cycles_per_instruction(*port_);
     stalls_ = world.stalls(*port_, Stage::kLoadsInFlight, line_cycles);
     started_cycles_ = free_cycles_;
     stalled_cycles_ = 0;
@@ -46,14 +46,15 @@ class PollingCore {
     port_->progress[kMissStallCycles] += effort.miss_stalled_cycles;
   }
 
-  void end_step(const World& world, double until_cycles) {
+  void end_step(World& world, double until_cycles) {
+    for (const auto& stage : stages) stage->send_due(world, until_cycles);
     has_just_paused_ &= free_cycles_ > until_cycles;
     free_cycles_ = std::max(free_cycles_, until_cycles);
     const double cycles = free_cycles_ - started_cycles_;
     auto& progress = port_->progress;
     progress[kCycles] += cycles;
     progress[kStallCycles] += stalled_cycles_;
-    progress[kInstructions] += (cycles - stalled_cycles_) / world.timing.cycles_per_instruction;
+    progress[kInstructions] += (cycles - stalled_cycles_) / world.cycles_per_instruction(*port_);
   }
 
   Port& port() const { return *port_; }

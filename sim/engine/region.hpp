@@ -4,8 +4,8 @@
 #include <array>
 #include <memory>
 
+#include "models/kernel/l3_domain.hpp"
 #include "models/kernel/slice_hash.hpp"
-#include "models/kernel/socket.hpp"
 #include "sim/engine/frames.hpp"
 #include "traces/streams/stream.hpp"
 
@@ -15,9 +15,8 @@ namespace waylab {
 struct AddressSpace {
   // `geometry` is the real one, and `simulated_l2_sets` has an entry for each of its L2 sets. The
   // LLC sets behind an L2 set go with it.
-  AddressSpace(const Geometry& geometry, SliceHash slice_hash, std::vector<bool> simulated_l2_sets)
-      : hash(std::move(slice_hash)),
-        slice_shift(lowest_bit(geometry.slice_sets)),
+  AddressSpace(const Geometry& geometry, std::vector<bool> simulated_l2_sets)
+      : slice_shift(lowest_bit(geometry.slice_sets)),
         simulated_by_colour(geometry.l2_sets / kLinesPerPage),
         simulated(geometry) {
     if (simulated_l2_sets.size() != geometry.l2_sets || simulated_by_colour.empty())
@@ -29,17 +28,28 @@ struct AddressSpace {
     simulated.one_set_in = one_set_in;
     simulated.l2_sets /= one_set_in;
     simulated.slice_sets /= one_set_in;
+  }
+
+  unsigned slice_shift;
+  std::vector<uint64_t> simulated_by_colour;  // a page's colour is its frame's low bits
+  Geometry simulated;
+  unsigned one_set_in;
+  Tag last_tag = 0;
+};
+
+// The slices that some memory is spread over: all, a sub-NUMA node's, or those near a core.
+struct SliceSpread {
+  // The hash chooses a position in `slices`.
+  SliceSpread(SliceHash slice_hash, const std::vector<uint8_t>& slices)
+      : hash(std::move(slice_hash)) {
+    for (const uint8_t position : hash.base()) slice_by_hash_index.push_back(slices.at(position));
     for (unsigned line = 0; line < kLinesPerPage; ++line)
       hash_index_by_line[line] = hash.index(line << kLineShift);
   }
 
   SliceHash hash;
-  unsigned slice_shift;
+  std::vector<uint8_t> slice_by_hash_index;
   std::array<uint16_t, kLinesPerPage> hash_index_by_line;
-  std::vector<uint64_t> simulated_by_colour;  // a page's colour is its frame's low bits
-  Geometry simulated;
-  unsigned one_set_in;
-  Tag last_tag = 0;
 };
 
 // Which of the 64 lines from `first` on are simulated: bit i stands for line `first` + i.
@@ -57,12 +67,12 @@ class Region final : public Pages {
   };
 
  public:
-  // Under sub-NUMA clustering, the hash chooses among a node's slices, from `first_slice` on.
-  Region(std::shared_ptr<AddressSpace> space, Frames frames, bool shared, unsigned first_slice)
+  Region(std::shared_ptr<AddressSpace> space, Frames frames, bool shared,
+         std::shared_ptr<SliceSpread> spread)
       : space_(std::move(space)),
-        frames_(frames),
+        frames_(std::move(frames)),
         shared_tag_(shared ? kSharedTag : 0),
-        first_slice_(first_slice) {}
+        spread_(std::move(spread)) {}
 
   // Pages that are mapped already keep their frames, and their lines stay cached.
   void grow(Frames frames, uint64_t size_bytes) {
@@ -72,7 +82,7 @@ class Region final : public Pages {
 
   void map(size_t first, const std::vector<uint64_t>& virtual_pages) override {
     while (pages_.size() < first + virtual_pages.size())
-      add_page(virtual_pages.at(pages_.size() - first));
+      add_page(virtual_pages_.emplace_back(virtual_pages.at(pages_.size() - first)));
   }
 
   uint64_t wanted_lines(uint32_t page) const override {
@@ -92,18 +102,17 @@ class Region final : public Pages {
    public:
     explicit Locator(const Region& region)
         : pages_(region.pages_.data()),
-          slices_(region.space_->hash.base()),
-          hash_index_by_line_(region.space_->hash_index_by_line.data()),
-          first_slice_(region.first_slice_),
+          slices_(region.spread_->slice_by_hash_index.data()),
+          hash_index_by_line_(region.spread_->hash_index_by_line.data()),
           slice_shift_(region.space_->slice_shift),
           sample_shift_(lowest_bit(region.space_->one_set_in)) {}
 
-    void prefetch(uint32_t index) const { __builtin_prefetch(pages_ + index / kLinesPerPage); }
+    void prefetch(uint32_t index) const { prefetch_line(pages_ + index / kLinesPerPage); }
 
     Line operator()(uint32_t index) const {
       const Page& page = pages_[index / kLinesPerPage];
       const unsigned within = index % kLinesPerPage;
-      const uint32_t slice = first_slice_ + slices_[page.hash_index ^ hash_index_by_line_[within]];
+      const uint32_t slice = slices_[page.hash_index ^ hash_index_by_line_[within]];
       return {page.tag, ((slice << slice_shift_) + page.first_set + within) >> sample_shift_};
     }
 
@@ -111,25 +120,48 @@ class Region final : public Pages {
     const Page* pages_;
     const uint8_t* slices_;
     const uint16_t* hash_index_by_line_;
-    unsigned first_slice_, slice_shift_, sample_shift_;
+    unsigned slice_shift_, sample_shift_;
   };
+
+  // For each page, the line of the page table that a walk reads. Like a generated buffer, the table
+  // shrinks with the sample: neighbouring lines are one.
+  const Line* entry_lines() {
+    if (!page_table_)
+      page_table_ = std::make_unique<Region>(space_, frames_.of_page_table(), shared(), spread_);
+    for (size_t page = entry_lines_.size(); page < pages_.size(); ++page) {
+      const uint64_t virtual_page = virtual_pages_.empty() ? page : virtual_pages_[page];
+      const uint64_t line = frames_.table_entry(virtual_page << kPageShift) / kEntriesPerLine;
+      const uint32_t table_page = table_pages_.number(line / kLinesPerPage) - 1;
+      if (table_page == page_table_->pages_.size()) page_table_->add_page(table_page);
+      const unsigned first = line % kLinesPerPage & -space_->one_set_in;
+      const unsigned within = first + lowest_bit(page_table_->wanted_lines(table_page) >> first);
+      entry_lines_.push_back(Locator(*page_table_)(table_page * kLinesPerPage + within));
+    }
+    return entry_lines_.data();
+  }
 
   bool is_large() const { return pages_.size() > 8192; }  // its pages overflow the host's L1
   bool shared() const { return shared_tag_; }
 
  private:
+  static constexpr unsigned kEntriesPerLine = 8;
+
   void add_page(uint64_t virtual_page) {
     if (space_->last_tag + 1 == kSharedTag) throw std::length_error("the run has mapped 8 TiB");
     const uint64_t frame = frames_.physical(virtual_page << kPageShift);
     const uint16_t first_set = (frame >> kLineShift) % (1 << space_->slice_shift);
-    pages_.push_back({++space_->last_tag | shared_tag_, space_->hash.index(frame), first_set});
+    pages_.push_back({++space_->last_tag | shared_tag_, spread_->hash.index(frame), first_set});
   }
 
   std::shared_ptr<AddressSpace> space_;
   Frames frames_;
   Tag shared_tag_;
-  unsigned first_slice_;
+  std::shared_ptr<SliceSpread> spread_;
   Table<Page> pages_;
+  std::vector<uint64_t> virtual_pages_;  // empty if they are 0, 1, 2 and so on
+  std::unique_ptr<Region> page_table_;
+  FlatMap table_pages_;
+  Table<Line> entry_lines_;
 };
 
 }  // namespace waylab

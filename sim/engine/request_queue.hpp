@@ -150,8 +150,8 @@ class RequestQueue final : public Agent {
       waiting_.pop_front();
     }
     Request& request = *worker.request;
-    const double cycles =
-        touches_caches_ ? perform_piece(world, *worker.core, request) : draw_whole(world, request);
+    const double cycles = touches_caches_ ? perform_piece(world, *worker.core, request)
+                                          : draw_whole(world, *worker.core, request);
     worker.free_cycles = after_pauses(world.timing, worker, start_cycles, start_cycles + cycles);
     if (request.instructions > 0) return;
     const double ns = (worker.free_cycles - request.arrival_cycles) / world.timing.cycles_per_ns;
@@ -161,8 +161,8 @@ class RequestQueue final : public Agent {
     worker.request.reset();
   }
 
-  double draw_whole(const World& world, Request& request) {
-    double cycles = std::exchange(request.instructions, 0) * world.timing.cycles_per_instruction +
+  double draw_whole(const World& world, const Port& core, Request& request) {
+    double cycles = std::exchange(request.instructions, 0) * world.cycles_per_instruction(core) +
                     demand_.store->outcomes.draw(request.lookups, draws_);
     if (!demand_.inbox) return cycles;
     cycles += (*demand_.inbox)->outcomes.draw(1, draws_);
@@ -170,7 +170,7 @@ class RequestQueue final : public Agent {
   }
 
   double perform_piece(World& world, Port& core, Request& request) {
-    const double cycles_per_instruction = world.timing.cycles_per_instruction;
+    const double cycles_per_instruction = world.cycles_per_instruction(core);
     const double pieces = std::ceil(std::max(
         {1.0, request.lookups / kPieceLookups, request.instructions / kPieceInstructions}));
     const uint64_t lookups = std::ceil(request.lookups / pieces);

@@ -9,24 +9,61 @@ namespace waylab {
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
 
+struct Buffer : Window {
+  bool is_reserve;
+};
+
 struct Packet {
   double arrival_cycles;  // at the device
   double ready_cycles;    // in this ring
-  Window buffer;          // its metadata; the data follows after the headroom
+  Buffer buffer;          // its metadata; the data follows after the headroom
   uint32_t lines;
+};
+
+// Hands out the buffer that was freed last, as DPDK's per-core cache does, so only as many are in
+// use as are needed at once. Those that a backlog drew in go back to the reserve after it.
+class BufferPool {
+ public:
+  // `buffer_lines` are the buffers' first lines. The first `usual_buffers` suffice with no backlog.
+  BufferPool(const Region& region, const std::vector<uint32_t>& buffer_lines,
+             size_t usual_buffers) {
+    for (size_t index = buffer_lines.size(); index--;)
+      give_back({region.window(buffer_lines[index]), index >= usual_buffers});
+  }
+
+  Buffer take() {
+    std::vector<Buffer>& free = usual_.empty() ? reserve_ : usual_;
+    if (free.empty()) throw std::logic_error("a queue has used up its buffers");
+    const Buffer buffer = free.back();
+    free.pop_back();
+    return buffer;
+  }
+
+  void give_back(Buffer buffer) { (buffer.is_reserve ? reserve_ : usual_).push_back(buffer); }
+
+ private:
+  std::vector<Buffer> usual_, reserve_;
 };
 
 class Ring {
  public:
-  // `buffer_lines` are the buffers' first lines, in the order of their reuse. A ring without any
-  // carries the buffers that its packets already have.
+  // Where a packet gets its buffer.
+  enum class Buffers {
+    posted,   // each empty descriptor has one waiting
+    taken,    // from the pool, as the packet is copied in
+    carried,  // it keeps the one that it had
+  };
+
   Ring(std::shared_ptr<Region> region, uint32_t descriptors, uint32_t first_line,
-       const std::vector<uint32_t>& buffer_lines, uint32_t headroom_lines)
+       std::shared_ptr<BufferPool> pool, Buffers buffers, uint32_t headroom_lines)
       : region_(std::move(region)),
+        pool_(std::move(pool)),
+        buffers_(buffers),
         headroom_lines_(headroom_lines),
         capacity_(descriptors),
         packets_(descriptors) {
-    for (const uint32_t line : buffer_lines) buffers_.push_back(region_->window(line));
+    if (buffers == Buffers::posted)
+      for (Packet& packet : packets_) packet.buffer = pool_->take();
     for (uint32_t slot = 0; slot < descriptors; slot += kDescriptorsPerLine)
       descriptor_lines_.push_back(region_->window(first_line + slot / kDescriptorsPerLine));
   }
@@ -34,7 +71,8 @@ class Ring {
   uint32_t capacity() const { return capacity_; }
   uint32_t size() const { return size_; }
   bool full() const { return size_ == capacity_; }
-  bool has_buffers() const { return !buffers_.empty(); }
+  bool copies() const { return buffers_ != Buffers::carried; }
+  BufferPool& pool() const { return *pool_; }
   Run metadata(const Packet& packet) const { return {*region_, packet.buffer, 0, 1}; }
   Run header(const Packet& packet) const { return {*region_, packet.buffer, headroom_lines_, 1}; }
   // What follows the header, of the packet's first `lines`.
@@ -45,6 +83,7 @@ class Ring {
 
   // Positions count from the oldest packet.
   Packet& operator[](uint32_t position) { return packets_[slot(position)]; }
+  const Packet& operator[](uint32_t position) const { return packets_[slot(position)]; }
 
   // Descriptors are read and written a line at a time, by the packet that starts the line.
   bool starts_descriptor_line(uint32_t position) const {
@@ -56,11 +95,9 @@ class Ring {
 
   // Returns the packet's position.
   uint32_t push(const Packet& packet) {
-    Packet& pushed = (*this)[size_] = packet;
-    if (has_buffers()) {
-      pushed.buffer = buffers_[next_buffer_];
-      if (++next_buffer_ == buffers_.size()) next_buffer_ = 0;
-    }
+    Packet& pushed = (*this)[size_];
+    const Buffer posted = std::exchange(pushed, packet).buffer;
+    if (copies()) pushed.buffer = buffers_ == Buffers::posted ? posted : pool_->take();
     return size_++;
   }
 
@@ -71,9 +108,18 @@ class Ring {
     }
   }
 
-  void pop(uint32_t count) {
-    oldest_ = slot(count);
-    size_ -= count;
+  // Returns the oldest packet's buffer, which the caller passes on or gives back.
+  Buffer pop() {
+    Buffer& buffer = packets_[oldest_].buffer;
+    oldest_ = slot(1);
+    --size_;
+    return buffers_ == Buffers::posted ? std::exchange(buffer, pool_->take()) : buffer;
+  }
+
+  // The oldest packet's buffer stays posted.
+  void pop_in_place() {
+    oldest_ = slot(1);
+    --size_;
   }
 
  private:
@@ -85,10 +131,12 @@ class Ring {
   }
 
   std::shared_ptr<Region> region_;
+  std::shared_ptr<BufferPool> pool_;
+  Buffers buffers_;
   uint32_t headroom_lines_, capacity_;
-  std::vector<Window> buffers_, descriptor_lines_;
+  std::vector<Window> descriptor_lines_;
   std::vector<Packet> packets_;
-  uint32_t oldest_ = 0, size_ = 0, next_buffer_ = 0;
+  uint32_t oldest_ = 0, size_ = 0;
 };
 
 }  // namespace waylab

@@ -85,13 +85,17 @@ class AccessKind {
                                       uint32_t first, uint64_t wanted) {
     const Region::Locator locate(region);
     if (std::exchange(changes_, world.changes) != world.changes) changed_at_ = outcomes_;
+    std::array<Request, Window::kLines> requests;
     unsigned simulated = 0;
-    for (; wanted; wanted &= wanted - 1, ++simulated) {
-      port.requester.weight = next_weight();
-      const Line line = locate(first + lowest_bit(wanted));
-      const Source source = world.caches.perform_one(port.requester, operation_, line);
-      if (outcomes_ < kRecent) std::fill_n(kept_.end() - kRecent, kRecent, source);
-      kept_[outcomes_++ % kKept] = source;
+    double weight = 0;
+    for (; wanted; wanted &= wanted - 1, weight += next_weight())
+      requests[simulated++] = {locate(first + lowest_bit(wanted)), operation_, 0, 0, {}};
+    if (!simulated) return 0;
+    port.requester.weight = weight / simulated;
+    world.caches.perform_all(port.requester, requests.data(), requests.data() + simulated);
+    for (unsigned index = 0; index < simulated; ++index) {
+      if (outcomes_ < kRecent) std::fill_n(kept_.end() - kRecent, kRecent, requests[index].source);
+      kept_[outcomes_++ % kKept] = requests[index].source;
     }
     port.progress[kSimulatedAccesses] += simulated;
     world.work += simulated;

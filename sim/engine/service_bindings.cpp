@@ -8,6 +8,8 @@ namespace {
 
 void bind_handover(py::module_& module) {
   module.def("move_stream", &StreamCore::move_to, "core"_a, "world"_a, "port"_a);
+  module.def("set_demand", &StreamCore::set_demand, "core"_a, "world"_a,
+             "most_instructions_per_ns"_a);
   module.def("flush_private_lines", &flush_private_lines, "world"_a, "port"_a);
   module.def("flush_private_cache", &flush_private_cache, "world"_a, "thread"_a);
   module.def("lines_in_core", &lines_in_core, "world"_a, "socket"_a, "core"_a, "owner"_a);
@@ -27,8 +29,9 @@ void bind_service_data(py::module_& module) {
       .def("note_change", [](ScaledMemory& memory) { memory.outcomes.note_change(); });
   py::class_<Store, ScaledMemory, std::shared_ptr<Store>>(module, "Store")
       .def(py::init<std::shared_ptr<Region>, std::shared_ptr<Footprint>, uint32_t, double, double,
-                    uint64_t>(),
-           "region"_a, "footprint"_a, "value_lines"_a, "exponent"_a, "write_share"_a, "key"_a);
+                    double, uint64_t>(),
+           "region"_a, "footprint"_a, "value_lines"_a, "exponent"_a, "write_share"_a,
+           "walks_per_lookup"_a, "key"_a);
   module.attr("KEYS_PER_INDEX_LINE") = Store::kKeysPerIndexLine;
   py::class_<Inbox, ScaledMemory, std::shared_ptr<Inbox>>(module, "Inbox")
       .def(py::init<std::shared_ptr<Region>, std::shared_ptr<Footprint>, uint32_t, uint32_t,

@@ -46,10 +46,13 @@ class ScaledMemory {
   Outcomes outcomes;
 
  protected:
-  // How many of the next operations are simulated.
+  // How many of the next operations are simulated. Cores take requests in turn, so at even gaps
+  // the same cores would get all of them.
   uint64_t take_share(double operations) {
-    const uint64_t due = due_ += operations / footprint_->weight();
+    due_ += operations / footprint_->weight();
+    const uint64_t due = std::clamp(std::floor(due_ + early_), 0.0, std::ceil(operations));
     due_ -= due;
+    if (due) early_ += early_ < 1 - kGoldenShare ? kGoldenShare : kGoldenShare - 1;
     return due;
   }
 
@@ -58,7 +61,7 @@ class ScaledMemory {
     ++port.progress[kSimulatedAccesses];
     ++world.work;
     const Line line = Region::Locator(*region_)((*footprint_)[index % footprint_->kept()]);
-    return world.caches.perform_one(port.requester, operation, line);
+    return world.caches.perform(port.requester, operation, line);
   }
 
   // The core waits for the first line, and the prefetcher brings the rest. Returns stalled cycles.
@@ -74,12 +77,25 @@ class ScaledMemory {
     return cycles;
   }
 
+  // Returns stalled cycles.
+  double walk(World& world, Port& core, const Stalls& stalls, uint32_t index) const {
+    const uint32_t page = (*footprint_)[index % footprint_->kept()] / kLinesPerPage;
+    core.progress[kTlbMisses] += core.requester.weight = footprint_->weight();
+    const Source source =
+        world.caches.perform(core.requester, Operation::page_walk, region_->entry_lines()[page]);
+    const Stalls::Cycles& stall = stalls.of(Stalls::kWalk + uint8_t(Pace::dependent), source);
+    core.progress[kMissStallCycles] += stall.on_miss * footprint_->weight();
+    return stall.all;
+  }
+
   const Footprint& footprint() const { return *footprint_; }
 
  private:
+  static constexpr double kGoldenShare = 0.6180339887498949;
+
   std::shared_ptr<Region> region_;
   std::shared_ptr<Footprint> footprint_;
-  double due_ = 0;
+  double due_ = 0, early_ = 0;
 };
 
 // A hash index, and then a value for each key.
@@ -88,7 +104,7 @@ class Store : public ScaledMemory {
   static constexpr uint32_t kKeysPerIndexLine = 8;
 
   Store(std::shared_ptr<Region> region, std::shared_ptr<Footprint> lines, uint32_t value_lines,
-        double exponent, double write_share, uint64_t key)
+        double exponent, double write_share, double walks_per_lookup, uint64_t key)
       : ScaledMemory(std::move(region), std::move(lines)),
         value_lines_(value_lines),
         keys_(keys_in(footprint().kept(), value_lines)),
@@ -97,7 +113,8 @@ class Store : public ScaledMemory {
         power_(exponent == 1 ? 1e-6 : 1 - exponent),
         first_bound_(std::pow(0.5, power_)),
         last_bound_(std::pow(real_keys_ + 0.5, power_)),
-        write_share_(write_share) {}
+        write_share_(write_share),
+        walks_per_lookup_(walks_per_lookup) {}
 
   // Returns the cycles stalled.
   double look_up(World& world, Port& core, const Stalls& stalls, uint64_t lookups, Random& random) {
@@ -111,6 +128,8 @@ class Store : public ScaledMemory {
       const Operation use = random.fraction() < write_share_ ? Operation::store : Operation::load;
       double cycles = touch(world, core, stalls, Operation::load, key / kKeysPerIndexLine, 1);
       cycles += touch(world, core, stalls, use, value, value_lines_);
+      for (walks_due_ += walks_per_lookup_; walks_due_ >= 1; --walks_due_)
+        cycles += walk(world, core, stalls, walks_due_ >= 2 ? key / kKeysPerIndexLine : value);
       outcomes.add(cycles);
       total += cycles;
     }
@@ -132,6 +151,7 @@ class Store : public ScaledMemory {
   uint32_t value_lines_, keys_, real_keys_;
   Permutation order_;
   double power_, first_bound_, last_bound_, write_share_;
+  double walks_per_lookup_, walks_due_ = 0;
 };
 
 // The buffers, used in turn, into which a NIC writes requests.

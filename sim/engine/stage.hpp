@@ -15,6 +15,9 @@ struct FlowTable {
   uint32_t first_flow, flows;  // those that reach this queue
   uint32_t first_entry_line, entry_lines;
   bool writes;
+  double work_cycles;
+  // If it is not 0, the table is a cache of so many of the flows, and spares them the next table.
+  uint32_t cached_flows;
 };
 
 struct Treatment {
@@ -30,15 +33,18 @@ struct Effort {
   const Stalls& stalls;
   Random& random;
   uint64_t draw = random.next();
-  double stalled_cycles = 0, miss_stalled_cycles = 0;
+  double stalled_cycles = 0, miss_stalled_cycles = 0, work_cycles = 0;
   uint32_t lines = 0;
 
   void touch(AccessKind& kind, const Run& run, Pace pace) {
     lines += run.count;
+    Stalls::Cycles sum{};  // in registers, unlike the members
     kind.perform_or_draw(world, core, run, draw, [&](Source source, double count) {
-      stalled_cycles += count * stalls.of(pace, source).all;
-      miss_stalled_cycles += count * stalls.of(pace, source).on_miss;
+      sum.all += count * stalls.of(pace, source).all;
+      sum.on_miss += count * stalls.of(pace, source).on_miss;
     });
+    stalled_cycles += sum.all;
+    miss_stalled_cycles += sum.on_miss;
   }
 };
 
@@ -72,17 +78,26 @@ class Stage {
   double next_ready_cycles() const {
     const double packet_cycles =
         std::min(input_->next_ready_cycles(), receives_ ? device_->next_arrival_cycles() : kNever);
-    return std::max(packet_cycles, transmits_ ? device_->takes_more_cycles() : 0);
+    return std::max(packet_cycles,
+                    transmits_ ? device_->has_room_cycles(*output_, most_in_burst_) : 0);
   }
 
   const DeviceQueue& device() const { return *device_; }
 
-  uint32_t backlog() const { return input_->size(); }
+  uint32_t backlog() const {
+    return input_->size() + (transmits_ ? device_->unsent_packets(*output_) : 0);
+  }
+
+  void send_due(World& world, double until_cycles) {
+    if (transmits_) device_->send_due(world, *output_, until_cycles);
+  }
+
   uint32_t most_in_burst() const { return most_in_burst_; }
 
   // Takes time out: what was due in it is due as much later.
   void delay(double cycles) {
     input_->delay(cycles);
+    if (transmits_) output_->delay(cycles);
     if (receives_) device_->delay(cycles);
   }
 
@@ -91,6 +106,7 @@ class Stage {
     World& world = effort.world;
     Ring& input = *input_;
     if (receives_) device_->receive(world, input, start_cycles);
+    send_due(world, start_cycles);
     const uint32_t most = std::min(input.size(), most_in_burst_);
     const uint32_t first_passed = output_ ? output_->size() : 0;
     uint32_t burst = 0;
@@ -100,9 +116,11 @@ class Stage {
     }
     const double instructions =
         kBurstInstructions + burst * kPacketInstructions + effort.lines * kLineInstructions;
-    const double end_cycles = start_cycles + instructions * world.timing.cycles_per_instruction +
-                              burst * (treatment_.work_cycles + core_work_cycles) +
-                              effort.stalled_cycles;
+    const double work_cycles =
+        burst * (treatment_.work_cycles + core_work_cycles) + effort.work_cycles;
+    const double end_cycles = start_cycles +
+                              instructions * world.cycles_per_instruction(effort.core) +
+                              work_cycles * effort.core.issue_slowdown + effort.stalled_cycles;
     if (receives_) device_->receive(world, input, end_cycles);  // its descriptors are not free yet
     finish(world, burst, first_passed, end_cycles);
     return end_cycles;
@@ -132,15 +150,22 @@ class Stage {
     if (touched > 1)
       effort.touch(kinds_.read_payload, input.payload(packet, touched), Pace::streamed);
     for (size_t index = 0; index < lookups_.size(); ++index)
-      look_up(effort, treatment_.tables[index], lookups_[index]);
+      index += look_up(effort, treatment_.tables[index], lookups_[index]);
   }
 
-  static void look_up(Effort& effort, const FlowTable& table, Lookup& kinds) {
-    const uint32_t flow = table.first_flow + effort.random.below(table.flows);
+  // Returns whether the table is a cache that had the flow. A miss there reads only a hash.
+  static bool look_up(Effort& effort, const FlowTable& table, Lookup& kinds) {
+    const uint32_t drawn = effort.random.below(table.flows);
+    const bool is_found = !table.cached_flows || drawn < table.cached_flows;
+    const uint32_t flow = table.first_flow + (is_found ? drawn : drawn % table.cached_flows);
     const uint32_t bucket = flow / FlowTable::kFlowsPerBucket,
                    entry = table.first_entry_line + flow * table.entry_lines;
-    effort.touch(kinds.bucket, Run::at(*table.region, bucket, 1), Pace::overlapped);
-    effort.touch(kinds.entry, Run::at(*table.region, entry, table.entry_lines), Pace::overlapped);
+    if (!table.cached_flows)
+      effort.touch(kinds.bucket, Run::at(*table.region, bucket, 1), Pace::overlapped);
+    effort.touch(kinds.entry, Run::at(*table.region, entry, is_found ? table.entry_lines : 1),
+                 Pace::overlapped);
+    effort.work_cycles += table.work_cycles;
+    return table.cached_flows && is_found;
   }
 
   void pass_on(Effort& effort, const Packet& packet) {
@@ -149,22 +174,31 @@ class Stage {
     const uint32_t position = output.push(packet);
     if (output.starts_descriptor_line(position))
       effort.touch(kinds_.write_descriptor, output.descriptors(position), Pace::posted);
-    if (!output.has_buffers()) return;
+    if (!output.copies()) return;
     effort.touch(kinds_.copy_header, output.header(output[position]), Pace::streamed);
     effort.touch(kinds_.copy_payload, output.payload(output[position], packet.lines),
                  Pace::streamed);
   }
 
   void finish(World& world, uint32_t burst, uint32_t first_passed, double end_cycles) {
-    if (!output_)
-      device_->complete(world, *input_, burst, end_cycles);
-    else if (transmits_)
-      device_->transmit(world, *output_, end_cycles);
-    else
-      for (uint32_t position = first_passed; position < output_->size(); ++position)
-        (*output_)[position].ready_cycles = end_cycles;
-    input_->pop(burst);
     world.work += burst;
+    if (!output_) {
+      for (; burst; --burst, input_->pop_in_place())
+        device_->complete(world, (*input_)[0], end_cycles);
+      return;
+    }
+    // A driver posts new buffers for a whole burst before it is done with any of the old ones.
+    const uint32_t carried = output_->copies() ? 0 : output_->size() - first_passed;
+    done_.clear();
+    for (uint32_t index = 0; index < burst; ++index)
+      if (const Buffer buffer = input_->pop(); index >= carried) done_.push_back(buffer);
+    for (const Buffer& buffer : done_) input_->pool().give_back(buffer);
+    if (transmits_) {
+      device_->transmit(world, *output_, first_passed, end_cycles);
+      return send_due(world, end_cycles);
+    }
+    for (uint32_t position = first_passed; position < output_->size(); ++position)
+      (*output_)[position].ready_cycles = end_cycles;
   }
 
   std::shared_ptr<DeviceQueue> device_;
@@ -174,6 +208,7 @@ class Stage {
   Treatment treatment_{};
   Kinds kinds_;
   std::vector<Lookup> lookups_;
+  std::vector<Buffer> done_;
 };
 
 }  // namespace waylab

@@ -25,6 +25,10 @@ class StreamCore final : public Agent {
     clock_cycles_ = std::max(clock_cycles_, world.now_cycles);
   }
 
+  void set_demand(const World& world, double most_instructions_per_ns) {
+    least_cycles_per_instruction_ = world.timing.cycles_per_ns / most_instructions_per_ns;
+  }
+
   void run(World& world, double until_cycles) override {
     while (clock_cycles_ < until_cycles && !finished) {
       if (!batch_.count) batch_ = stream_->next();
@@ -38,97 +42,135 @@ class StreamCore final : public Agent {
 
  private:
   static constexpr double kLeastCyclesPerAccess = 0.1;
+  static constexpr size_t kMostEntries = kMostRequests / 2;  // each may walk the page table too
+  static constexpr double kAveragedMisses = 1024;
 
   struct Taken {
     size_t count;  // of the batch's entries
     Request* end;
     float instructions, accesses;
-    bool plain;
+    unsigned walks;
+    bool is_private;
   };
 
   // Takes the accesses that would reach `until_cycles` at the pace of the last ones.
   void execute(World& world, double until_cycles) {
-    const double cycles_per_instruction = world.timing.cycles_per_instruction + own_stalls_;
+    const double own_stalls = own_stalls_ +
+                              batch_.events.mispredictions * world.timing.misprediction_cycles +
+                              batch_.events.tlb_refills * world.timing.tlb_refill_cycles;
+    const double cycles_per_instruction = world.cycles_per_instruction(*port_) + own_stalls;
     const double left_cycles = until_cycles - clock_cycles_;
-    const float most_instructions = left_cycles / cycles_per_instruction;
-    const size_t most = std::min<double>(std::min(batch_.count, kMostRequests),
+    const float most_instructions =
+        left_cycles / std::max(cycles_per_instruction, least_cycles_per_instruction_);
+    const size_t most = std::min<double>(std::min(batch_.count, kMostEntries),
                                          left_cycles / cycles_per_access_ + 1);
-    if (region_->is_large()) {
-      const Region::Locator locate(*region_);
-      for (size_t index = 0; index < most; ++index) locate.prefetch(batch_.accesses[index].line);
-    }
-    const Taken taken = take(most, most_instructions);
-    port_->requester.weight = batch_.weight;
-    with_best_isa([&](auto isa) {
-      world.caches.perform_all<decltype(isa)>(port_->requester, requests_.data(), taken.end,
-                                              taken.plain);
-    });
+    const Taken taken = batch_.has_walks ? take<true>(most, most_instructions)
+                                         : take<false>(most, most_instructions);
+    Requester& who = port_->requester;
+    who.weight = batch_.weight;
+    if (taken.is_private)
+      world.caches.perform_private(who, requests_.data(), taken.end);
+    else
+      world.caches.perform_all(who, requests_.data(), taken.end);
     batch_.accesses += taken.count;
     batch_.count -= taken.count;
-    const double cycles = taken.instructions * cycles_per_instruction +
-                          count_stalls(world, taken.end, cycles_per_instruction);
-    record(cycles, taken.instructions, taken.accesses);
+    const double work_cycles = batch_.mean_instructions * cycles_per_instruction;
+    const Stalls stalls = world.stalls(*port_, loads_in_flight_, work_cycles);
+    const Stalls::Cycles stalled =
+        batch_.knows_overlap ? sum_overlapped(stalls, taken.end) : sum(stalls, taken.end);
+    const double cycles = taken.instructions * cycles_per_instruction + stalled.all * batch_.weight;
+    record(taken, cycles, stalled, std::max(own_stalls, 0.0));  // a fit may be below 0
     cycles_per_access_ = std::max(cycles / taken.count, kLeastCyclesPerAccess);
     world.work += taken.count;
   }
 
   // Turns the batch's next accesses into requests. Apart, its loop keeps everything in registers.
+  template <bool kHasWalks>
   [[gnu::noinline]] Taken take(size_t most, float most_instructions) {
+    const Line* entry_lines = kHasWalks ? region_->entry_lines() : nullptr;
     const Region::Locator locate(*region_);
-    const Access* access = batch_.accesses;
+    const Access *access = batch_.accesses, *const last = access + most;
+    for (const Access* coming = region_->is_large() ? access : last; coming < last; ++coming) {
+      locate.prefetch(coming->line);
+      if (kHasWalks) prefetch_line(entry_lines + coming->line / kLinesPerPage);
+    }
     Request* end = requests_.data();
     float instructions = 0, accesses = 0;
-    bool plain = !region_->shared();
-    for (const Access* last = access + most; access < last && instructions <= most_instructions;
-         ++access) {
+    unsigned walks = 0;
+    bool is_private = !region_->shared();
+    for (; access < last && instructions <= most_instructions; ++access) {
+      prefetch_line(access + kMostEntries);  // another thread wrote them
       instructions += access->instructions;
       accesses += access->accesses;
       if (__builtin_expect(access->operation > Operation::prefetch, false)) {
         if (access->operation == Operation::none) continue;
-        plain = false;
+        is_private = false;
       }
-      *end++ = {locate(access->line), access->operation, uint8_t(access->pace), Source::nowhere};
+      const uint8_t pace = uint8_t(access->pace);
+      if (kHasWalks) {
+        *end = {entry_lines[access->line / kLinesPerPage], Operation::page_walk,
+                uint8_t(pace + Stalls::kWalk), access->parallel, Source::nowhere};
+        end += access->walks;
+        walks += access->walks;
+      }
+      *end++ = {locate(access->line), access->operation, pace, access->parallel, Source::nowhere};
     }
-    return {size_t(access - batch_.accesses), end, instructions, accesses, plain};
+    return {size_t(access - batch_.accesses), end, instructions, accesses, walks, is_private};
   }
 
-  double count_stalls(const World& world, const Request* end, double cycles_per_instruction) {
-    const Stalls stalls =
-        world.stalls(*port_, loads_in_flight_, batch_.mean_instructions * cycles_per_instruction);
-    double cycles = 0, miss_cycles = 0;
-    // The sums leave the host idle, so it fetches the next accesses, which another thread wrote.
-    const Access* coming = batch_.accesses;
+  Stalls::Cycles sum(const Stalls& stalls, const Request* end) const {
+    Stalls::Cycles total{};
     for (const Request* request = requests_.data(); request < end; ++request) {
-      __builtin_prefetch(coming);
-      coming += coming < batch_.accesses + batch_.count;
-      const Stalls::Cycles& stall = stalls.of(Pace(request->pace), request->source);
-      cycles += stall.all;
-      miss_cycles += stall.on_miss;
+      total.all += stalls.of(request->pace, request->source).all;
+      total.on_miss += stalls.of(request->pace, request->source).on_miss;
     }
-    port_->progress[kSimulatedAccesses] += end - requests_.data();
-    port_->progress[kStallCycles] += cycles * batch_.weight;
-    port_->progress[kMissStallCycles] += miss_cycles * batch_.weight;
-    return cycles * batch_.weight;
+    return total;
   }
 
-  void record(double cycles, double instructions, double accesses) {
+  // A miss in the LLC shares its wait only with those of its epoch that miss there too.
+  Stalls::Cycles sum_overlapped(const Stalls& stalls, const Request* end) {
+    Stalls::Cycles total{};
+    for (const Request* request = requests_.data(); request < end; ++request) {
+      const Source source = request->source;
+      const bool missed = source > Source::peer_l2;
+      const double together = 1 + (request->parallel - 1) * (missed ? miss_ratio_ : 1);
+      double cycles = stalls.of(request->pace, source).all / together;
+      if (request->pace <= uint8_t(Pace::dependent)) {
+        cycles = std::max(cycles, stalls.least_cycles(source));
+        if (source != Source::l2) miss_ratio_ += (missed - miss_ratio_) / kAveragedMisses;
+      } else if (request->pace >= Stalls::kWalk &&
+                 request->pace <= Stalls::kWalk + uint8_t(Pace::dependent)) {
+        cycles = std::max(cycles, stalls.least_walk_cycles(source));
+      }
+      total.all += cycles;
+      total.on_miss += missed ? cycles : 0;
+    }
+    return total;
+  }
+
+  void record(const Taken& taken, double cycles, Stalls::Cycles stalled, double own_stalls) {
     auto& progress = port_->progress;
-    clock_cycles_ += cycles;
+    clock_cycles_ += std::max(cycles, taken.instructions * least_cycles_per_instruction_);
     progress[kCycles] += cycles;
     progress[kBusyCycles] += cycles;
     progress[kOperationCycles] += cycles;
-    progress[kInstructions] += instructions;
-    progress[kAccesses] += accesses;
-    progress[kOperations] += accesses;
-    progress[kStallCycles] += instructions * std::max(own_stalls_, 0.0);  // a fit may be below 0
+    progress[kInstructions] += taken.instructions;
+    progress[kAccesses] += taken.accesses;
+    progress[kOperations] += taken.accesses;
+    progress[kSimulatedAccesses] += taken.end - requests_.data() - taken.walks;
+    progress[kTlbMisses] += taken.walks * batch_.weight;
+    progress[kStallCycles] += stalled.all * batch_.weight + taken.instructions * own_stalls;
+    progress[kMissStallCycles] += stalled.on_miss * batch_.weight;
   }
 
   std::shared_ptr<Port> port_;
   std::shared_ptr<Region> region_;
   std::shared_ptr<Stream> stream_;
   double loads_in_flight_, own_stalls_;
+  double least_cycles_per_instruction_ = 0;  // if it is quicker, it halts for the rest of the time
   double clock_cycles_;
   double cycles_per_access_ = std::numeric_limits<double>::max();  // lately
+  double miss_ratio_ = 1;                                          // lately, in the LLC
   Batch batch_;
   std::array<Request, kMostRequests + kLookahead> requests_{};
 };

@@ -1,17 +1,12 @@
-// How long things take: memory under load, and what a core waits for each kind of access.
+// How long things take, and what a core waits for each kind of access.
 #pragma once
 
-#include <algorithm>
 #include <array>
-#include <cmath>
-#include <utility>
-#include <vector>
 
+#include "sim/engine/memory.hpp"
 #include "traces/streams/stream.hpp"
 
 namespace waylab {
-
-using LatencyCurve = std::vector<std::pair<double, double>>;  // bytes per ns, latency in ns
 
 struct Timing {
   double cycles_per_ns;
@@ -19,79 +14,21 @@ struct Timing {
   double l2_cycles, llc_cycles, peer_l2_cycles, hidden_cycles;
   double other_socket_ns;
   double reads_in_flight, prefetches_in_flight;
+  double misprediction_cycles, tlb_refill_cycles;
+  double walk_cycles;  // beside the read of the page table's entry
   LatencyCurve loaded_latency;
   double pause_gap_ns, pause_ns;        // the means of two exponential distributions
   double send_packet_ns, send_line_ns;  // what one NIC queue takes to read what it sends
   unsigned domains_per_memory;
 };
 
-// One socket's memory. By Little's law, traffic times latency is the bytes in flight; the latency
-// is that of the curve's point with as many. Reading the curve by traffic instead oscillates near
-// the peak, where it is almost vertical.
-class Memory {
- public:
-  explicit Memory(LatencyCurve curve)
-      : curve_(std::move(curve)), latency_ns_(curve_.at(0).second), mean_latency_ns_(latency_ns_) {}
-
-  double latency_ns() const { return latency_ns_; }
-
-  // Returns how long a device's queue is held up by moving so many lines. Below the peak it hides
-  // all of the latency. Above it, it shares the memory with cores by their lines in flight, and
-  // waits behind other devices' blocks, which come too suddenly for the latency to follow.
-  double carry_for_device(double lines) {
-    if (!lines) return 0;
-    device_backlog_ns_ += lines * kLineBytes / usable_bytes_per_ns();
-    return lines * std::max(latency_ns_ - curve_.back().second, 0.0) / kDeviceLinesInFlight +
-           std::max(device_backlog_ns_ - kFreeDeviceBacklogNs, 0.0);
-  }
-
-  // A step that was cut short says less about the traffic.
-  void carry(double bytes_per_ns, double elapsed_ns, double step_ns) {
-    const double rate = std::max(bytes_per_ns + imported_bytes_per_ns, 0.0);
-    const double excess = rate / usable_bytes_per_ns() - 1;
-    device_backlog_ns_ = std::max(device_backlog_ns_ - elapsed_ns, 0.0);
-    backlog_ns_ = std::clamp(backlog_ns_ + excess * elapsed_ns, 0.0, kBacklogNs);
-    const double in_flight = rate * latency_ns_ * (1 + backlog_ns_ / kBacklogNs);
-    bytes_in_flight_ += (in_flight - bytes_in_flight_) * kSmoothing * elapsed_ns / step_ns;
-    latency_ns_ = latency_with(bytes_in_flight_);
-    mean_latency_ns_ += (latency_ns_ - mean_latency_ns_) * elapsed_ns / kAveragingNs;
-  }
-
-  // For skipped time, which one step's latency would misrepresent.
-  void hold_mean_latency() { latency_ns_ = mean_latency_ns_; }
-
-  // What other sockets' cores ask of it, less what its own cores ask of other sockets.
-  double imported_bytes_per_ns = 0;
-
- private:
-  static constexpr double kSmoothing = 0.25;
-  static constexpr double kAveragingNs = 2e6;
-  // Uneven traffic would settle a little above the peak, so what exceeds it is paid back: a backlog
-  // of kBacklogNs doubles the bytes in flight. The margin covers what a run ends up owing.
-  static constexpr double kBacklogNs = 1e6, kUsableShare = 0.998;
-  static constexpr double kDeviceLinesInFlight = 64;   // about the credits of a PCIe root port
-  static constexpr double kFreeDeviceBacklogNs = 1e5;  // more than a step, in which order is lost
-  static constexpr double kWorstOverload = 100;  // traffic from another socket does not slow down
-
-  double usable_bytes_per_ns() const { return curve_.back().first * kUsableShare; }
-
-  double latency_with(double in_flight) const {
-    auto [rate, latency] = std::pair{0.0, curve_.front().second};
-    for (const auto& [next_rate, next_latency] : curve_) {
-      if (in_flight < next_rate * next_latency) {  // solve rate x latency = in_flight on this line
-        const double slope = (next_latency - latency) / (next_rate - rate);
-        const double intercept = latency - slope * rate;
-        return (intercept + std::sqrt(intercept * intercept + 4 * slope * in_flight)) / 2;
-      }
-      rate = next_rate;
-      latency = next_latency;
-    }
-    return std::min(in_flight / rate, latency * kWorstOverload);
-  }
-
-  LatencyCurve curve_;
-  double latency_ns_, mean_latency_ns_;
-  double bytes_in_flight_ = 0, backlog_ns_ = 0, device_backlog_ns_ = 0;
+// How one hardware thread differs from the platform's mean, for the time being.
+struct ThreadTiming {
+  double mba_delay_ns = 0;
+  double remote_memory_ns = 0;  // the latency of its memory, if that is on another socket
+  double llc_extra_cycles = 0;  // for the distance to the slices in which it hits
+  double issue_slowdown = 1;    // by its sibling's instructions
+  double window_share = 1;      // that its sibling leaves it
 };
 
 // Cycles that a core stalls for one access, by its pace and where its line was.
@@ -101,44 +38,66 @@ class Stalls {
     double all, on_miss;  // the second is 0 unless the LLC missed
   };
 
+  // A page walk has the pace of its access, plus this.
+  static constexpr uint8_t kWalk = kPaces;
+
   // MBA lets one request through every `mba_delay_ns`, so a lone one waits half of that.
   // `work_cycles` is what the core does between accesses anyway.
-  Stalls(const Timing& timing, double memory_ns, double mba_delay_ns, double loads_in_flight,
+  Stalls(const Timing& timing, const ThreadTiming& thread, double memory_ns, double loads_in_flight,
          double work_cycles) {
-    const double gate_cycles = mba_delay_ns * timing.cycles_per_ns;
+    const double gate_cycles = thread.mba_delay_ns * timing.cycles_per_ns;
+    const double hidden_cycles = timing.hidden_cycles * thread.window_share * thread.issue_slowdown;
+    const double each_load = 1 / loads_in_flight, each_read = 1 / timing.reads_in_flight;
     const std::pair<Source, double> latencies[] = {
         {Source::l2, timing.l2_cycles},
-        {Source::llc, timing.llc_cycles},
+        {Source::llc, std::max(timing.llc_cycles + thread.llc_extra_cycles, timing.l2_cycles)},
         {Source::peer_l2, timing.peer_l2_cycles},
         {Source::other_socket, timing.other_socket_ns * timing.cycles_per_ns},
         {Source::memory, memory_ns * timing.cycles_per_ns + gate_cycles / 2}};
     for (const auto& [source, latency] : latencies) {
       const double gap_cycles = source == Source::memory ? gate_cycles : 0;
-      const auto stall_with = [&, latency = latency](double in_flight) {
-        return std::max(std::max(latency / in_flight, gap_cycles) - work_cycles, 0.0);
+      const auto stall_with = [&, latency = latency](double share) {
+        return std::max(std::max(latency * share, gap_cycles) - work_cycles, 0.0);
       };
       // The L2's prefetcher has a deeper queue than L1, which only a long way off makes use of.
-      const double deepest =
-          source > Source::peer_l2 ? timing.prefetches_in_flight : timing.reads_in_flight;
-      const double in_flight = std::max(timing.reads_in_flight, std::min(loads_in_flight, deepest));
-      const double exposed = (latency - timing.hidden_cycles) / loads_in_flight;
-      set(Pace::overlapped, source, std::max(exposed, stall_with(in_flight)));
-      set(Pace::dependent, source, std::max(latency, stall_with(timing.reads_in_flight)));
-      set(Pace::streamed, source, stall_with(deepest));
-      if (source == Source::memory) set(Pace::posted, source, stall_with(deepest));
+      const double each_prefetch =
+          source > Source::peer_l2 ? 1 / timing.prefetches_in_flight : each_read;
+      const double least = stall_with(std::min(each_read, std::max(each_load, each_prefetch)));
+      least_cycles_[unsigned(source)] = least;
+      set(Pace::overlapped, source, std::max((latency - hidden_cycles) * each_load, least));
+      set(Pace::dependent, source, std::max(latency, stall_with(each_read)));
+      set(Pace::streamed, source, stall_with(each_prefetch));
+      if (source == Source::memory) set(Pace::posted, source, stall_with(each_prefetch));
+      // A walk's read takes a fill buffer and a turn at MBA's gate too, after its access's.
+      const auto second_stall_with = [&, latency = latency](double share) {
+        const double each = std::max(latency * share, gap_cycles);
+        return std::clamp(2 * each - work_cycles, 0.0, each);
+      };
+      const double least_walk = least_walk_cycles_[unsigned(source)] = second_stall_with(each_read);
+      const double walk = timing.walk_cycles + latency;
+      set(Pace::overlapped, source, std::max(walk * each_load, least_walk), kWalk);
+      set(Pace::dependent, source, std::max(walk, least_walk), kWalk);
+      // A prefetcher asks for the next page early, so these wait only at the gate.
+      set(Pace::streamed, source, second_stall_with(0), kWalk);
+      set(Pace::posted, source, second_stall_with(0), kWalk);
     }
   }
 
-  const Cycles& of(Pace pace, Source source) const {
-    return cycles_[unsigned(source)][unsigned(pace)];
-  }
+  const Cycles& of(Pace pace, Source source) const { return of(uint8_t(pace), source); }
+  const Cycles& of(uint8_t pace, Source source) const { return cycles_[unsigned(source)][pace]; }
+
+  // However many loads are in flight.
+  double least_cycles(Source source) const { return least_cycles_[unsigned(source)]; }
+  double least_walk_cycles(Source source) const { return least_walk_cycles_[unsigned(source)]; }
 
  private:
-  void set(Pace pace, Source source, double cycles) {
-    cycles_[unsigned(source)][unsigned(pace)] = {cycles, source > Source::peer_l2 ? cycles : 0};
+  void set(Pace pace, Source source, double cycles, uint8_t walk = 0) {
+    cycles_[unsigned(source)][unsigned(pace) + walk] = {cycles,
+                                                        source > Source::peer_l2 ? cycles : 0};
   }
 
-  std::array<std::array<Cycles, kPaces>, kSources> cycles_{};
+  std::array<std::array<Cycles, 2 * kPaces>, kSources> cycles_{};
+  std::array<double, kSources> least_cycles_{}, least_walk_cycles_{};
 };
 
 }  // namespace waylab

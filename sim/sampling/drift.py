@@ -117,6 +117,7 @@ def _figures(
     for level in np.moveaxis(np.array([block.line_ns for block in blocks]), 1, 0):
         lines = level.sum(axis=0) / total_ns
         variance = np.minimum(lines, moved * total_ns / 4) * total_ns / len(blocks)
-        rows.append((level / times_ns[:, None], np.maximum(lines, LEAST_OCCUPANCY_LINES), variance))
+        scale = np.where(means["cycles"] > 0, lines, lines.sum())  # a device's is not reported
+        rows.append((level / times_ns[:, None], np.maximum(scale, LEAST_OCCUPANCY_LINES), variance))
     values = np.stack([values / scale for values, scale, _ in rows], axis=1)
     return values, np.array([one_set_in * variance / scale**2 for _, scale, variance in rows])

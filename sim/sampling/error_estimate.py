@@ -54,11 +54,14 @@ class ErrorEstimate:
         }
 
     def needed_sample(self, one_set_in: int, share_done: float) -> int:
-        """The coarsest with which the whole run would end within the tolerances."""
+        """The coarsest with which the whole run would end within the tolerances, beyond the noise
+        between seeds. Another seed draws other frames for all sets, so that noise is the error that
+        a sample of one set in two has."""
         errors = self._errors_of_sets(one_set_in, share_done)
         excess = max((error / TOLERANCES[name] for name, error in errors.items()), default=0)
+        seed_noise = excess / max(one_set_in - 1, 1) ** 0.5
         finer = one_set_in
-        while excess**2 * (finer - 1) > one_set_in - 1:
+        while seed_noise * (finer - 1) ** 0.5 > 1 + seed_noise:
             finer //= 2
         return finer
 

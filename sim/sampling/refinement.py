@@ -9,6 +9,7 @@ from ..tenants.spec import Program
 from .sets import choose_sample
 
 Change = Callable[[SocketGroup], None]
+_LEAST_LLC_LINES = 4096  # in a sample, since fewer sets are too unlike each other
 _MOST_CHANGES = 4096  # so that memory does not grow with the run; after them, the sample stays
 
 
@@ -35,7 +36,9 @@ class Refiner:
         self._platform, self._sockets, self._seed = platform, sockets, seed
         self._shortcuts = shortcuts
         needs_all = any(each.workload.needs_every_set(each.cores) for each in programs)
-        coarsest = 1 if needs_all else shortcuts.coarsest_sample
+        llc_lines = platform.llc.slices * platform.llc.sets * platform.llc.ways
+        coarsest = min(shortcuts.coarsest_sample, max(llc_lines // _LEAST_LLC_LINES, 1))
+        coarsest = 1 if needs_all else coarsest
         surveyed = programs if coarsest > 1 else ()
         self._counted = [
             counts

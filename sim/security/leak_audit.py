@@ -38,7 +38,9 @@ class LeakAudit:
         before, self._held = self._held, {}
         for name in allocation.cpus.keys() - set(allocation.paused):
             socket = allocation.socket_of(name)
-            cores = (self._group_of(socket).core_by_cpu[cpu] for cpu in allocation.cpus[name])
+            cores = (
+                self._group_of(socket).context.core_by_cpu[cpu] for cpu in allocation.cpus[name]
+            )
             self._held[socket, name] = _Holding(allocation.mask(name), frozenset(cores))
         for socket in range(len(allocation.sockets)):
             for owner, tenant in self._secure.items():

@@ -22,7 +22,8 @@ class Sanitizer:
         size_bytes = options.buffer_bytes_for(way_bytes)
         pages = "2M" if options.pages == "thp" else options.pages  # the buffer is aligned
         frames = frames_of(key_for(seed, NAME), socket, pages, Mapping(size_bytes, True))
-        buffer = _native.Region(context.addresses, frames, shared=True)
+        spread = context.layout.spread(context.layout.slices_for(core=0, nearest=None))
+        buffer = _native.Region(context.addresses, frames, True, spread)
         buffer.grow(frames, size_bytes)
         self._writer = _native.WaySanitizer(context.engine.world, buffer, size_bytes // LINE_BYTES)
         self._entries = way_bytes // LINE_BYTES // group.one_set_in
@@ -35,7 +36,7 @@ class Sanitizer:
         group, world = self._group, self._group.context.engine.world
         service_class, owner = group.enrol(NAME)
         caches = group.context.engine.caches
-        cores = sorted({group.core_by_cpu[cpu] for cpu in request.cpus})
+        cores = sorted({group.context.core_by_cpu[cpu] for cpu in request.cpus})
         for core in cores:
             thread = caches.thread(self._socket, core, service_class, owner)
             _native.flush_private_cache(world, thread)

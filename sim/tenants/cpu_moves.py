@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from ...models import Allocation, _native
-from ...traces.workloads.forwarder import Forwarder
-from ...traces.workloads.switch import Switch
 from .spec import Program
 from .tenant import SimTenant
 
@@ -14,20 +13,16 @@ def on_cpus(program: Program, cpus: tuple[int, ...]) -> Program:
     return replace(program, tenant=replace(program.tenant, cpus=cpus))
 
 
-def switch_of(program: Program) -> str | None:
-    return program.workload.via if isinstance(program.workload, Forwarder) else None
-
-
-def reseat(
-    sim_tenants: Mapping[str, SimTenant],
+def move_to_cpus(
+    sim_tenants: Mapping[str, SimTenant[Any]],
     allocation: Allocation,
     ports_for: Callable[[Program], list[_native.Port]],
 ) -> bool:
     """Returns whether anyone moved. A switch's clients are wired to its cores, so they are
-    seated anew when it moves, and wait while it is paused."""
+    wired anew when it moves, and wait while it is paused."""
     wanted = {
         name: ()
-        if name in allocation.paused or switch_of(sim_tenant.program) in allocation.paused
+        if name in allocation.paused or sim_tenant.workload.switch in allocation.paused
         else allocation.cpus[name]
         for name, sim_tenant in sim_tenants.items()
     }
@@ -35,13 +30,13 @@ def reseat(
     movers = [
         sim_tenant
         for name, sim_tenant in sim_tenants.items()
-        if name in moved or switch_of(sim_tenant.program) in moved
+        if name in moved or sim_tenant.workload.switch in moved
     ]
-    movers.sort(key=lambda sim_tenant: isinstance(sim_tenant.program.workload, Switch))
+    movers.sort(key=lambda sim_tenant: sim_tenant.workload.is_switch)
     for sim_tenant in movers:
         sim_tenant.vacate()
     for sim_tenant in reversed(movers):
         if cpus := wanted[sim_tenant.program.tenant.name]:
             program = on_cpus(sim_tenant.program, cpus)
-            sim_tenant.seat(program, ports_for(program))
+            sim_tenant.occupy(program, ports_for(program))
     return bool(movers)

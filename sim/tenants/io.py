@@ -7,20 +7,19 @@ storage      disk > ring > tenant
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, cast
 
 from ...models import _native
 from ...models.keys import key_for
-from ...traces.workloads.device import DeviceWorkload, QueueMemory, lines_in
-from ...traces.workloads.forwarder import Forwarder, Function
+from ...traces.workloads.device import BURST_PACKETS, DeviceWorkload, QueueMemory
 from ...traces.workloads.switch import Switch
 from .spec import Program
-from .tenant import SimContext, SimTenant
+from .tenant import SimTenant
 
-_PACKETS_IN_BURST = 32
 _LUMP_LINES = 1024  # fewer in a burst or a capture hardly press on the caches
 
 
-def _polling_cores(sim_tenant: SimTenant) -> list[_native.PollingCore]:
+def _polling_cores(sim_tenant: SimTenant[Any]) -> list[_native.PollingCore]:
     world, key = sim_tenant.context.engine.world, sim_tenant.program.key
     now_cycles = int(_native.now_cycles(world))  # so that a move does not replay the same pauses
     return [
@@ -29,9 +28,10 @@ def _polling_cores(sim_tenant: SimTenant) -> list[_native.PollingCore]:
     ]
 
 
-class SwitchTenant(SimTenant):
+class SwitchTenant(SimTenant[Switch]):
     """Its cores and its clients' take turns in one pipeline."""
 
+    runs = Switch
     polls = True
 
     def start(self) -> None:
@@ -45,10 +45,9 @@ class SwitchTenant(SimTenant):
         self.context.engine.remove(self.pipeline)
 
     def change(self, program: Program) -> None:
-        assert isinstance(program.workload, Switch)
         self.program = program
         for poller in self.pollers:
-            poller.work_cycles = program.workload.work_cycles
+            poller.work_cycles = self.workload.work_cycles
 
     def least_loaded_core(self) -> int:
         return min(range(len(self.pollers)), key=lambda index: len(self.pollers[index].stages))
@@ -64,27 +63,25 @@ class _Lane:
     switch_core: int = 0
 
 
-class DeviceTenant(SimTenant):
+class DeviceTenant(SimTenant[DeviceWorkload]):
+    runs = DeviceWorkload
     polls = True
 
-    def __init__(
-        self,
-        context: SimContext,
-        program: Program,
-        cores: list[_native.Port],
-        device: list[_native.Port],
-    ) -> None:
-        super().__init__(context, program, cores, device)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._traffic: dict[int, _native.Traffic] = {}  # by queue; it outlives changes and moves
 
     def start(self) -> None:
-        workload, regions = self._workload, self.map_memory()
-        via = workload.via if isinstance(workload, Forwarder) else None
-        switch = self.context.sim_tenants[via] if via else None
-        assert switch is None or isinstance(switch, SwitchTenant)
-        self._switch = switch
-        memories = zip(workload.queue_memories(len(self.cores)), regions, strict=False)
-        rings = [self._rings(memory, region) for memory, region in memories]
+        workload = self.workload
+        switch = self.context.sim_tenants[workload.switch] if workload.switch else None
+        self._switch = switch = cast("SwitchTenant | None", switch)
+        memories = workload.queue_memories(len(self.cores))
+        self._held_buffers = memories[-1].held_buffers
+        rings = [
+            self._rings(memory, region, copies=index > 0)
+            for index, (memory, region) in enumerate(zip(memories, self.map_memory(), strict=False))
+        ]
+        self._wiring = memories, workload.switch
         self._pollers, self._lanes = _polling_cores(self), []
         self._pipelines: list[_native.Pipeline] = []
         queues = workload.queue_count(len(self.cores))
@@ -113,7 +110,8 @@ class DeviceTenant(SimTenant):
 
     def change(self, program: Program) -> None:
         """Rings keep their packets, unless they have to be laid out anew."""
-        if _wiring(program) == _wiring(self.program):
+        workload = cast("DeviceWorkload", program.workload)
+        if self._wiring == (workload.queue_memories(program.cores), workload.switch):
             self.program = program
             self._load_lanes()
         else:
@@ -124,34 +122,35 @@ class DeviceTenant(SimTenant):
         lumpy = (each for each in self._traffic.values() if each.period_lines > _LUMP_LINES)
         return max((each.period_ns for each in lumpy if self.cores), default=0)
 
-    @property
-    def _workload(self) -> DeviceWorkload:
-        assert isinstance(self.program.workload, DeviceWorkload)
-        return self.program.workload
-
-    def _rings(self, memory: QueueMemory, region: _native.Region) -> Iterator[list[_native.Ring]]:
-        """For each queue, its incoming and its outgoing ring."""
-        for queue, buffers in enumerate(zip(*memory.buffers(self.program.key), strict=True)):
+    def _rings(
+        self, memory: QueueMemory, region: _native.Region, copies: bool
+    ) -> Iterator[list[_native.Ring]]:
+        """For each queue, its incoming ring and any outgoing one. A switch `copies` into that."""
+        kinds = _native.RingBuffers
+        wanted = (
+            (memory.descriptors, kinds.posted),
+            (memory.send_descriptors, kinds.taken if copies else kinds.carried),
+        )
+        for queue, lines in enumerate(memory.buffers(self.program.key)):
+            pool = _native.BufferPool(region, lines.tolist(), memory.usual_buffers)
             yield [
                 _native.Ring(
-                    region=region,
-                    descriptors=memory.descriptors,
-                    first_line=memory.ring_line(queue, outgoing),
-                    buffer_lines=lines.tolist(),
-                    headroom_lines=memory.headroom_lines,
+                    region, size, memory.ring_line(queue, index), pool, kind, memory.headroom_lines
                 )
-                for outgoing, lines in enumerate(buffers)
+                for index, (size, kind) in enumerate(wanted)
+                if size
             ]
 
+    def _device_queue(self, reporters: list[_native.Port], waits: bool) -> _native.DeviceQueue:
+        world, (headers, payload) = self.context.engine.world, self.device
+        return _native.DeviceQueue(world, headers, payload, reporters, waits, self._held_buffers)
+
     def _direct_lane(
-        self, port: _native.Port, incoming: _native.Ring, outgoing: _native.Ring
+        self, port: _native.Port, incoming: _native.Ring, outgoing: _native.Ring | None = None
     ) -> _Lane:
-        world, is_nic = self.context.engine.world, isinstance(self._workload, Forwarder)
-        device = _native.DeviceQueue(
-            world, self.device[0], self.device[1], [port], waits=not is_nic
-        )
-        output, burst = (outgoing, _PACKETS_IN_BURST) if is_nic else (None, 1)
-        return _Lane(device, _native.Stage(world, device, incoming, output, True, is_nic, burst))
+        world, sends = self.context.engine.world, outgoing is not None
+        device, burst = self._device_queue([port], waits=not sends), BURST_PACKETS if sends else 1
+        return _Lane(device, _native.Stage(world, device, incoming, outgoing, True, sends, burst))
 
     def _switched_lane(
         self,
@@ -161,18 +160,17 @@ class DeviceTenant(SimTenant):
         nic_rings: Sequence[_native.Ring],
     ) -> _Lane:
         world, core = self.context.engine.world, switch.least_loaded_core()
-        reporters = [port, switch.cores[core]]
-        device = _native.DeviceQueue(world, self.device[0], self.device[1], reporters, waits=False)
+        device = self._device_queue([port, switch.cores[core]], waits=False)
         path = nic_rings[0], *own_rings, nic_rings[1]
         inward, own, outward = (
-            _native.Stage(world, device, path[i], path[i + 1], i == 0, i == 2, _PACKETS_IN_BURST)
+            _native.Stage(world, device, path[i], path[i + 1], i == 0, i == 2, BURST_PACKETS)
             for i in range(3)
         )
         switch.pollers[core].stages = [*switch.pollers[core].stages, inward, outward]
         return _Lane(device, own, (inward, outward), core)
 
     def _load_lanes(self) -> None:
-        workload, world, queues = self._workload, self.context.engine.world, len(self._lanes)
+        workload, world, queues = self.workload, self.context.engine.world, len(self._lanes)
         table_regions = self.map_memory()[len(workload.queue_memories(queues)) :]
         for queue, lane in enumerate(self._lanes):
             key = key_for(self.program.key, "traffic", queue)
@@ -181,36 +179,11 @@ class DeviceTenant(SimTenant):
                 traffic.resume(self._traffic[queue])
             self._traffic[queue] = traffic
             lane.device.set_traffic(world, traffic)
-            tables, work_cycles = [], workload.work_cycles
-            if isinstance(workload, Forwarder):
-                lookups = zip(
-                    workload.switch_lookups + workload.own_lookups, table_regions, strict=True
-                )
-                tables = [_table(workload, each, region, queue, queues) for each, region in lookups]
-                work_cycles += sum(function.work_cycles for function in workload.own_lookups)
-            for stage, table in zip(lane.switched, tables, strict=False):
-                stage.set_treatment(world, _native.Treatment(workload.data_lines, 0, [table]))
-            own_tables = tables[len(lane.switched) :]
-            lane.own.set_treatment(
-                world, _native.Treatment(workload.touched_lines, work_cycles, own_tables)
-            )
-
-
-def _wiring(program: Program) -> object:
-    assert isinstance(program.workload, DeviceWorkload)
-    return program.workload.queue_memories(program.cores), getattr(program.workload, "via", None)
-
-
-def _table(
-    workload: Forwarder, function: Function, region: _native.Region, queue: int, queues: int
-) -> _native.FlowTable:
-    """A NIC hashes each flow to one queue."""
-    first_flow = workload.flows * queue // queues
-    return _native.FlowTable(
-        region=region,
-        first_flow=first_flow,
-        flows=max(workload.flows * (queue + 1) // queues - first_flow, 1),
-        first_entry_line=workload.bucket_lines,
-        entry_lines=lines_in(function.entry_bytes),
-        writes=function.writes,
-    )
+            regions, lookups = iter(table_regions), []
+            for tables in workload.tables():
+                lookups.append([each.for_queue(next(regions), queue, queues) for each in tables])
+            own = lookups.pop(len(lookups) // 2)
+            treatment = _native.Treatment(workload.touched_lines, workload.work_cycles, own)
+            lane.own.set_treatment(world, treatment)
+            for stage, looked_up in zip(lane.switched, lookups, strict=True):
+                stage.set_treatment(world, _native.Treatment(workload.data_lines, 0, looked_up))

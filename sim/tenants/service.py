@@ -15,20 +15,17 @@ from ...models.sample import Sample
 from ...traces.workloads.service import Service
 from ..readout import latencies_from
 from .spec import Program
-from .tenant import SimContext, SimTenant
+from .tenant import SimTenant
 
 _LOAD_TOLERANCE = 0.03  # by which the even flow may lag, since each change of it ends a skip
 
 
-class ServiceTenant(SimTenant):
-    def __init__(
-        self,
-        context: SimContext,
-        program: Program,
-        cores: list[_native.Port],
-        device: list[_native.Port],
-    ) -> None:
-        super().__init__(context, program, cores, device)
+class ServiceTenant(SimTenant[Service]):
+    runs = Service
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        context, program = self.context, self.program
         self._world = context.engine.world
         self._age_ns = 0
         now_cycles, key = _native.now_cycles(self._world), key_for(program.key, "requests")
@@ -38,11 +35,11 @@ class ServiceTenant(SimTenant):
         self._data_settings: object = None
         self._inbox: _native.Inbox | None = None
 
-    def seat(self, program: Program, cores: list[_native.Port]) -> None:
+    def occupy(self, program: Program, cores: list[_native.Port]) -> None:
         """Requests keep coming while it is paused."""
         self.program = program
         self._configure()
-        super().seat(program, cores)
+        super().occupy(program, cores)
 
     def change(self, program: Program) -> None:
         self.program = program
@@ -98,17 +95,12 @@ class ServiceTenant(SimTenant):
             devices=devices,
         )
 
-    @property
-    def _service(self) -> Service:
-        assert isinstance(self.program.workload, Service)
-        return self.program.workload
-
     def _set_cores(self) -> None:
         for queue in self._pressing, self._reporting:
             queue.set_cores(self.cores)
 
     def _configure(self) -> None:
-        service = self._service
+        service = self.workload
         self._lay_out_data()
         instructions = service.work_cycles / self.context.platform.core.cycles_per_instruction
 
@@ -128,9 +120,11 @@ class ServiceTenant(SimTenant):
 
     def _lay_out_data(self) -> None:
         """Anew only if it has to be, since that forgets the stalls seen so far."""
-        service = self._service
+        service = self.workload
         mappings = service.mappings(self.program.cores)
-        store = service.value_lines, service.exponent, service.write_share, self.program.key
+        tlb = self.translation(service.size_bytes)
+        walks = tlb.misses_per_instruction(service.page_visits(tlb.page_bytes))[1] if tlb else 0
+        store = service.value_lines, service.exponent, service.write_share, walks, self.program.key
         packets = service.data_lines, service.touched_lines
         if self._data_settings == (mappings, store, packets):
             return
@@ -149,7 +143,7 @@ class ServiceTenant(SimTenant):
     def _follow_load(self, tolerance: float) -> bool:
         """Returns whether the even flow has changed."""
         load = self._curve.at(self._age_ns)[0]
-        requests_per_ns = load * self._service.peak_per_second / NS_PER_SECOND
+        requests_per_ns = load * self.workload.peak_per_second / NS_PER_SECOND
         self._reporting.set_rate(self._world, requests_per_ns)
         lags = abs(load - self._pressing_load) > tolerance * load
         if lags and self._pressing is not self._reporting:

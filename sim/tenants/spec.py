@@ -1,15 +1,13 @@
 """A tenant with what the simulator needs to run it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...models import Tenant, _native
 from ...models.keys import key_for
 from ...models.platform import Platform
-from ...models.tenant import PageSize
+from ...models.tenant import MemoryPlacement, PageSize
 from ...traces.workload import Mapping, SetCounts, Workload
-from ...traces.workloads.device import DeviceWorkload
-from ...traces.workloads.storage import Storage
 from ..native_config import frames_of
 
 
@@ -19,6 +17,7 @@ class Program:
     workload: Workload
     pages: PageSize
     seed: int
+    placement: MemoryPlacement = field(default_factory=MemoryPlacement)
 
     @property
     def key(self) -> int:
@@ -32,18 +31,23 @@ class Program:
     @property
     def device(self) -> tuple[str, int] | None:
         """Its device's name, where a dot keeps it apart from tenants' names, and socket."""
-        if not isinstance(self.workload, DeviceWorkload) or not self.workload.has_device:
+        if not (device := self.workload.device):
             return None
-        name = f"{self.tenant.name}.{'disk' if isinstance(self.workload, Storage) else 'nic'}"
-        socket = self.workload.device_socket
-        return name, self.tenant.socket if socket is None else socket
+        socket = self.tenant.socket if device.socket is None else device.socket
+        return f"{self.tenant.name}.{device.kind}", socket
 
-    def memory(self) -> list[tuple[Mapping, _native.Frames]]:
+    @property
+    def owner_names(self) -> list[str]:
+        """Its own and its device's, each of which owns lines."""
+        return [self.tenant.name, *([self.device[0]] if self.device else [])]
+
+    def memory(self, platform: Platform) -> list[tuple[Mapping, _native.Frames]]:
+        colours = self.placement.colours, platform.page_colours
         return [
-            (mapping, frames_of(self.key, index, self.pages, mapping))
+            (mapping, frames_of(self.key, index, self.pages, mapping, *colours))
             for index, mapping in enumerate(self.workload.mappings(self.cores))
         ]
 
     def count_by_set(self, platform: Platform, longest_ns: float) -> Iterator[SetCounts]:
-        frames = [frames for _, frames in self.memory()]
+        frames = [frames for _, frames in self.memory(platform)]
         return self.workload.count_by_set(self.cores, self.key, frames, platform, longest_ns)

@@ -1,19 +1,21 @@
 """A tenant on the simulated machine: its ports, its memory and what runs there."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import inf
-from typing import ClassVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from ...models import _native
-from ...models.keys import key_for
 from ...models.parsing.units import NS_PER_SECOND
 from ...models.platform import Platform
 from ...models.sample import Sample
-from ...traces.workload import StreamWorkload, Workload
+from ...traces.translation import Translation
+from ...traces.workload import Workload
+from ..slices import SliceLayout
 from .spec import Program
 
-_Running = tuple[_native.Stream, _native.StreamCore]
+WorkloadKind = TypeVar("WorkloadKind", bound=Workload)
 
 
 @dataclass(frozen=True)
@@ -25,26 +27,30 @@ class SimContext:
     sampled: bool
     skips_time: bool
     platform: Platform
-    sim_tenants: dict[str, "SimTenant"] = field(default_factory=dict)
+    layout: SliceLayout
+    core_by_cpu: Mapping[int, int]  # within its L3 domain
+    sim_tenants: dict[str, "SimTenant[Any]"] = field(default_factory=dict)
 
 
-class SimTenant(ABC):
+@dataclass(eq=False)
+class SimTenant(ABC, Generic[WorkloadKind]):
+    """A subclass in any file of this package runs the workloads that derive from its `runs`."""
+
+    runs: ClassVar[type[Workload]]
     polls: ClassVar[bool] = False  # its cores and its device count skipped time for themselves
 
-    def __init__(
-        self,
-        context: SimContext,
-        program: Program,
-        cores: list[_native.Port],
-        device: list[_native.Port],
-    ) -> None:
-        """`cores` is empty while it is paused. `device` is empty, or its ports for headers and
-        for payload."""
-        self.context = context
-        self.program = program
-        self.cores = cores
-        self.device = device
+    context: SimContext
+    program: Program
+    device: list[_native.Port]  # none, or its ports for headers and for payload
+
+    def __post_init__(self) -> None:
+        self.cores: list[_native.Port] = []  # none while it is paused
+        self.threads_on_core = 1  # its own and others', on its busiest core
         self._regions: dict[tuple[int, bool], _native.Region] = {}
+
+    @property
+    def workload(self) -> WorkloadKind:
+        return cast("WorkloadKind", self.program.workload)
 
     @abstractmethod
     def start(self) -> None: ...
@@ -62,7 +68,7 @@ class SimTenant(ABC):
     def cpus(self) -> tuple[int, ...]:
         return self.program.tenant.cpus if self.cores else ()
 
-    def seat(self, program: Program, cores: list[_native.Port]) -> None:
+    def occupy(self, program: Program, cores: list[_native.Port]) -> None:
         """After `vacate`. With no cores it stays paused."""
         self.program, self.cores = program, cores
         if cores:
@@ -91,11 +97,12 @@ class SimTenant(ABC):
 
     def amend(self, sample: Sample) -> Sample:
         """Adds what its ports have not counted. Time spent paused counts against its rate."""
-        if self.cores or self.finished:
-            return sample
+        return sample if self.cores or self.finished else self._active_throughout(sample)
+
+    def _active_throughout(self, sample: Sample) -> Sample:
         name, seconds = self.program.tenant.name, sample.elapsed_ns / NS_PER_SECOND
-        paused = replace(sample.work[name], active_seconds=seconds)
-        return replace(sample, work={**sample.work, name: paused})
+        work = replace(sample.work[name], active_seconds=seconds)
+        return replace(sample, work={**sample.work, name: work})
 
     @property
     def finished(self) -> bool:
@@ -116,85 +123,37 @@ class SimTenant(ABC):
         """Whether its cores work in one buffer, so that the order of their accesses matters."""
         return False
 
+    def share_cores(self, threads_on_core: int) -> None:
+        """Hyperthreads split their core's TLBs."""
+        if threads_on_core != self.threads_on_core:
+            self.threads_on_core = threads_on_core
+            self.change(self.program)
+
+    def translation(self, size_bytes: int) -> Translation | None:
+        if not (tlb := self.context.platform.tlb).enabled:
+            return None
+        empty = Translation.of(tlb, self.program.pages, size_bytes, self.threads_on_core)
+        return empty.under(self.workload.page_visits(empty.page_bytes))
+
+    def slices_of(self, thread: int) -> tuple[int, ...]:
+        """Those of the memory that this one of its threads uses: here, the first one's."""
+        return self._slices_near(0)
+
     def map_memory(self) -> list[_native.Region]:
-        regions, memory = [], self.program.memory()
+        regions, memory = [], self.program.memory(self.context.platform)
         for index, (mapping, frames) in enumerate(memory):
             # Shared lines stay in an L2 that their tenant leaves, where a leak audit must see them.
             shared = mapping.shared or self.program.tenant.secure or (index, True) in self._regions
             key = index, shared
             if key not in self._regions or not mapping.size_bytes:
-                first_slice = self._first_slice(index / len(memory))
+                slices = self.slices_of(index * self.program.cores // len(memory))
                 self._regions[key] = _native.Region(
-                    self.context.addresses, frames, shared, first_slice
+                    self.context.addresses, frames, shared, self.context.layout.spread(slices)
                 )
             self._regions[key].grow(frames, mapping.size_bytes)
             regions.append(self._regions[key])
         return regions
 
-    def _first_slice(self, share_of_cpus: float) -> int:
-        """Under sub-NUMA clustering, memory is on the node of the core that first uses it: each
-        copy of a stream's on its own core's, and any other on the first core's."""
-        tenant, llc = self.program.tenant, self.context.platform.llc
-        if llc.nodes == 1:
-            return 0
-        has_copies = isinstance(self.program.workload, StreamWorkload)
-        cpu = tenant.cpus[round(share_of_cpus * len(tenant.cpus)) if has_copies else 0]
-        cores = self.context.platform.limits().cores[tenant.socket]
-        core = next(index for index, cpus in enumerate(cores) if cpu in cpus)
-        return core * llc.nodes // len(cores) * llc.node_slices
-
-
-class StreamTenant(SimTenant):
-    def __init__(
-        self,
-        context: SimContext,
-        program: Program,
-        cores: list[_native.Port],
-        device: list[_native.Port],
-    ) -> None:
-        super().__init__(context, program, cores, device)
-        self._running: list[_Running] = []
-        self._copies = 0
-        # Recordings keep their place through moves and pauses: by core, and cores that share one.
-        self._begun: dict[tuple[Workload, int, int], _Running] = {}
-
-    def start(self) -> None:
-        workload, engine = self.program.workload, self.context.engine
-        assert isinstance(workload, StreamWorkload)
-        regions = self.map_memory()
-        self._copies, sharers = len(regions), len(self.cores) // len(regions)
-        streams = [
-            (region, stream)
-            for copy, region in enumerate(regions)
-            for stream in workload.streams(
-                region, sharers, key_for(self.program.key, copy), self.context.sampled
-            )
-        ]
-        pace = workload.loads_in_flight, workload.own_stalls_per_instruction
-        self._running = [
-            (stream, _native.StreamCore(engine.world, port, region, stream, *pace))
-            for port, (region, stream) in zip(self.cores, streams, strict=True)
-        ]
-        self._begun = {key: each for key, each in self._begun.items() if key[0] == workload}
-        for index, port in enumerate(self.cores):
-            if (fresh := self._running[index])[0].passes >= 0:
-                self._running[index] = self._begun.setdefault((workload, index, sharers), fresh)
-            _native.move_stream(self._running[index][1], engine.world, port)
-            engine.add(self._running[index][1])
-
-    def stop(self) -> None:
-        for _, core in self._running:
-            self.context.engine.remove(core)
-
-    @property
-    def shares_lines(self) -> bool:
-        return len(self._running) > self._copies
-
-    @property
-    def finished(self) -> bool:
-        return bool(self._running) and all(core.finished for _, core in self._running)
-
-    @property
-    def passes(self) -> list[int]:
-        playing = (stream.passes for stream, core in self._running if not core.finished)
-        return [passes for passes in playing if passes >= 0 and self.cores]
+    def _slices_near(self, thread: int) -> tuple[int, ...]:
+        core = self.context.core_by_cpu[self.program.tenant.cpus[thread]]
+        return self.context.layout.slices_for(core, self.program.placement.nearest_slices)

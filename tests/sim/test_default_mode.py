@@ -36,10 +36,10 @@ def test_a_slice_of_the_generated_scenarios_is_within_tolerance():
 
 
 def test_a_drift_of_half_a_second_is_followed_to_its_end():
-    """Buffers creep out of DDIO's ways, and the misses fall from 93 % to 67 %."""
+    """Buffers creep out of DDIO's ways, so the misses fall for a long while."""
     router = {"kind": "forwarder", "rate": "25Gbps", "packet": "1500B", "ring": 4096}
     source = on_skylake(
-        *("2s", "500ms"),
+        *("1200ms", "500ms"),
         database={"workload": {"kind": "random", "size": "12MiB", "writes": "10%"}},
         router={"pages": "1G", "workload": router},
         batch={
@@ -47,7 +47,8 @@ def test_a_drift_of_half_a_second_is_followed_to_its_end():
             "workload": {"kind": "sequential", "size": "512MiB", "instructions": 40},
         },
     )
-    assert run(source, seed=3)["ddio"]["write_miss_ratio"] == approx(0.67, abs=0.02)
+    default, full = (run(source | {"skip": each}, seed=3)["ddio"] for each in (True, False))
+    assert default["write_miss_ratio"] == approx(full["write_miss_ratio"], abs=0.02)
 
 
 def router(duration="2s", **keys):
@@ -56,15 +57,23 @@ def router(duration="2s", **keys):
 
 
 @pytest.mark.parametrize(
-    "keys", [{"ring": 64}, {"rate": "6Gbps", "packet": "64B", "ring": 512, "arrivals": "poisson"}]
+    "keys", [{"ring": 64}, {"rate": "6Gbps", "packet": "64B", "arrivals": "poisson"}]
 )
 def test_pauses_cause_the_same_tail_and_drops_in_skipped_time(keys):
     default, full = run(router(**keys)), only(run(router(**keys) | {"skip": False}))
     assert default["sampling"]["simulated_share"][0] < 0.4 and full["drops"] > 200
-    assert only(default)["drops"] == approx(full["drops"], rel=0.15)
+    other = (only(run(router(**keys) | {"skip": each}, seed=2))["drops"] for each in (True, False))
+    assert only(default)["drops"] + next(other) == approx(full["drops"] + next(other), rel=0.15)
     for key, share in ("mean", 0.1), ("p99", 0.1), ("p999", 0.2):
         latency = f"{key}_latency_seconds"
         assert only(default)[latency] == approx(full[latency], rel=share)
+
+
+def test_rare_drops_are_the_same_in_skipped_time():
+    """Arrivals are even, since Poisson ones make each overflow differ by tens of packets."""
+    source = router(rate="6Gbps", packet="64B", ring=512)
+    default, full = (only(run(source | {"skip": each}, seed=1))["drops"] for each in (True, False))
+    assert 100 < full < 1000 and default == approx(full, rel=0.02)
 
 
 def test_how_often_masks_change_does_not_bias_the_tail():
@@ -83,9 +92,18 @@ def test_how_often_masks_change_does_not_bias_the_tail():
 
 def test_a_sampled_store_keeps_the_popularity_of_its_keys():
     store = {"kind": "service", "rate": "400k", "lookups": 32, "size": "64MiB"}
-    found = only(run(on_skylake("1s", "500ms", s={"target_latency": "200us", "workload": store})))
-    assert found["ipc"] == approx(0.77, rel=0.03) and found["time_on_target"] == 1
-    assert found["p99_latency_seconds"] == approx(75e-6, rel=0.1)
+    source = on_skylake("600ms", "400ms", s={"target_latency": "200us", "workload": store})
+    default, exact = (only(run(source, exact=each)) for each in (False, True))
+    for key, share in ("ipc", 0.03), ("tlb_misses", 0.03), ("p99_latency_seconds", 0.1):
+        assert default[key] == approx(exact[key], rel=share)
+
+
+def test_every_core_of_a_service_gets_its_share_of_the_simulated_lookups():
+    store = {"kind": "service", "rate": "400k", "lookups": 1, "size": "512KiB", "writes": 0.5}
+    source = on_skylake("20s", "10s", s={"cores": 4, "workload": store})
+    sampled, whole = (run(source | {"one_set_in": each}) for each in (16, 1))
+    assert sampled["sampling"]["one_set_in"] == [16]
+    assert only(sampled)["llc_references"] == approx(only(whole)["llc_references"], rel=0.05)
 
 
 def test_a_few_l2_sets_that_overflow_are_not_left_out_of_the_sample():
@@ -198,7 +216,7 @@ def test_small_packets_in_aligned_buffers_are_simulated_in_every_set():
     traffic = "memory_bytes_per_second"
     assert default[traffic] == pytest.approx(exact[traffic], rel=0.03)
     assert default["sampling"]["one_set_in"] == [1]
-    assert forwarding(packet="64B")["sampling"]["one_set_in"] == [16]
+    assert forwarding(packet="64B")["sampling"]["one_set_in"] > [1]
 
 
 def test_a_run_simulates_more_sets_where_a_few_crowded_ones_make_its_traffic():

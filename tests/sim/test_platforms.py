@@ -16,11 +16,15 @@ def tenants_on(platform, tenants, duration="60ms", warmup="40ms", **keys):
 
 @pytest.mark.parametrize(
     ("platform", "size", "measured_ns"),
-    [("epyc-7763", "16MiB", 11.93), ("epyc-9654", "16MiB", 15.07), ("xeon-6980p", "128MiB", 48.72)],
+    [
+        ("epyc-7763", "16MiB", 11.93),
+        ("epyc-9654", "16MiB", 15.07),
+        ({"preset": "xeon-6980p", "clock": "3.9GHz"}, "128MiB", 48.72),
+    ],
 )
 def test_a_chase_in_the_llc_takes_as_long_as_on_a_sibling(platform, size, measured_ns):
     """Measured by Spare Cores. The presets' latencies were inferred from these."""
-    chase = {"t": {"pages": "2M", "workload": {"kind": "chase", "size": size}}}
+    chase = {"t": {"pages": "2M", "workload": {"kind": "chase", "size": size, "node": "16B"}}}
     found = tenants_on(platform, chase, "900ms", "700ms")["t"]
     assert found["mean_latency_seconds"] * 1e9 == pytest.approx(measured_ns, rel=0.15)
 
@@ -83,7 +87,7 @@ def test_a_sub_numa_node_has_its_own_slices():
 def test_cores_64_apart_keep_a_shared_buffer_coherent():
     def counts(cpus):
         shared = {"kind": "random", "size": "3MiB", "writes": 0.3}
-        platform = {"preset": "xeon-6980p", "llc": {"nodes": 1}}
+        platform = {"preset": "xeon-6980p", "llc": {"nodes": 1, "hop": 0}}
         found = tenants_on(platform, {"t": {"cpus": cpus, "workload": shared}}, "20ms", "10ms")["t"]
         return found["llc_references"], found["llc_misses"], found["ipc"]
 

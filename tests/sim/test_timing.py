@@ -24,7 +24,7 @@ def alone(scenario):
     [
         ("16KiB", 0),
         ("512KiB", GOLD.l2.latency_cycles * NS_PER_CYCLE),
-        ("4MiB", GOLD.llc.latency_cycles * NS_PER_CYCLE),
+        ("4MiB", GOLD.llc_hit_cycles * NS_PER_CYCLE),
         ("512MiB", GOLD.memory.loaded_latency[0][1]),
     ],
 )

@@ -1,0 +1,87 @@
+"""A tenant whose cores each run a stream of accesses, as fast as they can."""
+
+from math import inf
+
+from ...models import _native
+from ...models.keys import key_for
+from ...models.parsing.units import NS_PER_SECOND
+from ...models.sample import Sample
+from ...traces.workload import StreamSetup, StreamWorkload, Workload
+from .tenant import SimTenant
+
+_Running = tuple[_native.Stream, _native.StreamCore]
+
+
+class StreamTenant(SimTenant[StreamWorkload]):
+    runs = StreamWorkload
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._running: list[_Running] = []
+        self._copies = 1
+        self._has_run = False
+        # Recordings keep their place through moves and pauses: by core, and cores that share one.
+        self._begun: dict[tuple[Workload, int, int], _Running] = {}
+
+    def start(self) -> None:
+        workload, engine = self.workload, self.context.engine
+        mappings = workload.mappings(self.program.cores)
+        self._copies, sharers = len(mappings), len(self.cores) // len(mappings)
+        setup = self._setup(mappings[0].size_bytes)
+        streams = [
+            (region, stream)
+            for copy, region in enumerate(self.map_memory())
+            for stream in workload.streams(region, sharers, key_for(self.program.key, copy), setup)
+        ]
+        most_per_ns = (workload.demand_per_second or inf) / NS_PER_SECOND
+        pace = workload.loads_in_flight, workload.own_stalls_per_instruction
+        self._running = [
+            (stream, _native.StreamCore(engine.world, port, region, stream, *pace))
+            for port, (region, stream) in zip(self.cores, streams, strict=True)
+        ]
+        played = workload.model_copy(update={"demand_per_second": None})
+        self._begun = {
+            k: each for k, each in self._begun.items() if k[0] == played and self._has_run
+        }
+        for index, port in enumerate(self.cores):
+            if (fresh := self._running[index])[0].passes >= 0:
+                self._running[index] = self._begun.setdefault((played, index, sharers), fresh)
+            _native.move_stream(self._running[index][1], engine.world, port)
+            _native.set_demand(self._running[index][1], engine.world, most_per_ns)
+            engine.add(self._running[index][1])
+
+    def stop(self) -> None:
+        for _, core in self._running:
+            self.context.engine.remove(core)
+
+    def elapse(self, time_ns: int) -> bool:
+        self._has_run = True
+        return False
+
+    def amend(self, sample: Sample) -> Sample:
+        """Time spent asleep counts against its rate too."""
+        sleeps = self.workload.demand_per_second and not self.finished
+        return self._active_throughout(sample) if sleeps else super().amend(sample)
+
+    def slices_of(self, thread: int) -> tuple[int, ...]:
+        """Each copy's memory is near its own core."""
+        return self._slices_near(thread if self._copies > 1 else 0)
+
+    @property
+    def shares_lines(self) -> bool:
+        return len(self._running) > self._copies
+
+    @property
+    def finished(self) -> bool:
+        return bool(self._running) and all(core.finished for _, core in self._running)
+
+    @property
+    def passes(self) -> list[int]:
+        playing = (stream.passes for stream, core in self._running if not core.finished)
+        return [passes for passes in playing if passes >= 0 and self.cores]
+
+    def _setup(self, size_bytes: int) -> StreamSetup:
+        platform, threads = self.context.platform, self.threads_on_core
+        window = max(platform.core.window_instructions // threads, 1)
+        overlap = _native.Overlap(window, platform.l2.sets * platform.l2.ways)
+        return StreamSetup(self.context.sampled, self.translation(size_bytes), overlap)

@@ -1,0 +1,87 @@
+"""What a hardware thread's speed owes to its sibling, and to its distance from its lines.
+
+Both change slowly, so they are set between stretches of simulated time from what was counted, and
+cost nothing for each access.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from math import inf
+
+import numpy as np
+
+from ..models.parsing.units import NS_PER_SECOND
+from ..models.platform import Platform
+from .counts import COLUMN, CountedPort, Ledger, Vector
+from .slices import SliceLayout
+
+_FIRST_LOOK_NS, _AVERAGED_NS = 20_000, 200_000
+_HALTED_BELOW, _RUNNING_ABOVE = 0.25, 0.5  # of the time; apart, so that noise does not switch it
+_PRIOR_HITS = 1e5  # spread evenly over a thread's slices, so that its first few do not sway it
+
+
+class ThreadTimings:
+    """Made anew whenever threads come or go."""
+
+    def __init__(
+        self, platform: Platform, layout: SliceLayout, ports: Sequence[CountedPort]
+    ) -> None:
+        self._platform, self._ports = platform, [each.port for each in ports]
+        self._cpus = [each.cpu for each in ports]
+        self.halted_cpus: set[int | None] = set()  # which leave their core's TLBs to their sibling
+        self._running, self._followed_ns = [1.0] * len(ports), 0
+        self._extra_cycles = np.zeros((len(ports), platform.llc.slices))
+        self._hits = np.full_like(self._extra_cycles, 1e-9)
+        by_core = defaultdict(list)
+        for index, each in enumerate(ports):
+            if each.core is not None:
+                by_core[each.domain, each.core].append(index)
+                self._extra_cycles[index] = layout.extra_cycles(each.core)
+                self._hits[index, each.slices] = _PRIOR_HITS / len(each.slices)
+        self._siblings = {
+            one: other
+            for pair in by_core.values()
+            for one in pair
+            for other in pair
+            if one != other
+        }
+        for index, port in enumerate(self._ports):
+            if index not in self._siblings:
+                port.issue_slowdown = port.window_share = 1
+        self._set_distances()
+
+    def note_change(self) -> None:
+        self._followed_ns = 0
+
+    def longest_look_ns(self) -> float:
+        """A sibling's effect lags by one look, so those after a change are short."""
+        return max(_FIRST_LOOK_NS, self._followed_ns // 2) if self._siblings else inf
+
+    def follow(self, ledger: Ledger, counts: Vector, elapsed_ns: int) -> None:
+        self._followed_ns += elapsed_ns
+        self._hits += ledger.slices_by_port(counts)[..., COLUMN["llc_hits"]]
+        self._set_distances()
+        core = self._platform.core
+        cycles = elapsed_ns * self._platform.clock_hz / NS_PER_SECOND
+        for index, other in self._siblings.items():
+            counted = ledger.by_port(counts)[other]
+            running = min(counted[COLUMN["cycles"]] / cycles, 1)
+            self._note_running(other, running, elapsed_ns)
+            stalled = counted[COLUMN["stall_cycles"]] / max(counted[COLUMN["cycles"]], 1)
+            # A sibling that waits for memory leaves its issue slots, but keeps half of the window.
+            issuing = running * max(1 - stalled, 0)
+            self._ports[index].issue_slowdown = 1 + (1 / core.sibling_speed - 1) * issuing
+            self._ports[index].window_share = 1 - running / 2
+
+    def _note_running(self, index: int, running: float, elapsed_ns: int) -> None:
+        weight = min(elapsed_ns / _AVERAGED_NS, 1)
+        self._running[index] += (running - self._running[index]) * weight
+        if self._running[index] < _HALTED_BELOW:
+            self.halted_cpus.add(self._cpus[index])
+        elif self._running[index] > _RUNNING_ABOVE:
+            self.halted_cpus.discard(self._cpus[index])
+
+    def _set_distances(self) -> None:
+        means = (self._hits * self._extra_cycles).sum(axis=1) / self._hits.sum(axis=1)
+        for port, cycles in zip(self._ports, means.tolist(), strict=True):
+            port.llc_extra_cycles = cycles
