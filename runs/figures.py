@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .summary import Summary
+from .summary_types import Summary, TenantSummary
 
 Format = Callable[[float], str]
 
@@ -37,7 +37,7 @@ def seconds(value: float) -> str:
     return f"{value * 1e9:.3g} ns"
 
 
-def tail_name(tenant: Summary) -> str:
+def tail_name(tenant: TenantSummary) -> str:
     """Of the percentile that its target names, if summaries hold that one."""
     percentile = round(tenant.get("target_percentile") or 99, 1)
     return {50: "p50", 95: "p95", 99.9: "p999"}.get(percentile, "p99")

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from ..models import InputError
 from ..models.output import write_file
 from .intervals import convert_to_parquet
-from .summary import Summary
+from .summary_types import Summary
 
 _MOST_ROTATED_BYTES = 2**24  # of each file: some hours of a few tenants
 

@@ -16,6 +16,7 @@ _TENANT_COUNTS = (
     "cycles",
     "stall_cycles",
     "miss_stall_cycles",
+    "tlb_misses",
     "llc_references",
     "llc_misses",
     "llc_occupancy_bytes",

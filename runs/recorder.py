@@ -1,6 +1,7 @@
 """What the control loop reports to: the summary, and the run folder if there is one."""
 
 from time import monotonic
+from typing import cast
 
 from ..models import Allocation, Decision, Observation
 from ..models.decision import Call
@@ -8,7 +9,8 @@ from ..models.sample import Sample
 from .decisions import encode_decision
 from .folder import RunFolder
 from .intervals import rows_of
-from .summary import FORMAT, Summarizer, Summary
+from .summary import FORMAT, Summarizer
+from .summary_types import Record, Summary
 
 __all__ = ["Call", "Recorder"]
 
@@ -16,7 +18,7 @@ _SUMMARY_REFRESH_SECONDS = 2
 
 
 class Recorder:
-    def __init__(self, header: Summary, totals: Summarizer, folder: RunFolder | None) -> None:
+    def __init__(self, header: Record, totals: Summarizer, folder: RunFolder | None) -> None:
         """`header` says what is being run, and opens the summary."""
         self._header = header
         self._totals = totals
@@ -54,7 +56,7 @@ class Recorder:
         summary = {"format": FORMAT, **self._header, "complete": complete, **self._totals.summary()}
         if sampling := summary.get("sampling", {}):
             summary["sampling"] = sampling | {"simulated_share": self._totals.simulated_shares()}
-        return summary | {"warnings": [*self._warnings, *self._totals.warnings()]}
+        return cast(Summary, summary | {"warnings": [*self._warnings, *self._totals.warnings()]})
 
     def _refresh_summary(self) -> None:
         if self._folder and monotonic() >= self._refresh_at:

@@ -2,18 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from math import isfinite
-from typing import Any
+from math import isfinite, nan
 
 from ..models import Allocation, Latencies, WayMask
 from ..models.counters import ratio
 from ..models.parsing.units import NS_PER_SECOND
 from ..models.sample import Sample, Work
 from .job_totals import JobTotals
+from .summary_types import Record, Summary, named
 from .usage import Usage
 
 FORMAT = 1
-Summary = dict[str, Any]
 
 _DDIO_COUNTS = "write_hits", "write_misses", "read_hits", "read_misses"
 _PERCENTILES = {"p50": 50, "p95": 95, "p99": 99, "p999": 99.9}
@@ -23,7 +22,13 @@ def measured(value: float) -> float | None:
     return value if isfinite(value) else None
 
 
-def _all_measured(figures: Mapping[str, float]) -> Summary:
+def figure_of(summary: Summary, tenant: str, key: str) -> float:
+    """NaN if it was not measured."""
+    value = named(summary["tenants"][tenant], key)
+    return nan if value is None else float(value)
+
+
+def _all_measured(figures: Mapping[str, float]) -> Record:
     return {name: measured(value) for name, value in figures.items()}
 
 
@@ -59,12 +64,12 @@ class _TenantTotals(_Totals):
         super().__init__()
         self.latencies = Latencies()
         self.evicted_by: defaultdict[str, float] = defaultdict(float)
-        self.final: Summary = dict.fromkeys(
+        self.final: Record = dict.fromkeys(
             ("socket", "mask", "ways", "bandwidth_percent", "llc_occupancy_bytes")
         )
 
-    def summary(self) -> Summary:
-        counts = "accesses", "instructions", "cycles", "llc_references", "llc_misses"
+    def summary(self) -> Record:
+        counts = "accesses", "instructions", "cycles", "tlb_misses", "llc_references", "llc_misses"
         rates = {
             "ipc": ratio(self["instructions"], self["cycles"]),
             "ipce": 1 - ratio(self["stall_cycles"], self["cycles"]),
@@ -136,7 +141,7 @@ class Summarizer:
     def simulated_shares(self) -> list[float | None]:
         return [measured(ratio(time_ns, self._elapsed_ns)) for time_ns in self._simulated_ns]
 
-    def summary(self) -> Summary:
+    def summary(self) -> Record:
         sockets, usage = dict(enumerate(self._sockets)), self._usage
         return {
             "simulated_seconds": self._elapsed_ns / NS_PER_SECOND,
@@ -152,7 +157,7 @@ class Summarizer:
             **self.jobs.summary(),
         }
 
-    def _traffic(self, sockets: Mapping[int, _Totals]) -> Summary:
+    def _traffic(self, sockets: Mapping[int, _Totals]) -> Record:
         masks = {self._ddio_masks[index] for index in sockets}
         mask = masks.pop() if len(masks) == 1 else None
         counts = {name: sum(each[name] for each in sockets.values()) for name in _DDIO_COUNTS}
