@@ -10,7 +10,7 @@ from pathlib import Path
 from ..backends.emulator.backend import Emulated, FromFiles
 from ..models import InputError
 from ..runs.folder import RunFolder
-from ..runs.summary import Summary
+from ..runs.summary_types import Summary
 from .inputs import inputs_of
 from .runner import run_on
 from .scenario import Scenario

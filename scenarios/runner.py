@@ -15,7 +15,8 @@ from ..models.parsing.units import NS_PER_SECOND
 from ..policies import Policy
 from ..runs.folder import RunFolder
 from ..runs.recorder import Recorder
-from ..runs.summary import Summarizer, Summary
+from ..runs.summary import Summarizer
+from ..runs.summary_types import Summary
 from ..runs.usage import Usage
 from .inputs import inputs_of
 from .scenario import Location, Scenario, Source, load

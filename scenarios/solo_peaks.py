@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..backends.plan.timeline import SetDdio
 from ..models import Tenant
 from ..models.parsing.units import NS_PER_SECOND
-from ..runs.summary import Summary
+from ..runs.summary_types import Summary
 from ..traces.workload import StreamWorkload
 from .compile.timeline import ends_by_itself
 from .scenario import Scenario

@@ -14,7 +14,7 @@ tenants:
     ways: 1
     pages: 1G
     workload:
-      {kind: forwarder, via: switch, rate: 40Gbps, packet: 64B, flows: 100, queues: 1, spare: 1536}
+      {kind: forwarder, via: switch, rate: 40Gbps, packet: 64B, flows: 100, queues: 1}
   echo-b: *echo
 events:
   - {at: 3s, set: {tenants.echo-a.workload.flows: 1000, tenants.echo-b.workload.flows: 1000}}

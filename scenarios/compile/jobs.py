@@ -15,8 +15,7 @@ from ...backends.plan.timeline import (
     Timeline,
 )
 from ...models import InputError, Tenant
-from ...traces.workloads.device import DdioChoice, DeviceWorkload
-from ...traces.workloads.switch import Switch
+from ...traces.workload import Device
 from ..schema.document import Document, KeyPath
 from ..schema.jobs import MOST_JOBS, JobSettings, JobsSettings, PoolEntry, SpreadSettings
 
@@ -122,12 +121,9 @@ class _JobCompiler:
             problem = f"could never fit: no socket ever has more than {self._most_cores} free cores"
             raise self._document.error((*path, "cores"), problem, ",".join(map(str, job.cores)))
         if workload := job.workload:
-            is_wired = isinstance(workload, DeviceWorkload) and (
-                getattr(workload, "via", None) is not None
-                or workload.device_socket is not None
-                or workload.ddio != DdioChoice()
-            )
-            if is_wired or isinstance(workload, Switch):
+            device = workload.device
+            is_wired = device and device != Device(device.kind)
+            if is_wired or workload.switch is not None or workload.is_switch:
                 problem = "a job can be no switch, and takes no `via`, `device_socket` or `ddio`"
                 raise self._document.error((*path, "workload"), problem)
             try:

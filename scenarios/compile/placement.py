@@ -7,8 +7,6 @@ from typing import Any
 from ...models import Limits, Tenant, WayMask
 from ...models.tenant import Priority
 from ...models.validator import bandwidth_problem, mask_problem, rate_limit_problem
-from ...traces.workloads.service import Service
-from ...traces.workloads.switch import Switch
 from ..schema.document import Document
 from ..schema.keys import DdioSettings, TenantSettings
 
@@ -140,20 +138,16 @@ def declare_tenants(
 def does_io(settings: TenantSettings) -> bool:
     if settings.does_io is not None:
         return settings.does_io
-    if isinstance(settings.workload, Service):
-        return settings.workload.has_device
-    return bool(settings.workload and settings.workload.does_io)
+    return bool(settings.workload and settings.workload.uses_ddio)
 
 
 def _service_rate(settings: TenantSettings) -> float | None:
-    return settings.workload.peak_per_second if isinstance(settings.workload, Service) else None
+    return settings.workload.full_load_per_second if settings.workload else None
 
 
 def _default_priority(settings: TenantSettings) -> Priority:
-    if isinstance(settings.workload, Switch):
-        return "switch"
-    is_service = settings.target_latency or isinstance(settings.workload, Service)
-    return "critical" if is_service else "best-effort"
+    usual = settings.workload.usual_priority if settings.workload else "best-effort"
+    return "critical" if settings.target_latency and usual == "best-effort" else usual
 
 
 def _group_settings(

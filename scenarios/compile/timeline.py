@@ -8,9 +8,8 @@ from typing import Any
 from ...backends.plan.timeline import Arrive, Change, Event, Leave, SetDdio, TenantPlan, Timeline
 from ...models import Allocation, Duration
 from ...models.platform import Platform
+from ...models.tenant import MemoryPlacement
 from ...models.validator import IllegalAllocation, validate
-from ...traces.workloads.device import DeviceWorkload
-from ...traces.workloads.switch import Switch
 from ..schema.document import Document
 from ..schema.keys import DdioSettings, ScenarioSettings, TenantSettings
 from ..schema.overrides import set_key
@@ -70,11 +69,11 @@ class _Compiler:
         self._running: dict[str, TenantPlan] = {}
         self._sources: dict[str, tuple[object, ...]] = {}  # what each running plan was made from
         self._switches_first = sorted(
-            self._tenants, key=lambda name: not isinstance(self._tenants[name].workload, Switch)
+            self._tenants, key=lambda name: not self._tenants[name].is_switch
         )
         self._ddio = settings.ddio
         self._checker = WorkloadChecker(self._document, settings, self._seats, self.limits)
-        self._checker.check_ddio(self._ddio, ("ddio",))
+        self._checker.check_ddio(self._ddio.mode, ("ddio",))
         for name in self._tenants:
             self._checker.check(name, self._tenants)
 
@@ -112,7 +111,7 @@ class _Compiler:
                 self._ddio = document.parse(DdioSettings, document.tree["ddio"] or {}, ("ddio",))
                 if {key for _, key, _ in changes} & {"ddio", "ddio.ways", "ddio.mask"}:
                     yield self._set_ddio(at_ns)
-                self._checker.check_ddio(self._ddio, ("ddio",))
+                self._checker.check_ddio(self._ddio.mode, ("ddio",))
                 continue
             tree, timed = document.tree["tenants"][name], bool(self._settings.duration)
             self._tenants[name] = document.parse(
@@ -151,15 +150,25 @@ class _Compiler:
 
     def _plan(self, name: str) -> TenantPlan:
         settings, workload = self._tenants[name], self._tenants[name].workload
-        if isinstance(workload, DeviceWorkload) and self._ddio.mode and not workload.ddio.mode:
-            ddio = workload.ddio.model_copy(update={"mode": self._ddio.mode})
-            workload = workload.model_copy(update={"ddio": ddio})
+        if workload and self._ddio.mode:
+            workload = workload.with_ddio_mode(self._ddio.mode)
         return TenantPlan(
             tenant=self._declared[name],
             workload=workload and workload.fitted_to(self._platform),
             pages=settings.pages,
             launch=settings.launch_only(),
+            placement=self._placement(name),
         )
+
+    def _placement(self, name: str) -> MemoryPlacement:
+        settings, platform = self._tenants[name], self._platform
+        if (settings.slices or 0) > platform.llc.node_slices:
+            allowed = f"allowed: 1 to {platform.llc.node_slices}"
+            raise self._document.error(("tenants", name, "slices"), allowed, settings.slices)
+        if max(settings.colours, default=0) >= platform.page_colours:
+            allowed = f"allowed: 0 to {platform.page_colours - 1}"
+            raise self._document.error(("tenants", name, "colours"), allowed)
+        return MemoryPlacement(settings.slices, settings.colours)
 
 
 def _without_events(document: Document) -> dict[Any, str]:

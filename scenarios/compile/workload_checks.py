@@ -5,10 +5,7 @@ from collections.abc import Mapping
 from ...models import InputError, Limits
 from ...models.errors import suggest
 from ...models.validator import mask_problem
-from ...traces.workload import Workload
-from ...traces.workloads.device import DdioChoice, DeviceWorkload
-from ...traces.workloads.forwarder import Forwarder
-from ...traces.workloads.switch import Switch
+from ...traces.workload import Device, Workload
 from ..schema.document import Document, KeyPath
 from ..schema.keys import ScenarioSettings, WhatIf
 from .placement import Seat, Tenants
@@ -28,12 +25,12 @@ class WorkloadChecker:
         self._what_ifs = settings.what_if
         self._seats = seats
         self._limits = limits
-        self._switches = [n for n, t in settings.tenants.items() if isinstance(t.workload, Switch)]
+        self._switches = [n for n, t in settings.tenants.items() if t.is_switch]
         self._read: set[Workload] = set()
 
     def check(self, name: str, tenants: Tenants) -> None:
         workload, path = tenants[name].workload, ("tenants", name, "workload")
-        if isinstance(workload, Switch) != (name in self._switches):
+        if tenants[name].is_switch != (name in self._switches):
             raise self._document.error((*path, "kind"), "a switch must be one for the whole run")
         if workload and workload not in self._read:
             self._read.add(workload)
@@ -46,22 +43,22 @@ class WorkloadChecker:
                 workload.check_size(len(self._seats[name].cpus))
             except InputError as error:
                 raise self._document.error(path, str(error)) from None
-        if isinstance(workload, DeviceWorkload):
-            self._check_device(workload, path)
-        via = workload.via if isinstance(workload, Forwarder) else None
+        if workload and workload.device:
+            self._check_device(workload.device, path)
+        via = workload.switch if workload else None
         if via is not None and (problem := self._switch_problem(name, via, tenants)):
             raise self._document.error((*path, "via"), problem, via)
 
-    def check_ddio(self, ddio: DdioChoice, path: KeyPath) -> None:
-        if ddio.mode in _WHAT_IF_BY_MODE:
-            self._require(_WHAT_IF_BY_MODE[ddio.mode], (*path, "mode"), ddio.mode)
+    def check_ddio(self, mode: str | None, path: KeyPath) -> None:
+        if mode in _WHAT_IF_BY_MODE:
+            self._require(_WHAT_IF_BY_MODE[mode], (*path, "mode"), mode)
 
-    def _check_device(self, workload: DeviceWorkload, path: KeyPath) -> None:
-        if workload.device_socket not in (None, *range(self._limits.sockets)):
+    def _check_device(self, device: Device, path: KeyPath) -> None:
+        if device.socket not in (None, *range(self._limits.sockets)):
             allowed = f"allowed: 0 to {self._limits.sockets - 1}"
-            raise self._document.error((*path, "device_socket"), allowed, workload.device_socket)
-        self.check_ddio(workload.ddio, (*path, "ddio"))
-        if (mask := workload.ddio.mask) is not None:
+            raise self._document.error((*path, "device_socket"), allowed, device.socket)
+        self.check_ddio(device.ddio_mode, (*path, "ddio"))
+        if (mask := device.ddio_mask) is not None:
             self._require("device-ddio-mask", (*path, "ddio", "mask"), mask)
             if problem := mask_problem(mask, self._limits, least_ways=1):
                 raise self._document.error((*path, "ddio", "mask"), problem, mask)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import median_low
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import yaml
@@ -20,7 +20,8 @@ from ...runs.folder import RunFolder
 from ...runs.logs.counter_log import CounterLog
 from ...runs.logs.samples import Columns, gathered, read_log, samples_of
 from ...runs.recorder import Recorder
-from ...runs.summary import Summarizer, Summary
+from ...runs.summary import Summarizer
+from ...runs.summary_types import Record, Summary
 from ..inputs import inputs_of
 from ..outline import load_outline
 from ..scenario import Scenario, find_scenario
@@ -148,7 +149,7 @@ class _Folder(RunFolder):
 
     def without_estimates(self, summary: Summary) -> Summary:
         tenants = {name: each | self._blanks[name] for name, each in summary["tenants"].items()}
-        return summary | {"tenants": tenants}
+        return cast(Summary, summary | {"tenants": tenants})
 
 
 def _play(
@@ -175,7 +176,7 @@ def _play(
             recorder.add_decision("step", seen, decision)
 
 
-def _described(log: CounterLog) -> Summary:
+def _described(log: CounterLog) -> Record:
     return {
         "file": str(log.file),
         "format": log.format,

@@ -13,8 +13,9 @@ ddio: {kind: io_alloc}
 memory:
   loaded_latency: [[0GB/s, 113ns], [240GB/s, 130ns], [395GB/s, 160ns], [461GB/s, 225ns]]
   other_socket_latency: 220ns
-core: {hidden_cycles: 40, reads_in_flight: 24}
+core: {hidden_cycles: 40, reads_in_flight: 24, window: 448}
+tlb: {4K: [96, 4096], 2M: [96, 4096], 1G: [96, 1024]}
 basis:
   measured: [cores, clock, l2.size, l2.ways, llc.ways, llc.sparse_masks, classes, ddio.kind]
   inferred: [l3_domains]
-  assumed: [l2.latency, llc.latency, llc.slices, llc.sets, llc.inclusive, llc.replacement, llc.peer_latency, memory.loaded_latency, memory.other_socket_latency, core.hidden_cycles, core.reads_in_flight]
+  assumed: [core.sibling_speed, core.misprediction, llc.hop, l2.latency, llc.latency, llc.slices, llc.sets, llc.inclusive, llc.replacement, llc.peer_latency, memory.loaded_latency, memory.other_socket_latency, core.hidden_cycles, core.reads_in_flight]

@@ -10,8 +10,8 @@ ddio: {mask: 0xc00}
 nic: {queue_rate: 15.1GB/s, packet: 29.2ns}
 memory:
   loaded_latency: [[0GB/s, 74ns], [5GB/s, 80ns], [16GB/s, 91ns], [26GB/s, 104ns], [32GB/s, 204ns]]
-core: {hidden_cycles: 42, reads_in_flight: 10, prefetches_in_flight: 17.5}
+core: {hidden_cycles: 42, reads_in_flight: 10, prefetches_in_flight: 17.5, window: 192}
 basis:
-  measured: [cores, l2.size, l2.ways, llc.slices, llc.sets, llc.ways, llc.inclusive, classes, l2.latency]
+  measured: [tlb.4K, tlb.2M, tlb.1G, cores, l2.size, l2.ways, llc.slices, llc.sets, llc.ways, llc.inclusive, classes, l2.latency]
   inferred: [llc.latency, ddio.mask, memory.loaded_latency, core.prefetches_in_flight]
-  assumed: [clock, llc.replacement, llc.peer_latency, core.hidden_cycles, core.reads_in_flight]
+  assumed: [core.sibling_speed, core.misprediction, llc.hop, clock, llc.replacement, llc.peer_latency, core.hidden_cycles, core.reads_in_flight]

@@ -82,7 +82,8 @@ jobs:
     kind: multi-thread
     sensitivity: high
     cores: 2-4
-    workload: {kind: matrices, side: 96}
+    # Each thread has matrices of its own. Shared ones would need every set for the whole hour.
+    workload: {kind: matrices, side: 96, copies: true}
 
   # An index, the rows that it finds, and the interpreter's own work.
   database:

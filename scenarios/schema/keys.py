@@ -1,6 +1,7 @@
 """The keys of a scenario file. Platforms, workloads and policies declare their own."""
 
 import re
+from functools import partial
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -12,6 +13,7 @@ from pydantic import (
 from ...backends.plan.faults import CounterFaults
 from ...backends.plan.launch import HostOptions, Launch
 from ...models import Duration, WayMask
+from ...models.known import Known
 from ...models.parsing.settings import BadKey, Settings, added_key, any_case, within
 from ...models.parsing.units import Bandwidth, Count, PerSecond, Share
 from ...models.sanitizing import SanitizerOptions
@@ -25,18 +27,18 @@ MOST_TENANTS = 4096
 WhatIf = Literal["one-way-ddio", "ddio-off", "header-ddio", "device-ddio-mask"]
 
 
-def _parse_cpus(written: object) -> tuple[int, ...]:
+def _parse_numbers(what: str, written: object) -> tuple[int, ...]:
     """`4-7`, `0,2,8-9`, or a list of such."""
     text = ",".join(map(str, written)) if isinstance(written, list | tuple) else str(written)
-    cpus: list[int] = []
+    numbers: list[int] = []
     for part in text.split(","):
         match = re.fullmatch(r"\s*(\d{1,4})\s*(?:-\s*(\d{1,4})\s*)?", part)
         if not match or int(match[1]) > int(match[2] or match[1]):
-            raise ValueError("expected CPU numbers such as 4-7 or 0,2,8-9")
-        cpus += range(int(match[1]), int(match[2] or match[1]) + 1)
-        if len(set(cpus)) < len(cpus):
-            raise ValueError("names a CPU twice")
-    return tuple(cpus)
+            raise ValueError(f"expected {what} numbers such as 4-7 or 0,2,8-9")
+        numbers += range(int(match[1]), int(match[2] or match[1]) + 1)
+        if len(set(numbers)) < len(numbers):
+            raise ValueError(f"names a {what} twice")
+    return tuple(numbers)
 
 
 def _parse_percentile(written: object) -> float:
@@ -53,7 +55,7 @@ def _one_of(settings: Settings, first: str, second: str) -> None:
 
 class TenantSettings(Launch):
     cores: Annotated[Count, within(1, 4096, "1 or more")] | None = None
-    cpus: Annotated[tuple[int, ...], BeforeValidator(_parse_cpus)] | None = None
+    cpus: Annotated[tuple[int, ...], BeforeValidator(partial(_parse_numbers, "CPU"))] | None = None
     socket: Count | None = None
     priority: Annotated[Priority, any_case(*get_args(Priority))] | None = None
     does_io: bool | None = Field(None, alias="io")  # None: as its workload does
@@ -62,6 +64,10 @@ class TenantSettings(Launch):
     mask: WayMask | None = None
     bandwidth: Bandwidth | None = None
     pages: Pages = "4K"
+    slices: Annotated[Count, within(1, 256)] | None = added_key(None)  # the nearest so many
+    colours: Annotated[tuple[int, ...], BeforeValidator(partial(_parse_numbers, "colour"))] = (
+        added_key(())
+    )
     secure: bool = False
     target_ipce: Share | None = None
     target_latency: Annotated[Duration, within(1, 10**13, "1ns to 10000s")] | None = None
@@ -72,6 +78,7 @@ class TenantSettings(Launch):
     start: Duration = Duration("0s")
     stop: Duration | None = None
     workload: AnyWorkload | None = None
+    known: Known | None = added_key(None)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -83,7 +90,13 @@ class TenantSettings(Launch):
             raise BadKey("group", "a name is any text without a dot")
         if not self.workload and not self.names_a_program:
             raise BadKey("workload", "is required")
+        if self.colours and self.pages != "4K":
+            raise BadKey("colours", "needs `pages: 4K`, since a larger page has every colour")
         return self
+
+    @property
+    def is_switch(self) -> bool:
+        return bool(self.workload and self.workload.is_switch)
 
     def launch_only(self) -> Launch:
         """A running service keeps its CPUs, unless the scenario gives it others."""
