@@ -28,6 +28,10 @@ class Simulated(Backend):
         self._exact = exact
         self._seed, self._what_ifs = timeline.seed, timeline.what_ifs
         programs = [self._program(plan) for plan in (*timeline.plans, *_likely_jobs(timeline))]
+        bases = {
+            each.tenant.name: each.workload.overlap_basis() for each in dict.fromkeys(programs)
+        }
+        self._overlap = {name: basis for name, basis in bases.items() if basis}
         shortcuts = Shortcuts(
             coarsest_sample=1 if exact else timeline.one_set_in,
             skips_time=timeline.skips_time and not exact,
@@ -52,6 +56,8 @@ class Simulated(Backend):
                 "slice_hash": slice_hash_origin(llc),
             },
             "sampling": self._machine.sampling(),
+            "slices": self._machine.slices(),
+            **({"overlap": self._overlap} if self._overlap else {}),
             **self._machine.findings(),
         }
 
@@ -98,7 +104,7 @@ class Simulated(Backend):
             raise InputError(
                 f"tenant {plan.tenant.name} has no workload, which the simulator needs"
             )
-        return Program(plan.tenant, plan.workload, plan.pages, self._seed)
+        return Program(plan.tenant, plan.workload, plan.pages, self._seed, plan.placement)
 
 
 def _likely_jobs(timeline: Timeline) -> Iterator[TenantPlan]:

@@ -24,7 +24,7 @@ def with_rings_sized(timeline: Timeline, policy: Policy) -> Timeline:
     by_tenant: Counter[tuple[int, str]] = Counter()
     for plan in timeline.plans:
         if isinstance(nic := plan.workload, Forwarder):
-            buffers = nic.queue_count(len(plan.tenant.cpus)) * (nic.descriptors + nic.spare_buffers)
+            buffers = nic.queue_count(len(plan.tenant.cpus)) * (nic.descriptors + nic.held_buffers)
             by_tenant |= {(_socket(plan, nic), plan.tenant.name): buffers * nic.data_lines}
     ways = min(event.mask.ways for event in timeline.events if isinstance(event, SetDdio))
 
@@ -36,7 +36,7 @@ def with_rings_sized(timeline: Timeline, policy: Policy) -> Timeline:
         return nic.model_copy(
             update={
                 "descriptors": max(int(nic.descriptors * share), LEAST_DESCRIPTORS),
-                "spare_buffers": int(nic.spare_buffers * share),
+                "spare_buffers": int(nic.held_buffers * share),
             }
         )
 

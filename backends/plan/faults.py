@@ -23,6 +23,7 @@ _TENANT_COUNTERS = (
     "llc_misses",
     "llc_occupancy_bytes",
     "memory_bytes",
+    "tlb_misses",
 )
 _DDIO_COUNTERS = "write_hits", "write_misses", "read_hits", "read_misses"
 

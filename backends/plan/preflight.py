@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from ...models import InputError, Need
+from ...models.tenant import MemoryPlacement
 from ...policies import Policy
 from ...traces.workload import StreamWorkload
 from .timeline import Arrive, Leave, SetDdio, TenantPlan, Timeline
@@ -14,6 +15,15 @@ _TO_PIN = "; `cpus` or `cores` pins a running tenant"
 
 def check_scenario(timeline: Timeline) -> None:
     """What no machine could run."""
+    for plan in timeline.plans:
+        if plan.placement != MemoryPlacement():
+            raise InputError(
+                f"tenant {plan.tenant.name}: only the simulator has `slices` and `colours`"
+            )
+        if getattr(plan.workload, "demand_per_second", None) and not plan.launch.names_a_program:
+            raise InputError(
+                f"tenant {plan.tenant.name}: the load generator cannot keep to a `demand`"
+            )
     if timeline.what_ifs:
         named = ", ".join(timeline.what_ifs)
         raise InputError(f"what_if {named} is hardware that only the simulator has")

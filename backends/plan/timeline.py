@@ -10,9 +10,8 @@ from ...models import Limits, Tenant, WayMask
 from ...models.platform import Platform
 from ...models.sanitizing import SanitizerOptions
 from ...models.slice_hash import masks_beside
-from ...models.tenant import PageSize
+from ...models.tenant import MemoryPlacement, PageSize
 from ...traces.workload import Workload
-from ...traces.workloads.forwarder import Forwarder
 from .faults import CounterFaults
 from .launch import HostOptions, Launch
 
@@ -23,11 +22,12 @@ class TenantPlan:
     workload: Workload | None
     pages: PageSize
     launch: Launch
+    placement: MemoryPlacement = field(default_factory=MemoryPlacement)
 
     @property
     def switch(self) -> str | None:
         """The tenant that its packets pass through."""
-        return self.workload.via if isinstance(self.workload, Forwarder) else None
+        return self.workload.switch if self.workload else None
 
 
 @dataclass(frozen=True)

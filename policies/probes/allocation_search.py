@@ -45,6 +45,8 @@ class ProbeOptions:
 
 @dataclass(kw_only=True, eq=False)
 class AllocationOptions(ProbeOptions):
+    """What an `AllocationProbe` tries, and for how long."""
+
     ways: Numbers = (2, 3, 4)
     bandwidth: Bandwidths = (10, 20)
     order: AnyOrder = "ascending"

@@ -25,6 +25,8 @@ _TIME = Duration("60s")
 
 @dataclass(kw_only=True, eq=False)
 class SensitivityOptions(ProbeOptions):
+    """How a `SensitivityProbe` stresses a tenant, and how it judges the loss."""
+
     ways: Annotated[Count, within(1, 20)] | None = None  # None: no isolation
     bandwidth: Annotated[Percent, AfterValidator(mba_setting)] = 100
     stressor_cores: Annotated[Count, within(1, 64)] = 1

@@ -15,7 +15,7 @@ CONDITIONS = {
 everywhere = pytest.mark.parametrize("condition", CONDITIONS)
 
 SCALED = {
-    "leaky-dma": {"duration": "70ms", "warmup": "40ms", "interval": "5ms"},
+    "leaky-dma": {"duration": "120ms", "warmup": "80ms", "interval": "10ms"},
     "iat-shuffle": {
         "duration": "280ms",
         "warmup": "180ms",

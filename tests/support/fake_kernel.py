@@ -32,6 +32,7 @@ CHA_FORMAT = {
 }
 SKYLAKE_EVENTS = {  # by type, config and config1, as Intel's tools spell them
     (0, 1, 0): "instructions",
+    (3, 0x10003, 0): "tlb_misses",
     (0, 0, 0): "cycles",
     (0, 2, 0): "llc_references",
     (0, 3, 0): "llc_misses",

@@ -99,6 +99,7 @@ def calibrated(platform: Platform, found: Calibration) -> Platform:
     cycles_per_ns, idle_ns = found.clock_hz / NS_PER_SECOND, found.loaded_latency[0][1]
     measured: dict[str, Any] = {
         "clock": f"{cycles_per_ns:.3f}GHz",
+        "llc.clock": f"{cycles_per_ns:.3f}GHz",
         "l2.latency": round(found.levels["L2"].latency_ns * cycles_per_ns, 1),
         "llc.latency": round(found.levels["L3"].latency_ns * cycles_per_ns, 1),
     }

@@ -8,7 +8,7 @@ from .kernel import Kernel
 from .topology import Topology
 
 UNITS = "/sys/bus/event_source/devices"
-HARDWARE, SOFTWARE, RAW = 0, 1, 4
+HARDWARE, SOFTWARE, CACHE, RAW = 0, 1, 3, 4
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,9 @@ _MISS_STALLS = Event({"miss_stall_cycles": 1}, config=0x060006A3)
 _LLC = Event({"llc_references": 1}, config=0x4F2E), Event({"llc_misses": 1}, config=0x412E)
 _GENERIC_LLC = Event({"llc_references": 1}, HARDWARE, 2), Event({"llc_misses": 1}, HARDWARE, 3)
 _ARM_LLC = Event({"llc_references": 1}, config=0x36), Event({"llc_misses": 1}, config=0x37)
-_CORE_TO_BROADWELL = (*_PROGRESS, _STALLS), _LLC
+# Loads' page walks. Skylake and Zen have no counter left for them, and sharing would blur the rest.
+_WALKS = (Event({"tlb_misses": 1}, CACHE, 0x10003),)
+_CORE_TO_BROADWELL = (*_PROGRESS, _STALLS), _LLC, _WALKS
 _CORE = (*_PROGRESS, _STALLS, _MISS_STALLS), _LLC
 
 
@@ -122,8 +124,8 @@ _HASWELL = Events(
     resteers=((_BACLEARS,),),
 )
 _SKYLAKE = Events(_CORE, _SKYLAKE_CHA, _HASWELL.memory)
-_SAPPHIRE_RAPIDS = Events(_CORE, _CHA, _cas_counts((0x05,), 0xCF, 0xF0))
-_GRANITE_RAPIDS = Events(_CORE, _CHA, _cas_counts((0x05, 0x06), 0xCF, 0xF0))
+_SAPPHIRE_RAPIDS = Events((*_CORE, _WALKS), _CHA, _cas_counts((0x05,), 0xCF, 0xF0))
+_GRANITE_RAPIDS = Events((*_CORE, _WALKS), _CHA, _cas_counts((0x05, 0x06), 0xCF, 0xF0))
 _FOREST_MISS_STALLS = Event({"miss_stall_cycles": 1}, config=0x7834)
 
 
@@ -139,7 +141,7 @@ EVENTS: dict[str, Events] = {
     "Broadwell": _HASWELL,
     "Skylake": _SKYLAKE,
     "Cascade Lake": _SKYLAKE,
-    "Ice Lake": Events(_CORE, _CHA, _cas_counts((0x04,), 0x0F, 0x30)),
+    "Ice Lake": Events((*_CORE, _WALKS), _CHA, _cas_counts((0x04,), 0x0F, 0x30)),
     "Sapphire Rapids": _SAPPHIRE_RAPIDS,
     "Emerald Rapids": _SAPPHIRE_RAPIDS,
     "Granite Rapids": _GRANITE_RAPIDS,

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from ....models import InputError, RunError, _native
 from ....models.tenant import PageSize
-from ....traces.workload import StreamWorkload
+from ....traces.workload import StreamSetup, StreamWorkload
 from ..linux.memory import Memory
 
 LOAD_GENERATOR = sys.executable, "-P", "-c", f"from {__name__} import main; main()"
@@ -68,7 +68,7 @@ class Crew:
         streams = [
             (region, stream)
             for region in regions
-            for stream in workload.streams(region, sharers, key, sampled=False)
+            for stream in workload.streams(region, sharers, key, StreamSetup())
         ]
         self._cores = [
             _native.LoadCore(region, stream, *pace, tally)
