@@ -13,7 +13,7 @@ _SECTIONS = {
     "Check a policy": ("explain", "replay", "diff", "emulate"),
     "Advise a live server": ("import", "fit", "optimize"),
     "Use a real machine": ("doctor", "calibrate", "restore"),
-    "Check the model": ("validate", "fit-platform"),
+    "Check the model": ("validate", "fit-platform", "time-programs"),
 }
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..models import InputError, RunError
 from ..models.errors import PRINTED
 from ..runs.folder import write_json
-from ..runs.summary import Summary
+from ..runs.summary_types import Summary
 from ..scenarios import Scenario, load
 from ..scenarios.scenario import Location, Source
 from ..scenarios.schema.policy_choice import PolicyLike
@@ -77,7 +77,9 @@ def compare(
         }
 
     with TaskRunner(chosen_workers, folder, progress) as runner:
-        runner.results.refuse_others({task.key for task in _tasks(together)}, "comparison")
+        runner.results.refuse_others(
+            {task.key: task.label for task in _tasks(together)}, "comparison"
+        )
         runner.expected_runs += seeds * (len(contenders) + len(base.timeline.tenants))
         # Seed by seed, so that drift on a real machine spreads over all the policies.
         tasks = _tasks(together, solos(()) if base.timeline.duration_ns else {})

@@ -8,6 +8,7 @@ from typing import Any
 from ..models import Duration, InputError
 from ..models.counters import ratio
 from ..runs.summary import measured
+from ..runs.summary_types import TenantSummary, named
 from ..scenarios.scenario import Scenario, from_document
 from ..scenarios.schema.document import Document, read_value
 from ..traces.files.conversion import save
@@ -96,8 +97,13 @@ def _converted(trace: Trace, file: Path) -> dict[str, Any]:
     return keys | {"file": str(file), "format": "waylab"}
 
 
-def _point(ways: int, way_bytes: int, last: Point, earlier: Point | None = None) -> Point:
-    counts = {name: max(last[name] - (earlier[name] if earlier else 0), 0) for name in _COUNTS}
+def _point(
+    ways: int, way_bytes: int, last: TenantSummary, earlier: TenantSummary | None = None
+) -> Point:
+    counts = {
+        name: max(named(last, name) - (named(earlier, name) if earlier else 0), 0)
+        for name in _COUNTS
+    }
     return {
         "ways": ways,
         "way_bytes": way_bytes,

@@ -65,7 +65,9 @@ def mixes(
     used = {name: members.alone[name] for names in drawn for name in names}
     folder = None if out is None else Path(out).absolute()
     with TaskRunner(choose_workers(workers, scheduler, "sim"), folder, progress) as runner:
-        runner.results.refuse_others({task.key for task in cells.values()}, "set of mixes")
+        runner.results.refuse_others(
+            {task.key: task.label for task in cells.values()}, "set of mixes"
+        )
         runner.expected_runs += len(cells) + len(used)
         marks = _work_marks(runner, used, exact)
         tasks = [_doing(task, marks, exact) for task in cells.values()]
@@ -104,4 +106,5 @@ def _work_marks(runner: TaskRunner, alone: Mapping[str, Scenario], exact: bool) 
         for name, scenario in alone.items()
     }
     runs = runner.run_or_raise(tasks.values())
-    return {name: tuple(runs[task.key]["work_marks"]) for name, task in tasks.items()}
+    marks = {name: runs[task.key]["work_marks"] for name, task in tasks.items()}
+    return {name: (warm, end) for name, (warm, end) in marks.items()}

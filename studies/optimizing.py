@@ -9,7 +9,7 @@ from ..backends.recipes import fixed_recipes
 from ..models import InputError
 from ..policies.baselines.fixed import Fixed
 from ..runs.folder import write_json
-from ..runs.summary import Summary
+from ..runs.summary_types import Record
 from ..scenarios import Scenario, load
 from ..scenarios.scenario import Location, Source
 from .execution.entries import label_of
@@ -53,7 +53,7 @@ def optimize(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Callable[[float], None] | None = None,
-) -> Summary:
+) -> Record:
     """The static allocation that is best for `goal`, within limits such as `{"web.p99": "2ms"}`.
 
     It tries up to `runs` allocations, and then the best few in `trials` variations of whatever is
@@ -74,7 +74,7 @@ def optimize(
     folder = None if out is None else Path(out).absolute()
     reference = method.task(label_of(base.policy), base).with_seed(base.timeline.seed)
     with TaskRunner(choose_workers(workers, scheduler, "sim"), folder, progress) as runner:
-        runner.results.refuse_others({reference.key}, "search")
+        runner.results.refuse_others({reference.key: reference.label}, "search")
         each_trial = 1 + MOST_FINALISTS + len(base.timeline.tenants)
         runner.expected_runs += min(most_runs, space.size) + (1 + trials) * each_trial
         searcher = Searcher(runner, method, reference, space, objective, protect_critical)
@@ -125,7 +125,7 @@ def _safer(
 
 def _verdict(
     searcher: Searcher, finalists: Sequence[Candidate], trials: Trials, least_gain: float
-) -> Summary:
+) -> Record:
     scenario, space, objective = searcher.scenario, searcher.space, searcher.objective
     policies = [scenario.policy, *map(space.policy, finalists)]
     if trials.scenarios:
@@ -163,7 +163,7 @@ def _verdict(
     }
 
 
-def _standing(entrant: Entrant, field: Sequence[Entrant], objective: Objective) -> Summary:
+def _standing(entrant: Entrant, field: Sequence[Entrant], objective: Objective) -> Record:
     current, value = field[0], objective.goal.metric.cost(entrant.mean.cost)
     gains = entrant.gains(current)
     return {
@@ -177,7 +177,7 @@ def _standing(entrant: Entrant, field: Sequence[Entrant], objective: Objective) 
     }
 
 
-def _write(searcher: Searcher, ranked: Sequence[Candidate], result: Summary, folder: Path) -> None:
+def _write(searcher: Searcher, ranked: Sequence[Candidate], result: Record, folder: Path) -> None:
     from .results.tables import table_of, write_results
 
     rows = [

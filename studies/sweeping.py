@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..models import InputError, RunError
 from ..runs.folder import write_json
-from ..runs.summary import Summary
+from ..runs.summary_types import Record, Summary
 from ..scenarios import Scenario, load
 from ..scenarios.scenario import Location, Source
 from ..scenarios.schema.policy_choice import PolicyLike
@@ -85,7 +85,7 @@ def sweep(
     # Seed by seed, so that drift on a real machine spreads over all the points.
     tasks = [c.task for c in sorted(cells, key=lambda c: c.seed) if isinstance(c.task, Task)]
     with TaskRunner(chosen_workers, folder, progress) as runner:
-        keys = {task.key for task in tasks}
+        keys = {task.key: task.label for task in tasks}
         runner.results.refuse_others(keys, "sweep")
         runner.expected_runs += len(keys) + slowdown * len(plan.seeds) * len(base.timeline.tenants)
         solos = (solo_tasks(task.scenario, method).values() for task in tasks if slowdown)
@@ -153,7 +153,7 @@ def _rows(plan: Plan, cells: Sequence[_Cell], results: Sequence[Summary | Except
     return rows
 
 
-def _described(plan: Plan) -> Summary:
+def _described(plan: Plan) -> Record:
     return {
         "vary": {key: as_column(values) for key, values in plan.varied.items()},
         "policies": list(dict.fromkeys(point.policy for point in plan.points)),

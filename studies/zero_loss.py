@@ -8,6 +8,7 @@ from typing import Any
 from ..backends.plan.timeline import TenantPlan
 from ..models import InputError
 from ..models.errors import suggest
+from ..runs.summary_types import named
 from ..scenarios import Scenario, run
 from ..traces.workload import Workload
 from ..traces.workloads.forwarder import Forwarder
@@ -90,7 +91,9 @@ def _trial(
     timeline = replace(scenario.timeline.with_workloads(slowed), skips_time=False)
     summary = run(replace(scenario, timeline=timeline), exact=exact)
     counted = [summary["tenants"][name] for name in declared]
-    offered, drops = (sum(each.get(key) or 0 for each in counted) for key in ("offered", "drops"))
+    offered, drops = (
+        sum(named(each, key) or 0 for each in counted) for key in ("offered", "drops")
+    )
     return {
         "share": share,
         "bits_per_second": sum(declared.values()) * share,

@@ -17,10 +17,14 @@ def fit(
         Path | None, Option(metavar="FILE", help="The new scenario. [default: RUN-fitted.yaml]")
     ] = None,
     alternatives: Annotated[
-        int, Option(help="Unlike scenarios to fit as well, which optimize tries its advice on.")
+        int, Option(help="Different scenarios to fit as well, which optimize tries its advice on.")
     ] = 8,
     keep: Annotated[
         list[str] | None, Option(metavar="TENANT", help="Use the workload that it declares.")
+    ] = None,
+    known: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A CSV of tenants' requests, p99, packets or ring."),
     ] = None,
     seed: Seed = None,
     as_json: AsJson = False,
@@ -31,6 +35,7 @@ def fit(
     from ...models import InputError
     from ...models.output import write_file
     from ...studies.fit.fitting import fit_run
+    from ...studies.fit.known_table import read_known
     from ...studies.fit.output import fit_findings, scenario_text
     from ..terminal import Job, print_json, progress_bar
     from ..views.findings import show_findings
@@ -46,6 +51,7 @@ def fit(
                 run,
                 alternatives=alternatives,
                 keep=keep or (),
+                known=read_known(known) if known else None,
                 seed=1 if seed is None else seed,
                 progress=progress,
             )

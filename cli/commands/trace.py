@@ -109,7 +109,7 @@ def record(
     command: Annotated[list[str], Argument(metavar="-- PROGRAM [ARGS]...", help="What to run.")],
     out: NewTrace = None,
     skip: Annotated[
-        str, Option(metavar="N", help="Instructions to leave out at the start: 5e8 or 500M.")
+        str, Option(metavar="N", help="Instructions to leave out at the start: 5e8, 500M, or mark.")
     ] = "0",
     limit: Annotated[
         str | None, Option(metavar="N", help="Instructions to record; then the program is stopped.")

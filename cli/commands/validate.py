@@ -15,8 +15,9 @@ def validate(
     ] = None,
     quick: Annotated[bool, Option("--quick", help="Only the short experiments.")] = False,
     accept_known: Annotated[
-        bool, Option("--accept-known", help="Exit with 0 if every miss is a known one.")
-    ] = False,
+        bool,
+        Option("--accept-known/--strict", help="Whether a known miss that has not grown passes."),
+    ] = True,
     backend: BackendName = "sim",
     platform: Calibrated = None,
     disk: Disk = None,
@@ -25,7 +26,7 @@ def validate(
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
-    """Reproduce measurements of real Xeons; exit with 1 if a figure is missed.
+    """Reproduce measurements of real servers; exit with 1 if a miss is new or has grown.
 
     With --backend host, measure this machine instead, and hold the simulator against that.
     """

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 from rich.text import Text
 
-from ...runs.summary import Summary
+from ...runs.summary_types import Record
 from ...studies.reports.findings import Findings
 from ...studies.results.tables import read_study
 from ..terminal import Job, console, print_json
@@ -14,7 +14,7 @@ from . import figures
 
 
 def show_study(
-    job: Job, file: Path, findings: Callable[[Summary, pl.DataFrame], Findings], as_json: bool
+    job: Job, file: Path, findings: Callable[[Record, pl.DataFrame], Findings], as_json: bool
 ) -> None:
     """From the record that it has written, and the table beside that."""
     record, table = read_study(file)

@@ -17,6 +17,7 @@ from ...scenarios.schema.presets import preset, preset_names
 from ...studies.execution import best_static
 from ...traces.catalog import workload_kinds
 from ...traces.workload import Workload
+from ...traces.workloads.library import DESCRIPTIONS
 from ..terminal import console
 
 Catalog = dict[str, dict[str, dict[str, Any]]]
@@ -40,6 +41,7 @@ def catalog() -> Catalog:
             }
             for name in preset_names()
         },
+        "programs": {name: {"description": f"{text}."} for name, text in DESCRIPTIONS.items()},
         "workloads": {
             kind: _documented(found) | {"parameters": _defaults(found)}
             for kind, found in sorted(workload_kinds().items())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...models.parsing.units import MIB
 from ...runs.figures import tail_name
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary, named
 from ..terminal import console
 from . import figures
 from .figures import Format, shown
@@ -24,7 +24,7 @@ _COLUMNS: dict[str, tuple[str, Format]] = {
 def show_run(summary: Summary) -> None:
     table = figures.table("tenant", *_COLUMNS)
     for name, tenant in summary["tenants"].items():
-        table.add_row(name, *(shown(tenant.get(key), form) for key, form in _COLUMNS.values()))
+        table.add_row(name, *(shown(named(tenant, key), form) for key, form in _COLUMNS.values()))
     ddio, out = summary["ddio"], console()
     out.print(f"{figures.heading(summary)}, under {summary['policy']}\n", style="bold")
     if summary["tenants"]:
@@ -47,7 +47,7 @@ def _service_lines(summary: Summary) -> Iterator[str]:
     for name, tenant in summary["tenants"].items():
         if "time_on_target" in tenant:
             tail = tail_name(tenant)
-            latency = shown(tenant.get(f"{tail}_latency_seconds"), figures.seconds)
+            latency = shown(named(tenant, f"{tail}_latency_seconds"), figures.seconds)
             yield (
                 f"{name}: {tail} latency {latency}; "
                 f"on target {shown(tenant['time_on_target'], figures.percent)} of the time."

@@ -14,7 +14,8 @@ from ...models import Allocation, RunError
 from ...models.parsing.units import NS_PER_SECOND
 from ...models.sample import Sample
 from ...runs.recorder import Recorder
-from ...runs.summary import Summarizer, Summary
+from ...runs.summary import Summarizer
+from ...runs.summary_types import Record, Summary
 from ...scenarios import Scenario
 from .solo import with_slowdowns
 from .tasks import Progress
@@ -32,7 +33,7 @@ class _AllDone(Exception):
 class _Stopwatch(Recorder):
     """Notes when each tenant passes its marks."""
 
-    def __init__(self, header: Summary, totals: Summarizer, marks: Mapping[str, Marks]) -> None:
+    def __init__(self, header: Record, totals: Summarizer, marks: Mapping[str, Marks]) -> None:
         super().__init__(header, totals, folder=None)
         self.passed_ns: dict[str, list[float]] = {name: [] for name in marks}
         self.warm_operations: dict[str, float] = {}

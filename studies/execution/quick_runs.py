@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from .executors import choose_workers
 from .task_runner import TaskRunner

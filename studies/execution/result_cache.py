@@ -2,15 +2,16 @@
 
 import json
 import sqlite3
-from collections.abc import Container
+from collections.abc import Mapping
 from pathlib import Path
 
 from ...models import InputError, RunError
 from ...runs.folder import claim_folder
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 
-FORMAT = 1
+FORMAT = 2  # the simulated runs of format 1 came from an older model
 FILE_NAME = "journal.sqlite"
+_IS_SIMULATED = "json_extract(result, '$.backend') IS NOT 'host'"
 SUPPORTING = "for-"  # starts the key of a run that others are only judged by
 
 
@@ -29,10 +30,11 @@ class ResultCache:
             if found > FORMAT:
                 self.close()
                 raise InputError(f"{file} has format {found}, which needs a newer waylab")
+            self._is_older = 0 < found < FORMAT
             # No wait for the disk after each run: a kill loses nothing, a power cut the last few.
             self._database.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                f"PRAGMA user_version = {FORMAT};"
+                f"PRAGMA user_version = {found or FORMAT};"
                 "CREATE TABLE IF NOT EXISTS runs (key TEXT PRIMARY KEY, label TEXT, result TEXT)"
             )
         except sqlite3.Error as error:
@@ -53,14 +55,28 @@ class ResultCache:
         row = self._database.execute("SELECT result FROM runs WHERE key = ?", (key,)).fetchone()
         return json.loads(row[0]) if row else None
 
-    def refuse_others(self, keys: Container[str], kind: str) -> None:
-        """A study may grow, but may not leave out of its table what the folder already holds."""
-        for key, label in self._database.execute("SELECT key, label FROM runs"):
-            if key not in keys and not key.startswith(SUPPORTING):
+    def refuse_others(self, labels: Mapping[str, str], kind: str) -> None:
+        """A study may grow, but may not leave out of its table what the folder already holds.
+        `labels` are its runs', by key."""
+        known_labels = set(labels.values())
+        query = f"SELECT key, label, {_IS_SIMULATED} FROM runs"
+        for key, label, is_simulated in self._database.execute(query).fetchall():
+            is_known = label in known_labels if self._is_older and is_simulated else key in labels
+            if not is_known and not key.startswith(SUPPORTING):
                 raise InputError(
                     f"{self._folder} holds another {kind}: this one lacks its run ({label}), or "
                     "the scenario, a policy, a trace or waylab has changed. Choose another folder"
                 )
+        if self._is_older:
+            self._set_older_runs_aside()
+
+    def _set_older_runs_aside(self) -> None:
+        """They are simulated again, since a table that mixed two models would compare those."""
+        self._database.executescript(
+            f"BEGIN; CREATE TABLE runs_of_format_1 AS SELECT * FROM runs WHERE {_IS_SIMULATED};"
+            f"DELETE FROM runs WHERE {_IS_SIMULATED}; PRAGMA user_version = {FORMAT}; END"
+        )
+        self._is_older = False
 
     def close(self) -> None:
         self._database.close()

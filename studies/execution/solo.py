@@ -7,7 +7,7 @@ from statistics import fmean
 
 from ...backends.plan.preflight import adopts
 from ...models.parsing.units import NS_PER_SECOND
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary, TenantSummary
 from ...scenarios import Scenario
 from ...scenarios.compile.timeline import ends_by_itself
 from .result_cache import SUPPORTING
@@ -57,22 +57,30 @@ def judged(run: Summary, alone: Mapping[str, Summary | None]) -> Summary:
     return with_slowdowns(run, slowdowns)
 
 
-def slowdown(tenant: Summary, alone: Summary) -> float | None:
-    """The rate of a tenant with a queue is set by its load, so it is judged by the busy time that
-    an operation takes, divided by the share that it did not drop. Others are judged by rate."""
+def slowdown(tenant: TenantSummary, alone: TenantSummary) -> float | None:
+    """The rate of a tenant with a queue or a `demand` is set by its load, so it is judged by the
+    busy time that an operation takes, divided by the share that it did not drop. Others are judged
+    by rate."""
     rate, rate_alone = tenant["operations_per_second"], alone["operations_per_second"]
     if rate is None or not rate_alone:
         return None
     if not rate:
         return inf
-    if all(each.get("busy_seconds") and each.get("offered") for each in (tenant, alone)):
+    if tenant.get("busy_seconds") and alone.get("busy_seconds") and _follows_load(alone):
         return _cost_seconds(tenant) / _cost_seconds(alone)
     return float(rate_alone / rate)
 
 
-def _cost_seconds(tenant: Summary) -> float:
+def _follows_load(alone: TenantSummary) -> bool:
+    all_seconds = alone["active_seconds"] * (alone.get("declared_cores") or 0)
+    return bool(alone.get("offered")) or alone["busy_seconds"] < 0.99 * all_seconds
+
+
+def _cost_seconds(tenant: TenantSummary) -> float:
     operations = tenant["operations_per_second"] * tenant["active_seconds"]
-    return float(tenant["busy_seconds"] / operations * (1 + tenant["drops"] / operations))
+    return float(
+        tenant["busy_seconds"] / operations * (1 + (tenant.get("drops") or 0) / operations)
+    )
 
 
 def with_slowdowns(run: Summary, slowdowns: Mapping[str, float | None]) -> Summary:

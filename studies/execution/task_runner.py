@@ -10,7 +10,7 @@ from typing import Self
 
 from ...models import RunError
 from ...models.parsing.units import NS_PER_SECOND
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 from .executors import WAKE_SECONDS, Workers
 from .result_cache import ResultCache
 from .tasks import Outcome, Progress, Task, perform_packed

@@ -17,7 +17,7 @@ from typing import Self
 
 from ...backends.control.policy_call import users_traceback
 from ...models import InputError, RunError
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 from ...scenarios import Scenario, run
 from ...scenarios.inputs import sha256_of
 from ...scenarios.runner import check_backend
@@ -121,13 +121,9 @@ def fingerprint(scenario: Scenario, *method: object) -> str:
     """Of all that decides a run's result, other than its seed."""
     choice, timeline = scenario.policy, scenario.timeline
     policy_class: type = choice.policy_class
-    # The simulator ignores this key, whose default was once false.
-    host = scenario.settings.host
-    if host.confine_system is None and "host" not in method:
-        host = host.model_copy(update={"confine_system": False})
     parts = [
         _VERSION,
-        scenario.settings.model_copy(update={"host": host}).model_dump_json(
+        scenario.settings.model_dump_json(
             exclude={"policy", "seed", "platform", "description", "alternatives"}
         ),
         timeline.platform.model_dump_json(),

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from math import isnan, nan
 from statistics import fmean
 
-from ...runs.summary import Summary, measured
+from ...runs.summary import measured
+from ...runs.summary_types import Record
 from .observed import Counted, Point
 from .run_input import Source
 
@@ -13,7 +14,7 @@ MOST_ERROR = 2 * TOLERANCE  # in any counter, for a fit that advice may rest on
 _FEW_A_SECOND = 2e5  # lines; an error in fewer is taken against this many
 
 
-def comparisons(source: Source, simulated: Sequence[Point]) -> list[Summary]:
+def comparisons(source: Source, simulated: Sequence[Point]) -> list[Record]:
     """A row for each allocation, subject and figure that was measured.
 
     An error is a share of the measured figure, or of a floor where that is too small to matter.
@@ -28,6 +29,10 @@ def comparisons(source: Source, simulated: Sequence[Point]) -> list[Summary]:
                 counted, ours.tenants[name], name in source.programs, limits.way_bytes
             )
         ]
+        for name in source.services if index == 0 else ():
+            if p99 := source.known[name].p99:  # a tail is known less well than a count
+                got_seconds = ours.tenants[name].p99_seconds
+                figures.append((name, "p99_seconds", p99.seconds, got_seconds, 2 * p99.seconds))
         for socket in {real.tenants[name].socket for name in source.devices}:
             wanted, got = real.sockets[socket], ours.sockets[socket]
             figures += [
@@ -49,15 +54,14 @@ def comparisons(source: Source, simulated: Sequence[Point]) -> list[Summary]:
     return rows
 
 
-def misfit(rows: Sequence[Summary]) -> float:
+def misfit(rows: Sequence[Record]) -> float:
     return fmean(row["error"] ** 2 for row in rows)
 
 
 def _of_tenant(
     real: Counted, ours: Counted, is_program: bool, way_bytes: int
 ) -> Iterator[tuple[str, float, float, float]]:
-    comparable = is_program and real.paced_instructions == real.instructions
-    yield "instructions", real.instructions if comparable else nan, ours.instructions, 1
+    yield "ipc", real.ipc if is_program else nan, ours.ipc, 0.01
     yield "references", real.references, ours.references, _FEW_A_SECOND
     yield "misses", real.misses, ours.misses, max(_FEW_A_SECOND, ours.references / 10)
     yield "occupancy_bytes", real.occupancy_bytes, ours.occupancy_bytes, 3 * way_bytes

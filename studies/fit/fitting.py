@@ -2,25 +2,31 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import isnan
 from pathlib import Path
 
 from ...models import InputError
 from ...models.keys import key_for
+from ...models.known import Known
 from ...models.parsing.units import format_size
-from ...runs.summary import Summary
+from ...runs.summary import figure_of
+from ...runs.summary_types import Record, Summary
 from ...scenarios import Scenario
 from ..execution.quick_runs import run_all
 from .agreement import TOLERANCE, comparisons, misfit
 from .core_timing import Pace, write_share
-from .devices import Device
+from .next_measurement import next_measurement
 from .observed import Point
+from .queues import FittedForwarder, FittedService, Queued
 from .reuse import Guess, Reuse
 from .run_input import Source, Workloads
 
 FORMAT = 1
 MOST_ALTERNATIVES = 100
-_ROUNDS = 4
+_ROUNDS = 5
+# The accounts cannot express every program, so their range is widened by this much on either side.
+_RANGE_MARGIN = 0.03
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class _Member:
 
     shapes: Guess
     paces: Mapping[str, Pace]
-    devices: Mapping[str, Device]
+    queues: Mapping[str, Queued]
     writes: Mapping[str, float]
 
 
@@ -37,7 +43,7 @@ class _Member:
 class _Tried:
     member: _Member
     simulated: Sequence[Point]
-    rows: Sequence[Summary]
+    rows: Sequence[Record]
 
     @property
     def worst_error(self) -> float:
@@ -49,13 +55,14 @@ def fit_run(
     *,
     alternatives: int = 8,
     keep: Collection[str] = (),
+    known: Mapping[str, Known] | None = None,
     seed: int = 1,
     progress: Callable[[float], None] = lambda share: None,
-) -> Summary:
+) -> Record:
     """Its `scenario` holds the keys of a scenario file. docs/fit.md describes the rest."""
     if not 0 <= alternatives <= MOST_ALTERNATIVES:
         raise InputError(f"alternatives = {alternatives}: allowed: 0 to {MOST_ALTERNATIVES}")
-    source = Source(folder, keep)
+    source = Source(folder, keep, known)
     fitter = _Fitter(source, seed, progress)
     best, *others = fitter.fit(alternatives)
     agreeing = [each for each in others if each.worst_error <= best.worst_error + TOLERANCE]
@@ -64,6 +71,7 @@ def fit_run(
         {f"tenants.{name}.workload": workload for name, workload in each.items()}
         for each in accounts[1:]
     ]
+    speedups = fitter.speedups([best, *agreeing])
     return {
         "format": FORMAT,
         "run": source.name,
@@ -76,7 +84,8 @@ def fit_run(
         "worst_error": best.worst_error,
         "alternatives": len(agreeing),
         "alternatives_tried": alternatives,
-        "speedups": fitter.speedups(accounts),
+        "speedups": speedups,
+        "measure_next": next_measurement(source, accounts, speedups),
         "unmeasured": dict(_unmeasured(source)),
         "cautions": source.cautions,
         "scenario": source.tree(accounts[0]) | {"alternatives": changes},
@@ -107,30 +116,39 @@ class _Fitter:
         return best
 
     def workloads(self, member: _Member) -> Workloads:
-        found = {name: device.workload() for name, device in member.devices.items()}
+        found = {name: each.workload() for name, each in member.queues.items()}
         for name, shapes in member.shapes.items():
-            loops = shapes.loops(self._source.main.tenants[name].cores, self._source.platform)
+            own, pace = self._source.main.tenants[name], member.paces[name]
+            loops = shapes.loops(own.cores, self._source.platform)
+            scale = min(1 / pace.busy_share, 1000 / sum(rate for _, rate in loops))
+            demand = pace.demand_per_second(own)
             found[name] = {
                 "kind": "profile",
-                "cpi": round(member.paces[name].cycles_per_instruction, 3),
-                "parallel": round(member.paces[name].loads_in_flight, 2),
+                "cpi": round(pace.cycles_per_instruction, 3),
+                "parallel": round(pace.loads_in_flight, 2),
                 "writes": round(member.writes[name], 2),
-                "loops": [[format_size(size), rate] for size, rate in loops],
+                "loops": [
+                    [format_size(size), float(f"{rate * scale:.4g}")] for size, rate in loops
+                ],
+                **({"demand": round(demand)} if demand else {}),
             }
         return found
 
-    def speedups(self, accounts: Sequence[Workloads]) -> dict[str, Summary]:
-        """Each program alone with every way, over its measured pace: what is at stake for it."""
-        source, names = self._source, self._source.programs
-        scenarios = [source.scenario(each) for each in accounts]
-        runs = self._run([s.alone(n, s.timeline.duration_ns) for n in names for s in scenarios])
+    def speedups(self, accounts: Sequence[_Tried]) -> dict[str, Record]:
+        """Each one's IPC alone with every way, over that among the others: what is at stake."""
+        source = self._source
+        names = *source.programs, *source.services
+        scenarios = [source.scenario(self.workloads(each.member)) for each in accounts]
+        runs = iter(
+            self._run([s.alone(n, s.timeline.duration_ns) for n in names for s in scenarios])
+        )
         found = {}
-        for index, name in enumerate(names):
-            own = runs[index * len(accounts) :][: len(accounts)]
-            cycles = source.main.tenants[name].cycles_per_instruction
-            ipcs = [run["tenants"][name]["ipc"] for run in own]  # None: too slow for one access
-            gains = [ipc * cycles if ipc else 1 for ipc in ipcs]
-            found[name] = {"fitted": gains[0], "least": min(gains), "most": max(gains)}
+        for name in names:
+            together = (each.simulated[0].tenants[name].ipc for each in accounts)
+            gains = [figure_of(next(runs), name, "ipc") / ipc for ipc in together]
+            gains = [1 if isnan(each) else each for each in gains]  # too slow for one access
+            least, most = min(gains) / (1 + _RANGE_MARGIN), max(gains) * (1 + _RANGE_MARGIN)
+            found[name] = {"fitted": gains[0], "least": max(least, min(*gains, 1)), "most": most}
         return found
 
     def _member(self, shapes: Guess, index: int, count: int) -> _Member:
@@ -145,15 +163,25 @@ class _Fitter:
         for name, own in shapes.items():
             references = float(own.references[0])
             paces[name] = Pace.at(
-                quantile("pace", name), name, references, source.points, source.platform
+                quantile("pace", name),
+                name,
+                references,
+                source.points,
+                source.platform,
+                source.does_io(name),
             )
             share = write_share(name, source.main)
             writes[name] = quantile("writes", name) ** 2 if share is None else share
-        devices = {
-            name: Device.at(quantile("ring", name), name, source.devices, source.main)
-            for name in source.devices
-        }
-        return _Member(shapes, paces, devices, writes)
+        queues: dict[str, Queued] = {}
+        for name in *source.devices, *source.services:
+            drawn, counted = partial(quantile, name), source.main.tenants[name]
+            given = source.known[name], source.platform
+            queues[name] = (
+                FittedService.at(drawn, counted, *given)
+                if name in source.services
+                else FittedForwarder.at(drawn, counted, source.device_writes(name), *given)
+            )
+        return _Member(shapes, paces, queues, writes)
 
     def _corrected(self, tried: _Tried) -> _Member:
         member, both = tried.member, (self._source.points, tried.simulated)
@@ -161,7 +189,7 @@ class _Fitter:
             member,
             shapes=self._reuse.corrected(member.shapes, tried.simulated),
             paces={name: pace.corrected(name, *both) for name, pace in member.paces.items()},
-            devices={name: device.corrected(*both) for name, device in member.devices.items()},
+            queues={name: each.corrected(name, *both) for name, each in member.queues.items()},
         )
 
     def _try(self, members: Sequence[_Member]) -> list[_Tried]:
@@ -169,7 +197,8 @@ class _Fitter:
         accounts = map(self.workloads, members)
         runs = iter(self._run([source.scenario(w, p) for w in accounts for p in source.points]))
         for member in members:
-            simulated = [point.as_simulated(next(runs)) for point in source.points]
+            busy_shares = {name: pace.busy_share for name, pace in member.paces.items()}
+            simulated = [point.as_simulated(next(runs), busy_shares) for point in source.points]
             tried.append(_Tried(member, simulated, comparisons(source, simulated)))
         return tried
 

@@ -10,10 +10,10 @@ import polars as pl
 
 from ...models import WayMask
 from ...models.counters import ratio
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 
 MOST_POINTS = 6
-_SLOWEST_CPI = 50
+_TELLING_IPC_CHANGE = 1.08
 _PHASE_SPREAD = 0.25
 _COUNTS = {
     "instructions": "instructions",
@@ -44,19 +44,13 @@ class Counted:
     memory_bytes: float = nan
     packets: float = nan
     occupancy_bytes: float = nan
-
-    @property
-    def paced_instructions(self) -> float:
-        """A stand-in cannot sleep, so that of an idle tenant runs filler instructions."""
-        return max(self.instructions, self.available_cycles / _SLOWEST_CPI)
-
-    @property
-    def cycles_per_instruction(self) -> float:
-        """With its idle time counted as cycles."""
-        return self.available_cycles / self.paced_instructions
+    ipc: float = nan
+    p99_seconds: float = nan
+    # Where the log gives only IPC, `instructions` are those of cores that are never idle.
+    keeps_its_rate: bool | None = None  # as its IPC changes; None if that was not seen
 
     def per_thousand(self, count: float) -> float:
-        return 1000 * count / self.paced_instructions
+        return 1000 * count / max(self.instructions, 1)
 
 
 @dataclass(frozen=True)
@@ -86,18 +80,20 @@ class Point:
     sockets: Mapping[int, Traffic]
     phased: Collection[str] = ()  # tenants whose means hide large swings
 
-    def as_simulated(self, summary: Summary) -> Self:
-        def rate(counts: Summary, name: str) -> Any:
+    def as_simulated(self, summary: Summary, busy_shares: Mapping[str, float]) -> Self:
+        """`busy_shares` are what was assumed of tenants whose instructions were not counted."""
+
+        def rate(counts: Any, name: str) -> Any:
             return _number(counts[name]) / float(summary["measured_seconds"])
 
         tenants = {
             name: replace(
                 self.tenants[name],
-                **{
-                    key: rate(each, _COUNTS[key])
-                    for key in ("instructions", "references", "misses")
-                },
+                **{key: rate(each, _COUNTS[key]) for key in ("cycles", "references", "misses")},
+                instructions=rate(each, "instructions") / busy_shares.get(name, 1),
                 occupancy_bytes=_number(each["llc_occupancy_bytes"]),
+                ipc=_number(each["ipc"]),
+                p99_seconds=_number(each.get("p99_latency_seconds")),
             )
             for name, each in summary["tenants"].items()
         }
@@ -127,11 +123,32 @@ def points_of(intervals: pl.DataFrame, clock_hz: float) -> tuple[list[Point], fl
     rows = rows.with_columns(settled=(pl.col("stretch") == 0) | (ends > middle))
     found = [_point(each, clock_hz) for each in rows.partition_by("setting")]
     found.sort(key=lambda point: -point.seconds)
-    alike = [point for point in found if _seats(point) == _seats(found[0])][:MOST_POINTS]
+    alike = [point for point in found if _places(point) == _places(found[0])][:MOST_POINTS]
+    alike = _with_rates_judged(alike)
     return alike, ratio(sum(each.seconds for each in alike), sum(each.seconds for each in found))
 
 
-def _seats(point: Point) -> dict[str, tuple[int, int]]:
+def _with_rates_judged(points: list[Point]) -> list[Point]:
+    """A tenant that is never idle makes more references as its IPC rises. One that serves a given
+    load makes as many as before, and so also runs as many instructions."""
+    judged = [dict(point.tenants) for point in points]
+    for name, main in judged[0].items() if points else ():
+        own = sorted((point.tenants[name] for point in points), key=lambda each: each.ipc)
+        faster, busier = (
+            ratio(own[-1].ipc, own[0].ipc),
+            ratio(own[-1].references, own[0].references),
+        )
+        if faster > _TELLING_IPC_CHANGE and busier > 0 and isnan(main.cycles):
+            keeps = busier < faster**0.5
+            for tenants in judged:
+                instructions = (main if keeps else tenants[name]).instructions
+                tenants[name] = replace(
+                    tenants[name], keeps_its_rate=keeps, instructions=instructions
+                )
+    return [replace(point, tenants=each) for point, each in zip(points, judged, strict=True)]
+
+
+def _places(point: Point) -> dict[str, tuple[int, int]]:
     return {name: (each.socket, each.cores) for name, each in point.tenants.items()}
 
 
@@ -141,9 +158,11 @@ def _point(rows: pl.DataFrame, clock_hz: float) -> Point:
     for own in settled.partition_by("tenant"):
         first = own.row(0, named=True)
         available = first["cpus"] * clock_hz
-        rates = {key: _rate(own, column) for key, column in _COUNTS.items()}
+        rates: dict[str, Any] = {key: _rate(own, column) for key, column in _COUNTS.items()}
+        if isnan(ipc := ratio(rates["instructions"], rates["cycles"])):
+            ipc = _number(own["ipc"].mean())
         if isnan(rates["instructions"]):  # pqos gives only IPC
-            rates["instructions"] = _number(own["ipc"].mean()) * available
+            rates["instructions"] = ipc * available
         by_socket[first["socket"]].append(own)
         tenants[first["tenant"]] = Counted(
             first["socket"],
@@ -153,6 +172,7 @@ def _point(rows: pl.DataFrame, clock_hz: float) -> Point:
             available,
             **rates,
             occupancy_bytes=_number(own["llc_occupancy_bytes"].mean()),
+            ipc=ratio(rates["instructions"], available) if isnan(ipc) else ipc,
         )
         if _number(own["ipc"].std()) > _PHASE_SPREAD * _number(own["ipc"].mean()):
             phased.append(first["tenant"])

@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from shlex import quote
 from typing import Any
 
 import yaml
 
 from ...models.parsing.units import MIB
-from ...runs.summary import Summary
+from ...runs.summary_types import Record
 from ..reports.findings import Findings, Table
 from .agreement import MOST_ERROR, TOLERANCE
+from .next_measurement import undetermined
 
-_UNDETERMINED_SPREAD = 1.15
 _COLUMNS = {
-    "instructions": ("G instructions/s", 1e9),
+    "ipc": ("IPC", 1),
     "references": ("M references/s", 1e6),
     "misses": ("M misses/s", 1e6),
     "occupancy_bytes": ("MiB held", MIB),
+    "p99_seconds": ("p99, us", 1e-6),
 }
 _COUNTERS = {
     "references": "LLC references",
@@ -40,7 +42,7 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(list, _Dumper.represent_list)
 
 
-def scenario_text(fit: Summary) -> str:
+def scenario_text(fit: Record) -> str:
     """Its description says how good the fit is, which `optimize` repeats."""
     tree = fit["scenario"]
     tree = tree | {"description": f"{tree['description']} {next(_conclusion(fit))}"}
@@ -49,7 +51,7 @@ def scenario_text(fit: Summary) -> str:
     return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
 
 
-def fit_findings(fit: Summary) -> Findings:
+def fit_findings(fit: Record) -> Findings:
     allocations = fit["allocations"]
     seconds = sum(each["seconds"] for each in allocations)
     held = "one allocation" if len(allocations) == 1 else f"{len(allocations)} allocations"
@@ -81,17 +83,17 @@ def fit_findings(fit: Summary) -> Findings:
     )
 
 
-def _worst(fit: Summary) -> Summary:
+def _worst(fit: Record) -> Record:
     return dict(max(fit["agreement"], key=lambda row: abs(row["error"])))
 
 
-def _remedy(fit: Summary) -> str:
+def _remedy(fit: Record) -> str:
     name = _worst(fit)["subject"]
     workload = fit["scenario"]["tenants"].get(name, {}).get("workload", {})
     if workload.get("kind", "forwarder") == "forwarder":  # DDIO's counters are its devices'
         return (
-            "Measure the packet rate and size, the ring size and the number of flows, declare them "
-            "in a `forwarder` workload, and fit again with `--keep`."
+            "Give the packet rate and size and the ring size in the tenant's `known`, or declare a "
+            "`forwarder` workload and fit again with `--keep`."
         )
     return (
         f"Check that the platform file is this machine's and that the log has all of {name}'s "
@@ -99,12 +101,12 @@ def _remedy(fit: Summary) -> str:
     )
 
 
-def _conclusion(fit: Summary) -> Iterator[str]:
+def _conclusion(fit: Record) -> Iterator[str]:
     worst = _worst(fit)
     if fit["worst_error"] <= TOLERANCE:
         yield f"The fitted scenario reproduces every counter within {fit['worst_error']:.1%}."
     else:
-        figure = worst["figure"].removesuffix("_bytes")
+        figure = worst["figure"].removesuffix("_bytes").removesuffix("_seconds")
         yield f"The fit is off by {worst['error']:+.0%} in {worst['subject']}'s {figure}."
     if fit["worst_error"] > MOST_ERROR:
         yield f"`optimize` gives no advice from it. {_remedy(fit)}"
@@ -113,18 +115,22 @@ def _conclusion(fit: Summary) -> Iterator[str]:
         yield "It has no alternatives, so `optimize` will not know what is undetermined."
         return
     yield (
-        f"{fit['alternatives']} of {fit['alternatives_tried']} unlike alternatives fit about as "
+        f"{fit['alternatives']} of {fit['alternatives_tried']} different alternatives fit about as "
         "well, and `optimize` tries its advice on them."
     )
-    spreads = {name: each["most"] / each["least"] for name, each in fit["speedups"].items()}
-    if names := [name for name, spread in spreads.items() if spread > _UNDETERMINED_SPREAD]:
+    if names := undetermined(fit["speedups"]):
+        yield f"Undetermined: what more cache would do for {', '.join(names)}."
+    if trial := fit["measure_next"]:
+        masks = ",".join(f"{name}:{mask}" for name, mask in trial["masks"].items())
         yield (
-            f"Undetermined: what more cache would do for {', '.join(names)}. Counters under "
-            "another allocation would tell."
+            "To settle that, try narrower masks for a minute. They are taken back as soon as a "
+            "critical tenant suffers. With your scenario as NODE.yaml: sudo waylab run NODE.yaml "
+            f"--backend host --set duration=60s --policy {quote(f'trial,masks={masks}')} "
+            "--out trial && waylab fit trial"
         )
 
 
-def _agreement_rows(fit: Summary) -> Iterator[list[str]]:
+def _agreement_rows(fit: Record) -> Iterator[list[str]]:
     places = groupby(fit["agreement"], lambda row: (row["allocation"], row["subject"]))
     for (index, subject), rows in places:
         cells = dict.fromkeys(_COLUMNS, "-")

@@ -13,6 +13,7 @@ from numpy import fmax
 from ...backends.plan.launch import Launch
 from ...models import InputError
 from ...models.errors import suggest
+from ...models.known import Known
 from ...models.parsing.units import LINE_BYTES
 from ...policies.baselines.fixed import Fixed, written_share
 from ...scenarios import Scenario
@@ -22,13 +23,14 @@ from ...scenarios.schema.policy_choice import PolicyChoice
 from ...scenarios.schema.presets import parse_platform
 from ...traces.catalog import workload_kinds
 from ..reports.run_data import read_intervals
-from .devices import LEAST_WRITES
 from .observed import Point, points_of
+from .queues import LEAST_WRITES
 
 MOST_TENANTS = 64
 Workloads = Mapping[str, Tree]
 
 _CARRIED_KEYS = "priority", "socket", "io", *Launch.model_fields
+_QUEUES_KEYS = "target_latency", "target_percentile", "pages"
 _FILLS = 3  # of the LLC by the slowest tenant that matters, before anything is counted
 _LEAST_REFERENCES = 1e6  # a second, of a tenant that matters
 _WARMUP_MS = 10, 1000
@@ -37,7 +39,9 @@ _WARMUP_MS = 10, 1000
 class Source:
     """Its workloads are not looked at, other than for whether they do I/O, unless they are kept."""
 
-    def __init__(self, folder: Path, keep: Collection[str] = ()) -> None:
+    def __init__(
+        self, folder: Path, keep: Collection[str] = (), known: Mapping[str, Known] | None = None
+    ) -> None:
         if not (file := folder / "scenario.yaml").is_file():
             raise InputError(
                 f"{folder} is no run folder: it has no scenario.yaml. `waylab import` makes one "
@@ -49,13 +53,39 @@ class Source:
         self.cautions: list[str] = []
         self.points = self._read_points(folder, keep)
         self.kept = {name: self._declared[name]["workload"] for name in keep}
+        self.known = self._known(known or {})
         self.devices = [name for name in self.main.tenants if self._has_device(name)]
-        self.programs = [name for name in self.main.tenants if name not in (*self.devices, *keep)]
+        self.services = [name for name, each in self.known.items() if each.requests_per_second]
+        others = *self.devices, *self.services, *keep
+        self.programs = [name for name in self.main.tenants if name not in others]
         self.cautions += self._doubts()
 
     @property
     def main(self) -> Point:
         return self.points[0]
+
+    def does_io(self, name: str) -> bool:
+        declared = self._declared[name]
+        kind = workload_kinds().get((declared.get("workload") or {}).get("kind", ""))
+        usual = bool(kind and kind.does_io and kind.usual_priority != "critical")
+        return str(declared.get("io", usual)).lower() == "true"
+
+    def is_critical(self, name: str) -> bool:
+        declared = self._declared[name]
+        usual = "critical" if name in self.services or declared.get("target_latency") else None
+        return (declared.get("priority") or usual) not in (None, "best-effort")
+
+    def device_writes(self, name: str) -> float:
+        """Tenants of one socket share its devices' writes by their packets, if all are known."""
+        socket = self.main.tenants[name].socket
+        packets = {
+            each: self.known[each].packets_per_second or self.main.tenants[each].packets
+            for each in self.devices
+            if self.main.tenants[each].socket == socket
+        }
+        total = sum(packets.values())
+        share = packets[name] / total if total > 0 else 1 / len(packets)
+        return share * self.main.sockets[socket].writes
 
     def tree(self, workloads: Workloads, point: Point | None = None) -> Tree:
         """A scenario with the allocation that was held longest, and the point's DDIO mask."""
@@ -105,6 +135,10 @@ class Source:
         if name in self.kept:
             placing = "cores", "cpus", "ways", "mask", "bandwidth", "group", "start", "stop"
             return keys | {key: value for key, value in declared.items() if key not in placing}
+        if name in self.services or name in self.devices:
+            keys |= {key: declared[key] for key in _QUEUES_KEYS if key in declared}
+        if name not in self.programs and not self.is_critical(name):
+            keys["priority"] = "best-effort"
         return keys | {"workload": workloads[name]}
 
     def _shares_its_groups_class(self, name: str) -> bool:
@@ -163,12 +197,26 @@ class Source:
             raise InputError(f"{file} cannot be read: {error}") from None
         return bool(summary.get("host", {}).get("dry_run"))
 
+    def _known(self, given: Mapping[str, Known]) -> dict[str, Known]:
+        for name in given.keys() - self.main.tenants.keys():
+            raise InputError(
+                f"--known: there is no tenant {name}; {suggest(name, self.main.tenants)}"
+            )
+        return {
+            name: given.get(name)
+            or self._document.parse(
+                Known, self._declared[name].get("known") or {}, ("tenants", name, "known")
+            )
+            for name in self.main.tenants
+            if name not in self.kept
+        }
+
     def _has_device(self, name: str) -> bool:
-        declared = self._declared[name]
-        kind = workload_kinds().get((declared.get("workload") or {}).get("kind", ""))
-        does_io = str(declared.get("io", bool(kind and kind.does_io))).lower() == "true"
+        if name in self.kept or (known := self.known[name]).requests_per_second:
+            return False
         writes = self.main.sockets[self.main.tenants[name].socket].writes
-        return does_io and name not in self.kept and writes > LEAST_WRITES
+        does_io = self.does_io(name) or known.has_packets
+        return bool(known.packets_per_second) or (does_io and writes > LEAST_WRITES)
 
     def _doubts(self) -> Iterator[str]:
         main = self.main
@@ -180,13 +228,10 @@ class Source:
                     f"{socket}, which is left out; mark its tenant with `io: true`."
                 )
         for name in self.programs:
-            own = main.tenants[name]
             if name in main.phased:
                 yield f"{name} has phases, and its stand-in is their mean."
-            if (busy := own.cycles / own.available_cycles) < 0.8:
-                yield f"{name} is busy {busy:.0%} of the time; the rest is taken for work."
             if self._declared[name].get("target_latency"):
-                yield f"{name}'s latency target is left out, since its stand-in has no requests."
+                yield f"{name}'s latency target is left out; give its `known` requests."
 
 
 def _is_complete(point: Point, keep: Collection[str]) -> bool:

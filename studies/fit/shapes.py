@@ -101,7 +101,7 @@ class Estimate:
         self._shares, self._ways = shapes.shares, counted.mask.ways
         self._way_bytes = platform.limits().way_bytes
         distances, rates = shapes.on_one_core(counted.cores, platform)
-        flows = 64 * rates / 1000 * counted.paced_instructions / counted.cores
+        flows = 64 * rates / 1000 * counted.instructions / counted.cores
         slower = np.maximum(np.cumsum(flows[:, ::-1], axis=1)[:, ::-1], 1e-9)
         periods = np.cumsum(np.diff(distances, prepend=0) / slower, axis=1)
         in_l2_bytes = 0 if platform.llc.inclusive else platform.l2.size_bytes

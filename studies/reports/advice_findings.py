@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ...models import WayMask
 from ...policies.baselines.fixed import written_share
 from ...runs import figures
-from ...runs.summary import Summary
+from ...runs.summary_types import Record
 from ..results import metrics
 from ..search.goals import Figure
 from ..search.selection import NEAR_TIE
@@ -19,14 +19,14 @@ _RECIPES = {
 }
 
 
-def columns_of(advice: Summary) -> dict[str, Summary]:
+def columns_of(advice: Record) -> dict[str, Record]:
     """The current allocation and the finalists, by the names that the text gives them."""
     return {"current": advice["current"]} | {
         f"#{number}": each for number, each in enumerate(advice["finalists"], 1)
     }
 
 
-def advice_findings(advice: Summary) -> Findings:
+def advice_findings(advice: Record) -> Findings:
     summary, columns = advice["advice"]["summary"], columns_of(advice)
     goal = Figure.parse(advice["goal"], summary["tenants"])
     legend = [f"{name} is --policy {each['policy']}" for name, each in columns.items()]
@@ -41,13 +41,13 @@ def advice_findings(advice: Summary) -> Findings:
     )
 
 
-def _listings(advice: Summary) -> Iterator[Listing]:
+def _listings(advice: Record) -> Iterator[Listing]:
     for tool, recipe in advice.get("recipes", {}).items():
         yield Listing(f"#1 as {_RECIPES[tool]}", recipe["apply"], recipe["note"])
         yield Listing("To undo that", recipe["undo"])
 
 
-def _conclusion(advice: Summary, goal: Figure) -> Iterator[str]:
+def _conclusion(advice: Record, goal: Figure) -> Iterator[str]:
     current, best, trials = advice["current"], advice["finalists"][0], advice["trials"]
     before, after = (figures.shown(each["goal"], goal.metric.form) for each in (current, best))
     effect = f"{goal.label} from {before} to {after} ({_gain(best['gain'])})"
@@ -80,7 +80,7 @@ def _conclusion(advice: Summary, goal: Figure) -> Iterator[str]:
         yield f"About the scenario: {fit}"
 
 
-def _why_not(advice: Summary) -> str:
+def _why_not(advice: Record) -> str:
     best = advice["finalists"][0]
     if harmful := best.get("harmful_trials"):
         return f", but harms a critical tenant in {harmful} of {max(advice['trials'], 1)} trials"
@@ -95,7 +95,7 @@ def _gain(share: float) -> str:
     return f"{figures.percent(abs(share))} {'better' if share >= 0 else 'worse'}"
 
 
-def _rows(advice: Summary, goal: Figure) -> Iterator[Sequence[str]]:
+def _rows(advice: Record, goal: Figure) -> Iterator[Sequence[str]]:
     entries = list(columns_of(advice).values())
     summaries = [each["summary"] for each in entries]
     tenants = list(summaries[0]["tenants"])
@@ -121,13 +121,13 @@ def _rows(advice: Summary, goal: Figure) -> Iterator[Sequence[str]]:
             yield [f"within limits, of {trials}", *(str(each["meets_limits"]) for each in entries)]
 
 
-def _share(tenant: Summary) -> str:
+def _share(tenant: Record) -> str:
     if tenant["mask"] is None:
         return "varies"
     return written_share(WayMask.parse(tenant["mask"]), round(tenant["bandwidth_percent"]))
 
 
-def _method(advice: Summary) -> Iterator[str]:
+def _method(advice: Record) -> Iterator[str]:
     which = f"all {advice['tried']}" if advice["exhaustive"] else advice["tried"]
     yield f"Tried {which} allocations of {', '.join(advice['searched']) or 'nothing'}."
     if advice.get("searched_again"):

@@ -6,7 +6,7 @@ from math import ceil, inf
 from statistics import fmean
 
 from ...runs import figures
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 from ..results.metrics import (
     BATCH_IPCE,
     CPU_USE,

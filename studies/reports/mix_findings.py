@@ -7,7 +7,7 @@ from statistics import geometric_mean
 import polars as pl
 
 from ...runs import figures
-from ...runs.summary import Summary
+from ...runs.summary_types import Record
 from ..results.metrics import MEAN_SLOWDOWN, THROUGHPUT, UNFAIRNESS
 from ..results.records import problems_in
 from ..results.statistics import FEWEST_SEEDS, ci95_of
@@ -17,7 +17,7 @@ from .findings import Findings, Table, short_labels
 MIX_METRICS = THROUGHPUT, MEAN_SLOWDOWN, UNFAIRNESS
 
 
-def per_mix(record: Summary, table: pl.DataFrame) -> pl.DataFrame:
+def per_mix(record: Record, table: pl.DataFrame) -> pl.DataFrame:
     """A row for each mix and policy, with `ratio`: throughput over the first policy's.
 
     Only mixes that every policy finished count, so that all means are over the same ones.
@@ -33,7 +33,7 @@ def per_mix(record: Summary, table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def mix_findings(record: Summary, table: pl.DataFrame) -> Findings:
+def mix_findings(record: Record, table: pl.DataFrame) -> Findings:
     title = f"{len(record['mixes'])} mixes of {len(record['mixes'][0])} from {record['scenario']}"
     if table.is_empty() or (runs := per_mix(record, table)).is_empty():
         return Findings(title, ["No mix finished."], [], problems_in(record))

@@ -7,10 +7,11 @@ import polars as pl
 
 from ...models.parsing.units import MIB
 from ...runs import figures
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 from ..results import metrics
-from ..results.records import read_record
+from ..results.records import read_summary
 from .charts.evictions import BY_ANOTHER, eviction_chart, evictions_in
+from .charts.slices import slice_chart
 from .charts.timeline import timeline
 from .findings import Table
 from .page import Page
@@ -28,12 +29,13 @@ _OF_MACHINE = (
 
 
 def run_page(folder: Path) -> Page:
-    summary, changes = read_record(folder / "summary.json"), read_reasons(folder).filter("changed")
+    summary, changes = read_summary(folder / "summary.json"), read_reasons(folder).filter("changed")
     policy = summary["policy"].rpartition(":")[2]
     parts = [
         _tenants(summary),
         timeline(folder, "timeline", "Who held each way, and what came of it"),
         eviction_chart({policy: summary}),
+        slice_chart(summary),
         _changes(changes),
     ]
     cut_short = (

@@ -6,7 +6,7 @@ from pathlib import Path
 import altair as alt
 import polars as pl
 
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 from ..comparison import LEFT_OUT_FILE
 from ..results.metrics import SLOWDOWN, THROUGHPUT, UNFAIRNESS
 from ..results.records import read_record

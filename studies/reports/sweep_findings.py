@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from ...runs.summary import Summary
+from ...runs.summary_types import Record
 from ..results import metrics
 from ..results.metrics import Metric
 from ..results.records import problems_in
@@ -40,7 +40,7 @@ class _Column:
         return float(1 - min(means) / max(means)) if any(means) else 0
 
 
-def dimensions(record: Summary) -> list[str]:
+def dimensions(record: Record) -> list[str]:
     """The columns that tell points apart."""
     keys = [key for key, values in record["vary"].items() if len(values) > 1]
     return [*keys, "policy"] if len(record["policies"]) > 1 or not keys else keys
@@ -66,7 +66,7 @@ def leading_tenants(table: pl.DataFrame) -> pl.DataFrame:
     return table.filter(pl.col("tenant").is_in(kept))
 
 
-def sweep_findings(record: Summary, table: pl.DataFrame, brief: bool = False) -> Findings:
+def sweep_findings(record: Record, table: pl.DataFrame, brief: bool = False) -> Findings:
     """A `brief` table fits a terminal: it has only the figures that the conclusion names."""
     warnings = problems_in(record)
     finished = record["cells"] - len(record["failures"])

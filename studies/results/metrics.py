@@ -11,7 +11,7 @@ from typing import Any
 from ...models import Duration, InputError
 from ...models.parsing.units import parse_bit_rate
 from ...runs import figures
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary, TenantSummary
 
 
 def parse_number(text: str) -> float:
@@ -46,7 +46,7 @@ class Metric:
         return f"{self.label} of {tenant}" if self.per_tenant and tenant else self.label
 
     def of(self, summary: Summary, tenant: str | None = None) -> float | None:
-        part: Any = summary["tenants"].get(tenant) if self.per_tenant else summary
+        part: Any = summary["tenants"].get(tenant or "") if self.per_tenant else summary
         for key in self.key.split("."):
             part = (part or {}).get(key)
         return None if part is None else float(part)
@@ -97,7 +97,7 @@ LEAKS = _count("leaks", "leaked_lines", "leaked lines")
 REALLOCATIONS = _count("reallocations", "reallocations", "changes after warm-up")
 
 
-def tail_of(tenant: Summary) -> Metric:
+def tail_of(tenant: TenantSummary) -> Metric:
     return _latency(figures.tail_name(tenant))
 
 

@@ -3,17 +3,18 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import cast
 
 from ...models import InputError
 from ...models.errors import PRINTED
 from ...runs import figures
-from ...runs.summary import Summary
+from ...runs.summary_types import Record, Summary
 
 FORMAT = 1
 _MOST_FAILURES = 20
 
 
-def record_of(scenario: str, results: Mapping[str, Summary | Exception]) -> Summary:
+def record_of(scenario: str, results: Mapping[str, Summary | Exception]) -> Record:
     """What a study of many cells says of them all. `results` are by each cell's label."""
     finished = [each for each in results.values() if not isinstance(each, Exception)]
     platforms = {f"{r['platform']['name']} ({r['platform']['llc']} LLC)": r for r in finished}
@@ -33,12 +34,12 @@ def record_of(scenario: str, results: Mapping[str, Summary | Exception]) -> Summ
     }
 
 
-def problems_in(record: Summary) -> list[str]:
+def problems_in(record: Record) -> list[str]:
     failures = list(record["failures"].items())[:_MOST_FAILURES]
     return [*(f"Failed: {label}: {cause}" for label, cause in failures), *record["warnings"]]
 
 
-def read_record(file: Path) -> Summary:
+def read_record(file: Path) -> Record:
     try:
         record = json.loads(file.read_bytes())
     except (OSError, ValueError) as error:
@@ -48,3 +49,7 @@ def read_record(file: Path) -> Summary:
     if isinstance(found := record.get("format"), int) and found > FORMAT:
         raise InputError(f"{file} has format {found}, which needs a newer waylab")
     return record
+
+
+def read_summary(file: Path) -> Summary:
+    return cast(Summary, read_record(file))

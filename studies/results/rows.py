@@ -1,11 +1,11 @@
 """From summaries to a tidy table: a row for each run and tenant."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary, named
 
 Row = dict[str, Any]
 
@@ -17,7 +17,7 @@ def tenant_rows(summary: Summary) -> Iterator[Row]:
     """The machine's figures repeat on each row. A tenant's of the same name gets a prefix."""
     machine = {key: value for key, value in _scalars(summary).items() if key not in _NOT_RESULTS}
     for group in _GROUPS:
-        machine |= {f"{group}_{k}": v for k, v in _scalars(summary.get(group) or {}).items()}
+        machine |= {f"{group}_{k}": v for k, v in _scalars(named(summary, group) or {}).items()}
     for name, tenant in summary["tenants"].items() or [(None, {})]:
         own = {f"tenant_{k}" if k in machine else k: v for k, v in _scalars(tenant).items()}
         yield {"tenant": name, **own, **machine}
@@ -37,5 +37,5 @@ def as_column(values: Sequence[Any]) -> list[Any]:
     return texts
 
 
-def _scalars(tree: Summary) -> Row:
+def _scalars(tree: Mapping[str, object]) -> Row:
     return {key: value for key, value in tree.items() if not isinstance(value, dict | list)}

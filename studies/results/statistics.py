@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from math import inf, sqrt
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, cast
 
-from ...runs.summary import Summary
+from ...runs.summary_types import Record, Summary
 
 _NOT_FIGURES = "format", "seed", "scenario", "policy", "backend", "exact", "complete", "platform"
 FEWEST_SEEDS = 3  # for an interval: with two, its width is all but unknown
@@ -13,10 +13,12 @@ FEWEST_SEEDS = 3  # for an interval: with two, its width is all but unknown
 
 def averaged(runs: Sequence[Summary]) -> Summary:
     """One summary for several, with `ci95`. What belongs to a single run is left out."""
-    shared = [{k: v for k, v in run.items() if k not in ("run", "warnings")} for run in runs]
+    shared: list[Record] = [
+        {k: v for k, v in run.items() if k not in ("run", "warnings")} for run in runs
+    ]
     for run in (each for each in shared if each.get("jobs")):
         run["jobs"] = {k: v for k, v in run["jobs"].items() if k != "rows"}
-    return {
+    means = {
         **mean_of(shared),
         "seed": runs[0]["seed"],
         "warnings": list(dict.fromkeys(each for run in runs for each in run["warnings"])),
@@ -24,6 +26,7 @@ def averaged(runs: Sequence[Summary]) -> Summary:
             [{k: v for k, v in run.items() if k not in _NOT_FIGURES} for run in shared]
         ),
     }
+    return cast(Summary, means)
 
 
 def mean_of(summaries: Sequence[Any]) -> Any:

@@ -9,7 +9,7 @@ import polars as pl
 
 from ...models import InputError
 from ...models.output import write_file
-from ...runs.summary import Summary
+from ...runs.summary_types import Record
 from .records import read_record
 
 _STARTS_A_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -39,7 +39,7 @@ def write_results(table: pl.DataFrame, folder: Path) -> None:
     write_csv(table, folder / "results.csv")
 
 
-def read_study(record: Path) -> tuple[Summary, pl.DataFrame]:
+def read_study(record: Path) -> tuple[Record, pl.DataFrame]:
     """A study's record, and the table beside it."""
     return read_record(record), read_table(record.with_name("results.parquet"))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...models.platform import Platform
 from ...runs import figures
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from ...scenarios.schema.presets import preset
 

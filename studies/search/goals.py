@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from ...models import InputError
 from ...models.errors import suggest
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from ..results import metrics
 from ..results.metrics import Metric

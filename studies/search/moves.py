@@ -3,14 +3,14 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import accumulate, combinations, combinations_with_replacement, permutations
 
-from ...runs.summary import Summary
+from ...runs.summary_types import TenantSummary, named
 from .space import Candidate, Share, Space
 
 Spans = dict[int, tuple[int, int]]  # by unit: its first way, and one past its last
 Move = tuple[Hashable, Candidate]  # the same step from another allocation has the same name
 
 
-def starts(space: Space, alone: Mapping[str, Summary]) -> Iterator[Candidate]:
+def starts(space: Space, alone: Mapping[str, TenantSummary]) -> Iterator[Candidate]:
     """The usual rules of thumb. `alone` holds each tenant's figures from its solo run."""
     ways = space.limits.ways
     shared = space.declared._replace(shares=(Share(0, ways),) * len(space.units))
@@ -22,11 +22,13 @@ def starts(space: Space, alone: Mapping[str, Summary]) -> Iterator[Candidate]:
         yield _with(shared, {unit: span for each in spans for unit, span in each.items()})
 
 
-def _layouts(space: Space, units: Sequence[int], alone: Mapping[str, Summary]) -> Iterator[Spans]:
+def _layouts(
+    space: Space, units: Sequence[int], alone: Mapping[str, TenantSummary]
+) -> Iterator[Spans]:
     """Equal shares; then the heaviest users of memory are confined, and the others split or not."""
 
     def total(unit: int, key: str) -> float:
-        return sum(alone[tenant.name][key] or 0 for tenant in space.units[unit])
+        return sum(named(alone[tenant.name], key) or 0 for tenant in space.units[unit])
 
     ways, least = space.limits.ways, space.limits.least_ways
     for top in ways, ways - space.declared.ddio_ways:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf, log1p, sqrt
 
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from ..results import metrics
 from .goals import Figure, Limit, Objective

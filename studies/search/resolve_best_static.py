@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from ...models import InputError, RunError
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from ...scenarios.schema.policy_choice import PolicyChoice
 from ..execution.best_static import BestStatic

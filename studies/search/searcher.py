@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...models import InputError
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from ...scenarios.schema.policy_choice import PolicyChoice
 from ..execution.entries import label_of

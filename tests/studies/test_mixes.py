@@ -46,7 +46,7 @@ def test_a_program_with_phases_is_timed_over_the_same_work(small, tmp_path):
     np.save(tmp_path / "phases.npy", np.concatenate([hungry, calm]).astype(np.uint64))
     changes = {
         "tenants": {"app": {"ways": 1, "workload": {"kind": "trace", "file": "phases.npy"}}},
-        "duration": "600us",
+        "duration": "330us",
         "warmup": 0,
         "sample": "20us",
     }

@@ -16,7 +16,7 @@ def test_the_timeline_has_the_runs_masks_figures_and_events(small, write, shrink
     event = "events: [{at: 2ms, set: {ddio.ways: 3}}]"
     scenario = load(write("events.yaml", small.read_text() + event), {"duration": "4ms"})
     summary = run(scenario, shrinking, out=tmp_path / "out")
-    timeline, evictions = run_page(tmp_path / "out").charts
+    timeline, evictions, _ = run_page(tmp_path / "out").charts
 
     ways = timeline.tables["ways"].filter(tenant="fits").unique("mask").sort("start_seconds")
     assert ways.select("start_seconds", "mask", "reason").rows() == [
@@ -55,7 +55,8 @@ def test_a_failed_run_is_reported_as_far_as_it_went(small, write, tmp_path):
 def test_every_chart_is_exported_with_its_numbers(waylab, small, tmp_path):
     run(small, out=tmp_path / "out")
     written = waylab("report", "out", "--export", "pdf", "--json").json
-    assert written == ["out/report.html", "out/charts/timeline.pdf", "out/charts/evictions.pdf"]
+    charts = [f"out/charts/{name}.pdf" for name in ("timeline", "evictions", "slices")]
+    assert written == ["out/report.html", *charts]
     assert (tmp_path / written[1]).read_bytes().startswith(b"%PDF")
     assert "ipc" in pl.read_csv(tmp_path / "out/charts/timeline-tenants.csv")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import altair as alt
 import polars as pl
 
-from ....runs.summary import Summary
+from ....runs.summary_types import Summary
 from ...results.metrics import LATENCIES
 from .chart import WIDTH, Chart, colours, drawn_from
 

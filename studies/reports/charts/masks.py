@@ -6,7 +6,7 @@ import altair as alt
 import polars as pl
 
 from ....models import WayMask
-from ....runs.summary import Summary
+from ....runs.summary_types import Summary
 from ..comparison_findings import MOST_TENANTS
 from .chart import DDIO_BOX, WIDTH, Chart, colours, drawn_from
 
