@@ -19,6 +19,7 @@ from accuracy_scenarios import scenario
 from waylab.models import InputError, RunError
 
 _LEAST_SHARE_WITHIN, _MOST_TOLERANCES = 0.98, 2
+_PROGRESS_EVERY = 25
 _OPTIONAL_KEYS = "events", "jobs", "policy", "ddio"
 
 
@@ -95,6 +96,8 @@ def main() -> int:
             if outcome is None:
                 continue
             outcomes[number] = outcome
+            if len(outcomes) % _PROGRESS_EVERY == 0:
+                print(f"{len(outcomes)} scenarios are done.", flush=True)
             for e in (error for error in outcome.errors if error.tolerances > 1):
                 print(
                     f"scenario {number}: {e.subject} is {e.got:.4g} and should be {e.wanted:.4g}, "

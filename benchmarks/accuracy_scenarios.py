@@ -6,6 +6,7 @@ from typing import Any
 from waylab.models import InputError
 from waylab.scenarios import load
 from waylab.scenarios.schema.presets import preset, preset_names
+from waylab.traces.workloads.library import DESCRIPTIONS
 
 Tree = dict[str, Any]
 
@@ -47,9 +48,11 @@ class _Draw:
         }
         kinds = ["forwarder", "forwarder", "service", "service", "storage"]
         if shape != "queues":
-            kinds += [*_PLAIN_KINDS, "random", "mix", "mix", "phases", "trace", "trace"]
+            kinds += [*_PLAIN_KINDS, "random", "mix", "mix", "phases", "trace", "program"]
         for index in range(chance.randint(1, 2 if shape == "queues" else 5)):
             self._add_tenant(f"t{index}", self._pick(kinds))
+        if self._sometimes(0.1):
+            self._share_a_core()
         self._add_control()
         if shape != "queues" and self._sometimes(0.1):
             self._add_jobs()
@@ -92,6 +95,10 @@ class _Draw:
             tenant[self._pick(["start", "stop"])] = self._moment()
         if "sockets" in self.tree["platform"] and self._sometimes(0.3):
             tenant["socket"] = 1
+        if self._sometimes(0.05):
+            tenant["slices"] = self._pick([1, 2, 4])
+        if tenant["pages"] == "4K" and self._sometimes(0.1):
+            tenant["colours"] = self._pick(["0-15", "8-31", "0-3"])
         if kind in ("forwarder", "service") and self._sometimes(0.6):
             tenant["priority"] = "critical"
         if kind == "service":
@@ -99,7 +106,17 @@ class _Draw:
         if kind == "forwarder" and self._sometimes(0.2):
             workload["via"] = "switch"
             self.tree["tenants"]["switch"] = {"workload": {"kind": "switch"}}
+        if kind in _PLAIN_KINDS and self._sometimes(0.1):
+            workload["demand"] = round(self._between(2e8, 2e9))
         self.tree["tenants"][name] = tenant
+
+    def _share_a_core(self) -> None:
+        """The first two tenants become hyperthreads of one core."""
+        threads = self._platform.limits().cores[0][0]
+        for tenant, cpu in zip(self.tree["tenants"].values(), threads, strict=False):
+            if "sockets" not in self.tree["platform"] and tenant.get("cores") == 1:
+                del tenant["cores"]
+                tenant["cpus"] = cpu
 
     def _workload(self, kind: str) -> Tree:
         builders = {
@@ -120,6 +137,7 @@ class _Draw:
                 "phases": [self._phase() for _ in range(self._chance.randint(2, 3))]
             },
             "trace": lambda: {"file": f"bundled:{self._pick(['sqlite', 'xz'])}.wlt"},
+            "program": lambda: {"name": self._pick(sorted(DESCRIPTIONS))},
             "forwarder": self._forwarder,
             "service": self._service,
             "storage": lambda: {

@@ -7,7 +7,7 @@ from random import Random
 from statistics import fmean
 from typing import Any
 
-from waylab.runs.summary import Summary
+from waylab.runs.summary_types import Summary
 from waylab.scenarios import load, run
 from waylab.scenarios.schema.presets import preset
 from waylab.studies import compare

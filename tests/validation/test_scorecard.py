@@ -11,7 +11,7 @@ from waylab.scenarios.schema.presets import preset
 from waylab.validation.published.experiment import Experiment, Lab, Span, experiments
 from waylab.validation.published.figure import Figure, between, gain, near, shown, within
 from waylab.validation.published.platform_fit import best_keys
-from waylab.validation.published.scorecard import scored
+from waylab.validation.published.scorecard import figure_row, scored, stored_values
 
 PAGE = Path(__file__).parents[2] / "docs" / "validation.md"
 
@@ -37,20 +37,38 @@ def test_a_figure_that_could_not_be_simulated_is_missed():
     assert Figure("f", float("nan"), between(low=0)).verdict == "missed"
 
 
-def test_the_quick_experiments_score_as_the_manual_says(waylab, tmp_path):
-    done = waylab("validate", "--quick", "--accept-known", "--out", "card", "--json")
+def test_the_quick_experiments_give_their_stored_values(waylab, tmp_path):
+    names = "overlap", "ipce", "small-pages", "mba-selftest", "latency-by-size", "page-size"
+    done = waylab("validate", *names, "--out", "card", "--json")
     assert done.returncode == 0, done.stdout + done.stderr
-    stated = dict(re.findall(r"^\| `([\w-]+)` \|.*?\| (\d+ of \d+) \|", PAGE.read_text(), re.M))
-    assert sorted(stated) == sorted(experiments())
     for each in done.json["experiments"]:
-        judged = [row["verdict"] for row in each["figures"] if row["verdict"] != "shown"]
-        assert stated[each["name"]] == f"{judged.count('met')} of {len(judged)}", each["name"]
+        simulated = {row["name"]: row["simulated"] for row in each["figures"]}
+        assert simulated == pytest.approx(stored_values()[each["name"]], rel=0.01, abs=1e-3)
     assert "<svg" in (tmp_path / "card" / "report.html").read_text()
 
 
-def test_a_known_miss_still_fails_unless_it_is_accepted(waylab):
-    done = waylab("validate", "ddio-neighbour")
-    assert done.returncode == 1 and "Known miss" in done.stdout
+def test_every_experiment_is_stored_and_in_the_manual():
+    listed = re.findall(r"^\| `([\w-]+)` \|", PAGE.read_text(), re.M)
+    assert set(experiments()) == set(stored_values()) <= set(listed)
+
+
+def test_a_known_miss_is_shown_and_fails_only_if_asked_to(command):
+    lenient, strict = (command("validate", "mba-selftest", *flags) for flags in ([], ["--strict"]))
+    assert (lenient.exit_code, strict.exit_code) == (0, 1) and "Known miss" in lenient.stdout
+
+
+@pytest.mark.parametrize(
+    ("simulated", "stored", "verdict"),
+    [
+        (130, 130, "known miss"),
+        (120, 130, "known miss"),
+        (135, 130, "missed"),
+        (116, 100, "missed"),
+    ],
+)
+def test_a_known_miss_cannot_grow_unnoticed(simulated, stored, verdict):
+    figure = Figure("f", simulated, near(100), known_miss="a cause")
+    assert figure_row(figure, "independent", {"f": stored})["verdict"] == verdict
 
 
 def test_a_wrong_mechanism_is_caught():

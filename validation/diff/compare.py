@@ -5,16 +5,15 @@ from collections.abc import Iterator
 from math import isclose
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any
 
 from ...models import InputError
+from ...runs.summary_types import Record
 from .inputs import Cell, Key, Side, read_side
 from .metrics import Criteria, Gauge
 from .ranking import ranked
 from .timelines import Aligned
 
 FORMAT = 1
-Record = dict[str, Any]
 _Pairs = dict[Key, tuple[Cell, Cell]]
 _MOST_NAMES = 8
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from ...runs.figures import percent, seconds, shown
+from ...runs.summary_types import Record
 from ...studies.reports.findings import Findings, Table
-from .compare import Record
 from .metrics import BY_NAME
 
 _MOST_ROWS = 60

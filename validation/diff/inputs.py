@@ -9,9 +9,8 @@ from typing import NamedTuple
 import polars as pl
 
 from ...models import InputError
-from ...runs.summary import Summary
 from ...studies.execution.result_cache import holds_journal
-from ...studies.results.records import read_record
+from ...studies.results.records import read_summary
 from ...studies.results.rows import tenant_rows
 from ...studies.results.tables import read_study, table_of
 from .metrics import Gauge
@@ -78,7 +77,7 @@ def _runs(folder: Path) -> tuple[Side, pl.DataFrame, list[str]]:
         raise InputError(f"{folder} holds an unfinished study; repeat its command with this --out")
     if not files:
         raise InputError(f"{folder} holds no run, no folders of runs and no study")
-    runs: dict[str, Summary] = {str(f.parent.relative_to(folder)): read_record(f) for f in files}
+    runs = {str(f.parent.relative_to(folder)): read_summary(f) for f in files}
     if len(kinds := {(run["scenario"], run["backend"]) for run in runs.values()}) > 1:
         named = ", ".join(sorted(f"{scenario} on {backend}" for scenario, backend in kinds))
         raise InputError(f"the runs in {folder} are not repeats of one thing: it holds {named}")

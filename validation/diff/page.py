@@ -6,9 +6,9 @@ from itertools import groupby
 import altair as alt
 import polars as pl
 
+from ...runs.summary_types import Record
 from ...studies.reports.charts.chart import WIDTH, Chart, drawn_from
 from ...studies.reports.page import Page
-from .compare import Record
 from .findings import diff_findings, label_of, severity
 from .metrics import BY_NAME
 

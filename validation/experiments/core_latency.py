@@ -18,8 +18,8 @@ class CoreLatency(Experiment):
     source = sources.COMMON
     platform = "xeon-gold-6140"
 
-    def fitted(self, lab: Lab) -> Iterator[Figure]:
-        for level, size, target in ("L2", "512KiB", near(14)), ("LLC", "4MiB", between(55, 80)):
+    def consulted(self, lab: Lab) -> Iterator[Figure]:
+        for level, size, target in ("L2", "128KiB", near(14)), ("LLC", "4MiB", between(55, 80)):
             summary = lab.run("memory-latency", {**_CHASE, "tenants.chase.workload.size": size})
             chase = summary["tenants"]["chase"]
             yield Figure(f"{level} hit", chase["cycles"] / chase["accesses"], target, "cycles")

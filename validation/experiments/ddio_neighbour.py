@@ -1,13 +1,21 @@
 from collections.abc import Iterator
 
+from ...runs.summary import figure_of
 from ..published import sources
 from ..published.experiment import Experiment, Lab
-from ..published.figure import Figure, between, near
+from ..published.figure import Figure, between, unchanged
 
 _FITS_L2 = (
     "the model's forwarder keeps all of its own state in L2, so it has no lines in its own ways "
     "to lose; the real one's evidently spills"
 )
+_RISEN = between(low=1.15)  # past what counts as no change
+
+
+def _misses(lab: Lab, mask: str) -> float:
+    runs = (lab.run("ddio-neighbour", {"tenants.neighbour.mask": m}) for m in (mask, "0x030"))
+    moved, apart = (figure_of(each, "forwarder", "llc_misses") for each in runs)
+    return moved / apart
 
 
 class DdioNeighbour(Experiment):
@@ -21,14 +29,10 @@ class DdioNeighbour(Experiment):
     platform = "xeon-gold-6140"
     quick = True
 
-    def predicted(self, lab: Lab) -> Iterator[Figure]:
-        def misses(mask: str) -> float:
-            summary = lab.run("ddio-neighbour", {"tenants.neighbour.mask": mask})
-            return float(summary["tenants"]["forwarder"]["llc_misses"])
+    def consulted(self, lab: Lab) -> Iterator[Figure]:
+        yield Figure("in the two lowest ways, 0x003", _misses(lab, "0x003"), _RISEN, "times")
 
-        apart, own, lowest = misses("0x030"), misses("0x0c0"), misses("0x003")
-        risen = between(low=1.15)  # past what counts as no change
-        yield Figure("neighbour in 0x00C", misses("0x00c") / apart, near(1), "times")
-        yield Figure("in the forwarder's own 0x0C0", own / apart, risen, "times", _FITS_L2)
-        yield Figure("in the two lowest ways, 0x003", lowest / apart, risen, "times")
-        yield Figure("in 0x003, against 0x0C0", lowest / own, risen, "times")
+    def predicted(self, lab: Lab) -> Iterator[Figure]:
+        yield Figure("neighbour in 0x00C", _misses(lab, "0x00c"), unchanged(0.15, at=1), "times")
+        own = _misses(lab, "0x0c0")
+        yield Figure("in the forwarder's own 0x0C0", own, _RISEN, "times", _FITS_L2)

@@ -1,22 +1,22 @@
 from collections.abc import Iterator
 
 from ...models import WayMask
-from ...runs.summary import Summary
+from ...runs.summary_types import TenantSummary
 from ..published import sources
 from ..published.experiment import Experiment, Lab
 from ..published.figure import Figure, between, gain, percent_more
 
 _MANY_FLOWS = 10_000, 100_000, 1_000_000
-_ONE_TABLE = (
-    "the model's switch keeps an entry for every flow, and gains much when they come to fit; Open "
-    "vSwitch caches 8,192 and classifies the rest, at a cost in instructions that no way removes"
+_ONLY_LOOKUPS = (
+    "the model's switch does little besides its lookups and copies, so cached flows speed up more "
+    "of its time; the real classifier's cost in instructions is assumed, and may be higher"
 )
 
 
-def _switch(lab: Lab, flows: int, policy: str) -> Summary:
+def _switch(lab: Lab, flows: int, policy: str) -> TenantSummary:
     growth = {f"tenants.echo-{each}.workload.flows": flows for each in "ab"}
     keys = {"duration": "15s", "warmup": "12s", "events": [{"at": "3s", "set": growth}]}
-    return dict(lab.run("flow-count", keys, policy)["tenants"]["switch"])
+    return lab.run("flow-count", keys, policy)["tenants"]["switch"]
 
 
 class FlowCount(Experiment):
@@ -35,4 +35,4 @@ class FlowCount(Experiment):
         ways = max(WayMask.parse(iat["mask"]).ways for iat, _ in runs)
         yield Figure("the switch's ways under IAT", ways, between(low=2), "ways")
         best = max(percent_more(iat["ipc"], static["ipc"]) for iat, static in runs)
-        yield Figure("its IPC under IAT, at best", best, gain(11.4), "% more", _ONE_TABLE)
+        yield Figure("its IPC under IAT, at best", best, gain(11.4), "% more", _ONLY_LOOKUPS)

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from ..published import sources
 from ..published.experiment import Experiment, Lab
-from ..published.figure import Figure, between, percent_more, within
+from ..published.figure import Figure, between, percent_more, unchanged
 
 _BEFORE = {
     "duration": "15s",
@@ -32,7 +32,6 @@ class IatShuffle(Experiment):
 
     source = sources.IAT
     platform = "xeon-gold-6140"
-    quick = True
 
     def predicted(self, lab: Lab) -> Iterator[Figure]:
         for over, measured in _MEASURED_GAINS.items():
@@ -47,5 +46,5 @@ class IatShuffle(Experiment):
                 _UNDISTURBED,
             )
         before, after = (_gain_percent(lab, "io-iso", 1500, widened) for widened in (False, True))
-        yield Figure("over io-iso", before, within(3, of=0), "%")
+        yield Figure("over io-iso", before, unchanged(3), "%")
         yield Figure("over io-iso, with DDIO widened", after, between(low=3), "%")

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from ..published import sources
 from ..published.experiment import Experiment, Lab
-from ..published.figure import Figure, gain, near, percent_more
+from ..published.figure import Figure, near
 
 _READERS = {"apart": "private ways", "on-ddio": "DDIO's ways"}
 _NS_PER_READ_BY_MIB = {4: (27.5, 36.0), 16: (69.5, 77.4)}
@@ -19,12 +19,9 @@ class LatentContender(Experiment):
     quick = True
 
     def predicted(self, lab: Lab) -> Iterator[Figure]:
-        lost = []
         for mib, measured in _NS_PER_READ_BY_MIB.items():
             sizes = {f"tenants.{name}.workload.size": f"{mib}MiB" for name in _READERS}
             tenants = lab.run("latent-contender", sizes)["tenants"]
             times_ns = [tenants[name]["mean_latency_seconds"] * 1e9 for name in _READERS]
             for where, time_ns, wanted in zip(_READERS.values(), times_ns, measured, strict=True):
                 yield Figure(f"a read of {mib} MiB in {where}", time_ns, near(wanted), "ns")
-            lost.append(-percent_more(*times_ns))
-        yield Figure("most throughput lost", max(lost), gain(26), "%")

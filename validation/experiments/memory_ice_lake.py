@@ -11,7 +11,7 @@ _CORES = 36
 class MemoryIceLake(Experiment):
     """Memory latency under load on Ice Lake.
 
-    The preset's curve is drawn through some of the measured points. The predicted ones lie between.
+    The preset's curve is drawn through some of the measured points. The others lie between those.
     """
 
     source = sources.MLC
@@ -22,6 +22,6 @@ class MemoryIceLake(Experiment):
         yield idle(lab, self.platform, 89)
         yield from at_peak(lab, self.platform, _CORES, 176, 264)
 
-    def predicted(self, lab: Lab) -> Iterator[Figure]:
+    def consulted(self, lab: Lab) -> Iterator[Figure]:
         for gb_per_second, latency_ns in (20.6, 95.6), (61.7, 102.1):
             yield at_rate(lab, self.platform, _CORES, gb_per_second, latency_ns)

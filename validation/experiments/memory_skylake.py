@@ -11,7 +11,7 @@ _CORES = 18
 class MemorySkylake(Experiment):
     """Memory latency under load on Skylake.
 
-    The preset's curve is drawn through some of the measured points. The predicted ones lie between.
+    The preset's curve is drawn through some of the measured points. The others lie between those.
     """
 
     source = sources.MLC
@@ -22,6 +22,6 @@ class MemorySkylake(Experiment):
         yield idle(lab, self.platform, 90)
         yield from at_peak(lab, self.platform, _CORES, 105, 166)
 
-    def predicted(self, lab: Lab) -> Iterator[Figure]:
+    def consulted(self, lab: Lab) -> Iterator[Figure]:
         for gb_per_second, latency_ns in (13.2, 96.2), (39.7, 105.6):
             yield at_rate(lab, self.platform, _CORES, gb_per_second, latency_ns)

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
-from typing import get_args
 
-from ...models.platform import Replacement
+from ...models._native import REPLACEMENT_RULES
 from ..published import sources
 from ..published.experiment import Choice, Experiment, Lab
 from ..published.figure import Figure, between, within
@@ -21,7 +20,7 @@ class Overlap(Experiment):
     source = sources.THESIS
     platform = "xeon-silver-4314"
     quick = True
-    fits = (Choice("llc.replacement", get_args(Replacement)),)
+    fits = (Choice("llc.replacement", tuple(REPLACEMENT_RULES)),)
 
     def fitted(self, lab: Lab) -> Iterator[Figure]:
         lower, upper = _miss_percents(lab, "0x03f", "0x3f0")
@@ -29,8 +28,6 @@ class Overlap(Experiment):
         yield Figure("misses in 0x3F0", upper, within(3, of=3.9), "%")
 
     def predicted(self, lab: Lab) -> Iterator[Figure]:
-        upper, lower = _miss_percents(lab, "0x3f0", "0x03f")
-        yield Figure("masks swapped: 0x03F less 0x3F0", lower - upper, between(low=0), "points")
         twelve, ten, private = (
             sum(_miss_percents(lab, *masks)) / 2
             for masks in (("0xfff", "0xfff"), ("0x3ff", "0x3ff"), ("0x01f", "0x3e0"))

@@ -4,7 +4,7 @@ from statistics import median
 from ...studies.zero_loss import zero_loss
 from ..published import sources
 from ..published.experiment import Experiment, Lab, Span
-from ..published.figure import Figure, between, gain, within
+from ..published.figure import Figure, between, gain, unchanged
 
 _SEEDS = 1, 2, 3
 _ONE_PAUSE = (
@@ -49,5 +49,5 @@ class RingSize(Experiment):
             _ONE_PAUSE,
         )
         enough, too_few = _kept_percents(lab, 1500, 256, 128)
-        yield Figure("lost at 1500 B, 256 entries", 100 - enough, within(2, of=0), "%")
+        yield Figure("lost at 1500 B, 256 entries", 100 - enough, unchanged(2), "%")
         yield Figure("lost at 1500 B, 128 entries", 100 - too_few, between(low=2), "%")

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from ..published import sources
 from ..published.experiment import Experiment, Lab
-from ..published.figure import Figure, between, gain, near, percent_more, shown, within
+from ..published.figure import Figure, between, gain, near, percent_more, shown, unchanged
 
 _SHORTENED = {"duration": "15min"}
 _MEASURED = {  # by the share of priority jobs: the change for them, for batch jobs and for all
@@ -44,7 +44,7 @@ class Scheduler(Experiment):
             if share == "10 %":
                 with_probes, without = (100 * each["time_on_target"] for each in (probed, plain))
                 yield Figure("time on target", with_probes, gain(62.3), "%", _STAND_INS)
-                yield Figure("time on target, least-loaded", without, within(3, of=0.1), "%")
+                yield Figure("time on target, least-loaded", without, unchanged(3, at=0.1), "%")
                 unprobed = 100 * plain["priority_ipce"]
                 yield Figure(
                     "IPCE of priority jobs with no partition", unprobed, near(20), "%", _STAND_INS

@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 from statistics import fmean
 
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary, named
 from ..published import sources
 from ..published.experiment import Experiment, Lab
-from ..published.figure import Figure, between, gain, percent_more, within
+from ..published.figure import Figure, between, gain, percent_more, unchanged
 
 _BATCH_JOBS = "compute", "streaming", "cache-sensitive"
 _NOT_SECURE = {"tenants.service.secure": False, "tenants.batch.secure": False}
@@ -27,7 +27,7 @@ def _at(lab: Lab, scenario: str, load_percent: int) -> Summary:
 
 
 def _tail_share(summary: Summary, key: str, target_seconds: float) -> float:
-    return float(100 * summary["tenants"]["service"][key] / target_seconds)
+    return float(100 * named(summary["tenants"]["service"], key) / target_seconds)
 
 
 def _least_quality(lab: Lab) -> float:
@@ -61,11 +61,11 @@ class Sdcp(Experiment):
         plain = percent_more(
             lab.run("sdcp-compute", _NOT_SECURE)["emu"], _at(lab, "compute", 50)["emu"]
         )
-        yield Figure("EMU with nobody secure", plain, within(3, of=0), "% more")
+        yield Figure("EMU with nobody secure", plain, unchanged(3), "% more")
 
         alone, half = lab.run("sdcp-compute", _ALONE), [_at(lab, job, 50) for job in _BATCH_JOBS]
         for name, (key, measured, learnt) in _HALF_LOAD_GAINS.items():
-            more = percent_more(fmean(each[key] for each in half), alone[key])
+            more = percent_more(fmean(named(each, key) for each in half), named(alone, key))
             yield Figure(f"{name} at half load", more, gain(measured), "% more", learnt)
         yield Figure(
             "the highest EMU", 100 * max(s["emu"] for s in half), between(low=100), "%", _LINEAR
@@ -77,8 +77,10 @@ class Sdcp(Experiment):
             ("the streaming job's cores", "batch", "mean_cores", "cores", 1),
             ("the tail beside it", "service", "p95_latency_seconds", "µs", 1e6),
         ):
-            less = streaming[tenant][key] - min(each[tenant][key] for each in low.values())
+            less = named(streaming[tenant], key) - min(
+                named(each[tenant], key) for each in low.values()
+            )
             yield Figure(f"{name}, less the others'", scale * less, between(high=0), unit)
         yield Figure(
-            "of a way sanitized, worst of 50", 100 * _least_quality(lab), within(0, of=100), "%"
+            "of a way sanitized, worst of 50", 100 * _least_quality(lab), between(100, 100), "%"
         )

@@ -6,8 +6,8 @@ from ..published.figure import Figure, between, within
 from ..published.lone_tenant import HURT, UNHURT, WAYS, alone, knee, lost_percent
 
 _LINEAR_MBA = (
-    "the model's MBA delay grows evenly with the setting, as the register does, and the real one "
-    "bites only at the last step; no table of setting against bandwidth was found to fit it to"
+    "the preset borrows Skylake's MBA steps, which already bite at 20 %; no table for Ice Lake was "
+    "found"
 )
 
 

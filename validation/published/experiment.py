@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ...models.plugins import defined_in
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 from ...scenarios import Scenario, load, run
 from ...scenarios.scenario import Source
 from .. import experiments as package
@@ -72,8 +72,12 @@ class Experiment:
         """The figures that the platform's fit sees."""
         return ()
 
+    def consulted(self, lab: Lab) -> Iterable[Figure]:
+        """Those by which a mechanism or a constant was chosen by hand. They count as fitted."""
+        return ()
+
     def predicted(self, lab: Lab) -> Iterable[Figure]:
-        """Those that it never sees."""
+        """Those that played no part in making the model."""
         return ()
 
 

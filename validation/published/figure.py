@@ -1,10 +1,11 @@
 """A measured value, how near the simulator has to come, and how near it came."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, isfinite
 from typing import Literal
 
 Verdict = Literal["met", "missed", "known miss", "shown"]
+_ALLOWED_GROWTH = 0.1
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Target:
     measured: tuple[float, float]  # one value twice, or a range
     allowed: tuple[float, float] | None  # None: it counts only towards another figure
     tolerance: str
+    is_number: bool = True  # or else a claim of sign, order, range or no change
 
     def error(self, simulated: float) -> float:
         """The signed distance from what was measured."""
@@ -45,7 +47,12 @@ def gain(measured: float) -> Target:
 
 def between(low: float = -inf, high: float = inf) -> Target:
     """A published range, or a claim of sign or order: `between(low=0)`."""
-    return Target((low, high), (low, high), "inside")
+    return Target((low, high), (low, high), "inside", is_number=False)
+
+
+def unchanged(margin: float, at: float = 0) -> Target:
+    """A claim that something has no effect."""
+    return replace(within(margin, of=at), is_number=False)
 
 
 def shown(measured: float) -> Target:
@@ -64,6 +71,14 @@ class Figure:
     @property
     def error(self) -> float:
         return self.target.error(self.simulated)
+
+    def has_grown_since(self, stored: float | None) -> bool:
+        """Whether it is further from what is allowed than this earlier value, by over a tenth."""
+        low, high = self.target.allowed or (-inf, inf)
+        if stored is None:
+            return True
+        now, before = (max(low - value, value - high, 0) for value in (self.simulated, stored))
+        return not now <= before * (1 + _ALLOWED_GROWTH)
 
     @property
     def verdict(self) -> Verdict:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import inf
 
-from ...runs.summary import Summary
+from ...runs.summary_types import TenantSummary
 from .experiment import Lab, Overrides
 from .figure import between, percent_more
 
@@ -12,17 +12,17 @@ VANISHED_MISS_RATIO = 0.001
 _NOTICEABLE_PERCENT = 5
 HURT, UNHURT = between(low=_NOTICEABLE_PERCENT), between(high=_NOTICEABLE_PERCENT)
 
-Measure = Callable[[int, int], Summary]
+Measure = Callable[[int, int], TenantSummary]
 """A tenant's summary, by its ways and its bandwidth in percent."""
 
 
 def alone(lab: Lab, scenario: str, tenant: str, keys: Overrides) -> Measure:
-    def measure(ways: int, bandwidth_percent: int) -> Summary:
+    def measure(ways: int, bandwidth_percent: int) -> TenantSummary:
         portion = {
             f"tenants.{tenant}.ways": ways,
             f"tenants.{tenant}.bandwidth": f"{bandwidth_percent}%",
         }
-        return dict(lab.run(scenario, {**keys, **portion})["tenants"][tenant])
+        return lab.run(scenario, {**keys, **portion})["tenants"][tenant]
 
     return measure
 

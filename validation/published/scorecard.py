@@ -1,10 +1,13 @@
 """Running the published experiments, and scoring each figure."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from inspect import getdoc
+from pathlib import Path
 from threading import Event
 from typing import Any, get_args
 
@@ -15,6 +18,7 @@ from .experiment import Experiment, Lab, experiments
 from .figure import Figure, Verdict
 
 FORMAT = 1
+STORED_FILE = Path(__file__).with_name("simulated.json")
 Scorecard = dict[str, Any]
 
 
@@ -67,15 +71,38 @@ def scored(name: str, experiment: Experiment, lab: Lab) -> dict[str, Any]:
         "source": experiment.source,
         "platform": experiment.platform,
         "figures": [
-            *(figure_row(figure, "fitted") for figure in experiment.fitted(lab)),
-            *(figure_row(figure, "predicted") for figure in experiment.predicted(lab)),
+            figure_row(figure, basis or _class_of(figure), stored_values().get(name, {}))
+            for basis, figures in (
+                ("fitted", experiment.fitted(lab)),
+                ("fitted", experiment.consulted(lab)),
+                (None, experiment.predicted(lab)),
+            )
+            for figure in figures
         ],
     }
 
 
-def figure_row(figure: Figure, basis: str) -> dict[str, Any]:
-    """An open end of a range is null."""
+@cache
+def stored_values() -> dict[str, dict[str, float | None]]:
+    """By experiment and figure: what this version of waylab simulates."""
+    return dict(json.loads(STORED_FILE.read_text()))
+
+
+def _class_of(figure: Figure) -> str:
+    return "independent" if figure.target.is_number else "direction"
+
+
+def figure_row(
+    figure: Figure, basis: str, stored: Mapping[str, float | None] | None = None
+) -> dict[str, Any]:
+    """An open end of a range is null. A miss is known only as far as it is in `stored`."""
     target, verdict = figure.target, figure.verdict
+    if (
+        verdict == "known miss"
+        and stored is not None
+        and figure.has_grown_since(stored.get(figure.name))
+    ):
+        verdict = "missed"
     return {
         "name": figure.name,
         "unit": figure.unit,
@@ -87,5 +114,5 @@ def figure_row(figure: Figure, basis: str) -> dict[str, Any]:
         "allowed_range": target.allowed and [*map(measured, target.allowed)],
         "basis": basis,
         "verdict": verdict,
-        "learnt": figure.known_miss if verdict == "known miss" else None,
+        "learnt": figure.known_miss if figure.verdict == "known miss" else None,
     }

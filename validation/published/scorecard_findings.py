@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from statistics import median
 from typing import Any
 
 from ...runs.figures import shown
@@ -17,13 +18,14 @@ def scorecard_findings(card: Scorecard) -> Findings:
     missed = [f"{name}: {row['name']}" for name, row in figures if row["verdict"] == "missed"]
     conclusion = [headline(row for _, row in figures)]
     if missed:
-        conclusion.append(f"Missed, with no known cause: {'; '.join(missed)}.")
+        conclusion.append(f"Missed anew, or by more than before: {'; '.join(missed)}.")
     return Findings(
         title="waylab against published measurements",
         conclusion=conclusion,
         tables=[experiment_table(each) for each in card["experiments"]],
         method=[
-            "Platform parameters were fitted to the fitted figures, and to no predicted one. "
+            "An independent number played no part in making the model. A direction is a claim of "
+            "sign, order, range or no change. A fitted figure decided a parameter or a mechanism. "
             "A figure that is only shown counts towards a mean. The error is the distance from "
             "the measured value or range."
         ],
@@ -40,12 +42,22 @@ def fit_findings(found: Scorecard) -> Findings:
 
 def headline(figures: Iterable[Row]) -> str:
     judged = [row for row in figures if row["verdict"] != "shown"]
-    predicted = [row for row in judged if row["basis"] == "predicted"]
-    met, foreseen = (sum(row["verdict"] == "met" for row in rows) for rows in (judged, predicted))
+    errors = [
+        100 * abs(row["error"] / row["measured_range"][0])
+        for row in judged
+        if row["basis"] == "independent" and row["error"] is not None and row["measured_range"][0]
+    ]
+    typical = f", with a median error of {median(errors):.0f} %" if errors else ""
     return (
-        f"{met} of {len(judged)} figures are within their tolerance, "
-        f"and {foreseen} of the {len(predicted)} that no fit has seen."
+        f"{met_of(judged, 'independent')} independent numbers are within their tolerance{typical}. "
+        f"So are {met_of(judged, 'direction')} directions and {met_of(judged, 'fitted')} fitted "
+        "figures."
     )
+
+
+def met_of(figures: Iterable[Row], basis: str) -> str:
+    verdicts = [r["verdict"] for r in figures if r["basis"] == basis and r["verdict"] != "shown"]
+    return f"{verdicts.count('met')} of {len(verdicts)}"
 
 
 def experiment_table(experiment: Row) -> Table:

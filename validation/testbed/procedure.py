@@ -24,9 +24,9 @@ from ...models.parsing.settings import first_problem
 from ...models.parsing.units import GIB, MIB
 from ...models.platform import Platform
 from ...runs.folder import write_json
-from ...runs.summary import Summary
+from ...runs.summary_types import Record, Summary
 from ...scenarios import load, run
-from ..diff.compare import Record, diff
+from ..diff.compare import diff
 from ..diff.metrics import BY_NAME, Criteria
 from .register import register_effect
 from .trials import BLOCK_BYTES, TRIALS, Machine, Point, Trial

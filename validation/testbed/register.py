@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from ...runs.figures import percent
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 from .trials import dma_bytes_per_second
 
 _LEAST_BYTES_PER_SECOND = 5e7

@@ -7,10 +7,10 @@ import altair as alt
 import polars as pl
 
 from ...runs.figures import shown
+from ...runs.summary_types import Record
 from ...studies.reports.charts.chart import WIDTH, Chart, colours, drawn_from
 from ...studies.reports.findings import Findings, Table
 from ...studies.reports.page import Page
-from ..diff.compare import Record
 from ..diff.findings import label_of, severity
 from ..diff.metrics import BY_NAME
 

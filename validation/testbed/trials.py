@@ -9,7 +9,7 @@ from typing import Any
 from ...models import InputError, Need, WayMask
 from ...models.parsing.units import KIB, LINE_BYTES, MIB, format_size
 from ...models.platform import Platform
-from ...runs.summary import Summary
+from ...runs.summary_types import Summary
 
 Tree = dict[str, Any]
 
