@@ -24,7 +24,6 @@ install: .venv/installed
 demo: install
 	$(BIN)/waylab compare demo --seeds 2 --policy shared --policy static --policy iat
 	$(BIN)/waylab compare leaky-dma --seeds 2 --policy static --policy iat
-	$(BIN)/waylab compare iat-shuffle --seeds 2 --policy static --policy core-only --policy iat
 
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4

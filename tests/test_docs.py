@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import api_page
 import pytest
 import typer
 
@@ -69,6 +70,10 @@ def test_links_lead_somewhere(page):
         file, _, anchor = link.partition("#")
         target = page.parent / file if file else page
         assert target.is_file() and (not anchor or anchor in anchors(target)), link
+
+
+def test_the_api_page_is_the_one_that_the_docstrings_give():
+    assert api_page.PAGE.read_text() == api_page.text(), "run tests/support/api_page.py"
 
 
 def test_the_readme_lists_every_page():

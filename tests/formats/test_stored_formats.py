@@ -3,6 +3,7 @@ format gets a new one."""
 
 import json
 import shutil
+import sqlite3
 from contextlib import closing
 from importlib import import_module
 from pathlib import Path
@@ -54,6 +55,13 @@ def test_a_study_still_opens_and_resumes(stored, command, folder, words, record)
     (stored / folder / record).unlink()
     assert command(*words.split(), "study.yaml", "--out", folder).exit_code == 0
     assert (stored / folder / record).exists()
+    with closing(sqlite3.connect(stored / folder / "journal.sqlite")) as journal:
+        assert journal.execute("SELECT count(*) FROM runs_of_format_1").fetchone() > (0,)
+
+
+def test_another_study_is_still_refused(stored, command):
+    done = command("compare", "--policy", "equal", "study.yaml", "--out", "comparison")
+    assert done.exit_code == 2 and "holds another comparison" in done.stderr
 
 
 def test_a_journal_is_still_read_whole(stored, monkeypatch):
