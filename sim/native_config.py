@@ -31,6 +31,7 @@ def geometry_of(platform: Platform) -> _native.Geometry:
         consumed_io_ways=platform.ddio.consumed_mask.bits,
         kept_io_share=platform.ddio.kept_share,
         borrowed_io_ways=platform.ddio.borrowed_mask.bits,
+        replicates=platform.l3_domains > 1,
     )
 
 

@@ -231,9 +231,9 @@ class SocketGroup:
 
     def slices(self) -> list[list[dict[str, int]]]:
         """By domain and slice: what it holds now, and its lookups after warm-up."""
-        held_bytes = self._engine.slice_occupancy() * self.one_set_in * LINE_BYTES
+        held_bytes = self._lines_by_part().sum(axis=(2, 3)) * LINE_BYTES
         hits, misses = (self._slice_counts[..., first::2].sum(axis=2) for first in (0, 1))
-        table = np.stack([held_bytes.reshape(hits.shape), hits, misses], axis=2).round()
+        table = np.stack([held_bytes, hits, misses], axis=2).round()
         names = "occupancy_bytes", "hits", "misses"
         return [[dict(zip(names, map(int, row), strict=True)) for row in rows] for rows in table]
 
@@ -289,6 +289,12 @@ class SocketGroup:
     def _lines_held(self) -> Vector:
         owners = len(self._owners.ids)
         return self._engine.occupancy(owners).reshape(2, owners) * self.one_set_in
+
+    def _lines_by_part(self) -> Vector:
+        """In the LLC, by domain, slice, stripe and owner."""
+        owners = len(self._owners.ids)
+        shape = len(self.sockets), self._platform.llc.slices, _native.STRIPES, owners
+        return self._engine.occupancy_by_part(owners).reshape(shape) * self.one_set_in
 
     def _passes(self) -> list[int]:
         return [passes for each in self._replaying for passes in each.passes]

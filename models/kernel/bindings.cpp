@@ -58,18 +58,23 @@ std::vector<Held> l2_contents(Hierarchy& caches, unsigned domain, unsigned core)
   return held;
 }
 
-// The sources of a run of loads and stores, for holding `perform_private` to `perform`.
+// The sources of a run of loads and stores, for holding `perform_accesses` to `perform`.
 std::vector<Source> access_all(Hierarchy& caches, Requester& who,
-                               const std::vector<std::tuple<Tag, uint32_t, bool>>& accesses) {
+                               const std::vector<std::tuple<Tag, uint32_t, bool>>& accesses,
+                               bool shared) {
   std::vector<Request> requests;
   for (const auto& [tag, home, write] : accesses) {
     if (!tag || tag >= kSharedTag || home >= caches.geometry().llc_sets() || !who.l2)
       throw std::invalid_argument("no such line");
-    requests.push_back({{tag, home}, write ? Operation::store : Operation::load, 0, 0, {}});
+    requests.push_back({{tag | (shared ? kSharedTag : 0), home},
+                        write ? Operation::store : Operation::load,
+                        0,
+                        0,
+                        {}});
   }
   const size_t count = std::min<size_t>(requests.size(), kMostRequests);
   requests.resize(count + kLookahead);
-  caches.perform_private(who, requests.data(), requests.data() + count);
+  caches.perform_accesses(who, requests.data(), requests.data() + count, shared);
   std::vector<Source> sources;
   for (size_t index = 0; index < count; ++index) sources.push_back(requests[index].source);
   return sources;
@@ -78,10 +83,10 @@ std::vector<Source> access_all(Hierarchy& caches, Requester& who,
 void bind_hierarchy(py::module_& module) {
   py::class_<Geometry>(module, "Geometry")
       .def(py::init<uint32_t, unsigned, unsigned, uint32_t, unsigned, bool, std::string, bool,
-                    WayBits, double, WayBits>(),
+                    WayBits, double, WayBits, bool>(),
            "l2_sets"_a, "l2_ways"_a, "slices"_a, "slice_sets"_a, "llc_ways"_a, "inclusive"_a,
            "replacement"_a, "bimodal_device_fills"_a, "consumed_io_ways"_a, "kept_io_share"_a,
-           "borrowed_io_ways"_a = 0);
+           "borrowed_io_ways"_a = 0, "replicates"_a = false);
   py::class_<Requester>(module, "Requester")
       .def_readonly("slice_events", &Requester::slice_events)
       .def_readonly("memory_reads", &Requester::memory_reads)
@@ -97,7 +102,7 @@ void bind_hierarchy(py::module_& module) {
       .def("perform", &perform_checked, "who"_a, "operation"_a, "tag"_a, "home"_a, "shared"_a)
       .def("llc_contents", &llc_contents, "domain"_a)
       .def("l2_contents", &l2_contents, "domain"_a, "core"_a);
-  module.def("access_all", &access_all, "caches"_a, "who"_a, "tags_homes_writes"_a);
+  module.def("access_all", &access_all, "caches"_a, "who"_a, "tags_homes_writes"_a, "shared"_a);
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "models/kernel/line.hpp"
 #include "models/kernel/random.hpp"
 
 namespace waylab {
@@ -15,11 +14,9 @@ class FlatMap {
  public:
   size_t size() const { return size_; }
   uint64_t get(uint64_t key) const { return slots_[locate(key)].value; }
-  void prefetch(uint64_t key) const { prefetch_line(&slots_[first_slot(key)]); }
 
   void set(uint64_t key, uint64_t value) {
     const size_t index = locate(key);
-    if (value == 0) return erase(index);
     size_ += slots_[index].value == 0;
     slots_[index] = {key, value};
     if (size_ * 4 > mask_) grow();
@@ -44,19 +41,6 @@ class FlatMap {
     size_t index = first_slot(key);
     while (slots_[index].value && slots_[index].key != key) index = (index + 1) & mask_;
     return index;
-  }
-
-  // Later entries of the probe run move up, so that no tombstones pile up.
-  void erase(size_t hole) {
-    if (slots_[hole].value == 0) return;
-    for (size_t next = (hole + 1) & mask_; slots_[next].value; next = (next + 1) & mask_) {
-      if (((next - first_slot(slots_[next].key)) & mask_) >= ((next - hole) & mask_)) {
-        slots_[hole] = slots_[next];
-        hole = next;
-      }
-    }
-    slots_[hole] = {};
-    --size_;
   }
 
   [[gnu::noinline]] void grow() {

@@ -30,17 +30,15 @@ Unsettled* visit_l2(const L2<Isa, kStride> l2, Request* request, Request* end, U
   return last;
 }
 
-// Nothing in a victim LLC reaches back to a private line in L2, so L2 can take the whole run first.
-// That tells which lines will leave it, and so which of the LLC's sets they will fill.
-template <class Rule, size_t kLlcStride>
+template <class Rule, class Known>
 void visit_victim_llc(Hierarchy& caches, Requester& who, Unsettled* first, Unsettled* last) {
   with_best_isa([&](auto isa) {
-    Protocol<decltype(isa), Rule, PrivateLines<false, kLlcStride>> protocol(caches, who);
+    Protocol<decltype(isa), Rule, Known> protocol(caches, who);
     for (const Unsettled *next = first, *const end = last; next < end; ++next) {
       protocol.prefetch_for_fetch(next[kLookahead].line);
       protocol.llc.prefetch_for_fill(next[kLookahead].leaver.home);
       if (next->leaver.tag == next->line.tag) {
-        next->entry->dirty = true;
+        protocol.overwrite(*next->entry, next->line);
         continue;
       }
       const auto fetched = protocol.fetch(next->line, next->request->operation);
@@ -50,17 +48,10 @@ void visit_victim_llc(Hierarchy& caches, Requester& who, Unsettled* first, Unset
   });
 }
 
-template <class Rule, size_t kLlcStride>
-void perform_private_run(Hierarchy& caches, Requester& who, Request* first, Request* end) {
-  if (caches.geometry().inclusive)
-    return with_best_isa([&](auto isa) {
-      Protocol<decltype(isa), Rule, PrivateLines<true, kLlcStride>> protocol(caches, who);
-      const L2<decltype(isa)> l2(*who.l2);
-      for (Request *request = first, *const last = end; request < last; ++request) {
-        protocol.prefetch_for_fetch(request[kLookahead].line);
-        request->source = protocol.access(l2, request->line, request->operation);
-      }
-    });
+// Nothing in a victim LLC reaches back to the L2 that asks, so L2 can take the whole run first.
+// That tells which lines will leave it, and so which of the LLC's sets they will fill.
+template <class Rule, class Known>
+void perform_with_victim_llc(Hierarchy& caches, Requester& who, Request* first, Request* end) {
   std::array<Unsettled, kMostRequests + kLookahead> unsettled;
   Unsettled* last = with_best_isa([&](auto isa) {
     using Isa = decltype(isa);
@@ -68,18 +59,30 @@ void perform_private_run(Hierarchy& caches, Requester& who, Request* first, Requ
                                   : visit_l2(L2<Isa, 32>(*who.l2), first, end, unsettled.data());
   });
   std::fill_n(last, kLookahead, Unsettled{});
-  visit_victim_llc<Rule, kLlcStride>(caches, who, unsettled.data(), last);
+  visit_victim_llc<Rule, Known>(caches, who, unsettled.data(), last);
+}
+
+template <class Rule, size_t kLlcStride>
+void perform_private_run(Hierarchy& caches, Requester& who, Request* first, Request* end) {
+  if (!caches.geometry().inclusive)
+    return perform_with_victim_llc<Rule, PrivateLines<false, kLlcStride>>(caches, who, first, end);
+  with_best_isa([&](auto isa) {
+    Protocol<decltype(isa), Rule, PrivateLines<true, kLlcStride>> protocol(caches, who);
+    const L2<decltype(isa)> l2(*who.l2);
+    for (Request *request = first, *const last = end; request < last; ++request) {
+      protocol.prefetch_for_fetch(request[kLookahead].line);
+      request->source = protocol.access(l2, request->line, request->operation);
+    }
+  });
 }
 
 template <class Rule>
 void perform_any_run(Hierarchy& caches, Requester& who, Request* first, Request* end) {
   with_best_isa([&](auto isa) {
     Protocol<decltype(isa), Rule, AnyLines> protocol(caches, who);
-    for (Request *request = first, *coming = first + 1; request < end; ++request) {
-      for (; coming < std::min(end, request + kLookahead); ++coming) {
+    for (Request *request = first, *coming = first; request < end; ++request) {
+      for (; coming < std::min(end, request + 2 * kLookahead); ++coming)
         protocol.llc.prefetch_for_fill(coming->line.home);
-        who.domain->prefetch_holders(coming->line);
-      }
       request->source = protocol.perform(request->operation, request->line);
     }
   });
@@ -94,9 +97,11 @@ void Hierarchy::perform_all(Requester& who, Request* first, Request* end) {
   std::visit(perform, who.domain->llc.rule);
 }
 
-void Hierarchy::perform_private(Requester& who, Request* first, Request* end) {
+void Hierarchy::perform_accesses(Requester& who, Request* first, Request* end, bool are_shared) {
+  if (are_shared && geometry_.inclusive) return perform_all(who, first, end);
   const auto perform = [&](auto& rule) {
     using Rule = std::decay_t<decltype(rule)>;
+    if (are_shared) return perform_with_victim_llc<Rule, AnyLines>(*this, who, first, end);
     if (who.domain->llc.stride() == 16)
       return perform_private_run<Rule, 16>(*this, who, first, end);
     perform_private_run<Rule, 32>(*this, who, first, end);

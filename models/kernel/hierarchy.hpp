@@ -9,7 +9,8 @@ namespace waylab {
 
 class Hierarchy {
  public:
-  Hierarchy(const Geometry& geometry, unsigned domains, uint64_t seed) : geometry_(geometry) {
+  Hierarchy(const Geometry& geometry, unsigned domains, uint64_t seed)
+      : geometry_(geometry), domain_count_(domains) {
     for (unsigned index = 0; index < domains; ++index)
       domains_.emplace_back(geometry, seed + index);
   }
@@ -19,8 +20,17 @@ class Hierarchy {
   const Geometry& geometry() const { return geometry_; }
   std::deque<L3Domain>& domains() { return domains_; }
   size_t owners() const { return owners_; }
-  // Whether a line may be in another domain: a device has written there, or cores are in both.
-  bool is_coupled() const { return is_coupled_; }
+
+  // Notes that the requester's domain is about to hold a shared line.
+  void note_use(const Requester& who, Line line) { users_.note(line, who.domain_number); }
+
+  // Visits those that may hold a shared line.
+  template <class Visit>
+  void each_other_domain(const Requester& who, Line line, Visit visit) {
+    users_.each_user(line, domain_count_, [&](unsigned number) {
+      if (number != who.domain_number) visit(domains_[number]);
+    });
+  }
 
   void set_mask(unsigned domain, unsigned service_class, WayBits mask) {
     std::vector<WayBits>& masks = domains_.at(domain).class_masks;
@@ -35,9 +45,7 @@ class Hierarchy {
     if (here.class_masks.size() <= service_class)
       set_mask(domain, service_class, here.llc.all_ways());
     owners_ = std::max<size_t>(owners_, owner + 1);
-    is_coupled_ |= last_used_ && last_used_ != &here;
-    last_used_ = &here;
-    Requester requester{&here, nullptr, 0, service_class, owner, {}};
+    Requester requester{&here, domain, nullptr, 0, service_class, owner, {}};
     requester.slice_events.resize(geometry_.slices);
     return requester;
   }
@@ -55,9 +63,9 @@ class Hierarchy {
   // Performs up to kMostRequests in turn, and gives each its source.
   void perform_all(Requester& who, Request* first, Request* end);
 
-  // The same, but faster, for loads, stores and page walks of private lines only. kLookahead
-  // requests past the last are read, but only to prefetch.
-  void perform_private(Requester& who, Request* first, Request* end);
+  // The same, but faster, for a core's loads, stores and page walks only. kLookahead requests past
+  // the last are read, but only to prefetch.
+  void perform_accesses(Requester& who, Request* first, Request* end, bool are_shared);
 
   Source perform(Requester& who, Operation operation, Line line) {
     Request request{line, operation, 0, 0, Source::nowhere};
@@ -67,10 +75,10 @@ class Hierarchy {
 
  private:
   Geometry geometry_;
+  unsigned domain_count_;
   std::deque<L3Domain> domains_;
   size_t owners_ = 0;
-  const L3Domain* last_used_ = nullptr;
-  bool is_coupled_ = false;
+  SnoopFilter users_;
 };
 
 }  // namespace waylab

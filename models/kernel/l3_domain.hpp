@@ -1,17 +1,15 @@
-// One LLC, the L2s under it, and the directory that says which of them hold a shared line.
+// One LLC and the L2s under it.
 #pragma once
 
 #include <array>
 #include <memory>
 
-#include "models/kernel/flat_map.hpp"
 #include "models/kernel/l2_cache.hpp"
+#include "models/kernel/snoop_filter.hpp"
 
 namespace waylab {
 
-// Bit i stands for core i and for every 64th after it, as in a coarse snoop filter.
-using CoreBits = uint64_t;
-constexpr unsigned kCoreBits = 64, kMaxCores = 257;
+constexpr unsigned kMaxCores = 257;
 
 // Every fourth set. Each stripe has an equal share of every page, as a sample of the sets does, so
 // the differences between stripes show how much a result depends on the sample.
@@ -29,62 +27,51 @@ struct Geometry {
   WayBits consumed_io_ways;  // where a core's read moves a line that a device wrote; 0: into L2
   double kept_io_share;      // of reads and writes of such lines, which leave them in place
   WayBits borrowed_io_ways;  // which a device fills too, where they hold no core's line
+  bool replicates;           // each domain keeps its own copy of a line that its cores read
   unsigned one_set_in = 1;   // of the real cache, if these sets are a sample
 
   uint32_t llc_sets() const { return slices * slice_sets; }
+};
+
+struct Removed {
+  bool found = false, dirty = false;
 };
 
 struct L3Domain {
   L3Domain(const Geometry& geometry, uint64_t seed)
       : llc({geometry.llc_sets(), geometry.llc_ways, seed, geometry.one_set_in},
             geometry.replacement),
-        last_readers(geometry.inclusive ? geometry.llc_sets() * llc.stride() : 0),
-        l2_set_mask_(geometry.l2_sets - 1) {}
+        last_readers(geometry.inclusive ? geometry.llc_sets() * llc.stride() : 0) {}
 
-  CoreBits holders(Line line) const { return directory_.get(key(line)); }
-  void set_holders(Line line, CoreBits cores) { directory_.set(key(line), cores); }
-  void prefetch_holders(Line line) const { directory_.prefetch(key(line)); }
-
-  static CoreBits bit_of(unsigned core) { return CoreBits{1} << core % kCoreBits; }
-
-  // Calls `visit` with the L2 and the way of each copy that these cores have, but for `spared`'s.
-  template <class Isa, class Visit>
-  void each_copy(Line line, CoreBits holders, unsigned spared, Visit visit) {
-    for (; holders; holders &= holders - 1)
-      for (unsigned core = lowest_bit(holders); core < cores; core += kCoreBits) {
-        if (core == spared || !l2s[core]) continue;
-        const L2<Isa> l2(*l2s[core]);
-        if (const WayBits way = l2.find(line)) visit(l2, way);
-      }
-  }
-
-  // The line's holders once this core has given it up.
+  // These three are of a shared line's copies in L2s, but for `spared`'s.
   template <class Isa>
-  CoreBits holders_without(unsigned core, Line line) {
-    CoreBits others = holders(line) & ~bit_of(core);
-    if (cores > kCoreBits)
-      each_copy<Isa>(line, bit_of(core), core, [&](auto&, WayBits) { others |= bit_of(core); });
-    return others;
+  bool has_copy(Line line, unsigned spared = kMaxCores) {
+    WayBits found = 0;
+    each_reader<Isa>(line, spared, [&](const auto& l2) { found |= l2.find(line); });
+    return found;
   }
 
   template <class Isa>
-  void make_one_copy_dirty(Line line, CoreBits holders) {
+  void make_one_copy_dirty(Line line, unsigned spared) {
     bool is_first = true;
-    each_copy<Isa>(line, holders & -holders, kMaxCores, [&](auto& l2, WayBits way) {
-      l2.entry(line, way).dirty |= std::exchange(is_first, false);
+    each_reader<Isa>(line, spared, [&](const auto& l2) {
+      if (const WayBits way = l2.find(line))
+        l2.entry(line, way).dirty |= std::exchange(is_first, false);
     });
   }
 
-  // Removes the line from these cores' L2s, but not from the directory. True if any was dirty.
   template <class Isa>
-  bool remove_copies(Line line, CoreBits holders, unsigned spared = kMaxCores) {
-    bool dirty = false;
-    each_copy<Isa>(line, holders, spared,
-                   [&](auto& l2, WayBits way) { dirty |= l2.remove(line, way); });
-    return dirty;
+  Removed remove_copies(Line line, unsigned spared = kMaxCores) {
+    Removed removed;
+    each_reader<Isa>(line, spared, [&](const auto& l2) {
+      if (const WayBits way = l2.find(line))
+        removed = {true, l2.remove(line, way) || removed.dirty};
+    });
+    return removed;
   }
 
   WayCache llc;
+  SnoopFilter readers;
   // For each way of an inclusive LLC, the core whose L2 may hold its line, if that is private.
   Table<uint16_t> last_readers;
   std::array<std::unique_ptr<PrivateCache>, kMaxCores> l2s;  // made when first used
@@ -94,10 +81,12 @@ struct L3Domain {
   double memory_lines = 0;  // read and written since the memory model last looked
 
  private:
-  uint64_t key(Line line) const { return uint64_t{line.tag} << 32 | (line.home & l2_set_mask_); }
-
-  FlatMap directory_;
-  uint32_t l2_set_mask_;
+  template <class Isa, class Visit>
+  void each_reader(Line line, unsigned spared, Visit visit) {
+    readers.each_user(line, cores, [&](unsigned core) {
+      if (core != spared && l2s[core]) visit(L2<Isa>(*l2s[core]));
+    });
+  }
 };
 
 // What is counted for each requester, by slice and stripe.
@@ -115,6 +104,7 @@ using Events = std::array<double, kEvents>;
 // A hardware thread or a device: whose accesses these are, and what they have caused.
 struct Requester {
   L3Domain* domain;
+  unsigned domain_number;
   PrivateCache* l2;  // null for a device
   unsigned core;
   unsigned service_class;

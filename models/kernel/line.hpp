@@ -21,7 +21,7 @@ using Tag = uint32_t;  // tells apart the lines of one set; 0 marks an empty way
 using Owner = uint16_t;
 
 // Set in the tag of a line that several cores or a device may touch. Other lines can have no
-// copy elsewhere, so they skip the directory.
+// copy elsewhere, so they skip the snoop filter.
 constexpr Tag kSharedTag = Tag{1} << 31;
 
 struct Line {

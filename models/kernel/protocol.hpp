@@ -62,14 +62,20 @@ class Protocol {
   Source access(const OwnL2& l2, Line line, Operation operation) {
     const bool writes = operation == Operation::store;
     if (const WayBits way = l2.find(line)) {
-      l2.touch(line, way).dirty |= writes;
-      if (writes && is_shared(line)) hold(line, domain_.holders(line), true);
+      Entry& entry = l2.touch(line, way);
+      if (writes) overwrite(entry, line);
       return Source::l2;
     }
     const Fetched fetched = fetch(line, operation);
     const auto [leaver, entry] = l2.replace_oldest(line);
     hand_over(*entry, leaver, fetched.dirty);
     return fetched.source;
+  }
+
+  // A store that hits in L2.
+  void overwrite(Entry& entry, Line line) {
+    entry.dirty = true;
+    if (is_shared(line)) invalidate_others(line, true);
   }
 
   struct Fetched {
@@ -80,19 +86,20 @@ class Protocol {
   // Brings a line that the requester's L2 lacks.
   Fetched fetch(Line line, Operation operation) {
     const bool writes = operation == Operation::store;
-    const CoreBits others = is_shared(line) ? domain_.holders(line) : 0;
+    const bool in_peer = is_shared(line) && domain_.has_copy<Isa>(line, who_.core);
     const WayBits way = llc.find(line.home, line.tag);
     // Counted in each branch, since the host then need not wait for the lookup to know where.
     const double weight = operation == Operation::page_walk ? 0 : weight_;
     Fetched fetched{Source::peer_l2, false};
-    if (way || others) {
+    if (way || in_peer) {
       events_of(line)[kLlcHit] += weight;
       if (way) fetched = {Source::llc, read_from_llc(line, way, writes)};
     } else {
       events_of(line)[kLlcMiss] += weight;
       fetched = read_from_outside(line);
     }
-    if (is_shared(line)) hold(line, others, writes);
+    if (is_shared(line)) domain_.readers.note(line, who_.core);
+    if (is_shared(line) && writes) invalidate_others(line, in_peer);
     return {fetched.source, fetched.dirty || writes};
   }
 
@@ -108,14 +115,12 @@ class Protocol {
 
   // What becomes of a line that L2 has pushed out.
   void retire(Line line, Owner owner, bool dirty) {
-    const CoreBits others = is_shared(line) ? domain_.holders_without<Isa>(who_.core, line) : 0;
-    if (is_shared(line)) domain_.set_holders(line, others);
     if (is_inclusive()) {
       if (dirty) llc.state(line.home).dirty |= llc.find(line.home, line.tag);
       return;
     }
-    if (others) {
-      if (dirty) domain_.make_one_copy_dirty<Isa>(line, others);
+    if (is_shared(line) && domain_.has_copy<Isa>(line, who_.core)) {
+      if (dirty) domain_.make_one_copy_dirty<Isa>(line, who_.core);
       return;
     }
     if (const WayBits way = is_shared(line) ? llc.find(line.home, line.tag) : 0) {
@@ -134,10 +139,6 @@ class Protocol {
   const Llc<Isa, Rule, Known::kLlcStride> llc;
 
  private:
-  struct Removed {
-    bool found = false, dirty = false;
-  };
-
   static bool is_shared(Line line) { return !Known::kPrivate && line.shared(); }
   bool is_inclusive() const { return Known::kPrivate ? Known::kInclusive : geometry_.inclusive; }
 
@@ -151,10 +152,10 @@ class Protocol {
   }
   void count(Line line, Event event) { events_of(line)[event] += weight_; }
 
-  // Lists the requester as a holder: the only one, if it writes.
-  void hold(Line line, CoreBits holders, bool writes) {
-    if (writes) domain_.remove_copies<Isa>(line, holders, who_.core);
-    domain_.set_holders(line, (writes ? 0 : holders) | L3Domain::bit_of(who_.core));
+  // Leaves a core that writes with the only copy.
+  void invalidate_others(Line line, bool may_be_in_peer) {
+    if (may_be_in_peer) domain_.remove_copies<Isa>(line, who_.core);
+    if (geometry_.replicates) take_from_other_domains(line);
   }
 
   // Returns whether L2 gets the line dirty.
@@ -173,7 +174,8 @@ class Protocol {
   }
 
   Fetched read_from_outside(Line line) {
-    const Removed remote = take_from_other_domains(line);
+    const Removed remote = geometry_.replicates ? Removed{} : take_from_other_domains(line);
+    if (is_shared(line)) caches_.note_use(who_, line);
     memory_reads_ += !remote.found;
     if (is_inclusive()) last_readers_[llc.place(line.home, fill(line, mask_, owner_))] = who_.core;
     return {remote.found ? Source::other_socket : Source::memory, remote.dirty};
@@ -206,10 +208,7 @@ class Protocol {
   }
 
   static Removed remove_from_l2s(L3Domain& domain, Line line) {
-    const CoreBits holders = line.shared() ? domain.holders(line) : 0;
-    if (!holders) return {};
-    domain.set_holders(line, 0);
-    return {true, domain.remove_copies<Isa>(line, holders)};
+    return line.shared() ? domain.remove_copies<Isa>(line) : Removed{};
   }
 
   static Removed remove_everywhere(L3Domain& domain, Line line) {
@@ -219,14 +218,14 @@ class Protocol {
     return way ? Removed{true, there.remove(line.home, way) || copies.dirty} : copies;
   }
 
-  // A line lives in one domain at a time.
   Removed take_from_other_domains(Line line) {
-    if (!is_shared(line) || !caches_.is_coupled()) return {};
-    for (L3Domain& other : caches_.domains()) {
-      if (&other == &domain_ || other.class_masks.empty()) continue;
-      if (const Removed removed = remove_everywhere(other, line); removed.found) return removed;
-    }
-    return {};
+    Removed all;
+    if (is_shared(line))
+      caches_.each_other_domain(who_, line, [&](L3Domain& other) {
+        const Removed removed = remove_everywhere(other, line);
+        all = {all.found || removed.found, all.dirty || removed.dirty};
+      });
+    return all;
   }
 
   // Removes the line from every cache of the machine. True if a copy was dirty.
@@ -235,7 +234,7 @@ class Protocol {
     dirty |= take_from_other_domains(line).dirty;
     if (!who_.l2) return dirty;
     const L2<Isa> l2(*who_.l2);
-    const WayBits way = l2.find(line);  // the directory does not list a private line
+    const WayBits way = l2.find(line);  // the snoop filter does not list a private line
     return (way && l2.remove(line, way)) || dirty;
   }
 
@@ -258,6 +257,7 @@ class Protocol {
       return Source::memory;
     }
     const bool was_in_l2 = remove_from_l2s(domain_, line).found;
+    take_from_other_domains(line);
     const WayBits found = llc.find(line.home, line.tag);
     WayBits way = found;
     if (found) {
@@ -265,7 +265,7 @@ class Protocol {
       llc.state(line.home).dirty |= way;
       llc.owner(line.home, way) = owner_;
     } else {
-      take_from_other_domains(line);
+      caches_.note_use(who_, line);
       way = fill(line, ways_for_device(line.home), owner_, true, geometry_.bimodal_device_fills);
     }
     domain_.llc.from_device(line.home) |= way;
@@ -275,17 +275,17 @@ class Protocol {
 
   Source dma_read(Line line) {
     const bool in_llc = llc.find(line.home, line.tag);
-    if (in_llc || domain_.holders(line)) {
+    if (in_llc || domain_.has_copy<Isa>(line)) {
       count(line, kDmaReadHit);
       return in_llc ? Source::llc : Source::peer_l2;
     }
     count(line, kDmaReadMiss);
-    if (caches_.is_coupled())
-      for (L3Domain& other : caches_.domains())
-        if (Llc<Isa, Rule>(other.llc).find(line.home, line.tag) || other.holders(line))
-          return Source::other_socket;
-    ++memory_reads_;
-    return Source::memory;
+    bool is_remote = false;
+    caches_.each_other_domain(who_, line, [&](L3Domain& other) {
+      is_remote |= Llc<Isa, Rule>(other.llc).find(line.home, line.tag) || other.has_copy<Isa>(line);
+    });
+    memory_reads_ += !is_remote;
+    return is_remote ? Source::other_socket : Source::memory;
   }
 
   Hierarchy& caches_;

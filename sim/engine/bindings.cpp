@@ -153,7 +153,8 @@ void bind_engine(py::module_& module) {
              World& world = engine.world;
              world.memories.at(world.memory_of(domain)).imported_bytes_per_ns = bytes_per_ns;
            })
-      .def("slice_occupancy", [](Engine& engine) { return to_array(engine.slice_occupancy()); })
+      .def("occupancy_by_part",
+           [](Engine& engine, size_t owners) { return to_array(engine.occupancy_by_part(owners)); })
       .def("occupancy",
            [](Engine& engine, size_t owners) { return to_array(engine.occupancy(owners)); });
 }

@@ -75,17 +75,21 @@ class Engine {
     return lines;
   }
 
-  // Simulated lines, by domain and slice.
-  std::vector<double> slice_occupancy() {
+  // Simulated lines in the LLC, by domain, slice, stripe and owner.
+  std::vector<double> occupancy_by_part(size_t owners) {
     const Geometry& geometry = world.caches.geometry();
-    std::vector<double> lines;
-    for (L3Domain& domain : world.caches.domains())
-      for (uint32_t first = 0; first < geometry.llc_sets(); first += geometry.slice_sets) {
-        unsigned held = 0;
-        for (uint32_t home = first; home < first + geometry.slice_sets; ++home)
-          held += count_bits(domain.llc.state(home).full);
-        lines.push_back(held);
+    const size_t each_domain = geometry.slices * kStripes * owners;
+    std::vector<double> lines(world.caches.domains().size() * each_domain);
+    double* own = lines.data();
+    for (L3Domain& domain : world.caches.domains()) {
+      for (uint32_t home = 0; home < geometry.llc_sets() && !domain.class_masks.empty(); ++home) {
+        double* part = own + (home / geometry.slice_sets * kStripes + home % kStripes) * owners;
+        for (WayBits left = domain.llc.state(home).full; left; left &= left - 1)
+          if (const Owner owner = domain.llc.owners(home)[lowest_bit(left)]; owner < owners)
+            ++part[owner];
       }
+      own += each_domain;
+    }
     return lines;
   }
 

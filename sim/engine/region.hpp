@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 
+#include "models/kernel/flat_map.hpp"
 #include "models/kernel/l3_domain.hpp"
 #include "models/kernel/slice_hash.hpp"
 #include "sim/engine/frames.hpp"

@@ -56,36 +56,53 @@ class ScaledMemory {
     return due;
   }
 
-  Source perform(World& world, Port& port, Operation operation, uint32_t index) const {
-    port.requester.weight = footprint_->weight();
-    ++port.progress[kSimulatedAccesses];
-    ++world.work;
-    const Line line = Region::Locator(*region_)((*footprint_)[index % footprint_->kept()]);
-    return world.caches.perform(port.requester, operation, line);
+  // Requests are gathered and then performed as one run, in which the host can prefetch their sets.
+  // The core waits for the first of some lines, and its prefetcher brings the rest.
+  void ask(Operation operation, uint32_t first, uint32_t lines) {
+    const Region::Locator locate(*region_);
+    for (uint32_t line = 0; line < lines; ++line)
+      asked_.push_back({locate(line_at(first + line)),
+                        operation,
+                        uint8_t(line ? Pace::streamed : Pace::dependent),
+                        0,
+                        {}});
   }
 
-  // The core waits for the first line, and the prefetcher brings the rest. Returns stalled cycles.
-  double touch(World& world, Port& core, const Stalls& stalls, Operation operation, uint32_t first,
-               uint32_t lines) const {
-    double cycles = 0;
-    for (uint32_t line = 0; line < lines; ++line) {
-      const Source source = perform(world, core, operation, first + line);
-      const Stalls::Cycles& stall = stalls.of(line ? Pace::streamed : Pace::dependent, source);
-      cycles += stall.all;
-      core.progress[kMissStallCycles] += stall.on_miss * footprint_->weight();
+  void ask_for_walk(uint32_t index) {
+    const Line entry = region_->entry_lines()[line_at(index) / kLinesPerPage];
+    const uint8_t pace = Stalls::kWalk + uint8_t(Pace::dependent);
+    asked_.push_back({entry, Operation::page_walk, pace, 0, {}});
+  }
+
+  size_t asked() const { return asked_.size(); }
+
+  // Returns the requests with their sources, which last until the next call.
+  const Request* perform_asked(World& world, Port& port, size_t walks = 0) {
+    const size_t count = asked_.size();
+    std::swap(asked_, performed_);
+    asked_.clear();
+    performed_.resize(count + kLookahead);
+    Requester& who = port.requester;
+    who.weight = footprint_->weight();
+    for (Request *first = performed_.data(), *const last = first + count, *end; first < last;
+         first = end) {
+      end = first + std::min<size_t>(last - first, kMostRequests);
+      if (who.l2)
+        world.caches.perform_accesses(who, first, end, region_->shared());
+      else
+        world.caches.perform_all(who, first, end);
     }
-    return cycles;
+    port.progress[kTlbMisses] += walks * who.weight;
+    port.progress[kSimulatedAccesses] += count - walks;
+    world.work += count - walks;
+    return performed_.data();
   }
 
-  // Returns stalled cycles.
-  double walk(World& world, Port& core, const Stalls& stalls, uint32_t index) const {
-    const uint32_t page = (*footprint_)[index % footprint_->kept()] / kLinesPerPage;
-    core.progress[kTlbMisses] += core.requester.weight = footprint_->weight();
-    const Source source =
-        world.caches.perform(core.requester, Operation::page_walk, region_->entry_lines()[page]);
-    const Stalls::Cycles& stall = stalls.of(Stalls::kWalk + uint8_t(Pace::dependent), source);
-    core.progress[kMissStallCycles] += stall.on_miss * footprint_->weight();
-    return stall.all;
+  // Returns the cycles for which some performed requests stalled the core.
+  double stall(Port& core, const Stalls& stalls, const Request* first, const Request* end) const {
+    const Stalls::Cycles cycles = stalls.sum(first, end);
+    core.progress[kMissStallCycles] += cycles.on_miss * footprint_->weight();
+    return cycles.all;
   }
 
   const Footprint& footprint() const { return *footprint_; }
@@ -93,9 +110,12 @@ class ScaledMemory {
  private:
   static constexpr double kGoldenShare = 0.6180339887498949;
 
+  uint32_t line_at(uint32_t index) const { return (*footprint_)[index % footprint_->kept()]; }
+
   std::shared_ptr<Region> region_;
   std::shared_ptr<Footprint> footprint_;
   double due_ = 0, early_ = 0;
+  std::vector<Request> asked_, performed_;
 };
 
 // A hash index, and then a value for each key.
@@ -122,14 +142,23 @@ class Store : public ScaledMemory {
     if (footprint().fits_l1()) return 0;
     const uint64_t simulated = take_share(lookups);
     double total = outcomes.draw(lookups - simulated, random);
+    if (!simulated) return total;
+    size_t walks = 0;
+    starts_.assign(1, 0);
     for (uint64_t done = 0; done < simulated; ++done) {
       const uint32_t key = order_(draw_rank(random));
       const uint32_t value = (keys_ - 1) / kKeysPerIndexLine + 1 + key * value_lines_;
       const Operation use = random.fraction() < write_share_ ? Operation::store : Operation::load;
-      double cycles = touch(world, core, stalls, Operation::load, key / kKeysPerIndexLine, 1);
-      cycles += touch(world, core, stalls, use, value, value_lines_);
-      for (walks_due_ += walks_per_lookup_; walks_due_ >= 1; --walks_due_)
-        cycles += walk(world, core, stalls, walks_due_ >= 2 ? key / kKeysPerIndexLine : value);
+      ask(Operation::load, key / kKeysPerIndexLine, 1);
+      ask(use, value, value_lines_);
+      for (walks_due_ += walks_per_lookup_; walks_due_ >= 1; --walks_due_, ++walks)
+        ask_for_walk(walks_due_ >= 2 ? key / kKeysPerIndexLine : value);
+      starts_.push_back(asked());
+    }
+    const Request* requests = perform_asked(world, core, walks);
+    for (uint64_t done = 0; done < simulated; ++done) {
+      const double cycles =
+          stall(core, stalls, requests + starts_[done], requests + starts_[done + 1]);
       outcomes.add(cycles);
       total += cycles;
     }
@@ -152,6 +181,7 @@ class Store : public ScaledMemory {
   Permutation order_;
   double power_, first_bound_, last_bound_, write_share_;
   double walks_per_lookup_, walks_due_ = 0;
+  std::vector<size_t> starts_;  // of each lookup's requests
 };
 
 // The buffers, used in turn, into which a NIC writes requests.
@@ -175,8 +205,10 @@ class Inbox : public ScaledMemory {
     if (!take_share(packets)) return kNotSimulated;
     if (next_line_ + packet_lines_ > footprint().kept()) next_line_ = 0;
     const double wait_cycles = world.wait_for_memory(*headers_, [&] {
-      for (uint32_t line = 0; line < packet_lines_; ++line)
-        perform(world, line ? *payload_ : *headers_, Operation::dma_write, next_line_ + line);
+      ask(Operation::dma_write, next_line_, 1);
+      perform_asked(world, *headers_);
+      ask(Operation::dma_write, next_line_ + 1, packet_lines_ - 1);
+      perform_asked(world, *payload_);
     });
     owed_cycles_ = std::max(owed_cycles_, wait_cycles);
     return std::exchange(next_line_, next_line_ + packet_lines_);
@@ -187,7 +219,9 @@ class Inbox : public ScaledMemory {
               Random& random) {
     core.progress[kAccesses] += packets * touched_lines_;
     if (buffer == kNotSimulated) return packets * outcomes.draw(1, random);
-    const double cycles = touch(world, core, stalls, Operation::load, buffer, touched_lines_);
+    ask(Operation::load, buffer, touched_lines_);
+    const Request* requests = perform_asked(world, core);
+    const double cycles = stall(core, stalls, requests, requests + touched_lines_);
     outcomes.add(cycles);
     waits.add(owed_cycles_ / footprint().weight());
     return packets * cycles + std::exchange(owed_cycles_, 0);

@@ -50,7 +50,7 @@ class StreamCore final : public Agent {
     Request* end;
     float instructions, accesses;
     unsigned walks;
-    bool is_private;
+    bool has_only_accesses;  // and no flush or non-temporal store
   };
 
   // Takes the accesses that would reach `until_cycles` at the pace of the last ones.
@@ -68,16 +68,16 @@ class StreamCore final : public Agent {
                                          : take<false>(most, most_instructions);
     Requester& who = port_->requester;
     who.weight = batch_.weight;
-    if (taken.is_private)
-      world.caches.perform_private(who, requests_.data(), taken.end);
+    if (taken.has_only_accesses)
+      world.caches.perform_accesses(who, requests_.data(), taken.end, region_->shared());
     else
       world.caches.perform_all(who, requests_.data(), taken.end);
     batch_.accesses += taken.count;
     batch_.count -= taken.count;
     const double work_cycles = batch_.mean_instructions * cycles_per_instruction;
     const Stalls stalls = world.stalls(*port_, loads_in_flight_, work_cycles);
-    const Stalls::Cycles stalled =
-        batch_.knows_overlap ? sum_overlapped(stalls, taken.end) : sum(stalls, taken.end);
+    const Stalls::Cycles stalled = batch_.knows_overlap ? sum_overlapped(stalls, taken.end)
+                                                        : stalls.sum(requests_.data(), taken.end);
     const double cycles = taken.instructions * cycles_per_instruction + stalled.all * batch_.weight;
     record(taken, cycles, stalled, std::max(own_stalls, 0.0));  // a fit may be below 0
     cycles_per_access_ = std::max(cycles / taken.count, kLeastCyclesPerAccess);
@@ -97,14 +97,14 @@ class StreamCore final : public Agent {
     Request* end = requests_.data();
     float instructions = 0, accesses = 0;
     unsigned walks = 0;
-    bool is_private = !region_->shared();
+    bool has_only_accesses = true;
     for (; access < last && instructions <= most_instructions; ++access) {
       prefetch_line(access + kMostEntries);  // another thread wrote them
       instructions += access->instructions;
       accesses += access->accesses;
       if (__builtin_expect(access->operation > Operation::prefetch, false)) {
         if (access->operation == Operation::none) continue;
-        is_private = false;
+        has_only_accesses = false;
       }
       const uint8_t pace = uint8_t(access->pace);
       if (kHasWalks) {
@@ -115,16 +115,8 @@ class StreamCore final : public Agent {
       }
       *end++ = {locate(access->line), access->operation, pace, access->parallel, Source::nowhere};
     }
-    return {size_t(access - batch_.accesses), end, instructions, accesses, walks, is_private};
-  }
-
-  Stalls::Cycles sum(const Stalls& stalls, const Request* end) const {
-    Stalls::Cycles total{};
-    for (const Request* request = requests_.data(); request < end; ++request) {
-      total.all += stalls.of(request->pace, request->source).all;
-      total.on_miss += stalls.of(request->pace, request->source).on_miss;
-    }
-    return total;
+    return {
+        size_t(access - batch_.accesses), end, instructions, accesses, walks, has_only_accesses};
   }
 
   // A miss in the LLC shares its wait only with those of its epoch that miss there too.

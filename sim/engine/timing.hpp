@@ -86,6 +86,15 @@ class Stalls {
   const Cycles& of(Pace pace, Source source) const { return of(uint8_t(pace), source); }
   const Cycles& of(uint8_t pace, Source source) const { return cycles_[unsigned(source)][pace]; }
 
+  Cycles sum(const Request* request, const Request* end) const {
+    Cycles total{};
+    for (; request < end; ++request) {
+      total.all += of(request->pace, request->source).all;
+      total.on_miss += of(request->pace, request->source).on_miss;
+    }
+    return total;
+  }
+
   // However many loads are in flight.
   double least_cycles(Source source) const { return least_cycles_[unsigned(source)]; }
   double least_walk_cycles(Source source) const { return least_walk_cycles_[unsigned(source)]; }

@@ -36,6 +36,7 @@ def geometries(draw):
         "bimodal_device_fills": draw(st.booleans()),
         "consumed_io_ways": draw(st.sampled_from([0, 3])) % 2**ways,
         "borrowed_io_ways": draw(st.sampled_from([0, 2])) % 2**ways,
+        "replicates": draw(st.booleans()),
         "kept_io_share": draw(st.sampled_from([0, 0.25, 1])),
     }
 
@@ -96,11 +97,12 @@ class Both:
 
     def perform_run(self, native, plain):
         """Through the fast path that streams take."""
+        shared = self.chance.random() < 0.5
         run = [
-            (*self.line(plain, shared=False), self.chance.random() < 0.3)
+            (*self.line(plain, shared), self.chance.random() < 0.3)
             for _ in range(self.chance.randint(1, 60))
         ]
-        sources = [source.name for source in _native.access_all(self.kernel, native, run)]
+        sources = [source.name for source in _native.access_all(self.kernel, native, run, shared)]
         assert sources == [self.model.load(plain, (tag, home), write) for tag, home, write in run]
         self.references[plain.owner] += len(run) - sources.count("l2")
 
@@ -137,7 +139,7 @@ class Both:
 
 
 @settings(max_examples=120)
-@given(geometries(), st.integers(1, 2), st.integers(0, 2**32))
+@given(geometries(), st.integers(1, 3), st.integers(0, 2**32))
 def test_the_kernel_agrees_with_the_model(each_instruction_set, geometry, sockets, seed):
     both = Both(geometry, sockets, Random(seed))
     for _ in range(STEPS):

@@ -1,4 +1,4 @@
-"""The rules of docs/model.md in plain Python: no directory, no bit planes, no fast path.
+"""The rules of docs/model.md in plain Python: no snoop filter, no bit planes, no fast path.
 
 A line is (tag, home), where home numbers its LLC set over all slices.
 """
@@ -147,6 +147,7 @@ class Machine:
         if write:
             l2[line].dirty = True
             who.socket.remove_copies(line, but=l2)
+            self.purge(line, but=who.socket)
         if len(l2) > self.geometry["l2_ways"]:
             self.retire(who, l2.popitem(last=False)[1])
         return source
@@ -177,11 +178,11 @@ class Machine:
             return self.non_temporal_store(who, line)
         copies, entry = who.socket.remove_copies(line), who.socket.llc.find(line)
         self.count(who, line, "dma_write_hits" if entry or copies else "dma_write_misses")
+        self.purge(line, but=who.socket)
         if entry:
             who.socket.llc.touch(entry)
             entry.owner, entry.dirty, entry.from_device = who.owner, True, True
             return "llc"
-        self.purge(line)
         written = Entry(line, who.owner, dirty=True, from_device=True)
         held = dict(enumerate(who.socket.llc.sets[line[1]]))
         has_room = any(who.mask >> way & 1 and not each for way, each in held.items())
@@ -206,7 +207,7 @@ class Machine:
             return "llc", self.hit(who, entry, write)
         if who.socket.copies(line):
             return "peer_l2", False
-        remote = self.purge(line)
+        remote = [] if self.geometry.get("replicates") else self.purge(line)
         who.events["memory_reads"] += not remote
         if self.inclusive:
             self.fill(who, Entry(line, who.owner, False), who.mask)
@@ -247,8 +248,9 @@ class Machine:
             who.events["memory_writes"] += any(each.dirty for each in (evicted, *copies))
             who.evicted[evicted.owner] += 1
 
-    def purge(self, line):
-        return [entry for socket in self.sockets for entry in socket.remove_everywhere(line)]
+    def purge(self, line, but=None):
+        others = (socket for socket in self.sockets if socket is not but)
+        return [entry for socket in others for entry in socket.remove_everywhere(line)]
 
     def count(self, who, line, event):
         who.events[event] += 1

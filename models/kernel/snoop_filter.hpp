@@ -1,0 +1,31 @@
+// Which cores, or which domains, have ever used a shared line from each group of pages. Looking in
+// their caches costs the host less than keeping a table of every line.
+#pragma once
+
+#include <vector>
+
+#include "models/kernel/line.hpp"
+#include "models/kernel/simd.hpp"
+
+namespace waylab {
+
+class SnoopFilter {
+ public:
+  void note(Line line, unsigned user) { users_[group_of(line)] |= uint64_t{1} << user % kBits; }
+
+  // Visits all the line's users below `count`, and maybe others.
+  template <class Visit>
+  void each_user(Line line, unsigned count, Visit visit) const {
+    for (uint64_t left = users_[group_of(line)]; left; left &= left - 1)
+      for (unsigned user = lowest_bit(left); user < count; user += kBits) visit(user);
+  }
+
+ private:
+  static constexpr unsigned kBits = 64, kPagesInGroup = 16, kGroups = 1 << 14;
+
+  static unsigned group_of(Line line) { return line.tag / kPagesInGroup % kGroups; }
+
+  std::vector<uint64_t> users_ = std::vector<uint64_t>(kGroups);
+};
+
+}  // namespace waylab
