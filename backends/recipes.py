@@ -9,6 +9,8 @@ from typing import Any
 import yaml
 
 from ..models import Allocation, Group, Limits, WayMask
+from ..models.limits import BANDWIDTH_STEP_BYTES_PER_SECOND
+from ..models.parsing.cpu_list import format_cpus
 from ..policies.baselines.fixed import Fixed
 from .plan.timeline import SetDdio, Timeline
 
@@ -39,6 +41,15 @@ class _Class:
     def is_throttled(self) -> bool:
         return any(group.bandwidth_percent < 100 for group in self.groups.values())
 
+    @property
+    def rates(self) -> dict[int, int]:
+        """AMD's limits, in resctrl's unit."""
+        return {
+            l3: round(group.most_bytes_per_second / BANDWIDTH_STEP_BYTES_PER_SECOND)
+            for l3, group in self.groups.items()
+            if group.most_bytes_per_second
+        }
+
 
 def recipes(
     allocation: Allocation,
@@ -46,44 +57,49 @@ def recipes(
     ddio_now: WayMask | None = None,
     unpinned: Collection[str] = (),
 ) -> dict[str, Recipe]:
-    """`schemata`, `pqos`, `goresctrl` and `ddio`, for a machine that has no partitions yet.
+    """`schemata`, `pqos`, `goresctrl` and `ddio` or `io_alloc`, for a machine without partitions.
 
     Those that would change nothing are left out. The rest of the system keeps every way.
     """
     found = {}
     if classes := _classes(allocation, limits, unpinned):
         found["schemata"] = _schemata(classes)
-        found["pqos"] = _pqos(classes, limits)
-        found["goresctrl"] = _goresctrl(classes, limits)
+        # The other tools cannot lift a limit in GB/s without knowing the CPU's value for none.
+        if not any(each.rates for each in classes):
+            found["pqos"] = _pqos(classes, limits)
+            found["goresctrl"] = _goresctrl(classes, limits)
     now = ddio_now or limits.default_ddio
     if masks := {n: each.ddio for n, each in enumerate(allocation.sockets) if each.ddio != now}:
-        found["ddio"] = _ddio(masks, limits)
+        if limits.ddio_takes_class:
+            found["io_alloc"] = _io_alloc(masks)
+        else:
+            found["ddio"] = _ddio(masks, limits)
     return found
 
 
 def fixed_recipes(policy: Fixed, timeline: Timeline) -> dict[str, Recipe]:
-    """For the allocation that the policy holds, with every tenant on its first CPUs."""
-    tenants = {plan.tenant.name: plan.tenant for plan in reversed(timeline.plans)}
+    """For the allocation that the policy holds, with every tenant as it first is."""
+    first = {plan.tenant.name: plan.tenant for plan in reversed(timeline.plans)}
+    tenants, limits = {name: first[name] for name in timeline.tenants}, timeline.limits
     ddio_now = next(event.mask for event in timeline.events if isinstance(event, SetDdio))
-    declared = Allocation.declared(timeline.limits, tenants.values())
-    allocation = policy.laid_out(declared, {name: tenants[name].group for name in timeline.tenants})
+    declared = Allocation.declared(limits, tenants.values())
+    allocation = policy.laid_out(declared, tenants, limits).with_ddio(policy.ddio_ways or ddio_now)
     unpinned = {plan.tenant.name for plan in timeline.plans if not plan.launch.is_pinned}
-    allocation = allocation.with_ddio(policy.ddio_ways or ddio_now)
-    return recipes(allocation, timeline.limits, ddio_now, unpinned)
+    moves = {"taskset": _taskset(declared, allocation)} if allocation.cpus != declared.cpus else {}
+    return moves | recipes(allocation, limits, ddio_now, unpinned)
 
 
 def _classes(allocation: Allocation, limits: Limits, unpinned: Collection[str]) -> list[_Class]:
     def is_limited(group: Group) -> bool:
         return bool(group.tenants) and (
-            group.mask != limits.all_ways or group.bandwidth_percent < 100
+            (group.mask, group.bandwidth_percent, group.most_bytes_per_second)
+            != (limits.all_ways, 100, None)
         )
 
     classes: list[_Class] = []
     for row in zip_longest(*(filter(is_limited, each.groups) for each in allocation.sockets)):
-        groups = {socket: group for socket, group in enumerate(row) if group}
-        # A name is the user's text, so only its plain characters go into a command.
-        words = re.findall(r"[a-z0-9]+", " ".join(each.name for each in groups.values()).lower())
-        name = "-".join(["llc", *words])[:40].rstrip("-")
+        groups = {l3: group for n, group in enumerate(row) if group for l3 in limits.l3s_of(n)}
+        name = _plain("llc", *(group.name for group in row if group))
         while any(name == each.name for each in classes):
             name += f"-{len(classes) + 1}"
         tenants = {tenant for group in groups.values() for tenant in group.tenants}
@@ -93,6 +109,11 @@ def _classes(allocation: Allocation, limits: Limits, unpinned: Collection[str]) 
         has_unpinned = not tenants.isdisjoint(unpinned)
         classes.append(_Class(name, groups, ",".join(map(str, cpus)), has_unpinned))
     return classes
+
+
+def _plain(*names: str) -> str:
+    """A name is the user's text, so only its plain characters go into a command."""
+    return "-".join(re.findall(r"[a-z0-9]+", " ".join(names).lower()))[:40].rstrip("-")
 
 
 def _lines(lines: Iterable[str]) -> str:
@@ -107,6 +128,8 @@ def _schemata(classes: list[_Class]) -> Recipe:
         percents = ";".join(f"{socket}={group.bandwidth_percent}" for socket, group in groups)
         apply += [f"mkdir {folder}", f"echo 'L3:{masks}' > {folder}/schemata"]
         apply += [f"echo 'MB:{percents}' > {folder}/schemata"] * each.is_throttled
+        rates = ";".join(f"{l3}={steps}" for l3, steps in each.rates.items())
+        apply += [f"echo 'MB:{rates}' > {folder}/schemata"] * bool(rates)
         apply += [f"echo {each.cpus} > {folder}/cpus_list"] * bool(each.cpus)
         apply += [f"# write each thread's id to {folder}/tasks"] * each.has_unpinned
     undo = (f"rmdir {_MOUNT}/{each.name}" for each in classes)
@@ -183,4 +206,34 @@ def _ddio(masks: dict[int, WayMask], limits: Limits) -> Recipe:
         "Skylake and Cascade Lake, for masks of two ways or more that hold the top way.",
         _lines(apply),
         _lines(undo),
+    )
+
+
+def _io_alloc(masks: dict[int, WayMask]) -> Recipe:
+    switch, saved = f"{_MOUNT}/info/L3/io_alloc", "io_alloc.before"
+    written = ";".join(f"{l3}={mask.bits:x}" for l3, mask in masks.items())
+    apply = [
+        f"[ -e {saved} ] || cat {switch}_cbm > {saved} || true",
+        f"echo 1 > {switch}",
+        f"echo '{written}' > {switch}_cbm",
+    ]
+    undo = [f"if [ -s {saved} ]; then cat {saved} > {switch}_cbm; else echo 0 > {switch}; fi"]
+    return Recipe(
+        "As root, on Zen 5 or later. While it is on, io_alloc holds resctrl's highest class.",
+        _lines(apply),
+        _lines([*undo, f"rm {saved}"]),
+    )
+
+
+def _taskset(before: Allocation, after: Allocation) -> Recipe:
+    moved = [name for name, cpus in after.cpus.items() if cpus != before.cpus[name]]
+
+    def pinning(to: Allocation) -> str:
+        return _lines(f"taskset -acp {format_cpus(to.cpus[n])} PID  # {_plain(n)}" for n in moved)
+
+    return Recipe(
+        "Put each of the tenant's processes in the place of PID, or set these CPUs in its cpuset. "
+        "Do this first, since the classes go by the new CPUs.",
+        pinning(after),
+        pinning(before),
     )

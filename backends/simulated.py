@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import simpy
@@ -9,7 +10,8 @@ import simpy
 from ..models import Allocation, InputError, Sanitize
 from ..models.sample import Sample
 from ..models.slice_hash import slice_hash_origin
-from ..sim.security.secure_machine import SecureMachine
+from ..sim.machine import Machine
+from ..sim.security.handovers import Handovers
 from ..sim.socket_group import Shortcuts
 from ..sim.tenants.migration import Migrations
 from ..sim.tenants.spec import Program
@@ -38,9 +40,11 @@ class Simulated(Backend):
             warmup_ns=timeline.warmup_ns,
             duration_ns=timeline.duration_ns,
         )
-        self._machine = SecureMachine(
-            timeline.platform, timeline.seed, programs, shortcuts, timeline.sanitizer
+        self._machine = Machine(timeline.platform, timeline.seed, programs, shortcuts)
+        self._new_handovers = partial(
+            Handovers, self._machine, programs, timeline.sanitizer, timeline.seed
         )
+        self._handovers = self._new_handovers() if timeline.has_secure_tenants else None
         self._migrations = Migrations(self._machine, timeline.platform, timeline.seed)
         self._allocation = Allocation.declared(self.limits)
 
@@ -58,17 +62,17 @@ class Simulated(Backend):
             "sampling": self._machine.sampling(),
             "slices": self._machine.slices(),
             **({"overlap": self._overlap} if self._overlap else {}),
-            **self._machine.findings(),
+            **(self._handovers.findings() if self._handovers else {}),
         }
 
     def warnings(self) -> list[str]:
-        return self._machine.warnings()
+        return self._handovers.warnings() if self._handovers else []
 
     def environment(self) -> simpy.Environment:
         return simpy.Environment()
 
     def advance(self, until_ns: int, progress: Progress, until_traces_end: bool) -> int:
-        return self._machine.advance(until_ns, progress, until_traces_end)
+        return (self._handovers or self._machine).advance(until_ns, progress, until_traces_end)
 
     @property
     def awaits_traces(self) -> bool:
@@ -78,14 +82,17 @@ class Simulated(Backend):
         return self._migrations.has_ended(tenant)
 
     def sample(self) -> Sample:
-        return self._migrations.sample()
+        return self._migrations.amend((self._handovers or self._machine).sample())
 
     def allocation(self) -> Allocation:
         return self._allocation
 
     def apply(self, allocation: Allocation, sanitize: tuple[Sanitize, ...]) -> None:
-        self._machine.sanitize(sanitize)
-        self._allocation = self._migrations.allocate(allocation)
+        if sanitize:
+            self._handovers = self._handovers or self._new_handovers()
+            self._handovers.sanitize(sanitize)
+        enforce = (self._handovers or self._machine).allocate
+        self._allocation = self._migrations.allocate(allocation, enforce)
 
     def arrive(self, plan: TenantPlan) -> None:
         self._migrations.start(self._program(plan))
@@ -111,5 +118,6 @@ def _likely_jobs(timeline: Timeline) -> Iterator[TenantPlan]:
     """One of each kind on each socket, for the set sample to suit."""
     for kind in timeline.job_kinds:
         for socket, cores in enumerate(timeline.limits.cores):
-            cpus = tuple(core[0] for core in cores[: max(kind.cores)])
-            yield replace(kind.plan, tenant=replace(kind.plan.tenant, socket=socket, cpus=cpus))
+            if cpus := tuple(core[0] for core in cores[: max(kind.cores)]):
+                tenant = replace(kind.plan.tenant, socket=socket, cpus=cpus)
+                yield replace(kind.plan, tenant=tenant)

@@ -95,6 +95,9 @@ class _Draw:
             tenant[self._pick(["start", "stop"])] = self._moment()
         if "sockets" in self.tree["platform"] and self._sometimes(0.3):
             tenant["socket"] = 1
+        if self._platform.l3_domains > 1 and tenant["cores"] > 1 and self._sometimes(0.3):
+            first = self._platform.domain_cores * self._chance.randint(1, 3) - 1  # across two L3s
+            tenant["cpus"] = f"{first}-{first + tenant.pop('cores') - 1}"
         if self._sometimes(0.05):
             tenant["slices"] = self._pick([1, 2, 4])
         if tenant["pages"] == "4K" and self._sometimes(0.1):
@@ -213,7 +216,7 @@ class _Draw:
         """By a rough cost of a request, so that some are idle and some overloaded."""
         workload = tenant["workload"]
         seconds = workload["work"] / self._platform.clock_hz + workload["lookups"] * 70e-9
-        workload["rate"] = round(self._chance.uniform(0.1, 1) * tenant["cores"] / seconds)
+        workload["rate"] = round(self._chance.uniform(0.1, 1) * tenant.get("cores", 2) / seconds)
         tenant["target_latency"] = f"{round(seconds * self._between(3, 30) * 1e6) + 20}us"
 
     def _add_control(self) -> None:

@@ -7,11 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..studies.execution.result_cache import holds_journal
-from .terminal import Job
+from .terminal import CommandRun
 
 
 @contextmanager
-def study_folder(job: Job, out: Path | None, name: str, only_check: bool = False) -> Iterator[Path]:
+def study_folder(
+    job: CommandRun, out: Path | None, name: str, only_check: bool = False
+) -> Iterator[Path]:
     if out and holds_journal(out):
         print(f"Resuming in {out}", file=sys.stderr)
         folder = out

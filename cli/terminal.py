@@ -56,7 +56,7 @@ def progress_bar(label: str, total: float | None = 1) -> Iterator[Callable[[floa
         yield lambda done: bar.update(task, completed=done)
 
 
-class Job:
+class CommandRun:
     """Turns failures into one message and an exit status, and says where results are."""
 
     def __init__(self) -> None:

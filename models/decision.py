@@ -28,6 +28,7 @@ class Need(StrEnum):
     ADMISSION = "admitting jobs"
     STRESSORS = "stressors"
     SANITIZING = "sanitizing"
+    RING_SIZES = "sizing rings"
 
 
 @dataclass(frozen=True, kw_only=True)

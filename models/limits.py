@@ -1,6 +1,8 @@
 """What a machine allows, as every policy and the validator see it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
 
 from .mask import WayMask
 
@@ -25,6 +27,9 @@ class Limits:
     sockets: int = 1
     domains_per_socket: int = 1  # so many of `sockets` are one package, and share its memory
     cores: tuple[tuple[tuple[int, ...], ...], ...]  # by socket and core: its hyperthreads' CPUs
+    # L3s that a tenant spans are allocated as one socket. The first has all their cores.
+    joined: tuple[tuple[int, ...], ...] = ()
+    ddio_takes_class: bool = False  # while its mask is not empty, as AMD's io_alloc does
 
     @property
     def all_ways(self) -> WayMask:
@@ -32,3 +37,29 @@ class Limits:
 
     def cpus(self, socket: int) -> frozenset[int]:
         return frozenset(cpu for core in self.cores[socket] for cpu in core)
+
+    def l3s_of(self, socket: int) -> tuple[int, ...]:
+        """Those that hold its masks: none if it has been joined to an earlier one."""
+        l3s = next((each for each in self.joined if socket in each), (socket,))
+        return l3s if l3s[0] == socket else ()
+
+    def socket_of(self, l3: int) -> int:
+        return next((each[0] for each in self.joined if l3 in each), l3)
+
+    def package_of(self, socket: int) -> range:
+        """The sockets that share its memory."""
+        first = socket - socket % self.domains_per_socket
+        return range(first, min(first + self.domains_per_socket, self.sockets))
+
+    def joining(self, spans: Iterable[Iterable[int]]) -> Self:
+        """With the L3s of each span as one socket. Spans that overlap become one."""
+        joined = [set(each) for each in self.joined]
+        for span in map(set, spans):
+            whole = span.union(*(each for each in joined if each & span))
+            joined = [each for each in joined if not each & span] + [whole]
+        wider = replace(self, joined=tuple(sorted(tuple(sorted(e)) for e in joined if len(e) > 1)))
+        cores = (
+            tuple(core for l3 in wider.l3s_of(socket) for core in self.cores[l3])
+            for socket in range(self.sockets)
+        )
+        return replace(wider, cores=tuple(cores))

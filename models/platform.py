@@ -250,6 +250,7 @@ class Platform(Settings):
             default_ddio=ddio,
             least_ddio_ways=min(2, ddio.ways),
             adjustable_ddio=self.ddio.kind != "none",
+            ddio_takes_class=self.ddio.kind == "io_alloc",
             sparse_masks=self.llc.sparse_masks,
             absolute_bandwidth=self.vendor == "amd",
             sockets=self.domains,

@@ -21,8 +21,9 @@ def validate(
     """Raises IllegalAllocation, or returns warnings about what is legal but may surprise."""
     if len(allocation.sockets) != limits.sockets:
         raise IllegalAllocation(f"it has {len(allocation.sockets)} sockets, not {limits.sockets}")
+    for_io = limits.ddio_takes_class and any(socket.ddio for socket in allocation.sockets)
     for index, socket in enumerate(allocation.sockets):
-        for problem in _socket_problems(socket, limits):
+        for problem in _socket_problems(socket, limits, for_io):
             raise IllegalAllocation(f"socket {index}: {problem}" if limits.sockets > 1 else problem)
     for problem in _tenant_problems(allocation, limits, running, queued):
         raise IllegalAllocation(problem)
@@ -59,7 +60,8 @@ def rate_limit_problem(bytes_per_second: float, limits: Limits) -> str | None:
     return None
 
 
-def _socket_problems(socket: SocketAllocation, limits: Limits) -> Iterator[str]:
+def _socket_problems(socket: SocketAllocation, limits: Limits, for_io: bool) -> Iterator[str]:
+    """`for_io` says that io_alloc holds a class."""
     names = [group.name for group in socket.groups]
     if names[:1] != [DEFAULT_GROUP] or len(set(names)) != len(names):
         yield "groups need distinct names, and the default group must be the first"
@@ -74,11 +76,11 @@ def _socket_problems(socket: SocketAllocation, limits: Limits) -> Iterator[str]:
             yield f"{group.name}'s bandwidth {rate / 1e9:g}GB/s {problem}"
     throttled = any(group.bandwidth_percent < 100 for group in socket.groups)
     most = limits.classes_with_mba if throttled else limits.classes
-    if len(names) > most:
+    if len(names) > most - for_io:
+        condition = " while bandwidth is limited" * (most < limits.classes)
         yield (
-            f"{len(names)} classes are needed, the default one included; allowed: {most}"
-            f"{' while bandwidth is limited' if most < limits.classes else ''}. Tenants can share "
-            "a group"
+            f"{len(names)} classes are needed, the default one included; allowed: {most - for_io}"
+            f"{' while io_alloc is on' if for_io else condition}. Tenants can share a group"
         )
 
 

@@ -40,6 +40,13 @@ class Policy:
         Raises InputError if the policy cannot manage them.
         """
 
+    def ring_share(self, buffer_bytes: int, ddio_bytes: int) -> float:
+        """What to keep of each NIC ring on a socket, given the size of all their buffers.
+
+        Called before a run, if `needs` has `Need.RING_SIZES`.
+        """
+        return 1
+
     def arrange(self, seen: Observation) -> Answer:
         """Called at the start, and whenever a tenant has come, gone or been declared anew.
 

@@ -97,7 +97,7 @@ def check_backend(name: str) -> None:
 
 def _check_tenants(scenario: Scenario, policy: Policy) -> None:
     try:
-        for tenants in scenario.timeline.companies():
+        for tenants in scenario.timeline.running_sets():
             policy.check(tenants)
     except InputError as error:
         raise InputError(f"{scenario.name}, under {scenario.policy.name}: {error}") from None

@@ -23,13 +23,14 @@ class CountedPort:
     cpu: int | None = None
 
 
-class Ledger:
+class PortCounts:
     """Takes counts from a fixed list of ports, and knows which part of the vector is whose."""
 
     def __init__(
         self, ports: Sequence[CountedPort], owners: int, slices: int, pollers: Collection[int]
     ) -> None:
         """`pollers` are the owners whose queues go on through skipped time."""
+        self.ports = ports
         self._ports = [each.port for each in ports]
         self._owners, self._parts = owners, slices + _native.STRIPES
         self._port_owners = np.array([each.owner for each in ports], np.intp)

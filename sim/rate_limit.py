@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from ..models import Allocation
+from ..models import Allocation, Group
 from ..models.parsing.units import LINE_BYTES, NS_PER_SECOND
-from .counts import COLUMN, Vector
-from .tenants.tenant import SimTenant
+from .counts import COLUMN, CountedPort, Vector
 
 _TRAFFIC = [COLUMN["memory_reads"], COLUMN["memory_writes"]]
 _LARGEST_STEP = 2
@@ -18,12 +16,11 @@ class RateLimit:
     """It spaces each core's requests, and corrects that spacing by the traffic that results."""
 
     bytes_per_second: float
-    tenants: tuple[str, ...]
-    cores: int
+    ports: tuple[int, ...]  # its cores' places among those that are counted
     delay_ns: float = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
-        self.delay_ns = self.cores * self._line_ns  # right if all read at once
+        self.delay_ns = len(self.ports) * self._line_ns  # right if all read at once
 
     @property
     def _line_ns(self) -> float:
@@ -38,31 +35,41 @@ class RateLimit:
 class RateLimits:
     """Those of one group of L3 domains."""
 
-    def __init__(self, sockets: Sequence[int], tenants: Mapping[str, SimTenant[Any]]) -> None:
-        self._sockets, self._tenants = sockets, tenants
+    def __init__(self, sockets: Sequence[int]) -> None:
+        self._sockets = sockets
+        self._groups: list[Group] = []  # those that have a limit
+        self._ports: Sequence[CountedPort] = ()
         self._limits: list[RateLimit] = []
 
-    def enforce(self, allocation: Allocation) -> bool:
+    def enforce(
+        self, allocation: Allocation, owners: Mapping[str, int], ports: Sequence[CountedPort]
+    ) -> bool:
         """Returns whether any limit has changed."""
-        wanted = [
-            RateLimit(rate, group.tenants, sum(len(self._tenants[n].cores) for n in group.tenants))
-            for socket in self._sockets
-            for group in allocation.sockets[socket].groups
-            if (rate := group.most_bytes_per_second)
-        ]
-        if has_changed := wanted != self._limits:
+        groups = (group for socket in self._sockets for group in allocation.sockets[socket].groups)
+        self._groups, before = [each for each in groups if each.most_bytes_per_second], self._limits
+        self.rewire(owners, ports)
+        return self._limits != before
+
+    def rewire(self, owners: Mapping[str, int], ports: Sequence[CountedPort]) -> None:
+        """Whenever cores have come or gone."""
+        wanted = []
+        for group in self._groups:
+            members = {owners.get(name) for name in group.tenants}
+            cores = [n for n, each in enumerate(ports) if each.owner in members]
+            for domain in sorted({ports[n].domain for n in cores}):
+                here = tuple(n for n in cores if ports[n].domain == domain)
+                wanted.append(RateLimit(group.most_bytes_per_second or 0, here))
+        self._ports = ports
+        if wanted != self._limits:
             self._limits = wanted
         self._space_requests()
-        return has_changed
 
-    def follow(self, counters: Vector, owners: Mapping[str, int], elapsed_ns: int) -> None:
+    def follow(self, by_port: Vector, elapsed_ns: int) -> None:
         for limit in self._limits:
-            lines = sum(counters[owners[name], _TRAFFIC].sum() for name in limit.tenants)
-            limit.follow(lines, elapsed_ns)
+            limit.follow(by_port[list(limit.ports)][:, _TRAFFIC].sum(), elapsed_ns)
         self._space_requests()
 
     def _space_requests(self) -> None:
         for limit in self._limits:
-            for name in self._tenants.keys() & limit.tenants:
-                for core in self._tenants[name].cores:
-                    core.mba_delay_ns = limit.delay_ns
+            for index in limit.ports:
+                self._ports[index].port.mba_delay_ns = limit.delay_ns

@@ -18,7 +18,7 @@ from ..models.counters import ratio
 from ..models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from ..models.platform import Platform
 from ..models.sample import Sample, Work
-from .counts import COLUMN, Ledger, Vector
+from .counts import COLUMN, PortCounts, Vector
 from .tenants.spec import Program
 
 _BUCKET_SECONDS = np.array(_native.LATENCY_BUCKETS_NS) / NS_PER_SECOND
@@ -40,16 +40,16 @@ def latencies_from(counts: Vector) -> Latencies:
 class Readout:
     def __init__(
         self,
-        ledger: Ledger,
+        port_counts: PortCounts,
         counts: Vector,
         owners: Mapping[str, int],
         elapsed_ns: int,
         platform: Platform,
     ) -> None:
-        self._ledger, self._counts, self._owners = ledger, counts, owners
+        self._port_counts, self._counts, self._owners = port_counts, counts, owners
         self._elapsed_ns = elapsed_ns
         self._clock_hz, self._slices = platform.clock_hz, platform.llc.slices
-        rows = ledger.counters(counts).tolist()
+        rows = port_counts.counters(counts).tolist()
         self._rows = {name: dict(zip(COLUMN, rows[owners[name]], strict=True)) for name in owners}
 
     def sample(
@@ -71,7 +71,7 @@ class Readout:
                 device, socket = program.device
                 devices[device] = self._device(device)
                 on_socket[socket].append(device)
-        first_slice = (self._ledger.by_part(self._counts)[:, 0] * self._slices).tolist()
+        first_slice = (self._port_counts.by_part(self._counts)[:, 0] * self._slices).tolist()
         in_first = {
             n: dict(zip(COLUMN, first_slice[i], strict=False)) for n, i in self._owners.items()
         }
@@ -112,7 +112,7 @@ class Readout:
         )
 
     def _latencies(self, name: str) -> Latencies:
-        return latencies_from(self._ledger.latencies(self._counts, self._owners[name]))
+        return latencies_from(self._port_counts.latencies(self._counts, self._owners[name]))
 
     def _work(self, program: Program, evicted_by: Mapping[str, float]) -> Work:
         row = self._rows[program.tenant.name]
@@ -126,7 +126,7 @@ class Readout:
         )
 
     def _evicted_by(self) -> defaultdict[str, dict[str, float]]:
-        names, evictions = list(self._owners), self._ledger.evictions(self._counts)
+        names, evictions = list(self._owners), self._port_counts.evictions(self._counts)
         by_victim: defaultdict[str, dict[str, float]] = defaultdict(dict)
         for evictor, row in zip(names, evictions.tolist(), strict=True):
             for victim, lines in zip(names, row, strict=True):

@@ -6,12 +6,12 @@ from math import inf
 
 import numpy as np
 
-from ..models import Allocation, WayMask, _native
+from ..models import Allocation, RunError, WayMask, _native
 from ..models.keys import key_for
 from ..models.parsing.units import LINE_BYTES
 from ..models.platform import Platform
 from ..models.sample import Sample
-from .counts import COLUMN, CountedPort, Ledger, Vector
+from .counts import COLUMN, CountedPort, PortCounts, Vector
 from .native_config import geometry_of, mba_delay_ns, timing_of
 from .owners import Owners
 from .rate_limit import RateLimits
@@ -87,10 +87,14 @@ class SocketGroup:
         self._cpus_of_core = {
             cpu: core for cores in platform.limits().cores for core in cores for cpu in core
         }
+        self._domain_by_cpu = {
+            cpu: domain for domain, l3 in enumerate(sockets) for cpu in platform.limits().cpus(l3)
+        }
+        self._device_domains: dict[str, int] = {}
         self._owners = Owners()
         self._slice_counts = np.zeros((len(sockets), platform.llc.slices, _native.SLICE_COUNTERS))
-        self._classes: dict[tuple[str, int], tuple[WayMask, float]] = {}
-        self._rate_limits = RateLimits(self.sockets, self._sim_tenants)
+        self._classes: dict[tuple[str, int, int], tuple[WayMask, float]] = {}
+        self._rate_limits = RateLimits(self.sockets)
         self._simulated_ns = self._looked_ns = 0  # since the last sample, and in all
         self._simulated_accesses = 0.0
         self._estimate = ErrorEstimate()
@@ -107,7 +111,8 @@ class SocketGroup:
         cores, switch = self._ports_for(program), program.workload.switch
         device = []
         if program.device:
-            name, domain = program.device[0], self.sockets.index(program.device[1])
+            name, domain = program.device[0], self._device_domain(program)
+            self._device_domains[name] = domain
             parts = (caches.device(domain, *self._owners.class_and_id(name, n)) for n in range(2))
             device = [_native.make_port(part, domain) for part in parts]
         sim_tenant = tenant_class_for(type(program.workload))(self.context, program, device)
@@ -147,16 +152,21 @@ class SocketGroup:
         for name, sim_tenant in self._sim_tenants.items():
             program, group = sim_tenant.program, allocation.group_of(name)
             delay_ns = mba_delay_ns(self._platform, group.bandwidth_percent)
-            self._set_class(name, 0, program.tenant.socket, group.mask, delay_ns)
+            domains = {self._domain_by_cpu[cpu] for cpu in program.tenant.cpus}
+            for domain in domains:
+                self._set_class(name, 0, domain, group.mask, delay_ns)
             for core in sim_tenant.cores:
                 core.mba_delay_ns = delay_ns
             if program.device and (wiring := program.workload.device):
                 device, socket = program.device
+                domain = self._device_domains[device]
                 mask = wiring.ddio_mask or allocation.sockets[socket].ddio
-                self._set_class(device, 0, socket, _NO_DDIO if wiring.ddio_mode == "off" else mask)
+                if mask and wiring.socket is None and domains != {domain}:
+                    raise RunError(f"under io_alloc, {name} and its device must stay in one L3")
+                self._set_class(device, 0, domain, _NO_DDIO if wiring.ddio_mode == "off" else mask)
                 caches_payload = wiring.ddio_mode not in ("off", "headers")
-                self._set_class(device, 1, socket, mask if caches_payload else _NO_DDIO)
-        if self._rate_limits.enforce(allocation):
+                self._set_class(device, 1, domain, mask if caches_payload else _NO_DDIO)
+        if self._rate_limits.enforce(allocation, self._owners.ids, self._port_counts.ports):
             self._unsettle()
 
     def connect_memory(
@@ -168,7 +178,7 @@ class SocketGroup:
             for core in sim_tenant.cores:
                 core.remote_memory_ns = remote_ns.get(name, 0)
 
-    def enrol(self, name: str) -> tuple[int, int]:
+    def add_owner(self, name: str) -> tuple[int, int]:
         """A class and an owner, for something that is about to act on the caches by itself."""
         ids = self._owners.class_and_id(name)
         self._recount()
@@ -198,10 +208,9 @@ class SocketGroup:
         if self.now_ns > max(started_ns, self._shortcuts.warmup_ns):
             running = (n for each in self._sim_tenants.values() for n in each.program.owner_names)
             owners = {name: self._owners.ids[name] for name in running}
-            self._estimate.add(
-                self._ledger, self._counts - counted, owners, self.now_ns - started_ns
-            )
-            self._ledger.add_by_domain(self._counts - counted, self._slice_counts)
+            counts, lines = self._counts - counted, self._lines_by_part().sum(axis=0)
+            self._estimate.add(self._port_counts, counts, lines, owners, self.now_ns - started_ns)
+            self._port_counts.add_by_domain(counts, self._slice_counts)
 
     def catch_up(self, until_ns: int, tick: Callable[[], None]) -> None:
         """Passes time for which another group has given the samples."""
@@ -240,7 +249,9 @@ class SocketGroup:
     def sample(self) -> Sample:
         """What happened since the last call."""
         elapsed_ns = self.now_ns - self.sampled_at_ns
-        readout = Readout(self._ledger, self._counts, self._owners.ids, elapsed_ns, self._platform)
+        readout = Readout(
+            self._port_counts, self._counts, self._owners.ids, elapsed_ns, self._platform
+        )
         sample = readout.sample(
             [sim_tenant.program for sim_tenant in self._sim_tenants.values()],
             self.sockets,
@@ -256,7 +267,7 @@ class SocketGroup:
     def _skip(self, time_ns: int) -> None:
         counts, errors = self._steadiness.skip(time_ns)
         self._engine.skip(time_ns)
-        self._counts += self._ledger.take_skipped(counts)
+        self._counts += self._port_counts.take_skipped(counts)
         self.now_ns += time_ns
         if self.now_ns > self._shortcuts.warmup_ns:
             self._estimate.add_skip(errors, time_ns)
@@ -264,16 +275,16 @@ class SocketGroup:
     def _look(self, most_ns: int) -> None:
         playing = len(self._passes())
         time_ns, work = self._engine.run(most_ns, self._look_work)
-        counts = self._ledger.take()
+        counts = self._port_counts.take()
         self._counts += counts
         self.now_ns += time_ns
         self._simulated_ns += time_ns
         self._looked_ns += time_ns
-        counters = self._ledger.counters(counts)
+        counters = self._port_counts.counters(counts)
         self._simulated_accesses += counters[:, COLUMN["simulated_accesses"]].sum()
-        self._rate_limits.follow(counters, self._owners.ids, time_ns)
+        self._rate_limits.follow(self._port_counts.by_port(counts), time_ns)
         halted = set(self._thread_timings.halted_cpus)
-        self._thread_timings.follow(self._ledger, counts, time_ns)
+        self._thread_timings.follow(self._port_counts, counts, time_ns)
         passes = self._passes()
         if halted != self._thread_timings.halted_cpus:
             self._share_cores(self._busy_cpus() - self._thread_timings.halted_cpus)
@@ -281,7 +292,7 @@ class SocketGroup:
         elif len(passes) < playing:
             self._unsettle()
         else:
-            evictions = self._ledger.evictions(counts)
+            evictions = self._port_counts.evictions(counts)
             line_ns = self._lines_held() * time_ns
             look = Block(time_ns, work, counts, counters, evictions.sum(axis=0), line_ns)
             self._steadiness.add(look, passes)
@@ -300,12 +311,18 @@ class SocketGroup:
         return [passes for each in self._replaying for passes in each.passes]
 
     def _ports_for(self, program: Program) -> list[_native.Port]:
-        tenant, caches = program.tenant, self._engine.caches
-        socket, ids = self.sockets.index(tenant.socket), self._owners.class_and_id(tenant.name)
-        threads = (
-            caches.thread(socket, self.context.core_by_cpu[cpu], *ids) for cpu in tenant.cpus
+        caches, ids = self._engine.caches, self._owners.class_and_id(program.tenant.name)
+        places = (
+            (self._domain_by_cpu[n], self.context.core_by_cpu[n]) for n in program.tenant.cpus
         )
-        return [_native.make_port(thread, socket) for thread in threads]
+        return [_native.make_port(caches.thread(l3, core, *ids), l3) for l3, core in places]
+
+    def _device_domain(self, program: Program) -> int:
+        """That of its tenant's first CPU, unless the scenario wires it to another."""
+        wiring = program.workload.device
+        if wiring and wiring.socket is not None:
+            return self.sockets.index(wiring.socket)
+        return self._domain_by_cpu[program.tenant.cpus[0]]
 
     def _busy_cpus(self) -> set[int]:
         return {cpu for each in self._sim_tenants.values() for cpu in each.cpus}
@@ -321,12 +338,12 @@ class SocketGroup:
                 each.share_cores(self._threads_on_core(each.program, busy_cpus))
 
     def _set_class(
-        self, name: str, part: int, socket: int, mask: WayMask, delay_ns: float = 0
+        self, name: str, part: int, domain: int, mask: WayMask, delay_ns: float = 0
     ) -> None:
-        if self._classes.get((name, part)) != (mask, delay_ns):
-            self._classes[name, part] = mask, delay_ns
+        if self._classes.get((name, part, domain)) != (mask, delay_ns):
+            self._classes[name, part, domain] = mask, delay_ns
             service_class = self._owners.class_and_id(name, part)[0]
-            self._engine.caches.set_mask(self.sockets.index(socket), service_class, mask.bits)
+            self._engine.caches.set_mask(domain, service_class, mask.bits)
             self._unsettle()
 
     def _recount(self) -> None:
@@ -335,19 +352,19 @@ class SocketGroup:
         self._share_cores(self._busy_cpus())
         for name, sim_tenant in self._sim_tenants.items():
             program = sim_tenant.program
-            domain = self.sockets.index(program.tenant.socket)
             for thread, port in enumerate(sim_tenant.cores):
                 cpu, slices = program.tenant.cpus[thread], sim_tenant.slices_of(thread)
-                core = self.context.core_by_cpu[cpu]
+                domain, core = self._domain_by_cpu[cpu], self.context.core_by_cpu[cpu]
                 ports.append(CountedPort(port, ids[name], domain, core, slices, cpu))
             if program.device:
-                owner, domain = ids[program.device[0]], self.sockets.index(program.device[1])
+                owner, domain = ids[program.device[0]], self._device_domains[program.device[0]]
                 ports += [CountedPort(part, owner, domain) for part in sim_tenant.device]
             if sim_tenant.polls:
                 pollers |= {ids[each] for each in program.owner_names}
-        self._ledger = Ledger(ports, len(ids), self._platform.llc.slices, pollers)
+        self._port_counts = PortCounts(ports, len(ids), self._platform.llc.slices, pollers)
         self._thread_timings = ThreadTimings(self._platform, self.context.layout, ports)
-        self._counts = self._ledger.take()
+        self._rate_limits.rewire(ids, ports)
+        self._counts = self._port_counts.take()
         self._unsettle()
 
     def _unsettle(self) -> None:
@@ -358,14 +375,14 @@ class SocketGroup:
             sim_tenant.note_change()
         l2, llc = self._platform.l2, self._platform.llc
         cores = sum(len(sim_tenant.cores) for sim_tenant in sim_tenants)
-        l3s = max(len({each.program.tenant.socket for each in sim_tenants}), 1)
+        l3s = max(len({each.domain for each in self._port_counts.ports}), 1)
         lines = cores * l2.sets * l2.ways + l3s * llc.slices * llc.sets * llc.ways
         lines //= self.one_set_in
         cycles = Cycles(self._passes(), max((each.period_ns for each in sim_tenants), default=0))
         run_ns = (
             self._shortcuts.duration_ns or self._shortcuts.warmup_ns + 1
         ) - self._shortcuts.warmup_ns
-        self._steadiness = Steadiness(self._ledger, lines, self.one_set_in, run_ns, cycles)
+        self._steadiness = Steadiness(self._port_counts, lines, self.one_set_in, run_ns, cycles)
         self._look_work = min(_LONGEST_LOOK_WORK, lines // 2 if self.one_set_in > 1 else lines)
         shares = any(each.shares_lines for each in sim_tenants)
         self._engine.step_ns = min(

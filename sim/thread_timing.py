@@ -12,7 +12,7 @@ import numpy as np
 
 from ..models.parsing.units import NS_PER_SECOND
 from ..models.platform import Platform
-from .counts import COLUMN, CountedPort, Ledger, Vector
+from .counts import COLUMN, CountedPort, PortCounts, Vector
 from .slices import SliceLayout
 
 _FIRST_LOOK_NS, _AVERAGED_NS = 20_000, 200_000
@@ -57,14 +57,14 @@ class ThreadTimings:
         """A sibling's effect lags by one look, so those after a change are short."""
         return max(_FIRST_LOOK_NS, self._followed_ns // 2) if self._siblings else inf
 
-    def follow(self, ledger: Ledger, counts: Vector, elapsed_ns: int) -> None:
+    def follow(self, port_counts: PortCounts, counts: Vector, elapsed_ns: int) -> None:
         self._followed_ns += elapsed_ns
-        self._hits += ledger.slices_by_port(counts)[..., COLUMN["llc_hits"]]
+        self._hits += port_counts.slices_by_port(counts)[..., COLUMN["llc_hits"]]
         self._set_distances()
         core = self._platform.core
         cycles = elapsed_ns * self._platform.clock_hz / NS_PER_SECOND
         for index, other in self._siblings.items():
-            counted = ledger.by_port(counts)[other]
+            counted = port_counts.by_port(counts)[other]
             running = min(counted[COLUMN["cycles"]] / cycles, 1)
             self._note_running(other, running, elapsed_ns)
             stalled = counted[COLUMN["stall_cycles"]] / max(counted[COLUMN["cycles"]], 1)

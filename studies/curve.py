@@ -33,7 +33,7 @@ def workload_of(written: str, form: str | None) -> dict[str, Any]:
     return keys
 
 
-class Bench:
+class CurveSetup:
     """Scenarios of one tenant, which differ in a few keys."""
 
     def __init__(self, platform: str, tenant: Mapping[str, Any], seed: int = 1) -> None:
@@ -53,7 +53,7 @@ class Bench:
 
 
 def curve(
-    bench: Bench,
+    bench: CurveSetup,
     ways: Sequence[int],
     duration: Duration,
     *,

@@ -17,7 +17,7 @@ from ..scenarios.schema.overrides import set_from_outside
 MOST_MIXES = 10_000
 
 
-class Pool:
+class MixPool:
     def __init__(self, source: Location, overrides: Mapping[str, Any]) -> None:
         file = find_scenario(source)
         self.name, self._document = file.stem, read_document(file, str(source))

@@ -19,7 +19,7 @@ from .execution.executors import choose_workers
 from .execution.result_cache import SUPPORTING
 from .execution.task_runner import TaskRunner
 from .execution.tasks import Task, fingerprint
-from .mix_pools import Pool
+from .mix_pools import MixPool
 from .results.records import record_of
 from .results.rows import tenant_rows
 from .search.resolve_best_static import with_searches_made
@@ -50,7 +50,7 @@ def mixes(
     """
     from .results.tables import table_of, write_results
 
-    members = Pool(pool, {**(overrides or {}), **({} if seed is None else {"seed": seed})})
+    members = MixPool(pool, {**(overrides or {}), **({} if seed is None else {"seed": seed})})
     any_one = next(iter(members.alone.values()))
     if not (contenders := labelled(any_one, policies)):
         raise InputError("there is no policy to compare")

@@ -24,13 +24,13 @@ from .search.goals import Objective, gain
 from .search.searcher import Searcher, allowed_runs
 from .search.selection import (
     MOST_FINALISTS,
-    Entrant,
+    Finalist,
     hardest_trial,
     is_worth_changing,
     shortlist,
     winner_of,
 )
-from .search.space import KNOBS, Candidate, Space
+from .search.space import KNOBS, USUAL_KNOBS, Candidate, Space
 from .search.uncertainty import Trials, trials_of
 
 _MOST_SAFER = 2
@@ -42,7 +42,7 @@ def optimize(
     *,
     at_most: Mapping[str, object] | None = None,
     at_least: Mapping[str, object] | None = None,
-    search: Collection[str] = KNOBS,
+    search: Collection[str] = USUAL_KNOBS,
     runs: int | None = None,
     trials: int = 20,
     least_gain: float = 0.02,
@@ -112,7 +112,7 @@ def _safer(
     policies = [searcher.scenario.policy, *map(searcher.space.policy, finalists)]
     now, *runs = searcher.try_on(trials.scenarios, policies)
     field = [
-        Entrant(list(map(searcher.objective.score, own)), harms=searcher.harms(own, now))
+        Finalist(list(map(searcher.objective.score, own)), harms=searcher.harms(own, now))
         for own in runs
     ]
     if not trials.scenarios or (hardest := hardest_trial(field)) is None:
@@ -134,16 +134,16 @@ def _verdict(
         runs = [[searcher.current], *([searcher.runs[each]] for each in finalists)]
     complexities = [(), *map(space.complexity, finalists)]
     field = [
-        Entrant(list(map(objective.score, own)), complexity, searcher.harms(own, runs[0]))
+        Finalist(list(map(objective.score, own)), complexity, searcher.harms(own, runs[0]))
         for own, complexity in zip(runs, complexities, strict=True)
     ]
     current, winner = field[0], winner_of(field[1:])
     change = is_worth_changing(current, winner, least_gain)
     advised = winner if change else current
     entries = {
-        entrant: {"policy": label_of(policy), **_standing(entrant, field, objective)}
+        finalist: {"policy": label_of(policy), **_standing(finalist, field, objective)}
         | {"summary": averaged(own)}
-        for entrant, policy, own in zip(field, policies, runs, strict=True)
+        for finalist, policy, own in zip(field, policies, runs, strict=True)
     }
     others = sorted((each for each in field[1:] if each is not winner), key=lambda each: each.rank)
     best = Fixed(**policies[field.index(winner)].parameters)
@@ -163,17 +163,17 @@ def _verdict(
     }
 
 
-def _standing(entrant: Entrant, field: Sequence[Entrant], objective: Objective) -> Record:
-    current, value = field[0], objective.goal.metric.cost(entrant.mean.cost)
-    gains = entrant.gains(current)
+def _standing(finalist: Finalist, field: Sequence[Finalist], objective: Objective) -> Record:
+    current, value = field[0], objective.goal.metric.cost(finalist.mean.cost)
+    gains = finalist.gains(current)
     return {
         "goal": value if isfinite(value) else None,
-        "gain": gain(entrant.mean.cost, current.mean.cost),
+        "gain": gain(finalist.mean.cost, current.mean.cost),
         "gain_range": [min(gains), max(gains)],
-        "wins": entrant.wins(field),
-        "beats_current": entrant.beats(current),
-        "meets_limits": entrant.meets_limits,
-        "harmful_trials": entrant.harmful_trials,
+        "wins": finalist.wins(field),
+        "beats_current": finalist.beats(current),
+        "meets_limits": finalist.meets_limits,
+        "harmful_trials": finalist.harmful_trials,
     }
 
 

@@ -18,7 +18,7 @@ _PARAMETER = "policy."
 
 
 @dataclass(frozen=True)
-class Point:
+class SweepPoint:
     """A setting under one policy: the cells that differ only in their seed."""
 
     setting: Mapping[str, Any]
@@ -32,9 +32,9 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Plan:
+class SweepPlan:
     varied: Mapping[str, Sequence[Any]]
-    points: Sequence[Point]
+    points: Sequence[SweepPoint]
     seeds: Sequence[int]
 
 
@@ -44,7 +44,7 @@ def plan_sweep(
     policies: Sequence[PolicyLike],
     seeds: int,
     first_seed: int | None,
-) -> Plan:
+) -> SweepPlan:
     """A setting that the scenario refuses becomes a failed cell, unless they all are refused."""
     varied = {key: values_of(key, values) for key, values in vary.items()}
     policies = [*policies, *varied.pop("policy", ()), *varied.pop("policy.name", ())]
@@ -57,7 +57,7 @@ def plan_sweep(
     refusals = [point.scenario for point in points if isinstance(point.scenario, InputError)]
     if len(refusals) == len(points):
         raise refusals[0]
-    return Plan(varied, points, chosen_seeds)
+    return SweepPlan(varied, points, chosen_seeds)
 
 
 def _seeds(base: Scenario, listed: list[Any] | None, count: int, first: int | None) -> list[int]:
@@ -72,7 +72,7 @@ def _seeds(base: Scenario, listed: list[Any] | None, count: int, first: int | No
 
 def _points(
     base: Scenario, varied: Mapping[str, Sequence[Any]], contenders: Mapping[str, Scenario]
-) -> Iterator[Point]:
+) -> Iterator[SweepPoint]:
     """A policy ignores a varied parameter that only other policies have."""
     own = {label: set(parameters_of(each.policy.build())) for label, each in contenders.items()}
     anyones = set().union(*own.values())
@@ -86,6 +86,8 @@ def _points(
                 changed = changed or variant(base, keys)
                 scenario = replace(changed, policy=contender.policy)
                 given = {k: v for k, v in parameters.items() if k in own[label] or k not in anyones}
-                yield Point(setting, label, with_parameters(scenario, given) if given else scenario)
+                yield SweepPoint(
+                    setting, label, with_parameters(scenario, given) if given else scenario
+                )
             except InputError as error:
-                yield Point(setting, label, error)
+                yield SweepPoint(setting, label, error)

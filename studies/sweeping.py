@@ -22,7 +22,7 @@ from .execution.tasks import Method, Outcome, Task
 from .results.records import record_of
 from .results.rows import Row, as_column, tenant_rows
 from .search.resolve_best_static import with_searches_made
-from .sweep_cells import Plan, Point, plan_sweep
+from .sweep_cells import SweepPlan, SweepPoint, plan_sweep
 
 if TYPE_CHECKING:  # workers import this package, and have no use for Polars
     import polars as pl
@@ -39,7 +39,7 @@ class SweepFailed(RunError):
 
 @dataclass(frozen=True)
 class _Cell:
-    point: Point
+    point: SweepPoint
     seed: int
     task: Task | InputError
 
@@ -112,7 +112,7 @@ def describe_failures(failures: Mapping[str, str], most: int = 20) -> str:
     return "\n".join(lines + [f"and {len(failures) - most} more"] * (len(failures) > most))
 
 
-def _cells(plan: Plan, method: Method, keep_in: Path | None) -> list[_Cell]:
+def _cells(plan: SweepPlan, method: Method, keep_in: Path | None) -> list[_Cell]:
     cells = []
     for point in plan.points:
         if isinstance(point.scenario, InputError):
@@ -139,7 +139,9 @@ def _judged(
     return {key: judged_by(finished[key], each, alone) for key, each in solos.items()}
 
 
-def _rows(plan: Plan, cells: Sequence[_Cell], results: Sequence[Summary | Exception]) -> list[Row]:
+def _rows(
+    plan: SweepPlan, cells: Sequence[_Cell], results: Sequence[Summary | Exception]
+) -> list[Row]:
     shown = {
         key: dict(zip(map(str, values), as_column(values), strict=True))
         for key, values in plan.varied.items()
@@ -153,7 +155,7 @@ def _rows(plan: Plan, cells: Sequence[_Cell], results: Sequence[Summary | Except
     return rows
 
 
-def _described(plan: Plan) -> Record:
+def _described(plan: SweepPlan) -> Record:
     return {
         "vary": {key: as_column(values) for key, values in plan.varied.items()},
         "policies": list(dict.fromkeys(point.policy for point in plan.points)),

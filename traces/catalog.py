@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from inspect import get_annotations
 from typing import Annotated
 
 from pydantic import PlainValidator, SerializeAsAny, ValidationInfo
@@ -14,10 +15,11 @@ from .workload import Workload
 
 @cache
 def workload_kinds() -> dict[str, type[Workload]]:
+    """A subclass that only inherits its `kind` is part of another workload."""
     return {
         found.model_fields["kind"].default: found
         for found in defined_in(f"{__package__}.workloads", Workload)
-        if not found.model_fields["kind"].is_required()
+        if "kind" in get_annotations(found)
     }
 
 

@@ -103,6 +103,18 @@ class Workload(Settings):
         """What it is offered at a load of 100 %, if its load can vary."""
         return None
 
+    @property
+    def ring_descriptors(self) -> int | None:
+        """In each of its NIC's receive rings."""
+        return None
+
+    def ring_buffer_bytes(self, cores: int) -> int:
+        """What its NIC writes before it comes back to the same buffer."""
+        return 0
+
+    def with_ring_share(self, share: float) -> Self:
+        return self
+
     def with_ddio_mode(self, mode: str) -> Self:
         """Unless it names one of its own."""
         return self

@@ -13,6 +13,7 @@ from threading import RLock
 
 from ...models import Allocation, Group, Observation, SeenTenant, WayMask
 from ...models.allocation import DEFAULT_GROUP
+from ...models.parsing.cpu_list import format_cpus
 from ...models.parsing.units import NS_PER_SECOND
 from ...models.validator import mask_problem
 from ..host.ddio import IIO_LLC_WAYS
@@ -20,7 +21,6 @@ from ..host.emulated import folder_name
 from ..host.linux.kernel import Kernel
 from ..host.linux.processes import status_of
 from ..host.linux.resctrl import ROOT
-from ..host.linux.topology import format_cpus
 from ..plan.timeline import Timeline
 from .resctrl.filesystem import ResctrlModel
 from .resctrl.hardware import LOCAL_BYTES, OCCUPANCY, TOTAL_BYTES, RdtHardware

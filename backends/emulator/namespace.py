@@ -15,8 +15,8 @@ from threading import Thread
 from typing import Any
 
 from ...models import InputError, RunError
+from ...models.parsing.cpu_list import format_cpus
 from ..host.emulated import TENANTS_VARIABLE
-from ..host.linux.topology import format_cpus
 from ..plan.timeline import Timeline
 from . import supervisor
 from .machine import EmulatedMachine

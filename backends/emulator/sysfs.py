@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
+from ...models.parsing.cpu_list import format_cpus
 from ...models.parsing.units import KIB, LINE_BYTES, MIB
 from ...models.platform import Platform
-from ..host.linux.topology import format_cpus
 from .resctrl.parsing import format_cpu_mask
 from .tree import Folder, constant
 

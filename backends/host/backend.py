@@ -19,6 +19,7 @@ from ..plan.timeline import TenantPlan, Timeline
 from .capabilities import Survey
 from .ddio import DdioRegister
 from .emulated import EmulatedKernel, is_emulated, with_placeholders
+from .io_alloc import IoAlloc
 from .linux.dry_run import DryRun
 from .linux.kernel import Kernel
 from .linux.processes import ProcessTable
@@ -27,10 +28,10 @@ from .prometheus import Exporter
 from .resctrl_groups import ResctrlGroups
 from .restore.machine_lock import MachineLock
 from .run_warnings import machine_warnings, rival_tools, sibling_warnings
-from .sanitize.sanitizer import Sanitizer, sanitizing_obstacle
-from .scenario_check import check_fit, limits_of
+from .sanitize.sanitizer import HostSanitizer, sanitizing_obstacle
+from .scenario_check import check_fit, counters_obstacle, limits_of
 from .tenants.context import HostContext
-from .tenants.manager import Tenancy
+from .tenants.manager import TenantManager
 from .watchdog import time_limit
 
 _TEND_NS = 20_000_000
@@ -62,13 +63,20 @@ class Host(Backend):
         timeline, kernel, options = self._timeline, self._kernel, self._timeline.host
         survey = self._survey = Survey(kernel, options.untried_ddio)
         limits = self.limits = limits_of(timeline, survey)
-        self._ddio = DdioRegister(
-            kernel, survey.topology, limits.ways, limits.default_ddio, options.untried_ddio
+        self._ddio: DdioRegister | IoAlloc = (
+            IoAlloc(survey, limits)
+            if survey.features.has_io_alloc
+            else DdioRegister(
+                kernel, survey.topology, limits.ways, limits.default_ddio, options.untried_ddio
+            )
         )
         check_fit(timeline, survey, limits, self._ddio)
         ruled_out = tenants_obstacles(timeline)
         self._obstacles = {Need.LATENCY_REPORTS: None, **survey.obstacles, **ruled_out}
         self._obstacles[Need.SANITIZING] = sanitizing_obstacle(survey)
+        too_few_counters = counters_obstacle(timeline, survey)
+        if too_few_counters:
+            self._obstacles[Need.MEMORY_COUNTERS] = too_few_counters
         self.offers = frozenset(need for need, why in self._obstacles.items() if why is None)
         context = HostContext(
             kernel, survey.resctrl, self._machine_lock.journal, ProcessTable(kernel), results
@@ -76,16 +84,18 @@ class Host(Backend):
         self._context = context
         if self._machine_lock.recovered:
             context.warn("a run that was killed had left changes behind, which were undone first")
-        for warning in *rival_tools(kernel), *machine_warnings(survey):
+        for warning in filter(
+            None, (*rival_tools(kernel), *machine_warnings(survey), too_few_counters)
+        ):
             context.warn(warning)
-        self._sanitizer = Sanitizer(context, survey, limits, timeline.sanitizer)
+        self._sanitizer = HostSanitizer(context, survey, limits, timeline.sanitizer)
         if timeline.has_secure_tenants:
             self._sanitizer.verify()
         self._classes = ResctrlGroups(context, survey, timeline)
         self._check_declared_partitions()
-        self._tenancy = Tenancy(context, timeline, limits)
-        stack.callback(self._tenancy.close)
-        self._meters = Meters(survey, limits.sockets)
+        self._manager = TenantManager(context, timeline, limits)
+        stack.callback(self._manager.close)
+        self._meters = Meters(survey, limits)
         stack.callback(self._meters.close)
         self._exporter = Exporter(options.metrics) if options.metrics else None
         if self._exporter:
@@ -93,8 +103,8 @@ class Host(Backend):
 
     def _check_declared_partitions(self) -> None:
         """Tenants that declare no mask are checked once the policy has placed them."""
-        for company in self._timeline.companies():
-            tenants = {each.name: each for each in company if each.initial_mask}
+        for running in self._timeline.running_sets():
+            tenants = {each.name: each for each in running if each.initial_mask}
             try:
                 warnings = self._classes.check(
                     Allocation.declared(self.limits, tenants.values()), tenants
@@ -125,13 +135,13 @@ class Host(Backend):
                 "dry_run": self._kernel.dry,
                 "lacks": [str(need) for need, why in self._survey.obstacles.items() if why],
                 "ddio_mask_read": self._ddio.readable,
-                "tenants": {name: each.results() for name, each in self._tenancy.programs.items()},
+                "tenants": {name: each.results() for name, each in self._manager.programs.items()},
             },
             **self._sanitizer.findings(),
         }
 
     def warnings(self) -> list[str]:
-        return [*self._context.warnings, *self._context.journal.mishaps]
+        return [*self._context.warnings, *self._context.journal.warnings]
 
     def environment(self) -> simpy.Environment:
         """`advance` does the waiting, since tenants need tending meanwhile."""
@@ -146,7 +156,7 @@ class Host(Backend):
             if not self._context.started:
                 self._start_clock(progress)
             while True:
-                self._tenancy.tend()
+                self._manager.tend()
                 progress(min(self._now_ns, until_ns))
                 if self.is_stopping or (until_traces_end and not self.awaits_traces):
                     until_ns = min(until_ns, max(self._now_ns, self._reached_ns + 1))
@@ -158,7 +168,7 @@ class Host(Backend):
 
     @property
     def awaits_traces(self) -> bool:
-        programs = self._tenancy.running.values()
+        programs = self._manager.running.values()
         return any(
             each.plan.workload and each.plan.workload.ends and not each.has_ended
             for each in programs
@@ -172,14 +182,14 @@ class Host(Backend):
         return time_limit(self._timeline.host.policy_timeout)
 
     def performs_workload(self, plan: TenantPlan) -> bool:
-        return not self._tenancy.running[plan.tenant.name].launch.names_a_program
+        return not self._manager.running[plan.tenant.name].launch.names_a_program
 
     def has_ended(self, tenant: str) -> bool:
-        return self._tenancy.running[tenant].has_ended
+        return self._manager.running[tenant].has_ended
 
     def sample(self) -> Sample:
         with _as_run_error():
-            sample = self._meters.take(self._tenancy.running)
+            sample = self._meters.take(self._manager.running)
             for warning in (
                 *self._classes.put_back(),
                 *self._ddio.put_back(self._context.journal),
@@ -214,22 +224,22 @@ class Host(Backend):
 
     def arrive(self, plan: TenantPlan) -> None:
         """It starts once it has its group and its CPUs."""
-        self._tenancy.admit(plan)
+        self._manager.admit(plan)
 
     def change(self, plan: TenantPlan) -> None:
         if not isinstance(self._kernel, EmulatedKernel):  # whose scenario has the same event
-            self._tenancy.running[plan.tenant.name].change(plan)
+            self._manager.running[plan.tenant.name].change(plan)
 
     def redeclare(self, tenant: Tenant) -> None:
-        program = self._tenancy.running[tenant.name]
+        program = self._manager.running[tenant.name]
         program.plan = replace(program.plan, tenant=tenant)
 
     def leave(self, plan: TenantPlan) -> None:
         name = plan.tenant.name
         self._meters.drop(name)
         with _as_run_error():
-            self._tenancy.running[name].leave()
-        del self._tenancy.running[name]
+            self._manager.running[name].leave()
+        del self._manager.running[name]
         self._allocation = self._allocation.without(name)
 
     def close(self) -> None:
@@ -238,7 +248,7 @@ class Host(Backend):
 
     @property
     def _tenants(self) -> dict[str, Tenant]:
-        return {name: each.plan.tenant for name, each in self._tenancy.running.items()}
+        return {name: each.plan.tenant for name, each in self._manager.running.items()}
 
     @property
     def _now_ns(self) -> int:
@@ -246,23 +256,23 @@ class Host(Backend):
 
     def _start_clock(self, progress: Progress) -> None:
         """Once the first tenants are ready."""
-        programs = self._tenancy.running.values()
+        programs = self._manager.running.values()
         while True:
-            self._tenancy.tend()
+            self._manager.tend()
             if self.is_stopping or all(each.is_ready or each.paused for each in programs):
                 break
             progress(0)
             self._kernel.sleep(_TEND_NS)
         self._aim_meters()
-        self._meters.start(self._tenancy.running)
+        self._meters.start(self._manager.running)
         self._start_ns, self._context.started = self._kernel.now_ns(), True
 
     def _enforce(self, allocation: Allocation) -> None:
-        self._tenancy.make_way(allocation)
-        self._classes.enforce(allocation, self._tenants, self._tenancy.host_tenants)
+        self._manager.make_way(allocation)
+        self._classes.enforce(allocation, self._tenants, self._manager.host_tenants)
         for socket, wanted in enumerate(allocation.sockets):
             self._ddio.write(socket, wanted.ddio, self._context.journal)
-        self._tenancy.settle(allocation)
+        self._manager.settle(allocation)
         self._requested = replace(allocation, why="")
         self._allocation = self._read_back(self._requested)
         self._aim_meters()
@@ -270,14 +280,14 @@ class Host(Backend):
 
     def _roll_back(self) -> None:
         """Tenants that were arriving have not started yet."""
-        running = self._tenancy.running
+        running = self._manager.running
         for name in running.keys() - self._allocation.cpus.keys():
             self._meters.drop(name)
             del running[name]
         self._enforce(self._allocation)
 
     def _aim_meters(self) -> None:
-        for name, program in self._tenancy.running.items():
+        for name, program in self._manager.running.items():
             self._meters.aim(program, self._requested.socket_of(name))
 
     def _read_back(self, allocation: Allocation) -> Allocation:

@@ -3,7 +3,7 @@
 import shutil
 from functools import cached_property
 
-from ...models import Need
+from ...models import Limits, Need
 from . import ddio
 from .linux import perf
 from .linux.kernel import Kernel
@@ -26,6 +26,8 @@ class Survey:
             self.others = self.resctrl.control_groups()
             holders = [each for each in self.others if self.resctrl.mode(each) != "pseudo-locked"]
             self.free_monitors = self.features.monitors - 1 - len(self.resctrl.groups())
+            assigns = self.features.assigns_counters
+            self.free_counters = self.resctrl.free_counters() if assigns else None
         self.free_classes = max(
             self.features.classes - 1 - len(holders) - self.features.io_alloc, 0
         )
@@ -34,6 +36,11 @@ class Survey:
     def ways(self) -> int:
         masks = self.features.all_ways
         return masks.ways if masks else self.topology.caches[max(self.topology.caches)].ways
+
+    def cache_ids(self, limits: Limits) -> list[list[int]]:
+        """By socket: resctrl's names for its L3s."""
+        domains, sockets = self.topology.domains, range(limits.sockets)
+        return [[domains[l3].cache_id for l3 in limits.l3s_of(socket)] for socket in sockets]
 
     @cached_property
     def resctrl_obstacle(self) -> str | None:
@@ -44,7 +51,7 @@ class Survey:
             return "resctrl is not mounted; run `mount -t resctrl resctrl /sys/fs/resctrl`"
         if not self.topology.flags & {"rdt_a", "cat_l3", "cqm"}:
             hidden = "hypervisor" in self.topology.flags
-            return f"{'the hypervisor shows' if hidden else 'the CPU has'} no RDT; use a bare Xeon"
+            return f"{'the hypervisor shows' if hidden else 'the CPU has'} no RDT; use bare metal"
         option = _BOOT_OPTIONS.get(self.topology.generation or "")
         booted = f", and boot with `{option}`" if option else ""
         return f"the kernel has no resctrl; use one built with CONFIG_X86_CPU_RESCTRL{booted}"
@@ -63,7 +70,9 @@ class Survey:
             Need.MASKS: self._lacks(features.all_ways, "L3 CAT", "l3cat") or self.class_obstacle,
             Need.BANDWIDTH: self._lacks(features.bandwidth_unit, "MBA", "mba")
             or self._bandwidth_obstacle(),
-            Need.DDIO_MASK: ddio.obstacle(self.kernel, self.topology, self.ways, self.untried_ddio),
+            Need.DDIO_MASK: self.resctrl_obstacle
+            if features.has_io_alloc
+            else ddio.obstacle(self.kernel, self.topology, self.ways, self.untried_ddio),
             Need.OCCUPANCY: self._lacks(OCCUPANCY in features.events, "CMT", "cmt"),
             Need.CORE_COUNTERS: self.perf_obstacle
             or (None if "llc_misses" in names else self._unknown_cpu),

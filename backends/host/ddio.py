@@ -27,7 +27,7 @@ def obstacle(kernel: Kernel, topology: Topology, ways: int, untried: bool) -> st
 
 def _unreadable(kernel: Kernel, topology: Topology, ways: int, untried: bool) -> str | None:
     if topology.vendor != "intel":
-        return "only Intel's servers have DDIO"
+        return "only Intel's servers have DDIO, and resctrl shows no io_alloc"
     if not topology.is_model_0x55 and not untried:
         return f"MSR 0xC8B is known to work only on Skylake and Cascade Lake; {_OPT_IN} tries it"
     for domain in topology.domains:

@@ -60,6 +60,10 @@ def _detail(survey: Survey, need: Need) -> str:
             return f"{survey.ways} ways; {survey.free_classes} of {features.classes} classes free"
         case Need.OCCUPANCY:
             return f"{features.monitors} monitoring ids"
+        case Need.MEMORY_COUNTERS if survey.free_counters is not None:
+            return f"{survey.free_counters} counters free; each tenant and each class takes one"
+        case Need.DDIO_MASK if features.has_io_alloc:
+            return f"io_alloc, which is {'on' if features.io_alloc else 'off'}"
         case Need.DDIO_MASK:
             cpus = (domain.cpus[0] for domain in survey.topology.domains)
             return ", ".join(f"{survey.kernel.read_msr(cpu, IIO_LLC_WAYS):#x}" for cpu in cpus)

@@ -4,21 +4,21 @@ import resource
 from collections.abc import Mapping
 from math import nan
 
-from ...models import DdioCounters, Latencies, SocketCounters, TenantCounters
+from ...models import DdioCounters, Latencies, Limits, SocketCounters, TenantCounters
 from ...models.sample import Sample
 from .capabilities import TRAFFIC, Survey
 from .linux.perf import Counters, on_uncore
 from .linux.perf_events import Uncore
 from .linux.resctrl import ROOT
 from .tenant_meter import TenantMeter
-from .tenants.lifecycle import Program
+from .tenants.lifecycle import HostProgram
 
 _ENOUGH_FILES = 2**16
 
 
 class Meters:
-    def __init__(self, survey: Survey, sockets: int) -> None:
-        self._survey = survey
+    def __init__(self, survey: Survey, limits: Limits) -> None:
+        self._survey, self._cache_ids, sockets = survey, survey.cache_ids(limits), limits.sockets
         usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(usual, min(most, _ENOUGH_FILES)), most))
         self._tenants: dict[str, TenantMeter] = {}
@@ -29,24 +29,24 @@ class Meters:
         by_groups = (
             survey.uncore_obstacle(survey.events.memory) and TRAFFIC in survey.features.events
         )
-        self._summed_domains = survey.topology.domains[:sockets] if by_groups else ()
+        self._summed_ids = self._cache_ids if by_groups else []
         self._summed_bytes = self._sum_groups()
 
     def note_regrouping(self) -> None:
         """A group takes its count with it when it goes."""
         self._summed_bytes = self._sum_groups()
 
-    def aim(self, program: Program, socket: int) -> None:
+    def aim(self, program: HostProgram, socket: int) -> None:
         """Called whenever its group or its CPUs may have changed."""
         if program.tenant not in self._tenants:
             self._tenants[program.tenant] = TenantMeter(self._survey, program)
-        self._tenants[program.tenant].aim(socket)
+        self._tenants[program.tenant].aim(self._cache_ids[socket])
 
     def drop(self, tenant: str) -> None:
         if meter := self._tenants.pop(tenant, None):
             meter.close()
 
-    def start(self, programs: Mapping[str, Program]) -> None:
+    def start(self, programs: Mapping[str, HostProgram]) -> None:
         """Forgets what was counted so far. A quick command's reports still count."""
         for name in programs:
             self._tenants[name].take()
@@ -55,7 +55,7 @@ class Meters:
         self.note_regrouping()
         self._taken_ns = self._survey.kernel.now_ns()
 
-    def take(self, programs: Mapping[str, Program]) -> Sample:
+    def take(self, programs: Mapping[str, HostProgram]) -> Sample:
         """Rates are over the time that really passed."""
         with self._survey.resctrl.locked(exclusive=False):
             before_ns, self._taken_ns = self._taken_ns, self._survey.kernel.now_ns()
@@ -92,14 +92,14 @@ class Meters:
 
     def _sum_groups(self) -> list[float]:
         resctrl = self._survey.resctrl
-        groups = [ROOT, *resctrl.control_groups()] if self._summed_domains else []
+        groups = [ROOT, *resctrl.control_groups()] if self._summed_ids else []
         return [
-            sum(resctrl.count(group, domain.cache_id, TRAFFIC) for group in groups)
-            for domain in self._summed_domains
+            sum(resctrl.count(group, each, TRAFFIC) for group in groups for each in cache_ids)
+            for cache_ids in self._summed_ids
         ]
 
     def _leave_the_rest(
-        self, counts: Mapping[str, dict[str, float]], programs: Mapping[str, Program]
+        self, counts: Mapping[str, dict[str, float]], programs: Mapping[str, HostProgram]
     ) -> None:
         """Everything else is counted as the whole machine, less the other tenants."""
         for rest in (name for name, each in programs.items() if each.launch.everything_else):

@@ -23,7 +23,7 @@ from .root_mask import root_mask
 from .tenants.context import HostContext
 from .tenants.tenant import HostTenant
 
-Seats = dict[str, Group]
+Classes = dict[str, Group]
 """One socket's groups that have tenants, by the resctrl group that holds each."""
 
 
@@ -32,11 +32,11 @@ class ResctrlGroups:
         self._context, self._resctrl, self._features = context, context.resctrl, survey.features
         self._usable = survey.resctrl_obstacle is None
         every = [domain.cache_id for domain in survey.topology.domains]
-        own = [[cache_id] for cache_id in every[: timeline.limits.sockets]]
+        own = survey.cache_ids(timeline.limits)
         self._cache_ids = [every] if floating_tenant(timeline) else own
         free = (name for n in count(1) if (name := f"{PREFIX}{n}") not in survey.others)
         self._names = [next(free) for _ in range(survey.free_classes)]
-        self._seats: list[Seats] = [{} for _ in self._cache_ids]
+        self._classes: list[Classes] = [{} for _ in self._cache_ids]
         self._made: list[str] = []
         self._confines_system = timeline.host.confine_system
         self._rest = {plan.tenant.name for plan in timeline.plans if plan.launch.everything_else}
@@ -70,13 +70,13 @@ class ResctrlGroups:
         """It works from what it finds, so it can also take back an update that failed halfway."""
         if not self._usable:
             return
-        sockets = allocation.sockets[: len(self._seats)] if self._names else ()
+        sockets = allocation.sockets[: len(self._classes)] if self._names else ()
         with self._resctrl.locked():
             homes: dict[str, str] = {}
             for socket, wanted in enumerate(sockets):
-                self._seat(socket, wanted)
-                seats = self._seats[socket].items()
-                homes |= {tenant: name for name, group in seats for tenant in group.tenants}
+                self._assign(socket, wanted)
+                classes = self._classes[socket].items()
+                homes |= {tenant: name for name, group in classes for tenant in group.tenants}
             in_use = set(homes.values())
             for host_tenant in host_tenants:
                 home = homes.get(host_tenant.tenant, ROOT)
@@ -88,7 +88,8 @@ class ResctrlGroups:
                 self._resctrl.remove(group)
                 self._forget(group)
             for socket, wanted in enumerate(sockets):
-                self._set_limits(socket, wanted, tenants)
+                if self._cache_ids[socket]:
+                    self._set_limits(socket, wanted, tenants)
 
     def put_back(self) -> Iterator[str]:
         """Undoes what other programs did to waylab's masks and limits, and says what that was.
@@ -115,17 +116,17 @@ class ResctrlGroups:
             return allocation
         sockets = list(allocation.sockets)
         with self._resctrl.locked(exclusive=False):
-            for socket, wanted in enumerate(sockets[: len(self._seats)]):
-                seats = self._with_root(socket, wanted).items()
-                held = {group.name: self._as_found(group, socket, name) for name, group in seats}
+            for socket, wanted in enumerate(sockets[: len(self._classes)]):
+                classes = self._with_root(socket, wanted).items()
+                held = {group.name: self._as_found(group, socket, name) for name, group in classes}
                 groups = tuple(held.get(group.name, group) for group in wanted.groups)
                 sockets[socket] = replace(wanted, groups=groups)
         return replace(allocation, sockets=tuple(sockets))
 
-    def _with_root(self, socket: int, wanted: SocketAllocation) -> Seats:
+    def _with_root(self, socket: int, wanted: SocketAllocation) -> Classes:
         """The root follows the group that everything else is in."""
         rest = [(ROOT, group) for group in wanted.groups if self._rest & {*group.tenants}]
-        return dict(rest) | self._seats[socket]
+        return dict(rest) | self._classes[socket]
 
     def _as_found(self, group: Group, socket: int, name: str) -> Group:
         features, found = self._features, self._resctrl.schemata(name)
@@ -137,27 +138,27 @@ class ResctrlGroups:
         """Under CDP, the data's."""
         return WayMask(found[self._features.mask_resources[-1]][self._cache_ids[socket][0]])
 
-    def _seat(self, socket: int, wanted: SocketAllocation) -> None:
+    def _assign(self, socket: int, wanted: SocketAllocation) -> None:
         """Groups stay where their tenants are, since a tenant that moves starts its counts anew."""
-        before = self._seats[socket]
+        before = self._classes[socket]
         homes = {tenant: name for name, group in before.items() for tenant in group.tenants}
         waiting = [group for group in wanted.groups if {*group.tenants} - self._rest]
-        seats: Seats = {}
+        classes: Classes = {}
         for group in sorted(waiting, key=lambda group: -len(group.tenants)):
             old = (homes[tenant] for tenant in group.tenants if tenant in homes)
-            if name := next((each for each in old if each not in seats), None):
-                seats[name] = group
+            if name := next((each for each in old if each not in classes), None):
+                classes[name] = group
                 waiting.remove(group)
         for group in waiting:
-            free = [name for name in self._names if name not in seats]
+            free = [name for name in self._names if name not in classes]
             name = min(free, key=lambda name: (name not in self._made, name not in before))
-            seats[name] = group
+            classes[name] = group
             if name not in before:
                 # Its tenants keep their ways until it is their turn to change.
                 held = (before[homes[tenant]].mask for tenant in group.tenants if tenant in homes)
                 self._make(name)
                 self._write(name, socket, next(held, group.mask), group)
-        self._seats[socket] = seats
+        self._classes[socket] = classes
 
     def _make(self, group: str, earlier: str | None = None) -> None:
         """A monitor group is made by moving its `earlier` one if it can, since lines stay charged
@@ -173,6 +174,9 @@ class ResctrlGroups:
                 self._forget(earlier)
         if not self._resctrl.exists(group):
             self._resctrl.make(group)
+            if self._features.assigns_counters:
+                with suppress(OSError):  # none is left, of which the run has warned
+                    self._resctrl.assign_counter(group)
         self._made.append(group)
 
     def _forget(self, group: str) -> None:
@@ -183,9 +187,9 @@ class ResctrlGroups:
     def _set_limits(
         self, socket: int, wanted: SocketAllocation, tenants: Mapping[str, Tenant]
     ) -> None:
-        seats, features = self._with_root(socket, wanted), self._features
+        classes, features = self._with_root(socket, wanted), self._features
         if features.all_ways:
-            new = {name: group.mask for name, group in seats.items()}
+            new = {name: group.mask for name, group in classes.items()}
             if self._confines_system is not False:
                 original = self._mask(socket, self._originals)
                 avoids_all = bool(self._confines_system)
@@ -196,7 +200,7 @@ class ResctrlGroups:
             old = {name: self._mask(socket, self._resctrl.schemata(name)) for name in new}
             for name, mask in ordered_writes(old, new, features.all_ways, features.least_ways):
                 self._write(name, socket, mask, None)
-        for name, group in seats.items():
+        for name, group in classes.items():
             self._write(name, socket, group.mask, group)
 
     def _check_root(

@@ -26,11 +26,6 @@ def machine_warnings(survey: Survey) -> Iterator[str]:
             f"sub-NUMA clustering splits each L3 into {nodes} nodes: a way holds 1/{nodes} of its "
             "size for a tenant, and tenants on different nodes share no cache"
         )
-    if survey.features.assigns_counters:
-        yield (
-            "a group counts memory traffic only while resctrl has a counter for it, and they run "
-            "out at about 16 groups; the others' traffic is missing"
-        )
 
 
 def sibling_warnings(allocation: Allocation, limits: Limits) -> Iterator[str]:

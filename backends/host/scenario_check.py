@@ -1,14 +1,16 @@
 """Whether a scenario can run on this machine, settled before anything is changed."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from ...models import Allocation, InputError, Limits, Need, Tenant
+from ...models.parsing.cpu_list import format_cpus
 from ...models.validator import IllegalAllocation, validate
 from ..plan.preflight import check_declared
 from ..plan.timeline import Leave, SetDdio, Timeline
 from .capabilities import Survey
 from .ddio import DdioRegister
-from .linux.topology import format_cpus
+from .io_alloc import IoAlloc
 
 _DESCRIBE_IT = "Run `waylab doctor --save machine.yaml`, and then use `--set platform=machine.yaml`"
 
@@ -23,11 +25,13 @@ def limits_of(timeline: Timeline, survey: Survey) -> Limits:
     limits = replace(
         planned,
         cores=tuple(domain.cores for domain in topology.domains[: planned.sockets]),
+        joined=(),
+        ddio_takes_class=features.has_io_alloc and not features.io_alloc,
         least_ddio_ways=min(planned.least_ddio_ways, 1 if survey.untried_ddio else 2),
         adjustable_ddio=not survey.obstacles[Need.DDIO_MASK],
         absolute_bandwidth=features.bandwidth_unit == "1/8 GB/s" and not survey.resctrl_obstacle,
         classes_with_mba=0 if survey.obstacles[Need.BANDWIDTH] else survey.free_classes,
-    )
+    ).joining(planned.joined)
     if survey.resctrl_obstacle or not features.classes:
         return limits
     if survey.class_obstacle:
@@ -47,12 +51,16 @@ def limits_of(timeline: Timeline, survey: Survey) -> Limits:
     )
 
 
-def check_fit(timeline: Timeline, survey: Survey, limits: Limits, ddio: DdioRegister) -> None:
+def check_fit(
+    timeline: Timeline, survey: Survey, limits: Limits, ddio: DdioRegister | IoAlloc
+) -> None:
     check_declared(timeline, survey.obstacles)
     _check_monitors(timeline, survey)
     running: dict[str, Tenant] = {}
+    ddio_mask = limits.default_ddio
     for event in timeline.events:
         if isinstance(event, SetDdio):
+            ddio_mask = event.mask
             for socket in range(limits.sockets):
                 if problem := ddio.refusal(socket, event.mask):
                     raise InputError(problem)
@@ -62,24 +70,43 @@ def check_fit(timeline: Timeline, survey: Survey, limits: Limits, ddio: DdioRegi
             _check_cpus(event.plan.tenant, timeline, limits)
             running[event.plan.tenant.name] = event.plan.tenant
             try:
-                validate(Allocation.declared(limits, running.values()), limits, running)
+                declared = Allocation.declared(limits, running.values())
+                validate(declared.with_ddio(ddio_mask), limits, running)
             except IllegalAllocation as error:
                 held = f". Others hold {', '.join(survey.others)}" if survey.others else ""
                 raise InputError(f"on this machine, {error}{held}") from None
 
 
+def counters_obstacle(timeline: Timeline, survey: Survey) -> str | None:
+    """Where a group counts traffic only while it has one of a few counters."""
+    needed, free = _monitors_needed(timeline, survey), survey.free_counters
+    if free is None or needed <= free:
+        return None
+    return (
+        f"the tenants and their classes need {needed} traffic counters, and resctrl has {free} "
+        "free, so some tenants' traffic is missing; free others in mbm_L3_assignments"
+    )
+
+
 def _check_monitors(timeline: Timeline, survey: Survey) -> None:
-    """Each tenant takes a monitoring id, and so does each class."""
     if survey.resctrl_obstacle or not survey.features.monitors:
         return
-    for tenants in timeline.companies():
+    if (needed := _monitors_needed(timeline, survey)) > survey.free_monitors:
+        raise InputError(
+            f"the tenants and their classes need {needed} monitoring ids, and resctrl has "
+            f"{survey.free_monitors} free"
+        )
+
+
+def _monitors_needed(timeline: Timeline, survey: Survey) -> int:
+    """Each tenant takes one, and so does each class."""
+
+    def needed(tenants: Collection[Tenant]) -> int:
         groups = Allocation.declared(timeline.limits, tenants).sockets
         classes = max(sum(bool(group.tenants) for group in each.groups) for each in groups)
-        if (needed := len(tenants) + classes * bool(survey.free_classes)) > survey.free_monitors:
-            raise InputError(
-                f"the tenants and their classes need {needed} monitoring ids, and resctrl has "
-                f"{survey.free_monitors} free"
-            )
+        return len(tenants) + classes * bool(survey.free_classes)
+
+    return max(map(needed, timeline.running_sets()), default=0)
 
 
 def _check_cpus(tenant: Tenant, timeline: Timeline, limits: Limits) -> None:

@@ -1,20 +1,21 @@
 """One tenant's hardware counters, which follow it as its CPUs, cgroups and threads change."""
 
 import errno
+from collections.abc import Sequence
 from math import nan
 
 from ...models import RunError
 from .capabilities import OCCUPANCY, TRAFFIC, Survey
 from .linux.kernel import ANY_CPU, Whose
 from .linux.perf import Counters, estimated, on_cores
-from .tenants.lifecycle import Program
+from .tenants.lifecycle import HostProgram
 
 _SEEN_SHARE = 0.9
 _Scope = tuple[Whose, tuple[int, ...]]
 
 
 class TenantMeter:
-    def __init__(self, survey: Survey, program: Program) -> None:
+    def __init__(self, survey: Survey, program: HostProgram) -> None:
         self._survey, self._program = survey, program
         self._every_cpu = tuple(cpu for each in survey.topology.domains for cpu in each.cpus)
         self._counters: dict[_Scope, Counters] = {}
@@ -26,15 +27,15 @@ class TenantMeter:
         countable = not survey.perf_obstacle and not never_starts
         self._names = survey.events.core_names if countable else frozenset()
 
-    def aim(self, socket: int) -> None:
+    def aim(self, cache_ids: Sequence[int]) -> None:
+        """`cache_ids` are those of its socket."""
         program, survey = self._program, self._survey
         if self._names:
             self._aim_counters()
         # A dry run makes no monitor group.
         if program.group is not None and survey.features.monitors and not survey.kernel.dry:
-            domains = survey.topology.domains
-            reached = domains[socket : socket + 1] if program.is_pinned else domains
-            monitor = program.group, tuple(domain.cache_id for domain in reached)
+            every = (domain.cache_id for domain in survey.topology.domains)
+            monitor = program.group, tuple(cache_ids if program.is_pinned else every)
             if monitor != self._monitor:
                 self._monitor, self._unseen_bytes = monitor, self._held_bytes
                 self._traffic_bytes = self._count(TRAFFIC)

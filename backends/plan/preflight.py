@@ -48,8 +48,6 @@ def check_declared(timeline: Timeline, obstacles: Obstacles) -> None:
 
 def check_policy(policy: Policy, obstacles: Obstacles) -> None:
     name = type(policy).__name__
-    if getattr(policy, "sizes_rings", False):
-        raise InputError(f"{name} sizes rings, which on a real machine are your program's")
     for need in policy.needs:
         if problem := obstacles.get(need):
             raise InputError(f"{name} needs {need}, but {problem}")
@@ -70,7 +68,7 @@ def check_against_platform(timeline: Timeline, policy: Policy) -> None:
 
 def tenants_obstacles(timeline: Timeline) -> dict[Need, str]:
     """What these tenants rule out on any machine."""
-    obstacles = {}
+    obstacles = {Need.RING_SIZES: "on a real machine each program sizes its own"}
     if not any(plan.launch.names_a_program for plan in timeline.plans_with_jobs):
         obstacles[Need.LATENCY_REPORTS] = "only a tenant's own program can report"
     if floating := floating_tenant(timeline):

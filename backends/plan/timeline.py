@@ -143,7 +143,7 @@ class Timeline:
     def has_secure_tenants(self) -> bool:
         return any(plan.tenant.secure for plan in self.plans)
 
-    def companies(self) -> Iterator[Collection[Tenant]]:
+    def running_sets(self) -> Iterator[Collection[Tenant]]:
         """Who is running, after each instant with events."""
         running: dict[str, Tenant] = {}
         for _, events in groupby(self.events, key=lambda event: event.at_ns):

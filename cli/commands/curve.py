@@ -46,15 +46,15 @@ def curve(
     as_json: AsJson = False,
 ) -> None:
     """Misses and IPC against ways, for a trace or a workload alone."""
-    from ...studies.curve import Bench, workload_of
+    from ...studies.curve import CurveSetup, workload_of
     from ...studies.curve import curve as simulate
     from ..options import parse_duration
-    from ..terminal import Job, print_json, progress_bar
+    from ..terminal import CommandRun, print_json, progress_bar
     from ..views.trace import show_curve
 
-    with Job():
+    with CommandRun():
         tenant = {"workload": workload_of(source, form), "pages": pages, "cores": cores}
-        bench = Bench(platform, tenant, seed)
+        bench = CurveSetup(platform, tenant, seed)
         _check_chart(out, [Path(platform), *bench.files])
         counts = _way_counts(ways, bench.limits.ways)
         with progress_bar("curve") as progress:
@@ -87,10 +87,10 @@ def fit(
     """Fit a profile workload to a measured curve, and check the fit by simulating it."""
     from ...studies.profile_check import check_profile
     from ..options import parse_duration
-    from ..terminal import Job, print_json, progress_bar
+    from ..terminal import CommandRun, print_json, progress_bar
     from ..views.trace import show_fit
 
-    with Job():
+    with CommandRun():
         _check_chart(out, [Path(platform), file])
         with progress_bar("checking the fit") as progress:
             result = check_profile(

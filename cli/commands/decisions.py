@@ -23,10 +23,10 @@ def replay(
     from ...backends.control.replay import replay as replay_decisions
     from ...runs.decisions import read_decisions
     from ...scenarios.replayed_policy import policy_for_replay
-    from ..terminal import Job, print_json
+    from ..terminal import CommandRun, print_json
     from ..views.decisions import replay_json, show_replay
 
-    with Job() as job:
+    with CommandRun() as job:
         with redirect_stdout(sys.stderr):  # a policy's own prints
             fresh_policy, warnings = policy_for_replay(run, policy)
             matched, difference = replay_decisions(read_decisions(run), fresh_policy)
@@ -51,10 +51,10 @@ def explain(
     """Show a policy's inputs, state, decision and reason at one time of a run."""
     from ...models import Duration, InputError
     from ...runs.decisions import decisions_at, read_decisions, turning_points
-    from ..terminal import Job, print_json
+    from ..terminal import CommandRun, print_json
     from ..views.decisions import decision_json, show_decisions, show_turning_points
 
-    with Job():
+    with CommandRun():
         if at is None:
             records = list(turning_points(read_decisions(run)))
             _require_decisions(run, bool(records))

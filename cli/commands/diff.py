@@ -37,10 +37,10 @@ def diff(
     from ...validation.diff.findings import diff_findings
     from ...validation.diff.metrics import Criteria
     from ..options import parse_duration
-    from ..terminal import Job, print_json
+    from ..terminal import CommandRun, print_json
     from ..views.findings import show_findings
 
-    with Job() as job:
+    with CommandRun() as job:
         offset_seconds = 0.0
         if offset:
             size = parse_duration("--offset", offset.removeprefix("-"))

@@ -29,10 +29,10 @@ def emulate(
     from contextlib import redirect_stdout
 
     from ...scenarios import emulation, load
-    from ..terminal import Job, parse_overrides
+    from ..terminal import CommandRun, parse_overrides
     from ..views.run import show_run
 
-    with Job() as job:
+    with CommandRun() as job:
         loaded = load(scenario, parse_overrides(overrides))
         loaded = loaded if seed is None else loaded.with_seed(seed)
         signal.signal(signal.SIGTERM, signal.default_int_handler)

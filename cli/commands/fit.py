@@ -37,10 +37,10 @@ def fit(
     from ...studies.fit.fitting import fit_run
     from ...studies.fit.known_table import read_known
     from ...studies.fit.output import fit_findings, scenario_text
-    from ..terminal import Job, print_json, progress_bar
+    from ..terminal import CommandRun, print_json, progress_bar
     from ..views.findings import show_findings
 
-    with Job() as job:
+    with CommandRun() as job:
         file = out or Path(f"{run.resolve().name}-fitted.yaml")
         if file.exists():
             raise InputError(f"{file} exists; choose another with --out, or remove it first")

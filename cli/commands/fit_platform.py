@@ -21,10 +21,10 @@ def fit_platform(
     from ...runs.folder import write_json
     from ...validation.published import platform_fit
     from ...validation.published.scorecard_findings import fit_findings
-    from ..terminal import Job, print_json, progress_bar
+    from ..terminal import CommandRun, print_json, progress_bar
     from ..views.findings import show_findings
 
-    with Job() as job:
+    with CommandRun() as job:
         chosen = platform_fit.experiments_to_fit(platform.lower(), names or ())
         folder = job.choose_folder(out, "platform-fit")
         with progress_bar("fitting") as progress:

@@ -22,10 +22,10 @@ def doctor(
     from dataclasses import asdict
 
     from ...models import Need
-    from ..terminal import Job, print_json
+    from ..terminal import CommandRun, print_json
     from ..views.host import show_findings
 
-    with Job():
+    with CommandRun():
         from ...backends.host.calibrate.platform_file import (
             check_new,
             describe_machine,
@@ -67,10 +67,10 @@ def calibrate(
 
     from ...scenarios.schema.document import Document
     from ...scenarios.schema.presets import parse_platform
-    from ..terminal import Job, print_json, progress_bar
+    from ..terminal import CommandRun, print_json, progress_bar
     from ..views.host import show_calibration
 
-    with Job() as job:
+    with CommandRun() as job:
         from ...backends.host.calibrate import calibration
         from ...backends.host.calibrate.platform_file import (
             check_new,
@@ -97,15 +97,15 @@ def calibrate(
 @app.command()
 def restore(as_json: AsJson = False) -> None:
     """Undo what a killed run left on this machine."""
-    from ..terminal import Job, print_json
+    from ..terminal import CommandRun, print_json
 
-    with Job() as job:
+    with CommandRun() as job:
         from ...backends.host.linux.kernel import Kernel
         from ...backends.host.restore.machine_lock import MachineLock
 
         machine_lock = MachineLock(Kernel())
         machine_lock.close()
-        job.warn(machine_lock.journal.mishaps)
+        job.warn(machine_lock.journal.warnings)
         if as_json:
             print_json(machine_lock.recovered)
         else:

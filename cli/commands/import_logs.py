@@ -39,10 +39,10 @@ def import_logs(
 
     from ...scenarios.from_logs.importing import ImportedLogs
     from ..options import parse_duration
-    from ..terminal import Job, parse_overrides, print_json
+    from ..terminal import CommandRun, parse_overrides, print_json
     from ..views.run import show_run
 
-    with Job() as job:
+    with CommandRun() as job:
         if not platform and not scenario:
             platform = _ASSUMED_PLATFORM
             job.warn([f"the machine is taken for a {platform}; --platform names yours"])

@@ -31,7 +31,7 @@ def optimize(
         list[str] | None, Option(metavar="FIGURE=LIMIT", help="Such as batch.ipc=0.5.")
     ] = None,
     search: Annotated[
-        str, Option(metavar="KNOBS", help="What may change.")
+        str, Option(metavar="KNOBS", help="What may change. On EPYC, add placement.")
     ] = "ways,ddio,bandwidth",
     runs: Annotated[
         int | None, Option(help="Allocations to try. [default: 50 for each tenant or group]")
@@ -60,10 +60,10 @@ def optimize(
     from ...studies.results.metrics import parse_number
     from ...studies.search.goals import parse_limits
     from ..resuming import study_folder
-    from ..terminal import Job, parse_overrides, print_json, progress_bar
+    from ..terminal import CommandRun, parse_overrides, print_json, progress_bar
     from ..views.findings import show_findings
 
-    with Job() as job:
+    with CommandRun() as job:
         loaded = scenarios.load(scenario, parse_overrides(overrides))
         with (
             study_folder(job, out, f"{loaded.name}-advice") as folder,

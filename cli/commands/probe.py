@@ -50,13 +50,13 @@ def probe(
     from ...studies.probing import probing_scenario
     from ...studies.reports.charts.export import check_format, save_chart
     from ...studies.reports.charts.probes import probe_chart
-    from ..terminal import Job, parse_overrides, print_json, progress_bar
+    from ..terminal import CommandRun, parse_overrides, print_json, progress_bar
     from ..views.jobs import show_probe
 
     flags = {"tenant": tenant, "ways": ways, "bandwidth": bandwidth, "order": order}
     flags |= {"time": time, "warmup": warmup}
     given = {key: value for key, value in flags.items() if value is not None}
-    with Job() as job:
+    with CommandRun() as job:
         suffix = check_format(chart)
         loaded = probing_scenario(scenario, parse_overrides(overrides), sensitivity, given)
         folder, duration = job.choose_folder(out, f"{loaded.name}-probe"), loaded.settings.duration

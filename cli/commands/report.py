@@ -25,9 +25,9 @@ def report(
     from ...validation.diff.page import diff_page
     from ...validation.published.scorecard_page import scorecard_page
     from ...validation.testbed.report import page_of
-    from ..terminal import Job, print_json
+    from ..terminal import CommandRun, print_json
 
-    with Job():
+    with CommandRun():
         pages = {
             **PAGES,
             "testbed.json": lambda at: page_of(read_record(at / "testbed.json")),
@@ -50,9 +50,9 @@ def init(
 ) -> None:
     """Copy a bundled scenario, with a starter policy, its test and a schema for editors."""
     from ..starting import next_steps, start_study
-    from ..terminal import Job
+    from ..terminal import CommandRun
 
-    with Job():
+    with CommandRun():
         written = start_study(scenario, folder)
         print(*(f"Wrote {file}" for file in written), sep="\n")
         print(next_steps(written[0]))

@@ -23,10 +23,10 @@ def run(
 ) -> None:
     """Run one policy on a scenario."""
     from ... import scenarios
-    from ..terminal import Job, parse_overrides, print_json, progress_bar
+    from ..terminal import CommandRun, parse_overrides, print_json, progress_bar
     from ..views.run import show_run
 
-    with Job() as job:
+    with CommandRun() as job:
         loaded = scenarios.load(scenario, parse_overrides(overrides))
         loaded = loaded if policy is None else loaded.with_policy(policy)
         folder = job.choose_folder(out, loaded.name)
@@ -53,10 +53,10 @@ def list_bundled(
     as_json: AsJson = False,
 ) -> None:
     """List the bundled scenarios, policies, platforms and workloads."""
-    from ..terminal import Job, print_json
+    from ..terminal import CommandRun, print_json
     from ..views.listing import catalog, narrowed, show_catalog, show_entries
 
-    with Job():
+    with CommandRun():
         found = narrowed(catalog(), name.lower()) if name else catalog()
         show = show_entries if name and name.lower() not in found else show_catalog
         (print_json if as_json else show)(found)

@@ -45,10 +45,10 @@ def compare(
     from ...studies.execution.entries import default_policies, left_out
     from ...studies.reports.comparison_findings import comparison_findings
     from ..resuming import study_folder
-    from ..terminal import Job, parse_overrides, print_json, progress_bar
+    from ..terminal import CommandRun, parse_overrides, print_json, progress_bar
     from ..views.findings import show_findings
 
-    with Job() as job, announcing(backend, check, as_json) as announce:
+    with CommandRun() as job, announcing(backend, check, as_json) as announce:
         loaded, failure = scenarios.load(scenario, parse_overrides(overrides)), None
         with study_folder(job, out, f"{loaded.name}-comparison", check) as folder:
             try:
@@ -106,10 +106,10 @@ def sweep(
     from ...studies.reports.sweep_findings import sweep_findings
     from ...studies.sweep_values import parse_vary
     from ..resuming import study_folder
-    from ..terminal import Job, parse_overrides, progress_bar
+    from ..terminal import CommandRun, parse_overrides, progress_bar
     from ..views.findings import show_study
 
-    with Job() as job, announcing(backend, check, as_json) as announce:
+    with CommandRun() as job, announcing(backend, check, as_json) as announce:
         loaded, failure = scenarios.load(scenario, parse_overrides(overrides)), None
         with study_folder(job, out, f"{loaded.name}-sweep", check) as folder:
             try:
@@ -159,10 +159,10 @@ def mixes(
     from ...scenarios.scenario import find_scenario
     from ...studies.reports.mix_findings import mix_findings
     from ..resuming import study_folder
-    from ..terminal import Job, parse_overrides, progress_bar
+    from ..terminal import CommandRun, parse_overrides, progress_bar
     from ..views.findings import show_study
 
-    with Job() as job:
+    with CommandRun() as job:
         name, failure = find_scenario(pool).stem, None
         with study_folder(job, out, f"{name}-mixes") as folder:
             try:

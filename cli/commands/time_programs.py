@@ -25,10 +25,10 @@ def time_programs(
     from ...scenarios.schema.document import Document
     from ...scenarios.schema.presets import parse_platform
     from ...validation.programs import timing
-    from ..terminal import Job, print_json, progress_bar
+    from ..terminal import CommandRun, print_json, progress_bar
     from ..views.findings import show_findings
 
-    with Job() as job:
+    with CommandRun() as job:
         chosen = parse_platform(Document(platform, Path()), platform, ())
         folder = job.choose_folder(out, "programs")
         with progress_bar("timing") as progress:

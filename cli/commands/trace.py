@@ -63,10 +63,10 @@ def info(
     """Count a trace's instructions, loads, stores and distinct lines."""
     from ...traces.files.conversion import describe, trace_files
     from ...traces.files.reading import open_trace
-    from ..terminal import Job, print_json, progress_bar
+    from ..terminal import CommandRun, print_json, progress_bar
     from ..views.trace import show_trace
 
-    with Job():
+    with CommandRun():
         hints = _hints(form, physical, filtered)
         with open_trace(trace_files(files), hints) as reading, progress_bar("reading", None):
             facts = describe(reading)
@@ -88,10 +88,10 @@ def convert(
     from ...models import InputError
     from ...traces.files.conversion import new_file, save, trace_files
     from ...traces.files.reading import open_trace
-    from ..terminal import Job, print_json, progress_bar
+    from ..terminal import CommandRun, print_json, progress_bar
     from ..views.trace import show_trace
 
-    with Job():
+    with CommandRun():
         if any(file.suffix == ".wlt" and not file.exists() for file in files[1:]):
             raise InputError("name the file to write with --out")
         out = out or _named_after(files[0])
@@ -121,10 +121,10 @@ def record(
     """Run a program under Valgrind and record it. Ctrl-C keeps what was recorded."""
     from ...traces.files.conversion import new_file, save
     from ...traces.record import recorder
-    from ..terminal import Job, print_json
+    from ..terminal import CommandRun, print_json
     from ..views.trace import show_trace
 
-    with Job() as job:
+    with CommandRun() as job:
         out = out or _named_after(Path(command[0]))
         window = recorder.Window.parse(skip, limit)
         with (

@@ -42,10 +42,10 @@ def validate(
     from ...validation.published.scorecard import chosen_experiments, score
     from ...validation.published.scorecard_findings import scorecard_findings
     from ...validation.published.scorecard_page import scorecard_page
-    from ..terminal import Job, print_json, progress_bar
+    from ..terminal import CommandRun, print_json, progress_bar
     from ..views.findings import show_findings
 
-    with Job() as job:
+    with CommandRun() as job:
         check_backend(backend)
         if platform or disk or traffic or untried_ddio:
             raise InputError("--platform, --disk, --traffic and --untried-ddio are for the host")

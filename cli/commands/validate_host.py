@@ -27,10 +27,10 @@ def validate_host(platform: str | None, out: Path | None, as_json: bool, **chose
     from ...scenarios.schema.presets import parse_platform
     from ...studies.reports.page import write_page
     from ...validation.testbed.report import findings_of, page_of, passed
-    from ..terminal import Job, print_json, progress_bar
+    from ..terminal import CommandRun, print_json, progress_bar
     from ..views.findings import show_findings
 
-    with Job() as job:
+    with CommandRun() as job:
         from ...backends.host.linux.kernel import Kernel
         from ...validation.testbed.procedure import Choices, Procedure
 

@@ -25,9 +25,9 @@ def search(
     """Find the highest rate at which no packet is lost (RFC 2544)."""
     from ... import scenarios
     from ...studies.zero_loss import zero_loss
-    from ..terminal import Job, parse_overrides, print_json, progress_bar
+    from ..terminal import CommandRun, parse_overrides, print_json, progress_bar
 
-    with Job():
+    with CommandRun():
         loaded = scenarios.load(scenario, parse_overrides(overrides))
         loaded = loaded if policy is None else loaded.with_policy(policy)
         loaded = loaded if seed is None else loaded.with_seed(seed)

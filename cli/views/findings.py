@@ -9,12 +9,12 @@ from rich.text import Text
 from ...runs.summary_types import Record
 from ...studies.reports.findings import Findings
 from ...studies.results.tables import read_study
-from ..terminal import Job, console, print_json
+from ..terminal import CommandRun, console, print_json
 from . import figures
 
 
 def show_study(
-    job: Job, file: Path, findings: Callable[[Record, pl.DataFrame], Findings], as_json: bool
+    job: CommandRun, file: Path, findings: Callable[[Record, pl.DataFrame], Findings], as_json: bool
 ) -> None:
     """From the record that it has written, and the table beside that."""
     record, table = read_study(file)

@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.table import Table
 
-from ...policies.probes.resource_ledger import Portion
+from ...policies.probes.accountant import Portion
 from ..terminal import console
 from . import figures
 from .figures import Format, percent, shown

@@ -70,7 +70,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Columns are named in lower case, by their letters, digits and percent signs alone."""
 
     file: Path
@@ -135,14 +135,14 @@ def _decimal_mark(numbers: Iterable[tuple[str, bool]], separator: str) -> str:
 
 def find_table(
     file: Path, lines: Sequence[str], is_header: Callable[[list[str]], object]
-) -> Table | None:
+) -> TextTable | None:
     for number, line in enumerate(lines[:_MOST_BANNER_LINES], 1):
         separator = separator_of(line)
         columns = names_of(cells_of(line, separator))
         if is_header(columns) and (separator != " " or heads_rows(lines[number:], len(columns))):
             if twice := {name for name in columns if name and columns.count(name) > 1}:
                 raise InputError(f"{file}:{number}: two columns are called {min(twice)}")
-            return Table(file, lines, number, separator, columns)
+            return TextTable(file, lines, number, separator, columns)
     return None
 
 

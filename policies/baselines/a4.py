@@ -11,7 +11,7 @@ from ..transitions import StateMachine, Transition
 _NARROWEST_ZONE = 2
 
 
-class Facts(NamedTuple):
+class _SocketState(NamedTuple):
     blind: bool
     hurt: bool  # a critical tenant's hit rate is well below its best
     widest: bool
@@ -51,7 +51,7 @@ class A4(Policy):
     inclusive_ways: Annotated[Count, within(0, 20)] = 2
     refresh: Interval = Duration("60s")
 
-    machine = StateMachine[Facts](
+    machine = StateMachine[_SocketState](
         "Narrow",
         Transition("blind", None, None, "no tenant has a sample", lambda f: f.blind),
         Transition("begin", "Narrow", "Widening", "hit rates are noted", lambda f: True),
@@ -70,10 +70,10 @@ class A4(Policy):
     def step(self, seen: Observation) -> Decision:
         return self._answer(seen, [self._advance(seen, at) for at in range(len(self._sockets))])
 
-    def _advance(self, seen: Observation, socket: int) -> Transition[Facts]:
+    def _advance(self, seen: Observation, socket: int) -> Transition[_SocketState]:
         zones, tenants = self._sockets[socket], _tenants_on(socket, seen)
         hits = {each.name: 1 - each.miss_ratio for each in tenants if each.critical}
-        facts = Facts(
+        facts = _SocketState(
             blind=all(isnan(each.llc_misses) for each in tenants),
             hurt=any(hits[name] < (1 - self.drop) * was for name, was in zones.baseline.items()),
             widest=zones.low_ways >= self._open_ways(seen, socket).ways,
@@ -107,7 +107,7 @@ class A4(Policy):
         first = min(self.inclusive_ways, end - _NARROWEST_ZONE)
         return WayMask.span(first, end - first)
 
-    def _answer(self, seen: Observation, taken: list[Transition[Facts]]) -> Decision:
+    def _answer(self, seen: Observation, taken: list[Transition[_SocketState]]) -> Decision:
         allocation = seen.allocation.unpartitioned()
         for socket in range(len(self._sockets)):
             allocation = self._zoned(allocation, seen, socket)

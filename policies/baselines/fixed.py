@@ -1,15 +1,18 @@
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from ...models import Allocation, Group, InputError, Need, Observation, Tenant, WayMask
+from ...models import Allocation, Group, InputError, Limits, Need, Observation, Tenant, WayMask
 from ...models.errors import suggest
+from ...models.parsing.cpu_list import format_cpus, parse_cpus
 from ..policy import Policy
 
 _EVERYONE_ELSE = "*"
 _SHARE = re.compile(r"\s*(\w+)\s*(?:@\s*(\d{1,3})\s*%?\s*)?")
+_CPUS = re.compile(r"\d{1,4}(-\d{1,4})?([+,]\d{1,4}(-\d{1,4})?)*")
 _AFTER_A_SHARE = re.compile(rf"(.+?):({_SHARE.pattern})(?:,\s*|$)")
 
 
@@ -31,16 +34,37 @@ def _shares(written: object) -> dict[str, str]:
     return {name: written_share(*_share(share)) for name, share in written.items()}
 
 
+def _cpu_lists(written: object) -> dict[str, str]:
+    """A comma parts tenants, so a plus parts the ranges of one."""
+    if not isinstance(written, Mapping):
+        pairs = (each.rpartition(":") for each in str(written).split(","))
+        written = {name.strip(): cpus for name, _, cpus in pairs}
+    lists = {name: str(cpus).strip() for name, cpus in written.items()}
+    if not all(name and _CPUS.fullmatch(cpus) and _cpus(cpus) for name, cpus in lists.items()):
+        raise ValueError("expected tenants and CPUs, such as web:8-9+72-73,batch:16")
+    return lists
+
+
+def _cpus(written: str) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(parse_cpus(written.replace("+", ","))))
+
+
+def written_cpus(cpus: Iterable[int]) -> str:
+    return format_cpus(cpus).replace(",", "+")
+
+
 class Fixed(Policy):
     """Hold one given allocation: fixed,masks=web:0x7f0,batch:0x00f@50%,ddio_ways=3.
 
     Every tenant needs a mask, by its name or its group's, unless `*` gives one to the rest.
-    Tenants with the same mask and bandwidth share a class. DDIO's ways are set once, at the start.
+    Tenants with the same mask and bandwidth share a class. A limit in GB/s stays as declared.
+    `cpus=web:8-9+72-73` moves a tenant. DDIO's ways are set once, at the start.
     """
 
     needs = (Need.MASKS,)
 
     masks: Annotated[Mapping[str, str], BeforeValidator(_shares)] = {}
+    cpus: Annotated[Mapping[str, str], BeforeValidator(_cpu_lists)] = {}
     ddio_ways: int | None = None
 
     def check(self, tenants: Collection[Tenant]) -> None:
@@ -48,24 +72,31 @@ class Fixed(Policy):
             self._key_for(tenant.name, tenant.group)
 
     def arrange(self, seen: Observation) -> Allocation:
-        groups = {name: tenant.group for name, tenant in seen.tenants.items()}
-        allocation = self.laid_out(seen.allocation, groups)
+        allocation = self.laid_out(seen.allocation, seen.tenants, seen.limits)
         if self.ddio_ways is None or seen.time_ns:
             return allocation
         return allocation.with_ddio(self.ddio_ways)
 
-    def laid_out(self, before: Allocation, groups: Mapping[str, str | None]) -> Allocation:
-        """`groups` gives each tenant's declared group, if it has one."""
+    def laid_out(
+        self, before: Allocation, tenants: Mapping[str, Tenant], limits: Limits
+    ) -> Allocation:
+        for name in (name for name in tenants if name in self.cpus):
+            cpus = _cpus(self.cpus[name])
+            sockets = (each for each in range(limits.sockets) if cpus[0] in limits.cpus(each))
+            before = before.admit(replace(tenants[name], socket=next(sockets, 0), cpus=cpus))
         if not self.masks:
             return before
-        classes: dict[tuple[int, WayMask, int], list[str]] = {}
-        for name, group in groups.items():
-            key = self._key_for(name, group)
-            classes.setdefault((before.socket_of(name), *_share(self.masks[key])), []).append(name)
+        classes: dict[tuple[int, WayMask, int, str | None], list[str]] = {}
+        for name, tenant in tenants.items():
+            share = _share(self.masks[self._key_for(name, tenant.group)])
+            # A class shares one limit in GB/s, so tenants with their own must stay apart.
+            limited = tenant.initial_most_bytes_per_second and (tenant.group or name)
+            classes.setdefault((before.socket_of(name), *share, limited or None), []).append(name)
         allocation = before.unpartitioned(why="the given allocation")
-        for (socket, mask, bandwidth_percent), names in classes.items():
-            if (mask, bandwidth_percent) != (allocation.sockets[socket].all_ways, 100):
-                shared = Group(names[0], mask, tuple(names), bandwidth_percent)
+        for (socket, mask, percent, _), names in classes.items():
+            rate = tenants[names[0]].initial_most_bytes_per_second
+            if (mask, percent, rate) != (limits.all_ways, 100, None):
+                shared = Group(names[0], mask, tuple(names), percent, rate)
                 allocation = allocation.with_group(shared, socket=socket)
         return allocation
 

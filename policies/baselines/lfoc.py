@@ -16,7 +16,7 @@ _MOST_STREAMING_WAYS = 2
 
 
 class Lfoc(CurvePolicy):
-    """Fairness by clustering: pen up the streamers, and divide the rest among the sensitive.
+    """Fairness by clustering: confine streaming tenants, and divide the rest among sensitive ones.
 
     After García-García, Sáez, Castro and Prieto-Matías, ICPP 2019, with the thresholds of their
     PBBCache. Departures from the paper:
@@ -48,18 +48,25 @@ class Lfoc(CurvePolicy):
         )
         if not sensitive:
             return [Cluster(list(curves), limits.ways)]
-        penned = min(ceil(len(streaming) / self.per_way), _MOST_STREAMING_WAYS)
-        penned = penned and max(penned, limits.least_ways)
+        streaming_ways = min(ceil(len(streaming) / self.per_way), _MOST_STREAMING_WAYS)
+        streaming_ways = streaming_ways and max(streaming_ways, limits.least_ways)
         sensitive.sort(key=lambda unit: -curves[unit].slowdown[2])
-        room = min(most_clusters(limits, limits.ways - penned), limits.classes - 1 - bool(penned))
+        room = min(
+            most_clusters(limits, limits.ways - streaming_ways),
+            limits.classes - 1 - bool(streaming_ways),
+        )
         sensitive, light = sensitive[:room], light + sensitive[room:]
         costs = [curves[unit].slowdown.tolist() for unit in sensitive]
-        widths = lookahead(costs, limits.ways - penned, limits.least_ways)
+        widths = lookahead(costs, limits.ways - streaming_ways, limits.least_ways)
         clusters = [Cluster([unit], ways) for unit, ways in zip(sensitive, widths, strict=True)]
-        places = max(penned * self.per_way - len(streaming), 0)
+        places = max(streaming_ways * self.per_way - len(streaming), 0)
         for unit, cluster in zip(light[places:], cycle(clusters)):
             cluster.units.append(unit)
-        return [Cluster(streaming + light[:places], penned), *clusters] if penned else clusters
+        return (
+            [Cluster(streaming + light[:places], streaming_ways), *clusters]
+            if streaming_ways
+            else clusters
+        )
 
     def results(self) -> dict[str, Any]:
         kinds = {"+".join(unit): self.kind_of(curve) for unit, curve in self._curves.items()}

@@ -1,5 +1,6 @@
-from typing import Annotated, ClassVar
+from typing import Annotated
 
+from ...models import Need
 from ...models.parsing.settings import within
 from ...models.parsing.units import Share
 from ..policy import Policy
@@ -11,12 +12,12 @@ class Resq(Policy):
     After Tootoonchian et al., "ResQ: Enabling SLOs in Network Function Virtualization", NSDI 2018.
     """
 
-    sizes_rings: ClassVar[bool] = True
+    needs = (Need.RING_SIZES,)
 
     fill: Annotated[Share, within(0.01, 1, "1% to 100%")] = 1  # of DDIO's ways
 
     def ring_share(self, buffer_bytes: int, ddio_bytes: int) -> float:
-        """What to keep of each ring on a socket. Drivers take only powers of two."""
+        """Drivers take only powers of two."""
         share = 1.0
         while buffer_bytes * share > ddio_bytes * self.fill:
             share /= 2

@@ -42,8 +42,7 @@ class Trial(Fixed):
         if seen.time_ns - self._from_ns < self.watch:
             return None
         self._before = seen.allocation
-        groups = {name: tenant.group for name, tenant in seen.tenants.items()}
-        return Decision(self.laid_out(seen.allocation, groups), state="trying")
+        return Decision(self.laid_out(seen.allocation, seen.tenants, seen.limits), state="trying")
 
     def results(self) -> dict[str, Any]:
         return {"stopped": self._stopped_by}

@@ -13,7 +13,7 @@ BEST_EFFORT, CRITICAL, SWITCH = range(3)
 _RANKS = {"best-effort": BEST_EFFORT, "critical": CRITICAL, "switch": SWITCH}
 
 
-class Rates(NamedTuple):
+class ClassRates(NamedTuple):
     """Per second."""
 
     cycles: float = nan
@@ -47,7 +47,7 @@ class Claim:
         self.ways = self.initial_ways
         self.wish: Literal["more", "fewer"] | None = None
         self.on_trial = False  # it has gained a way whose effect is not known yet
-        self.rates = self._judged = Rates()  # the last ones that were not missing
+        self.rates = self._judged = ClassRates()  # the last ones that were not missing
         self.sampled = self.ipc_moved = self.llc_moved = False
         self.hurt = False  # its IPC fell and its miss rate rose
         self.miss_rate_growth = 0.0
@@ -87,7 +87,7 @@ class Claim:
         self.on_trial = False
 
 
-def _summed(members: Sequence[SeenTenant]) -> Rates:
+def _summed(members: Sequence[SeenTenant]) -> ClassRates:
     instructions = cycles = references = misses = 0.0
     for each in members:
         scale = ratio(NS_PER_SECOND, each.elapsed_ns)
@@ -95,4 +95,4 @@ def _summed(members: Sequence[SeenTenant]) -> Rates:
         cycles += each.cycles * scale
         references += each.llc_references * scale
         misses += each.llc_misses * scale
-    return Rates(cycles, instructions, references, misses)
+    return ClassRates(cycles, instructions, references, misses)

@@ -10,7 +10,7 @@ from ...models.parsing.settings import within
 from ...models.parsing.units import BytesPerSecond, Count, Share
 from ..policy import Interval, Policy
 from ..transitions import StateMachine, Transition
-from .sdcp_groups import Groups
+from .sdcp_groups import SdcpGroups
 from .shares import RESOURCES, Resource, laid_out, other, reports_of, require_targets
 
 _Units = Annotated[Count, within(1, 64)]
@@ -83,7 +83,7 @@ class _Control:
 
     def __init__(self, settings: Sdcp, seen: Observation, socket: int) -> None:
         self.settings, self._socket = settings, socket
-        self.groups = Groups(seen, socket, settings.least_ways)
+        self.groups = SdcpGroups(seen, socket, settings.least_ways)
         self.grow = False
         self.phase: Resource = "core"
         self.slack = self.load = self.memory_bytes_per_second = nan

@@ -9,7 +9,7 @@ _SPARE_UNITS = 1
 _NOBODY = ".nobody"
 
 
-class Groups:
+class SdcpGroups:
     """The service holds the lowest ways, and whatever no batch group has."""
 
     def __init__(self, seen: Observation, socket: int, least_ways: int) -> None:

@@ -12,9 +12,9 @@ from ...models.parsing.numbers import Numbers
 from ...models.parsing.settings import any_case, within
 from ...models.parsing.units import Count, Percent, Share
 from ..policy import Interval
+from .accountant import Portion
 from .isolation import Isolation
 from .probe import Probe, Procedure, hold
-from .resource_ledger import Portion
 
 Order = Literal["ascending", "descending", "greedy", "full"]
 AnyOrder = Annotated[Order, any_case(*get_args(Order))]

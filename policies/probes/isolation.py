@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ...models import DEFAULT_GROUP, Allocation, Group, Limits, Observation, WayMask
-from .resource_ledger import Portion
+from .accountant import Portion
 
 
 class Isolation:

@@ -13,10 +13,10 @@ from ...models.parsing.settings import within
 from ...models.parsing.units import Count, Percent
 from ..policy import Interval
 from ..scheduling.admission import free_cpus
+from .accountant import Portion
 from .allocation_search import ProbeOptions, mba_setting
 from .isolation import Isolation
 from .probe import Probe, Procedure, hold
-from .resource_ledger import Portion
 
 STRESSES: tuple[Stress, ...] = get_args(Stress)
 """The first is the baseline."""

@@ -7,7 +7,7 @@ from ...models.parsing.units import Share
 from ..policy import Interval, Policy
 from ..probes.allocation_search import AllocationOptions
 from .admission import seated, sockets_with_room
-from .probe_queue import ProbeDesk
+from .probe_queue import ProbeQueue
 from .rebalancing import Rebalancer
 
 
@@ -42,7 +42,7 @@ class DynamicPriority(Policy, AllocationOptions):
 
     def __init__(self, **parameters: Any) -> None:
         super().__init__(**parameters)
-        self._desks: list[ProbeDesk] = []
+        self._queues: list[ProbeQueue] = []
         self._watches: dict[str, _Watch] = {}
         self._rebalance_at_ns = int(self.rebalance_every)
         self._notes: list[str] = []
@@ -57,7 +57,7 @@ class DynamicPriority(Policy, AllocationOptions):
         self._follow_tenants(seen)
         for tenant in seen.tenants.values():
             self._observe(tenant, seen.time_ns)
-        answers = [answer for desk in self._desks for answer in desk.serve(seen)]
+        answers = [answer for queue in self._queues for answer in queue.serve(seen)]
         self._notes += [answer.why for answer in answers if answer.why]
         if self.rebalance and seen.time_ns >= self._rebalance_at_ns:
             self._rebalance_at_ns = seen.time_ns + self.rebalance_every
@@ -70,41 +70,43 @@ class DynamicPriority(Policy, AllocationOptions):
         return dict(self._counts)
 
     def _follow_tenants(self, seen: Observation) -> None:
-        self._desks = self._desks or [
-            ProbeDesk(seen.limits, socket, self) for socket in range(seen.limits.sockets)
+        self._queues = self._queues or [
+            ProbeQueue(seen.limits, socket, self) for socket in range(seen.limits.sockets)
         ]
         for name in [name for name in self._watches if name not in seen.tenants]:
-            self._desks[self._watches.pop(name).socket].forget(name)
+            self._queues[self._watches.pop(name).socket].forget(name)
         for name, tenant in seen.tenants.items():
             watch = _Watch(seen.allocation.socket_of(name), seen.time_ns)
             watch = self._watches.setdefault(name, watch)
             if watch.probes and not (self.discover or tenant.critical):  # an event has demoted it
-                self._desks[watch.socket].forget(name)
+                self._queues[watch.socket].forget(name)
                 watch.probes = 0
 
     def _observe(self, tenant: SeenTenant, now_ns: int) -> None:
         """Queues the tenant for a probe, if one is due."""
         name, watch = tenant.name, self._watches[tenant.name]
-        desk, age_ns = self._desks[watch.socket], now_ns - watch.since_ns
+        queue, age_ns = self._queues[watch.socket], now_ns - watch.since_ns
         watch.value, watch.stalls = self.value(tenant), tenant.per_second(tenant.miss_stall_cycles)
         if not watch.probes:
             # No partition can give back more than the cycles that are lost to misses.
             may_gain = 1 - tenant.memory_ipce >= self.gain
             if age_ns >= self.warmup and (may_gain if self.discover else tenant.critical):
-                self._queue(name, "probes", watch.value + self.gain if self.discover else None)
-        elif self.discover or name in desk.probes or not watch.value < (tenant.target_ipce or 0):
+                self._request_probe(
+                    name, "probes", watch.value + self.gain if self.discover else None
+                )
+        elif self.discover or name in queue.probes or not watch.value < (tenant.target_ipce or 0):
             watch.since_ns = now_ns
         elif (
             self.reprobe
             and age_ns >= self.reprobe_after << watch.probes - 1
-            and desk.accountant.portions.get(name) != desk.reservation
-            and desk.could_start(name)
+            and queue.accountant.portions.get(name) != queue.reservation
+            and queue.could_start(name)
         ):
-            self._queue(name, "reprobes", None)
+            self._request_probe(name, "reprobes", None)
 
-    def _queue(self, name: str, kind: str, worth: float | None) -> None:
+    def _request_probe(self, name: str, kind: str, worth: float | None) -> None:
         watch = self._watches[name]
-        self._desks[watch.socket].waiting[name] = worth
+        self._queues[watch.socket].waiting[name] = worth
         watch.probes += 1
         self._counts[kind] += 1
 
@@ -116,8 +118,8 @@ class DynamicPriority(Policy, AllocationOptions):
             rebalancer = self._rebalancer(seen)
             if job.critical and not self.discover:
                 socket = max(sockets, key=lambda each: self._uncommitted(each, jobs))
-                best = max(range(len(self._desks)), key=lambda each: self._uncommitted(each, jobs))
-                can_probe = [self._desks[each].could_start(job.name) for each in (socket, best)]
+                best = max(range(len(self._queues)), key=lambda each: self._uncommitted(each, jobs))
+                can_probe = [self._queues[each].could_start(job.name) for each in (socket, best)]
                 roomy = can_probe == [False, True] and rebalancer.with_room(allocation, job, best)
                 if self.rebalance and roomy:
                     allocation, socket = self._moved(roomy, f"for {job.name}'s probe"), best
@@ -131,18 +133,18 @@ class DynamicPriority(Policy, AllocationOptions):
 
     def _uncommitted(self, socket: int, running: dict[str, Tenant]) -> tuple[int, int, int]:
         """A priority job that has no result yet may need everything."""
-        desk = self._desks[socket]
+        queue = self._queues[socket]
         unprobed = sum(
-            running[name].critical and (not watch.probes or name in desk.waiting | desk.trials)
+            running[name].critical and (not watch.probes or name in queue.waiting | queue.trials)
             for name, watch in self._watches.items()
             if watch.socket == socket
         )
-        return -unprobed, desk.accountant.free_ways, desk.accountant.free_bandwidth_percent
+        return -unprobed, queue.accountant.free_ways, queue.accountant.free_bandwidth_percent
 
     def _rebalanced(self, seen: Observation) -> Allocation:
         rebalancer, allocation = self._rebalancer(seen), seen.allocation
         if seen.queue and not sockets_with_room(seen, allocation, head := seen.queue[0]):
-            for socket in range(len(self._desks)):
+            for socket in range(len(self._queues)):
                 if roomy := rebalancer.with_room(allocation, head, socket):
                     return self._moved(roomy, f"to admit {head.name}")
         evened = rebalancer.evened(allocation, self.imbalance)
@@ -153,7 +155,7 @@ class DynamicPriority(Policy, AllocationOptions):
         stalls = {
             name: each.stalls for name, each in self._watches.items() if isfinite(each.stalls)
         }
-        served = {name for desk in self._desks for name in desk.waiting | desk.accountant.masks}
+        served = {name for queue in self._queues for name in queue.waiting | queue.accountant.masks}
         movable: list[Tenant] = [
             tenant
             for name, tenant in seen.tenants.items()
@@ -165,14 +167,14 @@ class DynamicPriority(Policy, AllocationOptions):
     def _moved(self, allocation: Allocation, purpose: str) -> Allocation:
         for name, watch in self._watches.items():
             if (socket := allocation.socket_of(name)) != watch.socket:
-                self._desks[watch.socket].forget(name)
+                self._queues[watch.socket].forget(name)
                 watch.socket = socket
                 self._counts["moves"] += 1
                 self._notes.append(f"{name} moves to socket {socket} {purpose}")
         return allocation
 
     def _decided(self, allocation: Allocation) -> Decision:
-        for desk in self._desks:
-            allocation = desk.written_into(allocation, self.limit_batch)
+        for queue in self._queues:
+            allocation = queue.written_into(allocation, self.limit_batch)
         why, self._notes = "; ".join(self._notes), []
         return Decision(allocation, why=why)

@@ -3,12 +3,12 @@
 from dataclasses import fields, replace
 
 from ...models import Allocation, Decision, Duration, Limits, Observation
+from ..probes.accountant import Accountant, Portion
 from ..probes.allocation_search import AllocationOptions, AllocationProbe
 from ..probes.isolation import Isolation
-from ..probes.resource_ledger import Accountant, Portion
 
 
-class ProbeDesk:
+class ProbeQueue:
     """A probe reserves the most that it may try, and its result replaces that at once."""
 
     def __init__(self, limits: Limits, socket: int, options: AllocationOptions) -> None:
@@ -56,28 +56,28 @@ class ProbeDesk:
 
 
 class _Reservation(Isolation):
-    """It only keeps the books. The desk writes all of them into the allocation at once."""
+    """It only records what is held. The queue writes all of them into the allocation at once."""
 
-    def __init__(self, seen: Observation, tenant: str, desk: ProbeDesk) -> None:
+    def __init__(self, seen: Observation, tenant: str, queue: ProbeQueue) -> None:
         super().__init__(seen, tenant)
-        self._desk = desk
+        self._queue = queue
 
     @property
     def available(self) -> Portion:
-        accountant, held = self._desk.accountant, self._desk.reservation
+        accountant, held = self._queue.accountant, self._queue.reservation
         percent = accountant.free_bandwidth_percent + (held.bandwidth_percent or 0)
         return Portion(accountant.free_ways + held.ways, percent)
 
     def tried(self, allocation: Allocation, portion: Portion) -> Allocation:
-        self._desk.trials[self.tenant] = portion
+        self._queue.trials[self.tenant] = portion
         return allocation
 
     def kept(self, allocation: Allocation, portion: Portion) -> Allocation:
-        del self._desk.trials[self.tenant]
-        self._desk.accountant.grant(self.tenant, portion)
+        del self._queue.trials[self.tenant]
+        self._queue.accountant.grant(self.tenant, portion)
         return allocation
 
     def undone(self, allocation: Allocation) -> Allocation:
-        del self._desk.trials[self.tenant]
-        self._desk.accountant.release(self.tenant)
+        del self._queue.trials[self.tenant]
+        self._queue.accountant.release(self.tenant)
         return allocation

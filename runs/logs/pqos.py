@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from ...models import Duration, InputError
-from ...models.parsing.text_table import Row, Table, find_table
+from ...models.parsing.text_table import Row, TextTable, find_table
 from ...models.parsing.units import KIB, MIB, NS_PER_SECOND
 from ...models.platform import Platform
 from .counter_log import CounterLog, Subject
@@ -76,7 +76,7 @@ def _starts_at_once(groups: Collection[list[dict[str, float]]]) -> bool:
     return total(0, "misses") < _MOMENT_SHARE * total(1, "misses")
 
 
-def _rows_by_subject(table: Table, log: CounterLog) -> dict[Subject, list[Row]]:
+def _rows_by_subject(table: TextTable, log: CounterLog) -> dict[Subject, list[Row]]:
     core = "corechannel" if "corechannel" in table.columns else "core"
     counts = [*_COUNTS, *_COUNTS_OF_ONE_SLICE]
     numeric = {*table.columns} - _GROUPS - {"time"}

@@ -1,28 +1,30 @@
-"""Giving the scenario's tenants their CPUs and their first masks."""
+"""Giving the scenario's tenants their CPUs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from ...models import Limits, Tenant, WayMask
-from ...models.tenant import Priority
-from ...models.validator import bandwidth_problem, mask_problem, rate_limit_problem
+from ...models import Limits
 from ..schema.document import Document
-from ..schema.keys import DdioSettings, TenantSettings
+from ..schema.keys import TenantSettings
 
 Tenants = Mapping[str, TenantSettings]
 
 
 @dataclass(frozen=True)
-class Seat:
+class Placement:
     socket: int
     cores: int
     cpus: tuple[int, ...]
 
 
-def seat_tenants(document: Document, tenants: Tenants, limits: Limits) -> dict[str, Seat]:
-    """Named CPUs are kept; the other tenants get the lowest cores that are free while they run."""
-    seats: dict[str, Seat] = {}
+def place_tenants(
+    document: Document, tenants: Tenants, limits: Limits
+) -> tuple[dict[str, Placement], Limits]:
+    """Named CPUs are kept; the other tenants get the lowest cores that are free while they run.
+
+    The limits that it returns have the L3s of each tenant joined into one socket.
+    """
+    cpus: dict[str, tuple[int, ...]] = {}
     for name in sorted(tenants, key=lambda name: (tenants[name].cpus is None, tenants[name].start)):
         settings = tenants[name]
         if settings.socket is not None and not 0 <= settings.socket < limits.sockets:
@@ -30,13 +32,23 @@ def seat_tenants(document: Document, tenants: Tenants, limits: Limits) -> dict[s
             raise document.error(("tenants", name, "socket"), allowed, settings.socket)
         taken = {
             cpu: other
-            for other, seat in seats.items()
+            for other, held in cpus.items()
             if _coincide(settings, tenants[other])
-            for cpu in seat.cpus
+            for cpu in held
         }
-        seat = _seat_on_named_cpus if settings.cpus else _seat_on_free_cores
-        seats[name] = seat(document, name, settings, taken, limits)
-    return seats
+        choose = _named_cpus if settings.cpus else _free_cpus
+        cpus[name] = choose(document, name, settings, taken, limits)
+    l3s = {name: _l3s_with(held, limits) for name, held in cpus.items()}
+    joined = limits.joining(l3s.values())
+    placements = {}
+    for name, held in cpus.items():
+        socket = joined.socket_of(l3s[name][0])
+        if tenants[name].secure and len(joined.l3s_of(socket)) > 1:
+            problem = "a secure tenant needs an L3 that no tenant shares with another L3"
+            raise document.error(("tenants", name, "secure"), problem)
+        cores = sum(not set(core).isdisjoint(held) for core in joined.cores[socket])
+        placements[name] = Placement(socket, cores, held)
+    return placements, joined
 
 
 def _coincide(one: TenantSettings, other: TenantSettings) -> bool:
@@ -45,24 +57,29 @@ def _coincide(one: TenantSettings, other: TenantSettings) -> bool:
     )
 
 
-def _seat_on_named_cpus(
+def _l3s_with(cpus: tuple[int, ...], limits: Limits) -> list[int]:
+    return [l3 for l3 in range(limits.sockets) if not limits.cpus(l3).isdisjoint(cpus)]
+
+
+def _named_cpus(
     document: Document,
     name: str,
     settings: TenantSettings,
     taken: Mapping[int, str],
     limits: Limits,
-) -> Seat:
+) -> tuple[int, ...]:
     cpus, path = settings.cpus or (), ("tenants", name, "cpus")
-    shown = ",".join(map(str, cpus))
-    candidates = range(limits.sockets) if settings.socket is None else [settings.socket]
-    socket = next((each for each in candidates if limits.cpus(each) >= set(cpus)), None)
-    if socket is None:
+    shown, l3s = ",".join(map(str, cpus)), _l3s_with(cpus, limits)
+    near = {cpu for l3 in limits.package_of(l3s[0]) for cpu in limits.cpus(l3)} if l3s else set()
+    if not near >= set(cpus) or settings.socket not in (None, *l3s):
+        candidates = range(limits.sockets) if settings.socket is None else [settings.socket]
         ranges = "; ".join(f"socket {each} has {_cpu_ranges(limits, each)}" for each in candidates)
-        raise document.error(path, f"allowed: CPUs of one socket or L3 domain; {ranges}", shown)
+        whole = "one socket" if limits.domains_per_socket == 1 else "the L3s of one package"
+        raise document.error(path, f"allowed: CPUs of {whole}; {ranges}", shown)
     for cpu in cpus:
         if cpu in taken:
             raise document.error(path, f"CPU {cpu} is {taken[cpu]}'s already", shown)
-    return Seat(socket, sum(bool(set(core) & set(cpus)) for core in limits.cores[socket]), cpus)
+    return cpus
 
 
 def _cpu_ranges(limits: Limits, socket: int) -> str:
@@ -70,124 +87,22 @@ def _cpu_ranges(limits: Limits, socket: int) -> str:
     return ",".join(f"{low}-{high}" for low, high in zip(first, last, strict=False))
 
 
-def _seat_on_free_cores(
+def _free_cpus(
     document: Document,
     name: str,
     settings: TenantSettings,
     taken: Mapping[int, str],
     limits: Limits,
-) -> Seat:
+) -> tuple[int, ...]:
+    """In one L3 if any has room, and else in the emptiest ones of the first package."""
     wanted = settings.cores or 1
-    sockets = range(limits.domains_per_socket) if settings.socket is None else [settings.socket]
-    free = {
-        socket: [core[0] for core in limits.cores[socket] if not taken.keys() & set(core)]
-        for socket in sockets
-    }
-    for socket, cpus in free.items():
+    l3s = limits.package_of(0) if settings.socket is None else [settings.socket]
+    free = [[core[0] for core in limits.cores[l3] if taken.keys().isdisjoint(core)] for l3 in l3s]
+    everywhere = [cpu for cpus in sorted(free, key=len, reverse=True) for cpu in cpus]
+    for cpus in *free, everywhere:
         if wanted <= len(cpus):
-            return Seat(socket, wanted, tuple(cpus[:wanted]))
-    socket = max(free, key=lambda each: len(free[each]))
-    whose = (
-        f"socket {socket}" if limits.domains_per_socket == 1 else "a tenant stays in one L3, which"
-    )
-    problem = f"{whose} has {len(limits.cores[socket])} cores, and {len(free[socket])} are left"
+            return tuple(sorted(cpus[:wanted]))
+    whose = f"socket {l3s[0]}" if len(l3s) == 1 else "the first package"
+    cores = sum(len(limits.cores[l3]) for l3 in l3s)
+    problem = f"{whose} has {cores} cores, and {len(everywhere)} are left"
     raise document.error(("tenants", name, "cores"), problem, wanted)
-
-
-def declare_tenants(
-    document: Document, tenants: Tenants, seats: Mapping[str, Seat], limits: Limits
-) -> dict[str, Tenant]:
-    """`ways` are laid out from way 0 upward, in file order; a group's are laid out once."""
-    groups = _group_settings(document, tenants, seats, limits)
-    masks: dict[tuple[int, str], WayMask | None] = {}
-    next_way = [0] * limits.sockets
-    group_names = {settings.group for settings in tenants.values()}
-    declared = {}
-    for name, settings in tenants.items():
-        seat = seats[name]
-        key = seat.socket, settings.group or name
-        if key not in masks:
-            masks[key] = groups[key].get("mask")
-            if ways := groups[key].get("ways"):
-                if ways > (left := limits.ways - next_way[seat.socket]):
-                    problem = f"the LLC has {limits.ways} ways, and earlier tenants leave {left}"
-                    raise document.error(("tenants", name, "ways"), problem, ways)
-                masks[key] = WayMask.span(next_way[seat.socket], ways)
-                next_way[seat.socket] += ways
-        bandwidth = groups[key].get("bandwidth", 100)
-        declared[name] = Tenant(
-            name=name,
-            socket=seat.socket,
-            cores=seat.cores,
-            cpus=seat.cpus,
-            priority=settings.priority or _default_priority(settings),
-            does_io=does_io(settings),
-            secure=settings.secure,
-            target_ipce=settings.target_ipce,
-            target_latency_seconds=settings.target_latency and settings.target_latency.seconds,
-            target_percentile=settings.target_percentile,
-            peak_per_second=settings.peak_per_second or _service_rate(settings),
-            group=settings.group or (name if name in group_names else None),
-            initial_mask=masks[key],
-            initial_bandwidth_percent=bandwidth if isinstance(bandwidth, int) else 100,
-            initial_most_bytes_per_second=None if isinstance(bandwidth, int) else bandwidth,
-        )
-    return declared
-
-
-def does_io(settings: TenantSettings) -> bool:
-    if settings.does_io is not None:
-        return settings.does_io
-    return bool(settings.workload and settings.workload.uses_ddio)
-
-
-def _service_rate(settings: TenantSettings) -> float | None:
-    return settings.workload.full_load_per_second if settings.workload else None
-
-
-def _default_priority(settings: TenantSettings) -> Priority:
-    usual = settings.workload.usual_priority if settings.workload else "best-effort"
-    return "critical" if settings.target_latency and usual == "best-effort" else usual
-
-
-def _group_settings(
-    document: Document, tenants: Tenants, seats: Mapping[str, Seat], limits: Limits
-) -> dict[tuple[int, str], dict[str, Any]]:
-    """Any member may give a group's ways, mask or bandwidth, but members must not disagree."""
-    groups: dict[tuple[int, str], dict[str, Any]] = {}
-    for name, settings in tenants.items():
-        group = groups.setdefault((seats[name].socket, settings.group or name), {})
-        given = {
-            "ways": settings.ways,
-            "mask": settings.mask,
-            "bandwidth": settings.bandwidth,
-        }
-        for key, value in given.items():
-            if value is None:
-                continue
-            problem = _problem(key, value, limits, limits.least_ways)
-            if group.setdefault(key, value) != value or {"ways", "mask"} <= group.keys():
-                problem = f"differs from what another tenant of group {settings.group or name} says"
-            if problem:
-                raise document.error(("tenants", name, key), problem, value)
-    return groups
-
-
-def _problem(key: str, value: Any, limits: Limits, least_ways: int) -> str | None:
-    if key == "bandwidth":
-        is_percent = isinstance(value, int)
-        return bandwidth_problem(value, limits) if is_percent else rate_limit_problem(value, limits)
-    if key == "mask":
-        return mask_problem(value, limits, least_ways)
-    return None if least_ways <= value <= limits.ways else f"allowed: {least_ways} to {limits.ways}"
-
-
-def ddio_mask(document: Document, ddio: DdioSettings, limits: Limits) -> WayMask:
-    for key, value in ("ways", ddio.ways), ("mask", ddio.mask):
-        if value is not None and (problem := _problem(key, value, limits, limits.least_ddio_ways)):
-            if _problem(key, value, limits, least_ways=1) is None:
-                problem += ". No hardware is known to take one; add `what_if: [one-way-ddio]`"
-            raise document.error(("ddio", key), problem, value)
-    if ddio.ways:
-        return WayMask.span(limits.ways - ddio.ways, ddio.ways)
-    return ddio.mask or limits.default_ddio

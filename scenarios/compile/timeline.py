@@ -13,8 +13,9 @@ from ...models.validator import IllegalAllocation, validate
 from ..schema.document import Document
 from ..schema.keys import DdioSettings, ScenarioSettings, TenantSettings
 from ..schema.overrides import set_key
+from .declarations import ddio_mask, declare_tenants, does_io
 from .jobs import with_jobs
-from .placement import ddio_mask, declare_tenants, does_io, seat_tenants
+from .placement import place_tenants
 from .workload_checks import WorkloadChecker
 
 _CHANGEABLE = "workload", "ways", "mask", "bandwidth", "priority"
@@ -64,15 +65,15 @@ class _Compiler:
         if "one-way-ddio" in settings.what_if:
             self.limits = replace(self.limits, least_ddio_ways=1)
         self._tenants = dict(settings.tenants)
-        self._seats = seat_tenants(document, self._tenants, self.limits)
-        self._declared = declare_tenants(document, self._tenants, self._seats, self.limits)
+        self._placements, self.limits = place_tenants(document, self._tenants, self.limits)
+        self._declared = declare_tenants(document, self._tenants, self._placements, self.limits)
         self._running: dict[str, TenantPlan] = {}
         self._sources: dict[str, tuple[object, ...]] = {}  # what each running plan was made from
         self._switches_first = sorted(
             self._tenants, key=lambda name: not self._tenants[name].is_switch
         )
         self._ddio = settings.ddio
-        self._checker = WorkloadChecker(self._document, settings, self._seats, self.limits)
+        self._checker = WorkloadChecker(self._document, settings, self._placements, self.limits)
         self._checker.check_ddio(self._ddio.mode, ("ddio",))
         for name in self._tenants:
             self._checker.check(name, self._tenants)
@@ -119,7 +120,7 @@ class _Compiler:
             )
             self._checker.check(name, self._tenants)
         if any(_declaration(before[n]) != _declaration(self._tenants[n]) for n in touched if n):
-            self._declared = declare_tenants(document, self._tenants, self._seats, self.limits)
+            self._declared = declare_tenants(document, self._tenants, self._placements, self.limits)
 
     def _comings_and_goings(self, at_ns: int) -> Iterator[Event]:
         before = {name: plan.tenant for name, plan in self._running.items()}
@@ -137,7 +138,8 @@ class _Compiler:
         running = {name: plan.tenant for name, plan in self._running.items()}
         if running != before:
             try:
-                validate(Allocation.declared(self.limits, running.values()), self.limits, running)
+                declared = Allocation.declared(self.limits, running.values())
+                validate(declared.with_ddio(self._set_ddio(at_ns).mask), self.limits, running)
             except IllegalAllocation as error:
                 when = f"at {Duration.from_ns(at_ns)}, " if at_ns else ""
                 raise self._document.error(("tenants",), f"{when}{error}") from None

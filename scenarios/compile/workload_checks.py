@@ -8,7 +8,7 @@ from ...models.validator import mask_problem
 from ...traces.workload import Device, Workload
 from ..schema.document import Document, KeyPath
 from ..schema.keys import ScenarioSettings, WhatIf
-from .placement import Seat, Tenants
+from .placement import Placement, Tenants
 
 _WHAT_IF_BY_MODE: dict[str | None, WhatIf] = {"off": "ddio-off", "headers": "header-ddio"}
 
@@ -18,12 +18,12 @@ class WorkloadChecker:
         self,
         document: Document,
         settings: ScenarioSettings,
-        seats: Mapping[str, Seat],
+        placements: Mapping[str, Placement],
         limits: Limits,
     ) -> None:
         self._document = document
         self._what_ifs = settings.what_if
-        self._seats = seats
+        self._placements = placements
         self._limits = limits
         self._switches = [n for n, t in settings.tenants.items() if t.is_switch]
         self._read: set[Workload] = set()
@@ -40,7 +40,7 @@ class WorkloadChecker:
                 raise self._document.error((*path, "file"), str(error)) from None
         if workload:
             try:
-                workload.check_size(len(self._seats[name].cpus))
+                workload.check_size(len(self._placements[name].cpus))
             except InputError as error:
                 raise self._document.error(path, str(error)) from None
         if workload and workload.device:
@@ -73,10 +73,8 @@ class WorkloadChecker:
             return "no tenant has a workload of kind switch"
         if via not in self._switches:
             return f"is not a switch; {suggest(via, self._switches)}"
-        if self._seats[via].socket != self._seats[name].socket:
-            return (
-                f"is on socket {self._seats[via].socket}; a tenant must be on its switch's socket"
-            )
+        if (socket := self._placements[via].socket) != self._placements[name].socket:
+            return f"is on socket {socket}; a tenant must be on its switch's socket"
         client, switch = tenants[name], tenants[via]
         if switch.start > client.start or (switch.stop and switch.stop < (client.stop or 10**18)):
             return "must start no later than this tenant, and stop no earlier"

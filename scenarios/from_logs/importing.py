@@ -26,7 +26,7 @@ from ..inputs import inputs_of
 from ..outline import load_outline
 from ..scenario import Scenario, find_scenario
 from ..schema.document import Document, read_document
-from .tenants import Owners, implied_sockets, implied_tenants
+from .tenants import SubjectMap, implied_sockets, implied_tenants
 
 _ESTIMATED = "instructions", "cycles"
 _EARLY_SHARE = 0.05  # of a policy's interval, since a tool's ticks are never exact
@@ -69,7 +69,7 @@ class ImportedLogs:
         document.tree["warmup"] = None
         loaded, self._bare = load_outline(document, self.name, {**fixed, **overrides})
         self._scenario = loaded.with_policy(policy) if policy else loaded
-        self._owners = Owners(loaded)
+        self._owners = SubjectMap(loaded)
         self._columns = gathered(self._logs, self._owners)
         if self._owners.strays and not self._columns:
             raise InputError(

@@ -26,6 +26,10 @@ def implied_tenants(logs: Sequence[CounterLog], platform: Platform) -> Tree:
     """One for each subject. Single CPUs join a group that an earlier log has."""
     tenants: Tree = {}
     limits = platform.limits()
+    packages = [
+        {cpu for l3 in limits.package_of(first) for cpu in limits.cpus(l3)}
+        for first in range(0, limits.sockets, limits.domains_per_socket)
+    ]
     taken: set[int] = set()
     for log in logs:
         for subject, counter in log.counters:
@@ -33,8 +37,7 @@ def implied_tenants(logs: Sequence[CounterLog], platform: Platform) -> Tree:
                 continue
             if subject.cpus and not subject.cgroup:
                 if not taken >= {*subject.cpus}:
-                    by_socket = (limits.cpus(s) & {*subject.cpus} for s in range(limits.sockets))
-                    cpus = max(by_socket, key=len)
+                    cpus = max((each & {*subject.cpus} for each in packages), key=len)
                     if len(cpus) < len(subject.cpus):
                         log.warnings.append(
                             f"{subject.name} is not on one socket of a {platform.name}; its counts "
@@ -59,7 +62,7 @@ def _busy_cores(log: CounterLog, name: str, platform: Platform) -> int:
         if counter == "cycles" and subject.name == name
     )
     cores = cycles / platform.clock_hz / (log.ends_ns[-1] / NS_PER_SECOND)
-    return min(max(ceil(cores - 0.5), 1), platform.domain_cores)
+    return min(max(ceil(cores - 0.5), 1), platform.cores)
 
 
 def _matches(cgroup: str, pattern: str) -> bool:
@@ -67,7 +70,7 @@ def _matches(cgroup: str, pattern: str) -> bool:
     return fnmatchcase(cgroup.strip("/"), wanted)
 
 
-class Owners:
+class SubjectMap:
     """Finds the tenant or the socket that a subject's counter belongs to."""
 
     def __init__(self, scenario: Scenario) -> None:

@@ -1,4 +1,4 @@
-// Anything that acts on the caches as time passes, and the books that it keeps.
+// Anything that acts on the caches as time passes, and what it counts.
 #pragma once
 
 #include <cstring>

@@ -9,8 +9,8 @@ namespace {
 
 using Ports = std::vector<std::shared_ptr<Port>>;
 
-// Empties the books into one array: each port's counters, those by slice and stripe, its evictions
-// by owner, and the latency buckets of each port that has them.
+// Empties the counters into one array: each port's counters, those by slice and stripe, its
+// evictions by owner, and the latency buckets of each port that has them.
 Array<double> take_counts(const Ports& ports, size_t owners) {
   std::vector<double> counts;
   const auto take = [&](auto& values) {

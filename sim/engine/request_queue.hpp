@@ -19,7 +19,7 @@ struct Demand {
 };
 
 // What a service reports about itself.
-struct RequestBooks {
+struct RequestCounts {
   double offered = 0, completed = 0, drops = 0, summed_fill = 0, summed_latency_ns = 0;
   std::vector<double> latencies = std::vector<double>(LatencyBuckets::kCount);
 };
@@ -57,7 +57,7 @@ class RequestQueue final : public Agent {
     for (size_t index = 0; index < cores.size(); ++index) workers_[index].core = cores[index];
   }
 
-  RequestBooks take_books() { return std::exchange(books_, {}); }
+  RequestCounts take_counts() { return std::exchange(counts_, {}); }
 
   void run(World& world, double until_cycles) override {
     while (true) {
@@ -131,11 +131,11 @@ class RequestQueue final : public Agent {
                     uint64_t(demand_.lookups * size + sizes_.fraction()),
                     {}};
     next_arrival_cycles_ += demand_.poisson ? arrivals_.exponential(gap_cycles_) : gap_cycles_;
-    ++books_.offered;
-    books_.summed_fill += double(waiting_.size()) / capacity_;
+    ++counts_.offered;
+    counts_.summed_fill += double(waiting_.size()) / capacity_;
     world.work += touches_caches_;
     if (waiting_.size() >= capacity_) {
-      ++books_.drops;
+      ++counts_.drops;
       return;
     }
     if (demand_.inbox)
@@ -155,9 +155,9 @@ class RequestQueue final : public Agent {
     worker.free_cycles = after_pauses(world.timing, worker, start_cycles, start_cycles + cycles);
     if (request.instructions > 0) return;
     const double ns = (worker.free_cycles - request.arrival_cycles) / world.timing.cycles_per_ns;
-    ++books_.completed;
-    ++books_.latencies[LatencyBuckets::of(ns)];
-    books_.summed_latency_ns += ns;
+    ++counts_.completed;
+    ++counts_.latencies[LatencyBuckets::of(ns)];
+    counts_.summed_latency_ns += ns;
     worker.request.reset();
   }
 
@@ -213,7 +213,7 @@ class RequestQueue final : public Agent {
   double gap_cycles_ = kForever, next_arrival_cycles_ = kForever, gaps_to_next_ = 0.5;
   std::deque<Request> waiting_;
   std::vector<Worker> workers_;
-  RequestBooks books_;
+  RequestCounts counts_;
 };
 
 }  // namespace waylab

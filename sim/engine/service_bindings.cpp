@@ -46,20 +46,20 @@ void bind_requests(py::module_& module) {
                     std::optional<std::shared_ptr<Inbox>>>(),
            "instructions"_a, "lookups"_a, "packets"_a, "variation"_a, "poisson"_a, "store"_a,
            "inbox"_a);
-  py::class_<RequestBooks>(module, "RequestBooks")
-      .def_readonly("offered", &RequestBooks::offered)
-      .def_readonly("completed", &RequestBooks::completed)
-      .def_readonly("drops", &RequestBooks::drops)
-      .def_readonly("summed_fill", &RequestBooks::summed_fill)
-      .def_readonly("summed_latency_ns", &RequestBooks::summed_latency_ns)
-      .def_property_readonly("latencies",
-                             [](const RequestBooks& books) { return to_array(books.latencies); });
+  py::class_<RequestCounts>(module, "RequestCounts")
+      .def_readonly("offered", &RequestCounts::offered)
+      .def_readonly("completed", &RequestCounts::completed)
+      .def_readonly("drops", &RequestCounts::drops)
+      .def_readonly("summed_fill", &RequestCounts::summed_fill)
+      .def_readonly("summed_latency_ns", &RequestCounts::summed_latency_ns)
+      .def_property_readonly(
+          "latencies", [](const RequestCounts& counts) { return to_array(counts.latencies); });
   py::class_<RequestQueue, Agent, std::shared_ptr<RequestQueue>>(module, "RequestQueue")
       .def(py::init<double, bool, uint64_t>(), "now_cycles"_a, "touches_caches"_a, "key"_a)
       .def("configure", &RequestQueue::configure, "demand"_a, "capacity"_a)
       .def("set_rate", &RequestQueue::set_rate, "world"_a, "requests_per_ns"_a)
       .def("set_cores", &RequestQueue::set_cores)
-      .def("take_books", &RequestQueue::take_books)
+      .def("take_counts", &RequestQueue::take_counts)
       .def("run", &RequestQueue::run, py::call_guard<py::gil_scoped_release>(), "world"_a,
            "until_cycles"_a);
   module.attr("PIECE_LOOKUPS") = RequestQueue::kPieceLookups;

@@ -12,9 +12,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...models._native import STRIPES
-from ..counts import COLUMN, Ledger, Vector
+from ..counts import COLUMN, PortCounts, Vector
 from .drift import FIGURES
-from .tolerances import LEAST_REFERENCES_PER_NS, TOLERANCES, traffic_scales
+from .tolerances import LEAST_OCCUPANCY_LINES, LEAST_REFERENCES_PER_NS, TOLERANCES, traffic_scales
 
 _SLICE_SIGMAS, _STRIPE_SIGMAS = 1.3, 2.4  # each covers about nine errors in ten
 _CHANCE_MARGIN = 2.5  # scatter up to this multiple of the Poisson variance may be just that
@@ -30,15 +30,25 @@ class ErrorEstimate:
         self.elapsed_ns = 0
         self._by_part: dict[str, Vector] = {}  # by owner
         self._counters: dict[str, Vector] = {}
+        self._line_ns: dict[str, Vector] = {}  # held in the LLC, by slice and stripe
         self._present_ns: defaultdict[str, int] = defaultdict(int)
         self._skip_error_ns = np.zeros(len(FIGURES))
 
-    def add(self, ledger: Ledger, counts: Vector, owners: Mapping[str, int], ns: int) -> None:
-        by_part, counters = ledger.by_part(counts), ledger.counters(counts)
+    def add(
+        self,
+        port_counts: PortCounts,
+        counts: Vector,
+        lines: Vector,
+        owners: Mapping[str, int],
+        ns: int,
+    ) -> None:
+        """`lines` are those held at the end of the `ns`, by slice, stripe and owner."""
+        by_part, counters = port_counts.by_part(counts), port_counts.counters(counts)
         self.elapsed_ns += ns
         for name, owner in owners.items():
             self._by_part[name] = self._by_part.get(name, 0) + by_part[owner]
             self._counters[name] = self._counters.get(name, 0) + counters[owner]
+            self._line_ns[name] = self._line_ns.get(name, 0) + lines[..., owner] * ns
             self._present_ns[name] += ns
 
     def add_skip(self, errors: Vector, ns: int) -> None:
@@ -84,10 +94,13 @@ class ErrorEstimate:
         traffic = (counters["memory_reads"] + counters["memory_writes"]) / present_ns
         from_misses = np.minimum(traffic, 2 * missed.sum(axis=1) / present_ns)  # and write-backs
         stalled = counters["miss_stall_cycles"] / np.maximum(counters["busy_cycles"], 1)
+        held = np.array(list(self._line_ns.values())) / present_ns[:, None, None]
         errors = {
             "rates": of_misses * stalled,
             "miss_ratios": lines / np.maximum(referred.T, LEAST_REFERENCES_PER_NS * present_ns).T,
             "memory_traffic": of_misses * from_misses / traffic_scales(traffic, counters["cycles"]),
+            "occupancy": (counters["cycles"] > 0)
+            * _error_of_occupancy(held, referred[:, 0] / share_done, one_set_in),
         }
         return {name: float(each.max()) for name, each in errors.items()}
 
@@ -103,3 +116,22 @@ def _error_of_misses(by_part: Vector, one_set_in: int, share_done: float) -> Vec
     chance = np.minimum(scatter, _CHANCE_MARGIN * one_set_in * missed * (1 - ratios))
     errors: Vector = np.sqrt((scatter - chance * (1 - share_done)) * (1 - 1 / one_set_in))
     return errors
+
+
+def _error_of_occupancy(held: Vector, references: Vector, one_set_in: int) -> Vector:
+    """As a share, by owner. `held` is by owner, slice and stripe, and `references` are the whole
+    run's. The part that is chance averages out as often as the lines turn over."""
+    lines = held.sum(axis=(1, 2))
+    turnovers = np.maximum(references / np.maximum(lines, 1), 1)
+
+    def error(by_part: Vector) -> Vector:
+        scatter = by_part.var(axis=1, ddof=1) * by_part.shape[1]
+        chance = np.minimum(scatter, _CHANCE_MARGIN * one_set_in * lines)
+        lasting: Vector = scatter - chance * (1 - 1 / turnovers)
+        return np.sqrt(lasting * (1 - 1 / one_set_in))
+
+    errors = _STRIPE_SIGMAS * error(held.sum(axis=1))
+    if held.shape[1] >= STRIPES:
+        errors = np.minimum(errors, _SLICE_SIGMAS * error(held.sum(axis=2)))
+    shares: Vector = errors / np.maximum(lines, LEAST_OCCUPANCY_LINES)
+    return shares

@@ -12,7 +12,7 @@ from operator import add, sub
 
 import numpy as np
 
-from ..counts import COLUMN, Ledger, Vector
+from ..counts import COLUMN, PortCounts, Vector
 from .drift import FIGURES, LLC_OCCUPANCY, Block, Drift, drift_in
 from .tolerances import TOLERANCES
 
@@ -37,10 +37,15 @@ class Steadiness:
     """Made anew at each change."""
 
     def __init__(
-        self, ledger: Ledger, cache_lines: int, one_set_in: int, run_ns: float, cycles: Cycles
+        self,
+        port_counts: PortCounts,
+        cache_lines: int,
+        one_set_in: int,
+        run_ns: float,
+        cycles: Cycles,
     ) -> None:
         """`cache_lines` are simulated ones; the first blocks make about as many accesses."""
-        self._ledger, self._one_set_in, self._run_ns = ledger, one_set_in, run_ns
+        self._port_counts, self._one_set_in, self._run_ns = port_counts, one_set_in, run_ns
         self._block_accesses = float(cache_lines)
         self._period_ns = round(cycles.period_ns)
         self._passes_at_start, self._fewest_passes = cycles.passes, 0
@@ -97,7 +102,7 @@ class Steadiness:
             return
         later = blocks[len(blocks) // 3 :]  # the others let the caches turn over
         self._pool = reduce(add, later)
-        self._drift = drift_in(later, self._ledger.polls, self._one_set_in)
+        self._drift = drift_in(later, self._port_counts.polls, self._one_set_in)
         lags_ns = _SKIP_RATIOS * self._simulated_ns
         allowed = (self._errors(lags_ns) <= _ALLOWED).all(axis=(1, 2))
         self._allowed_lag_ns = int(lags_ns[allowed].max(initial=0))

@@ -34,7 +34,7 @@ class Sanitizer:
         """Returns the nanoseconds that it takes. Cores go first, since their lines could
         otherwise fall into a clean way."""
         group, world = self._group, self._group.context.engine.world
-        service_class, owner = group.enrol(NAME)
+        service_class, owner = group.add_owner(NAME)
         caches = group.context.engine.caches
         cores = sorted({group.context.core_by_cpu[cpu] for cpu in request.cpus})
         for core in cores:

@@ -1,5 +1,6 @@
 """Those who run where the scenario did not put them: tenants on another socket, and stressors."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from operator import methodcaller
 
@@ -23,11 +24,13 @@ class Migrations:
         self._machine, self._platform, self._seed = machine, platform, seed
         self._programs: dict[str, Program] = {}  # with the socket where each runs now
         self._homes: dict[str, int] = {}
+        self._unstarted: set[str] = set()  # no time has passed for them yet
         self._stressors: dict[Stressor, Program] = {}
         self._bytes_per_ns: dict[str | int, float] = {}  # lately, by tenant and by socket
 
     def start(self, program: Program) -> None:
         self._homes[program.tenant.name] = program.tenant.socket
+        self._unstarted.add(program.tenant.name)
         self._place(program)
 
     def change(self, program: Program) -> None:
@@ -46,22 +49,23 @@ class Migrations:
             .finished
         )
 
-    def allocate(self, allocation: Allocation) -> Allocation:
+    def allocate(self, allocation: Allocation, enforce: Callable[[Allocation], None]) -> Allocation:
         """Returns it as read back: without the stressors that are not modelled."""
         for socket, held in enumerate(allocation.sockets):
             for name in (name for group in held.groups for name in group.tenants):
                 if self._programs[name].tenant.socket != socket:
                     self._move(name, socket, allocation.cpus[name])
-        self._machine.allocate(self._with_stressors_as_tenants(allocation))
+        enforce(self._with_stressors_as_tenants(allocation))
         self._connect_memories()
         modelled = (each for each in allocation.stressors if each.kind not in NOT_MODELLED)
         return replace(allocation, stressors=tuple(modelled), why="")
 
-    def sample(self) -> Sample:
+    def amend(self, sample: Sample) -> Sample:
         """Without the stressors, and with traffic counted where the memory is."""
-        sample, sockets = self._machine.sample(), []
+        sockets = []
         if not sample.elapsed_ns:
             return sample
+        self._unstarted.clear()
         tenants = {name: each for name, each in sample.tenants.items() if name in self._programs}
         work = {name: each for name, each in sample.work.items() if name in self._programs}
         self._bytes_per_ns = {
@@ -103,7 +107,10 @@ class Migrations:
         program = self._programs[name]
         needed = self._machine.group_of(program.tenant.socket).one_set_in
         new = self._machine.refiner_of(socket)
-        if program.workload.does_io or program.workload.ends:
+        is_placed = name in self._unstarted and socket in self._near(program.tenant.socket)
+        if program.workload.switch or program.workload.is_switch:
+            raise RunError(f"{name} is wired to a switch or is one, and cannot change sockets")
+        if (program.workload.does_io or program.workload.ends) and not is_placed:
             raise RunError(f"{name} does I/O or plays a trace once, and cannot change sockets")
         if new.group.one_set_in > needed and not new.refine(needed, tick=lambda: None):
             raise RunError(f"socket {socket} simulates too few sets for {name}; use --exact")

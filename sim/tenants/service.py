@@ -70,24 +70,24 @@ class ServiceTenant(SimTenant[Service]):
             memory.note_change()
 
     def amend(self, sample: Sample) -> Sample:
-        name, books = self.program.tenant.name, self._reporting.take_books()
-        queued: dict[str, Any] = {"offered": books.offered, "drops": books.drops}
+        name, counts = self.program.tenant.name, self._reporting.take_counts()
+        queued: dict[str, Any] = {"offered": counts.offered, "drops": counts.drops}
         counters = replace(
             sample.tenants[name],
             **queued,
-            completed=books.completed,
-            latencies=latencies_from(books.latencies),
+            completed=counts.completed,
+            latencies=latencies_from(counts.latencies),
         )
         work = replace(
             sample.work[name],
-            operations=books.completed,
-            operation_seconds=books.summed_latency_ns / NS_PER_SECOND,
+            operations=counts.completed,
+            operation_seconds=counts.summed_latency_ns / NS_PER_SECOND,
             active_seconds=sample.elapsed_ns / NS_PER_SECOND,
         )
         devices = dict(sample.devices)
         if device := self.program.device:
             nic = devices[device[0]]
-            devices[device[0]] = replace(nic, **queued, summed_ring_fill=books.summed_fill)
+            devices[device[0]] = replace(nic, **queued, summed_ring_fill=counts.summed_fill)
         return replace(
             sample,
             tenants={**sample.tenants, name: counters},

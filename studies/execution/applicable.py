@@ -31,13 +31,13 @@ def _obstacle(base: Scenario, name: str) -> str | None:
     try:
         policy = (base if is_own else base.with_policy(name)).policy.build()
         check_needs(policy, timeline.platform.offers)
-        for tenants in timeline.companies():
+        for tenants in timeline.running_sets():
             policy.check(tenants)
     except InputError as error:
         return str(error)
     if Need.ADMISSION in policy.needs and not timeline.job_kinds:
         return "it schedules jobs, and the scenario has none"
-    is_for_devices = Need.DDIO_COUNTERS in policy.needs or getattr(policy, "sizes_rings", False)
+    is_for_devices = {Need.DDIO_COUNTERS, Need.RING_SIZES} & {*policy.needs}
     if is_for_devices and not is_own and not any(p.tenant.does_io for p in timeline.plans):
         return "it manages I/O, and no tenant does any"
     return None

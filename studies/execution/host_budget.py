@@ -21,7 +21,7 @@ class OutOfTime(RunError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimate:
+class TimeEstimate:
     """Of the runs that the study's folder lacks."""
 
     runs: int
@@ -31,7 +31,7 @@ class Estimate:
     notes: list[str]
 
 
-Estimated = Callable[[Estimate], None] | None
+Estimated = Callable[[TimeEstimate], None] | None
 
 
 class Booking:
@@ -68,7 +68,7 @@ class Booking:
         runner.perform = self._perform
         return ordered
 
-    def _estimate(self, tasks: Sequence[Task]) -> Estimate:
+    def _estimate(self, tasks: Sequence[Task]) -> TimeEstimate:
         seconds, within = 0.0, 0
         for task in tasks:
             seconds += self._expected_seconds(task)
@@ -85,7 +85,7 @@ class Booking:
             for each in timelines
             if adopts(each)
         ]
-        return Estimate(
+        return TimeEstimate(
             runs=len(tasks),
             seconds=seconds,
             open_ended_runs=sum(each.duration_ns is None for each in timelines),

@@ -56,14 +56,14 @@ class Task:
         except (Exception, SystemExit) as error:
             return RunError(users_traceback(error))
 
-    def packed(self) -> "Parcel":
+    def packed(self) -> "PackedTask":
         import cloudpickle  # type: ignore[import-untyped]
 
         choice = self.scenario.policy
         module = sys.modules.get(choice.policy_class.__module__)
         from_file = choice.source and module and module.__name__.startswith("waylab_user_policy")
         file = Path(module.__file__ or "") if module and from_file else None
-        return Parcel(_VERSION, file, choice.source or b"", cloudpickle.dumps(self))
+        return PackedTask(_VERSION, file, choice.source or b"", cloudpickle.dumps(self))
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Method:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PackedTask:
     """A policy's file travels with its task, so an edit meanwhile changes nothing."""
 
     waylab_version: str
@@ -94,7 +94,7 @@ class Parcel:
     task: bytes
 
 
-def perform_packed(parcel: Parcel) -> Outcome:
+def perform_packed(parcel: PackedTask) -> Outcome:
     if parcel.waylab_version != _VERSION:
         return RunError(f"a worker has waylab {_VERSION}, not {parcel.waylab_version}")
     with _LOADING:

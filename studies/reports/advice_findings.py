@@ -7,7 +7,7 @@ from ...policies.baselines.fixed import written_share
 from ...runs import figures
 from ...runs.summary_types import Record
 from ..results import metrics
-from ..search.goals import Figure
+from ..search.goals import GoalFigure
 from ..search.selection import NEAR_TIE
 from .findings import Findings, Listing, Table
 
@@ -16,6 +16,8 @@ _RECIPES = {
     "pqos": "pqos commands",
     "goresctrl": "a goresctrl class file",
     "ddio": "a write to DDIO's register",
+    "io_alloc": "a mask for io_alloc",
+    "taskset": "moves between CPUs",
 }
 
 
@@ -28,7 +30,7 @@ def columns_of(advice: Record) -> dict[str, Record]:
 
 def advice_findings(advice: Record) -> Findings:
     summary, columns = advice["advice"]["summary"], columns_of(advice)
-    goal = Figure.parse(advice["goal"], summary["tenants"])
+    goal = GoalFigure.parse(advice["goal"], summary["tenants"])
     legend = [f"{name} is --policy {each['policy']}" for name, each in columns.items()]
     table = Table("Finalists", ["", *columns], list(_rows(advice, goal)), "\n".join(legend))
     return Findings(
@@ -47,7 +49,7 @@ def _listings(advice: Record) -> Iterator[Listing]:
         yield Listing("To undo that", recipe["undo"])
 
 
-def _conclusion(advice: Record, goal: Figure) -> Iterator[str]:
+def _conclusion(advice: Record, goal: GoalFigure) -> Iterator[str]:
     current, best, trials = advice["current"], advice["finalists"][0], advice["trials"]
     before, after = (figures.shown(each["goal"], goal.metric.form) for each in (current, best))
     effect = f"{goal.label} from {before} to {after} ({_gain(best['gain'])})"
@@ -95,17 +97,25 @@ def _gain(share: float) -> str:
     return f"{figures.percent(abs(share))} {'better' if share >= 0 else 'worse'}"
 
 
-def _rows(advice: Record, goal: Figure) -> Iterator[Sequence[str]]:
+def _rows(advice: Record, goal: GoalFigure) -> Iterator[Sequence[str]]:
     entries = list(columns_of(advice).values())
     summaries = [each["summary"] for each in entries]
     tenants = list(summaries[0]["tenants"])
     for name in tenants:
         yield [f"mask of {name}", *(_share(each["tenants"][name]) for each in summaries)]
+    for name in tenants if "placement" in advice["searched"] else ():
+        yield [
+            f"L3 of {name}",
+            *(figures.shown(s["tenants"][name]["socket"], "{:g}".format) for s in summaries),
+        ]
     if "ddio" in advice["searched"]:
         yield ["mask of DDIO", *(each["ddio"]["mask"] or "varies" for each in summaries)]
     yield [goal.label, *(figures.shown(each["goal"], goal.metric.form) for each in entries)]
-    shown = [Figure.parse(name, tenants) for name in advice["limited"]]
-    shown += [Figure(metrics.THROUGHPUT), *(Figure(metrics.SLOWDOWN, name) for name in tenants)]
+    shown = [GoalFigure.parse(name, tenants) for name in advice["limited"]]
+    shown += [
+        GoalFigure(metrics.THROUGHPUT),
+        *(GoalFigure(metrics.SLOWDOWN, name) for name in tenants),
+    ]
     for figure in (each for each in dict.fromkeys(shown) if each != goal):
         yield [figure.label, *(figures.shown(figure.of(s), figure.metric.form) for s in summaries)]
     if trials := advice["trials"]:

@@ -54,7 +54,7 @@ _WORTH_A_VERDICT = 1.05  # a critical tenant's worst figure over its best
 
 
 @dataclass(frozen=True)
-class Figure:
+class ComparedFigure:
     metric: Metric
     tenant: str | None
     values: Mapping[str, Sequence[float]]  # by policy and seed, where it was measured
@@ -89,18 +89,20 @@ class Figure:
         return over_seeds(self.values[policy], self.metric)
 
 
-def figures_of(comparison: Mapping[str, Summary]) -> Iterator[Figure]:
+def figures_of(comparison: Mapping[str, Summary]) -> Iterator[ComparedFigure]:
     """Those that were measured. IPC stands in for slowdown where that was not."""
     first = next(iter(comparison.values()))
     tenants = list(first["tenants"])[:MOST_TENANTS]
 
-    def figure(metric: Metric, tenant: str | None) -> Figure:
+    def figure(metric: Metric, tenant: str | None) -> ComparedFigure:
         values = {
             name: [metric.of(run, tenant) for run in summary["runs"]]
             for name, summary in comparison.items()
         }
         known = {k: [v for v in each if v is not None] for k, each in values.items()}
-        return Figure(metric, tenant, {k: each for k, each in known.items() if each == values[k]})
+        return ComparedFigure(
+            metric, tenant, {k: each for k, each in known.items() if each == values[k]}
+        )
 
     for metric in _SHOWN:
         found = [figure(metric, each) for each in (tenants if metric.per_tenant else [None])]
@@ -187,7 +189,7 @@ def _resized(summary: Summary) -> list[str]:
     ]
 
 
-def _verdicts(found: Sequence[Figure], critical: Collection[str]) -> Iterator[str]:
+def _verdicts(found: Sequence[ComparedFigure], critical: Collection[str]) -> Iterator[str]:
     """The critical tenants to whom the policy matters most come first."""
     speeds = [each for each in found if each.metric in (SLOWDOWN, IPC)]
     at_stake = [s for s in speeds if s.tenant in critical and s.spread >= _WORTH_A_VERDICT]

@@ -28,7 +28,7 @@ class Score(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Figure:
+class GoalFigure:
     """Without a tenant, a tenant's figure is that of whoever fares worst."""
 
     metric: Metric
@@ -71,7 +71,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Limit:
-    figure: Figure
+    figure: GoalFigure
     bound: float
     is_upper: bool
 
@@ -89,9 +89,9 @@ class Limit:
 
 @dataclass(frozen=True)
 class Objective:
-    goal: Figure
+    goal: GoalFigure
     limits: tuple[Limit, ...]
-    parts: tuple[Figure, ...] = ()  # of the goal, of which the worst counts
+    parts: tuple[GoalFigure, ...] = ()  # of the goal, of which the worst counts
 
     @classmethod
     def parse(
@@ -104,7 +104,7 @@ class Objective:
         """The latency targets that tenants declare are limits too, unless others replace them."""
         tenants = scenario.timeline.tenants
         given = [
-            _limit(Figure.parse(name, tenants), name, str(bound), is_upper)
+            _limit(GoalFigure.parse(name, tenants), name, str(bound), is_upper)
             for is_upper, bounds in ((True, at_most), (False, at_least))
             for name, bound in (bounds or {}).items()
         ]
@@ -112,9 +112,9 @@ class Objective:
         declared = [
             target
             for target in dict.fromkeys(_declared_targets(scenario))
-            if not limited & {target.figure, Figure(target.figure.metric)}
+            if not limited & {target.figure, GoalFigure(target.figure.metric)}
         ]
-        return cls(Figure.parse(goal, tenants), (*given, *declared))
+        return cls(GoalFigure.parse(goal, tenants), (*given, *declared))
 
     def spelt_out(self, run: Summary) -> Self:
         """With a figure for each tenant that has one in this run. Only then can it score."""
@@ -158,7 +158,7 @@ def parse_limits(pairs: Iterable[str]) -> dict[str, str]:
     return limits
 
 
-def _limit(figure: Figure, name: str, written: str, is_upper: bool) -> Limit:
+def _limit(figure: GoalFigure, name: str, written: str, is_upper: bool) -> Limit:
     try:
         bound = figure.metric.parse(written.strip())
     except ValueError as error:
@@ -172,4 +172,6 @@ def _declared_targets(scenario: Scenario) -> Iterator[Limit]:
         if tenant.target_latency_seconds:
             higher = (each for each in metrics.LATENCIES if each >= tenant.target_percentile)
             metric = metrics.LATENCIES[min(higher, default=max(metrics.LATENCIES))]
-            yield Limit(Figure(metric, tenant.name), tenant.target_latency_seconds, is_upper=True)
+            yield Limit(
+                GoalFigure(metric, tenant.name), tenant.target_latency_seconds, is_upper=True
+            )

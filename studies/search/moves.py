@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import accumulate, combinations, combinations_with_replacement, permutations
 
 from ...runs.summary_types import TenantSummary, named
-from .space import Candidate, Share, Space
+from .space import Candidate, Space, WayRange
 
 Spans = dict[int, tuple[int, int]]  # by unit: its first way, and one past its last
 Move = tuple[Hashable, Candidate]  # the same step from another allocation has the same name
@@ -13,10 +13,11 @@ Move = tuple[Hashable, Candidate]  # the same step from another allocation has t
 def starts(space: Space, alone: Mapping[str, TenantSummary]) -> Iterator[Candidate]:
     """The usual rules of thumb. `alone` holds each tenant's figures from its solo run."""
     ways = space.limits.ways
-    shared = space.declared._replace(shares=(Share(0, ways),) * len(space.units))
-    by_socket = [list(_layouts(space, units, alone)) for units in space.sockets.values()]
+    shared = space.declared._replace(shares=(WayRange(0, ways),) * len(space.units))
+    by_socket = [list(_layouts(space, units, alone)) for units in shared.units_by_socket.values()]
     yield space.declared
     yield shared
+    yield _spread(space, shared)
     for rule in range(max(map(len, by_socket))):
         spans = (layouts[min(rule, len(layouts) - 1)] for layouts in by_socket)
         yield _with(shared, {unit: span for each in spans for unit, span in each.items()})
@@ -54,9 +55,10 @@ def _divided(weights: Mapping[int, float], low: int, high: int) -> Spans:
 def moves(space: Space, base: Candidate) -> Iterator[Move]:
     """The likeliest to help come first. Some may be outside the space."""
     ways = space.limits.ways
+    yield from _placement_moves(space, base)
     yield from _ddio_moves(space, base)
     for kind in _shifts, _reorderings, _carvings, _single_changes:
-        for socket, units in space.sockets.items():
+        for socket, units in base.units_by_socket.items():
             spans = {unit: base.shares[unit][:2] for unit in units}
             for name, changed in kind(spans, ways):
                 yield (socket, kind, name), _with(base, changed)
@@ -71,10 +73,37 @@ def simplifications(space: Space, base: Candidate) -> Iterator[Candidate]:
     yield base._replace(ddio_ways=space.declared.ddio_ways)
     yield from (_throttled(base, unit, 100) for unit in range(len(space.units)))
     yield from (_with(base, {unit: (0, space.limits.ways)}) for unit in range(len(space.units)))
+    yield from (_placed(base, {unit: own}) for unit, own in enumerate(space.declared.sockets))
+
+
+def _placed(base: Candidate, sockets: Mapping[int, int]) -> Candidate:
+    return base._replace(sockets=tuple(sockets.get(i, each) for i, each in enumerate(base.sockets)))
+
+
+def _spread(space: Space, base: Candidate) -> Candidate:
+    """Each unit in turn goes to the L3 with the fewest others."""
+    for unit, choices in reversed(list(enumerate(space.socket_choices))):
+        others = [each for index, each in enumerate(base.sockets) if index != unit]
+        steps = (_placed(base, {unit: socket}) for socket in sorted(choices, key=others.count))
+        base = next(filter(space.allows, steps), base)
+    return base
+
+
+def _placement_moves(space: Space, base: Candidate) -> Iterator[Move]:
+    """Empty L3s are all alike, so one stands for them. A unit that moves gets every way."""
+    for unit, choices in enumerate(space.socket_choices):
+        empty = [each for each in choices if each not in base.sockets][:1]
+        for socket in *empty, *(each for each in choices if each in base.sockets):
+            if socket != base.sockets[unit]:
+                ways = {unit: (0, space.limits.ways)} if "ways" in space.knobs else {}
+                yield ("move", unit, socket), _with(_placed(base, {unit: socket}), ways)
+    for one, other in combinations(range(len(space.units)), 2):
+        swapped = _placed(base, {one: base.sockets[other], other: base.sockets[one]})
+        yield ("swap", one, other), swapped
 
 
 def _with(base: Candidate, spans: Spans) -> Candidate:
-    shares = (Share(*spans.get(i, each[:2]), each[2]) for i, each in enumerate(base.shares))
+    shares = (WayRange(*spans.get(i, each[:2]), each[2]) for i, each in enumerate(base.shares))
     return base._replace(shares=tuple(shares))
 
 

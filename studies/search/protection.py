@@ -7,7 +7,7 @@ from math import inf, log1p, sqrt
 from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from ..results import metrics
-from .goals import Figure, Limit, Objective
+from .goals import GoalFigure, Limit, Objective
 
 # What two runs of one allocation can differ by.
 _SLOWDOWN_NOISE, _MISS_RATIO_NOISE, _DROP_DEVIATIONS = 0.02, 0.02, 3
@@ -35,7 +35,7 @@ class Protection:
                 # Its workload has no queue to overflow here, and the real one has.
                 bounds[metrics.MISSES] = misses + _MISS_RATIO_NOISE
             for metric, bound in bounds.items():
-                if (figure := Figure(metric, name)) not in limited:
+                if (figure := GoalFigure(metric, name)) not in limited:
                     yield Limit(figure, bound, is_upper=True)
             yield from (
                 limit

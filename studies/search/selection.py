@@ -54,14 +54,19 @@ def _simplified(searcher: Searcher, best: Candidate) -> Candidate:
 
 def _distance(one: Candidate, other: Candidate) -> int:
     """In ways that change hands. A throttle, which may do nothing, counts as one."""
-    return abs(one.ddio_ways - other.ddio_ways) + sum(
-        (a.mask.bits ^ b.mask.bits).bit_count() + (a.bandwidth_percent != b.bandwidth_percent)
-        for a, b in zip(one.shares, other.shares, strict=True)
+    moves = _LEAST_DISTANCE * (one.sockets != other.sockets)
+    return (
+        moves
+        + abs(one.ddio_ways - other.ddio_ways)
+        + sum(
+            (a.mask.bits ^ b.mask.bits).bit_count() + (a.bandwidth_percent != b.bandwidth_percent)
+            for a, b in zip(one.shares, other.shares, strict=True)
+        )
     )
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
+class Finalist:
     scores: Sequence[Score]  # by trial
     complexity: tuple[int, ...] = ()
     harms: Sequence[float] = ()  # to critical tenants, by trial
@@ -92,27 +97,27 @@ class Entrant:
             return 0, 0, *self.mean[1:]
         return len(self.scores) - self.meets_limits, *self.mean
 
-    def gains(self, over: "Entrant") -> list[float]:
+    def gains(self, over: "Finalist") -> list[float]:
         return [gain(a.cost, b.cost) for a, b in zip(self.scores, over.scores, strict=True)]
 
-    def is_surely_better(self, than: "Entrant") -> bool:
+    def is_surely_better(self, than: "Finalist") -> bool:
         """Gains that are all large but far apart have a wide interval, and are still sure."""
         gains = self.gains(than)
         nearly_always = self.beats(than) >= ceil(DEPENDABLE_SHARE * len(gains))
         return nearly_always or fmean(gains) > (ci95_of(gains) or 0)
 
-    def nearly_ties(self, other: "Entrant") -> bool:
+    def nearly_ties(self, other: "Finalist") -> bool:
         close = abs(gain(self.mean.cost, other.mean.cost)) <= NEAR_TIE
         return close and self.rank[0] == other.rank[0]
 
-    def beats(self, other: "Entrant") -> int:
+    def beats(self, other: "Finalist") -> int:
         """In how many trials: by meeting limits that the other breaks, or by more than a tie."""
         return sum(
             not own.excess and (bool(others.excess) or gain(own.cost, others.cost) > NEAR_TIE)
             for own, others in zip(self.scores, other.scores, strict=True)
         )
 
-    def wins(self, field: Sequence["Entrant"]) -> int:
+    def wins(self, field: Sequence["Finalist"]) -> int:
         """In how many trials it meets the limits and nobody who does is more than a tie ahead."""
         bests = map(min, zip(*(each.scores for each in field), strict=True))
         return sum(
@@ -121,7 +126,7 @@ class Entrant:
         )
 
 
-def hardest_trial(finalists: Sequence[Entrant]) -> int | None:
+def hardest_trial(finalists: Sequence[Finalist]) -> int | None:
     """Where the best does most harm, or else where they break the limits most.
 
     None if the best is harmless and keeps the limits, or if nobody ever keeps them.
@@ -135,14 +140,14 @@ def hardest_trial(finalists: Sequence[Entrant]) -> int | None:
     return excesses.index(max(excesses, key=lambda own: (min(own), sum(own))))
 
 
-def winner_of(finalists: Sequence[Entrant]) -> Entrant:
+def winner_of(finalists: Sequence[Finalist]) -> Finalist:
     """The plainest of those that the trials cannot tell from the best of the least harmful."""
     least = min(each.harmful_trials for each in finalists)
     ranked = sorted((e for e in finalists if e.harmful_trials == least), key=lambda e: e.rank)
     return min(_as_good_as(ranked[0], ranked), key=lambda each: each.complexity)
 
 
-def _as_good_as(best: Entrant, others: Sequence[Entrant]) -> Iterator[Entrant]:
+def _as_good_as(best: Finalist, others: Sequence[Finalist]) -> Iterator[Finalist]:
     for other in others:
         as_fast = gain(other.mean.lost_throughput, best.mean.lost_throughput) >= -NEAR_TIE
         close = best.is_dependable and as_fast and other.nearly_ties(best)
@@ -150,7 +155,7 @@ def _as_good_as(best: Entrant, others: Sequence[Entrant]) -> Iterator[Entrant]:
             yield other
 
 
-def is_worth_changing(current: Entrant, winner: Entrant, least_gain: float) -> bool:
+def is_worth_changing(current: Finalist, winner: Finalist, least_gain: float) -> bool:
     """The goal may get worse only if the current allocation breaks a limit in most trials."""
     worsens_goal = winner.mean.cost > current.mean.cost
     if winner.harmful_trials or (worsens_goal and current.mostly_meets_limits):

@@ -3,21 +3,25 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import product
+from math import prod
+from operator import contains, ne
 from typing import NamedTuple, Self
 
 from ...backends.plan.timeline import SetDdio
 from ...models import InputError, Limits, Tenant, WayMask
 from ...models.errors import suggest
 from ...models.limits import BANDWIDTH_STEP_PERCENT
-from ...policies.baselines.fixed import Fixed, written_share
+from ...policies.baselines.fixed import Fixed, written_cpus, written_share
 from ...scenarios import Scenario
 from ...scenarios.schema.policy_choice import PolicyChoice
+from .placing import moved_cpus, socket_choices
 
-KNOBS = "ways", "ddio", "bandwidth"
+USUAL_KNOBS = "ways", "ddio", "bandwidth"
+KNOBS = *USUAL_KNOBS, "placement"  # which takes more than resctrl, so it must be asked for
 MOST_UNITS = 64
 
 
-class Share(NamedTuple):
+class WayRange(NamedTuple):
     first: int
     end: int  # one past its last way
     bandwidth_percent: int = 100
@@ -28,8 +32,16 @@ class Share(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    shares: tuple[Share, ...]  # by unit
+    shares: tuple[WayRange, ...]  # by unit
     ddio_ways: int
+    sockets: tuple[int, ...]  # by unit
+
+    @property
+    def units_by_socket(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for unit, socket in enumerate(self.sockets):
+            found.setdefault(socket, []).append(unit)
+        return found
 
 
 @dataclass(frozen=True)
@@ -40,9 +52,10 @@ class Space:
     units: tuple[tuple[Tenant, ...], ...]
     declared: Candidate
     knobs: frozenset[str]
+    socket_choices: tuple[tuple[int, ...], ...]  # by unit
 
     @classmethod
-    def of(cls, scenario: Scenario, knobs: Collection[str] = KNOBS) -> Self:
+    def of(cls, scenario: Scenario, knobs: Collection[str] = USUAL_KNOBS) -> Self:
         for knob in set(knobs) - set(KNOBS):
             raise InputError(f"{knob} cannot be searched; {suggest(knob, KNOBS)}")
         timeline, limits = scenario.timeline, scenario.timeline.limits
@@ -58,36 +71,33 @@ class Space:
         shares = []
         for tenant, *_ in units.values():
             mask = tenant.initial_mask or limits.all_ways
-            shares.append(Share(mask.first, mask.last + 1, tenant.initial_bandwidth_percent))
+            shares.append(WayRange(mask.first, mask.last + 1, tenant.initial_bandwidth_percent))
         ddio = next(event.mask for event in timeline.events if isinstance(event, SetDdio))
+        choices = [socket_choices(timeline, unit) for unit in units.values()]
         applies = {
             "ways": True,
             "ddio": bool(ddio) and any(tenant.does_io for tenant in first_seen.values()),
             "bandwidth": limits.classes_with_mba > 0,
+            "placement": max(map(len, choices)) > 1,
         }
         return cls(
             limits,
             tuple(map(tuple, units.values())),
-            Candidate(tuple(shares), ddio.ways),
+            Candidate(tuple(shares), ddio.ways, tuple(each[0] for each in choices)),
             frozenset(knob for knob in knobs if applies[knob]),
+            tuple(each if "placement" in knobs else each[:1] for each in choices),
         )
 
     @property
-    def sockets(self) -> dict[int, list[int]]:
-        """The units on each."""
-        found: dict[int, list[int]] = {}
-        for index, unit in enumerate(self.units):
-            found.setdefault(unit[0].socket, []).append(index)
-        return found
-
-    @property
     def size(self) -> int:
-        """Counting those that need too many classes."""
-        return int(len(self._choices(0)) ** len(self.units)) * len(self._ddio_choices())
+        """Counting those that need too many classes or cores."""
+        masks = int(len(self._choices(0)) ** len(self.units))
+        return masks * len(self._ddio_choices()) * prod(map(len, self.socket_choices))
 
     def everything(self) -> Iterator[Candidate]:
         shares = product(*map(self._choices, range(len(self.units))))
-        return filter(self.allows, map(Candidate._make, product(shares, self._ddio_choices())))
+        parts = product(shares, self._ddio_choices(), product(*self.socket_choices))
+        return filter(self.allows, map(Candidate._make, parts))
 
     def allows(self, candidate: Candidate) -> bool:
         limits = self.limits
@@ -100,14 +110,19 @@ class Space:
                 and ("bandwidth" in self.knobs or share[2] == declared[2])
             ):
                 return False
+        for_io = limits.ddio_takes_class and candidate.ddio_ways > 0
         for classes in self._classes(candidate):
             throttled = any(share.bandwidth_percent < 100 for share in classes)
-            if len(classes) >= (limits.classes_with_mba if throttled else limits.classes):
+            if len(classes) + for_io >= (limits.classes_with_mba if throttled else limits.classes):
                 return False
-        return candidate.ddio_ways in self._ddio_choices()
+        return (
+            candidate.ddio_ways in self._ddio_choices()
+            and all(map(contains, self.socket_choices, candidate.sockets))
+            and moved_cpus(self.units, candidate.sockets, limits) is not None
+        )
 
-    def complexity(self, candidate: Candidate) -> tuple[bool, int, int, int]:
-        """What it asks of an operator: the DDIO register, throttles, risky masks, then classes.
+    def complexity(self, candidate: Candidate) -> tuple[int, ...]:
+        """What it asks of an operator: DDIO's mask, moves, throttles, risky masks, then classes.
 
         Skylake may widen a mask that holds just one of the default I/O ways.
         """
@@ -115,6 +130,7 @@ class Space:
         masks = [share.mask for share in candidate.shares]
         return (
             candidate.ddio_ways != self.declared.ddio_ways,
+            sum(map(ne, candidate.sockets, self.declared.sockets)),
             sum(share.bandwidth_percent < 100 for share in candidate.shares),
             sum(mask.overlaps(io_ways) and bool(io_ways - mask) for mask in masks),
             sum(map(len, self._classes(candidate))),
@@ -128,23 +144,28 @@ class Space:
         )
         changes_ddio = candidate.ddio_ways != self.declared.ddio_ways
         ddio = {"ddio_ways": candidate.ddio_ways} if changes_ddio else {}
-        return PolicyChoice("fixed", Fixed, {"masks": masks, **ddio})
+        moved = moved_cpus(self.units, candidate.sockets, self.limits) or {}
+        cpus = ",".join(f"{name}:{written_cpus(each)}" for name, each in moved.items())
+        return PolicyChoice(
+            "fixed", Fixed, {"masks": masks, **({"cpus": cpus} if cpus else {}), **ddio}
+        )
 
-    def _classes(self, candidate: Candidate) -> list[set[Share]]:
+    def _classes(self, candidate: Candidate) -> list[set[WayRange]]:
         """By socket, without the default one."""
-        default = {Share(0, self.limits.ways)}
-        return [{candidate.shares[i] for i in units} - default for units in self.sockets.values()]
+        default = {WayRange(0, self.limits.ways)}
+        by_socket = candidate.units_by_socket.values()
+        return [{candidate.shares[i] for i in units} - default for units in by_socket]
 
-    def _choices(self, unit: int) -> list[Share]:
+    def _choices(self, unit: int) -> list[WayRange]:
         declared, ways, step = self.declared.shares[unit], self.limits.ways, BANDWIDTH_STEP_PERCENT
         spans = [(a, b) for a in range(ways) for b in range(a + self.limits.least_ways, ways + 1)]
         return [
-            Share(first, end, percent)
+            WayRange(first, end, percent)
             for first, end in (spans if "ways" in self.knobs else [declared[:2]])
             for percent in (range(100, 0, -step) if "bandwidth" in self.knobs else declared[2:])
         ]
 
     def _ddio_choices(self) -> Collection[int]:
         if "ddio" in self.knobs:
-            return range(self.limits.least_ddio_ways, self.limits.ways + 1)
+            return range(max(self.limits.least_ddio_ways, 1), self.limits.ways + 1)
         return [self.declared.ddio_ways]

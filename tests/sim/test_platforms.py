@@ -100,7 +100,9 @@ def test_cores_64_apart_keep_a_shared_buffer_coherent():
         ("epyc-7763", {"tenants.t0.bandwidth": "50%"}, "such as 8GB/s"),
         ("xeon-gold-6140", {"tenants.t0.bandwidth": "8GB/s"}, "only AMD"),
         ("epyc-7763", {"ddio.ways": 2}, "cannot write into the L3"),
-        ("epyc-7763", {"tenants.t0.cores": 9}, "stays in one L3"),
+        ("epyc-7763", {"tenants.t0.cores": 65}, "64 are left"),
+        ("epyc-7763", {"tenants.t0.cores": 9, "tenants.t0.secure": True}, "secure tenant needs"),
+        ("epyc-7763", {"platform.sockets": 2, "tenants.t0.cpus": "63-64"}, "one package"),
         ("xeon-platinum-8570", {"tenants.t0.mask": "0x5"}, "holes"),
         ("xeon-platinum-8570", {f"tenants.t{n}.ways": 1 for n in range(8)}, "allowed: 8"),
         ("xeon-gold-6140", {f"tenants.t{n}.ways": 1 for n in range(8)}, "allowed: 8"),
@@ -115,3 +117,29 @@ def test_what_the_machine_would_refuse_is_refused_before_the_run(platform, keys,
 def test_a_mask_may_have_holes_on_an_epyc():
     holed = {"t": {"mask": "0x5555", "workload": SCAN}}
     assert tenants_on("epyc-7763", holed)["t"]["llc_occupancy_bytes"] == pytest.approx(2**24, 0.03)
+
+
+def test_a_tenant_across_two_l3s_has_its_mask_and_its_lines_in_both():
+    found = tenants_on("epyc-7763", {"t": {"cpus": "6-9", "ways": 4, "workload": SCAN}})["t"]
+    assert found["llc_occupancy_bytes"] == pytest.approx(2 * 4 * 2**21, rel=0.03)
+
+
+def test_a_tenant_across_two_l3s_evicts_a_neighbour_in_either_and_not_in_a_third():
+    small = {"kind": "random", "size": "8MiB"}
+    neighbours = {f"cpu{cpu}": {"cpus": cpu, "workload": small} for cpu in (0, 15, 16)}
+    found = tenants_on("epyc-7763", {"scan": {"cpus": "2-13", "workload": SCAN}} | neighbours)
+    first, second, third = (found[name]["llc_miss_ratio"] for name in neighbours)
+    assert min(first, second) > 0.3 and third < 0.01
+
+
+def test_an_absolute_limit_holds_in_each_l3_of_a_tenant():
+    scan = {"t": {"cpus": "7-8", "bandwidth": "3GB/s", "workload": SCAN}}
+    found = tenants_on("epyc-7763", scan, "300ms", "150ms")["t"]
+    assert found["memory_bytes_per_second"] == pytest.approx(6e9, rel=0.03)
+
+
+def test_a_tenant_that_fits_no_l3_any_more_is_spread_and_a_policy_manages_it():
+    tenants = {"wide": {"cores": 12, "workload": SCAN}, "v": {"cpus": 15, "workload": SCAN}}
+    found = tenants_on("epyc-7763", tenants, "10ms", "5ms", policy="equal")
+    assert {each["ways"] for each in found.values()} <= {8, 16}
+    assert found["wide"]["instructions"] > 4 * found["v"]["instructions"]

@@ -7,7 +7,7 @@ import pytest
 from waylab.models import InputError
 from waylab.scenarios import load
 from waylab.studies import compare, mixes
-from waylab.studies.mix_pools import Pool
+from waylab.studies.mix_pools import MixPool
 from waylab.studies.reports.mix_findings import mix_findings
 
 pytestmark = pytest.mark.usefixtures("in_threads")
@@ -19,7 +19,7 @@ MORE = {
 
 
 def test_draws_are_seeded_distinct_and_can_be_extended():
-    pool = Pool("workload-pool", {})
+    pool = MixPool("workload-pool", {})
     drawn = pool.draw(66, 2, seed=1)
     assert len({frozenset(each) for each in drawn}) == 66
     assert pool.draw(5, 2, seed=1) == drawn[:5] != pool.draw(5, 2, seed=2)
@@ -28,7 +28,7 @@ def test_draws_are_seeded_distinct_and_can_be_extended():
 
 
 def test_a_pool_may_be_larger_than_the_machine(small):
-    pool = Pool(small, MORE | {"platform.cores": 2})
+    pool = MixPool(small, MORE | {"platform.cores": 2})
     assert pool.mix(["fourth", "fits"]).timeline.tenants == ("fourth", "fits")
 
 
@@ -75,4 +75,4 @@ def test_the_findings_are_geometric_means_against_the_first_policy(small, tmp_pa
 )
 def test_a_pool_with_a_timetable_is_refused(small, change):
     with pytest.raises(InputError, match="a pool"):
-        Pool(small, change)
+        MixPool(small, change)

@@ -11,7 +11,7 @@ from waylab.studies.reports.advice_findings import advice_findings
 from waylab.studies.search import uncertainty
 from waylab.studies.search.caveats import outside_validated_range
 from waylab.studies.search.goals import Objective, Score
-from waylab.studies.search.selection import Entrant, is_worth_changing, winner_of
+from waylab.studies.search.selection import Finalist, is_worth_changing, winner_of
 from waylab.studies.search.space import Space
 
 pytestmark = pytest.mark.usefixtures("in_threads")
@@ -25,9 +25,9 @@ FOUR_WAYS = {
 }
 
 
-def entrant(costs, broken=0, complexity=()):
+def finalist(costs, broken=0, complexity=()):
     scores = [Score(float(index < broken), cost, cost) for index, cost in enumerate(costs)]
-    return Entrant(scores, complexity)
+    return Finalist(scores, complexity)
 
 
 def test_a_search_of_a_quarter_of_the_space_matches_the_exhaustive_one(small, tmp_path):
@@ -130,8 +130,8 @@ def test_best_static_is_one_allocation_that_no_rule_of_thumb_beats(small):
 
 
 def test_the_winner_keeps_to_the_limits_and_is_the_plainest_of_its_equals():
-    risky, fancy = entrant([1] * 10, broken=2), entrant([2, 2.01] * 5, complexity=(1,))
-    plain, slow = entrant([2.011, 2] * 5, complexity=(0,)), entrant([3] * 10, complexity=(0,))
+    risky, fancy = finalist([1] * 10, broken=2), finalist([2, 2.01] * 5, complexity=(1,))
+    plain, slow = finalist([2.011, 2] * 5, complexity=(0,)), finalist([3] * 10, complexity=(0,))
     assert winner_of([risky, fancy, plain, slow]) is plain
     assert winner_of([risky, fancy, slow]) is fancy
     assert [each.wins([risky, fancy, slow]) for each in (risky, fancy, slow)] == [8, 2, 0]
@@ -140,13 +140,13 @@ def test_the_winner_keeps_to_the_limits_and_is_the_plainest_of_its_equals():
 @pytest.mark.parametrize(
     ("current", "winner", "change"),
     [
-        (entrant([100] * 4), entrant([90] * 4), True),
-        (entrant([100] * 4), entrant([99] * 4), False),
-        (entrant([100] * 4), entrant([95, 94, 95, 20]), True),
-        (entrant([100] * 4), entrant([60, 130, 70, 110]), False),
-        (entrant([100] * 4, broken=3), entrant([120] * 4), True),
-        (entrant([100] * 4, broken=1), entrant([120] * 4), False),
-        (entrant([100] * 4), entrant([50] * 4, broken=1), False),
+        (finalist([100] * 4), finalist([90] * 4), True),
+        (finalist([100] * 4), finalist([99] * 4), False),
+        (finalist([100] * 4), finalist([95, 94, 95, 20]), True),
+        (finalist([100] * 4), finalist([60, 130, 70, 110]), False),
+        (finalist([100] * 4, broken=3), finalist([120] * 4), True),
+        (finalist([100] * 4, broken=1), finalist([120] * 4), False),
+        (finalist([100] * 4), finalist([50] * 4, broken=1), False),
     ],
 )
 def test_a_change_must_be_large_and_sure_or_mend_a_limit(current, winner, change):
@@ -204,3 +204,16 @@ def test_a_limit_is_read_in_its_figures_unit(small):
 def test_a_question_that_makes_no_sense_is_refused(small, question, message):
     with pytest.raises(InputError, match=message):
         optimize(load(small, FOUR_WAYS), **{"trials": 0} | question)
+
+
+def test_placement_takes_a_scan_out_of_the_l3_that_it_would_flood():
+    tenants = {
+        "fits": {"cpus": 0, "workload": {"kind": "random", "size": "900KiB"}},
+        "scan": {"cpus": 1, "workload": {"kind": "sequential", "size": "64MiB"}},
+    }
+    platform = {"preset": "epyc-7763", "l2": {"size": "32KiB"}, "llc": {"slices": 1, "sets": 1024}}
+    tree = {"platform": platform, "duration": "4ms", "warmup": "2ms", "tenants": tenants}
+    advice = optimize(tree, "fits.ipc", search=["placement"], runs=6, trials=0, workers=1)
+    fits, scan = advice["advice"]["summary"]["tenants"].values()
+    assert fits["socket"] != scan["socket"] and fits["llc_miss_ratio"] < 0.05
+    assert "taskset" in advice["recipes"]

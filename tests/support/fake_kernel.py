@@ -12,7 +12,7 @@ from waylab.backends.emulator.resctrl.filesystem import ResctrlModel
 from waylab.backends.emulator.resctrl.hardware import RdtHardware
 from waylab.backends.host.linux.kernel import Kernel
 from waylab.backends.host.linux.processes import process_of, status_of
-from waylab.backends.host.linux.topology import format_cpus
+from waylab.models.parsing.cpu_list import format_cpus
 
 MOUNT = "/sys/fs/resctrl"
 UNITS = "/sys/bus/event_source/devices"

@@ -10,7 +10,7 @@ from ...models import InputError
 from ...models._native import Census, Chunk
 from ...models.output import check_is_no_input, replacing
 from ...models.parsing.units import LINE_BYTES
-from .reading import Reading
+from .reading import TraceReading
 from .wlt import NativeWriter
 
 _FAST_LEVEL, _SMALL_LEVEL = 3, 19  # of zstd
@@ -30,7 +30,7 @@ def trace_files(paths: Sequence[Path]) -> list[Path]:
     return files
 
 
-def describe(reading: Reading, each: Callable[[Chunk], None] | None = None) -> dict[str, Any]:
+def describe(reading: TraceReading, each: Callable[[Chunk], None] | None = None) -> dict[str, Any]:
     """Reads to the end, and gives what `waylab trace info` prints."""
     census = Census()
     for chunk in reading.chunks:
@@ -48,7 +48,7 @@ def describe(reading: Reading, each: Callable[[Chunk], None] | None = None) -> d
     }
 
 
-def save(reading: Reading, stream: BinaryIO, small: bool) -> dict[str, Any]:
+def save(reading: TraceReading, stream: BinaryIO, small: bool) -> dict[str, Any]:
     writer = NativeWriter(stream, _SMALL_LEVEL if small else _FAST_LEVEL)
     facts = describe(reading, writer.add)
     writer.finish(reading.totals())

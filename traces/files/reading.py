@@ -26,7 +26,7 @@ class Hints:
 
 
 @dataclass(frozen=True)
-class Reading:
+class TraceReading:
     format: str
     physical: bool
     threads: int | None  # None if it takes a pass to know
@@ -35,7 +35,7 @@ class Reading:
 
 
 @contextmanager
-def open_trace(files: Sequence[Path], hints: Hints) -> Iterator[Reading]:
+def open_trace(files: Sequence[Path], hints: Hints) -> Iterator[TraceReading]:
     """Several files are the threads of one program."""
     with ExitStack() as stack:
         bodies = []
@@ -59,7 +59,9 @@ def open_trace(files: Sequence[Path], hints: Hints) -> Iterator[Reading]:
         )
 
 
-def decode(form: str, bodies: Sequence[tuple[Path, Body]], hints: Hints, origin: str) -> Reading:
+def decode(
+    form: str, bodies: Sequence[tuple[Path, Body]], hints: Hints, origin: str
+) -> TraceReading:
     l1, first = L1Filter(), bodies[0][1]
     l1.bypassed = first.filtered if hints.filtered is None else hints.filtered
     physical = first.physical if hints.physical is None else hints.physical
@@ -91,7 +93,7 @@ def decode(form: str, bodies: Sequence[tuple[Path, Body]], hints: Hints, origin:
             raise InputError(f"{bodies[0][0]}: it holds no instructions, loads or stores")
 
     threads = None if any(body.names_threads for _, body in bodies) else len(bodies)
-    return Reading(form, physical, threads, chunks(), totals)
+    return TraceReading(form, physical, threads, chunks(), totals)
 
 
 def _decode_file(file: Path, body: Body, l1: L1Filter, number: int) -> Iterator[Chunk]:
@@ -102,7 +104,7 @@ def _decode_file(file: Path, body: Body, l1: L1Filter, number: int) -> Iterator[
         yield decoder.feed(b"")
 
 
-def _open_native(file: Path, blocks: Iterator[bytes], hints: Hints) -> Reading:
+def _open_native(file: Path, blocks: Iterator[bytes], hints: Hints) -> TraceReading:
     with _blaming(file, lambda: "the header"):
         reader = NativeReader(blocks)
     physical = reader.totals.physical if hints.physical is None else hints.physical
@@ -112,7 +114,7 @@ def _open_native(file: Path, blocks: Iterator[bytes], hints: Hints) -> Reading:
         with _blaming(file, lambda: reader.place):
             yield from reader.chunks()
 
-    return Reading("waylab", physical, totals.threads, chunks(), lambda: totals)
+    return TraceReading("waylab", physical, totals.threads, chunks(), lambda: totals)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from typing import IO, Self
 
 from ...models import InputError, RunError, _native
 from ..files.formats import Body
-from ..files.reading import Hints, Reading, decode
+from ..files.reading import Hints, TraceReading, decode
 from .valgrind_tool import built_tool
 
 _QUIETLY = "--tool=waylab", "--command-line-only=yes", "--quiet", "--vgdb=no"
@@ -26,7 +26,7 @@ UNTIL_MARK = 10**18  # instructions to skip: all before the program calls getpgi
 
 
 @dataclass(frozen=True)
-class Window:
+class InstructionWindow:
     """The part of a program's instructions to record."""
 
     skip: int = 0
@@ -44,13 +44,13 @@ class Window:
 
 @dataclass(frozen=True)
 class Recording:
-    reading: Reading
+    reading: TraceReading
     warnings: list[str]  # known once the program has ended
 
 
 @contextmanager
 def record(
-    command: Sequence[str], window: Window, output: IO[str] | None = None
+    command: Sequence[str], window: InstructionWindow, output: IO[str] | None = None
 ) -> Iterator[Recording]:
     """Runs the program while its reading is read. Ctrl-C asks it to end; a second one kills it."""
     if not shutil.which(command[0]):
@@ -80,7 +80,11 @@ def record(
 
 
 def _records(
-    pipe: IO[bytes], process: subprocess.Popen[bytes], name: str, window: Window, notes: list[str]
+    pipe: IO[bytes],
+    process: subprocess.Popen[bytes],
+    name: str,
+    window: InstructionWindow,
+    notes: list[str],
 ) -> Iterator[bytes]:
     last, recorded_any = b"", False
     while block := pipe.read(_BLOCK_RECORDS * _LAST_RECORD.size):

@@ -18,8 +18,8 @@ from .pcap import read_capture
 Arrivals = Literal["constant", "poisson", "bursty"]
 Reclaim = Literal["prompt", "lazy"]
 Rate = Annotated[BitsPerSecond, within(1e3, 1.6e12, "1kbps to 1600Gbps")]
-LEAST_DESCRIPTORS = 8
-Descriptors = Annotated[Count, within(LEAST_DESCRIPTORS, 32768)]
+_LEAST_DESCRIPTORS = 8
+Descriptors = Annotated[Count, within(_LEAST_DESCRIPTORS, 32768)]
 
 FRAMING_BYTES = 20  # Ethernet's preamble and the gap between frames
 _CHECKSUM_BYTES = 4  # which captures leave out
@@ -115,6 +115,19 @@ class Forwarder(DeviceWorkload):
             return self.spare_buffers
         is_lazy = self.reclaim == "lazy" if self.reclaim else bool(self.via)
         return self._send_descriptors - BURST_PACKETS if is_lazy else BURST_PACKETS
+
+    @property
+    def ring_descriptors(self) -> int:
+        return self.descriptors
+
+    def ring_buffer_bytes(self, cores: int) -> int:
+        buffers = self.queue_count(cores) * (self.descriptors + self.held_buffers)
+        return buffers * self.data_lines * LINE_BYTES
+
+    def with_ring_share(self, share: float) -> Self:
+        descriptors = max(int(self.descriptors * share), _LEAST_DESCRIPTORS)
+        spare = int(self.held_buffers * share)
+        return self.model_copy(update={"descriptors": descriptors, "spare_buffers": spare})
 
     def tables(self) -> list[tuple[FlowTable, ...]]:
         """Flows with no function and no switch to look them up get a router's table."""

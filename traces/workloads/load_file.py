@@ -11,7 +11,7 @@ from pathlib import Path
 from dateutil import parser
 
 from ...models import Duration, InputError
-from ...models.parsing.text_table import Row, Table, find_table, read_lines, separator_of
+from ...models.parsing.text_table import Row, TextTable, find_table, read_lines, separator_of
 from ...models.parsing.units import NS_PER_SECOND, parse_per_second
 from .load_curve import MOST_LOAD, LoadCurve, parse_load
 
@@ -65,7 +65,7 @@ def _read_loads(file: Path, peak_per_second: float, modified_ns: int) -> LoadCur
     return LoadCurve(tuple(each - starts_ns[0] for each in starts_ns), tuple(loads))
 
 
-def _table(file: Path) -> Table:
+def _table(file: Path) -> TextTable:
     # A column's name loses its marks, and req/s must not turn into reqs.
     lines = [re.sub(r"/(?=[sm])", " per ", line) for line in read_lines(file, _MOST_BYTES)]
     if table := find_table(file, lines, lambda names: _time_columns(names) and _quantities(names)):
@@ -77,7 +77,7 @@ def _table(file: Path) -> Table:
             f"{file}:{number}: expected a header that names the column of times `time`, and the "
             "other `load` for a share of the service's rate, or `rate` for requests a second"
         )
-    return Table(file, lines, 0, separator_of(first), ["time", "load"])
+    return TextTable(file, lines, 0, separator_of(first), ["time", "load"])
 
 
 def _time_columns(names: Sequence[str]) -> list[str]:

@@ -17,7 +17,7 @@ from ...models.parsing.settings import ExistingFile, any_case, within
 from ...models.parsing.units import NS_PER_SECOND, SMALL_PAGE_BYTES, Count
 from ...models.platform import Platform
 from ..files.detection import FORMATS, Format
-from ..files.reading import Hints, Reading, open_trace
+from ..files.reading import Hints, TraceReading, open_trace
 from ..workload import Mapping, SetCounts, StreamSetup, StreamWorkload, l2_sets_of
 
 _CHUNKS_AHEAD = 3
@@ -122,7 +122,7 @@ class Trace(StreamWorkload):
     def _hints(self) -> Hints:
         return Hints(self.format, self.physical, self.filtered)
 
-    def open(self) -> AbstractContextManager[Reading]:
+    def open(self) -> AbstractContextManager[TraceReading]:
         return open_trace([self.file], self._hints)
 
     def _threads(self) -> int:

@@ -13,7 +13,7 @@ from ...models.parsing.units import format_size
 from ...models.platform import Platform
 from ...models.tenant import PageSize
 from ...traces.files.conversion import save
-from ...traces.record.recorder import UNTIL_MARK, Window, record
+from ...traces.record.recorder import UNTIL_MARK, InstructionWindow, record
 
 # With the operations that each is timed over. Every other one is left out of the fit.
 _PROGRAMS = {
@@ -58,7 +58,7 @@ class Case:
         with (
             self.trace.open("wb") as stream,
             self.trace.with_suffix(".txt").open("w") as output,
-            record(self.command, Window(skip=UNTIL_MARK), output) as recording,
+            record(self.command, InstructionWindow(skip=UNTIL_MARK), output) as recording,
         ):
             save(recording.reading, stream, small=False)
 

@@ -29,7 +29,7 @@ from ...scenarios import load, run
 from ..diff.compare import diff
 from ..diff.metrics import BY_NAME, Criteria
 from .register import register_effect
-from .trials import BLOCK_BYTES, TRIALS, Machine, Point, Trial
+from .trials import BLOCK_BYTES, TRIALS, HostTrial, Testbed, TrialPoint
 
 FORMAT = 1
 _SHARE_OF_CALIBRATING = 0.1
@@ -83,7 +83,7 @@ class Procedure:
             name: size * int(self._kernel.read_if_there(pool_file(size, "free_hugepages")) or 0)
             for name, size in (("2M", 2 * MIB), ("1G", GIB))
         }
-        machine = Machine(platform, survey.obstacles, free_bytes, choices.disk, choices.traffic)
+        machine = Testbed(platform, survey.obstacles, free_bytes, choices.disk, choices.traffic)
         names = list(dict.fromkeys(choices.names or TRIALS))
         for number, name in enumerate(names, 1):
             record["trials"].append(self._tried(name, TRIALS[name], machine))
@@ -105,7 +105,7 @@ class Procedure:
         self._record["warnings"] += found.warnings
         return calibration.calibrated(described, found)
 
-    def _tried(self, name: str, trial: Trial, machine: Machine) -> Record:
+    def _tried(self, name: str, trial: HostTrial, machine: Testbed) -> Record:
         title, _, set_up = (getdoc(trial.points) or "").partition(".\n")
         result: Record = {"name": name, "title": title, "set_up": " ".join(set_up.split())}
         result |= {"figures": [], "skipped": {}, "failed": {}, "finding": None}
@@ -135,7 +135,7 @@ class Procedure:
         return result
 
     def _measured(
-        self, name: str, points: Sequence[Point], files: Mapping[str, Path], result: Record
+        self, name: str, points: Sequence[TrialPoint], files: Mapping[str, Path], result: Record
     ) -> dict[str, list[Summary]]:
         """Round by round, so that drift spreads over all points. One that fails is dropped."""
         result["skipped"] |= {f"{name} at {p.label}": p.obstacle for p in points if p.obstacle}
@@ -153,7 +153,7 @@ class Procedure:
         self._record["warnings"] += dict.fromkeys(warnings)
         return runs
 
-    def _saved(self, name: str, point: Point) -> Path:
+    def _saved(self, name: str, point: TrialPoint) -> Path:
         duration, warmup = ("600ms", "300ms") if self._choices.quick else ("1500ms", "500ms")
         tree: dict[str, Any] = {"platform": "../../platform.yaml", "duration": duration}
         tree |= {"warmup": warmup, **point.keys, "tenants": point.tenants}

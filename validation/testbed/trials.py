@@ -22,7 +22,7 @@ _DISK_READER = "waylab.backends.host.load.disk_reader"
 
 
 @dataclass(frozen=True)
-class Machine:
+class Testbed:
     platform: Platform
     lacks: Mapping[Need, str | None]
     free_bytes: Mapping[str, int]  # in the pools of 2M and 1G pages
@@ -38,7 +38,7 @@ class Machine:
 
 
 @dataclass(frozen=True)
-class Point:
+class TrialPoint:
     label: str
     tenants: Tree
     keys: Tree = field(default_factory=dict)  # the scenario's others
@@ -47,8 +47,8 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Trial:
-    points: Callable[[Machine], Iterator[Point]]
+class HostTrial:
+    points: Callable[[Testbed], Iterator[TrialPoint]]
     figures: tuple[str, ...]  # each where both backends measure it; the first is charted
     needs: tuple[Need, ...] = ()
     unjudged: tuple[str, ...] = ()  # tenants that are only there to press on the others
@@ -62,7 +62,7 @@ def _some_of(least: int, most: int) -> list[int]:
     return sorted({least, most, *(n for n in (2, 3, 4, 6, 8, 12, 16) if least < n < most)})
 
 
-def _working_set(machine: Machine) -> Iterator[Point]:
+def _working_set(machine: Testbed) -> Iterator[TrialPoint]:
     """Latency against working set.
 
     One core chases through a buffer, with 48 instructions between loads. Calibration has timed
@@ -73,20 +73,20 @@ def _working_set(machine: Machine) -> Iterator[Point]:
     for size_bytes in sorted({l2_bytes // 2, 2 * l2_bytes, *beyond}):
         chase = _tenant("chase", size_bytes, pages="thp" if size_bytes >= 4 * MIB else "4K")
         chase["workload"]["instructions"] = _GENERATOR_INSTRUCTIONS
-        yield Point(format_size(size_bytes), {"chase": chase})
+        yield TrialPoint(format_size(size_bytes), {"chase": chase})
 
 
-def _ways(machine: Machine) -> Iterator[Point]:
+def _ways(machine: Testbed) -> Iterator[TrialPoint]:
     """A way sweep.
 
     One core reads at random from a buffer of half the LLC's size.
     """
     for ways in _some_of(2, machine.ways):
         reader = _tenant("random", machine.size(machine.ways / 2), ways=ways)
-        yield Point(f"{ways} ways", {"reader": reader})
+        yield TrialPoint(f"{ways} ways", {"reader": reader})
 
 
-def _pages(machine: Machine) -> Iterator[Point]:
+def _pages(machine: Testbed) -> Iterator[TrialPoint]:
     """Page sizes.
 
     A buffer of three ways' size is read at random: in four ways, if the machine has masks.
@@ -94,14 +94,14 @@ def _pages(machine: Machine) -> Iterator[Point]:
     size_bytes, mask = machine.size(3), {} if machine.lacks[Need.MASKS] else {"ways": 4}
     for pages in "4K", "thp", "2M", "1G":
         is_short = machine.free_bytes.get(pages, size_bytes) < size_bytes
-        yield Point(
+        yield TrialPoint(
             pages,
             {"reader": _tenant("random", size_bytes, pages=pages, **mask)},
             obstacle=f"too few {pages} pages are free; raise nr_hugepages" if is_short else None,
         )
 
 
-def _overlap(machine: Machine) -> Iterator[Point]:
+def _overlap(machine: Testbed) -> Iterator[TrialPoint]:
     """Overlapping masks.
 
     Two equal tenants have masks of one width, which share none, half or all of their ways.
@@ -112,20 +112,20 @@ def _overlap(machine: Machine) -> Iterator[Point]:
             name: _tenant("random", machine.size(0.8 * width), mask=str(WayMask.span(first, width)))
             for name, first in (("lower", 0), ("upper", width - shared))
         }
-        yield Point(f"{shared} shared", tenants)
+        yield TrialPoint(f"{shared} shared", tenants)
 
 
-def _mba(machine: Machine) -> Iterator[Point]:
+def _mba(machine: Testbed) -> Iterator[TrialPoint]:
     """Bandwidth limits.
 
     One core streams through four times the LLC. Calibration has measured 100% and 10%.
     """
     for percent in 100, 70, 50, 30, 20, 10:
         stream = _tenant("sequential", machine.size(4 * machine.ways), bandwidth=f"{percent}%")
-        yield Point(f"{percent}%", {"stream": stream})
+        yield TrialPoint(f"{percent}%", {"stream": stream})
 
 
-def _neighbour(machine: Machine) -> Iterator[Point]:
+def _neighbour(machine: Testbed) -> Iterator[TrialPoint]:
     """A noisy neighbour.
 
     A victim reads a third of the LLC at random: alone, beside streams, and with them in two ways.
@@ -135,14 +135,14 @@ def _neighbour(machine: Machine) -> Iterator[Point]:
     )  # one is left to waylab
     victim = _tenant("random", machine.size(machine.ways / 3))
     noise = _tenant("sequential", machine.size(4 * machine.ways), cores=cores)
-    yield Point("alone", {"victim": victim})
-    yield Point("sharing", {"victim": victim, "noise": noise})
-    yield Point(
+    yield TrialPoint("alone", {"victim": victim})
+    yield TrialPoint("sharing", {"victim": victim, "noise": noise})
+    yield TrialPoint(
         "fenced", {"noise": noise | {"ways": 2}, "victim": victim | {"ways": machine.ways - 2}}
     )
 
 
-def _ddio(machine: Machine) -> Iterator[Point]:
+def _ddio(machine: Testbed) -> Iterator[TrialPoint]:
     """A DDIO way sweep.
 
     Direct disk reads cycle through buffers of four ways' size; a traffic command is taken for
@@ -164,7 +164,9 @@ def _ddio(machine: Machine) -> Iterator[Point]:
     else:
         raise InputError("nothing is there to make DMA; give --disk FILE or --traffic COMMAND")
     for ways in _some_of(2, min(machine.ways, 8)):
-        yield Point(f"{ways} ways", {"device": source}, {"ddio": {"ways": ways}}, None, _dma_rate)
+        yield TrialPoint(
+            f"{ways} ways", {"device": source}, {"ddio": {"ways": ways}}, None, _dma_rate
+        )
 
 
 def dma_bytes_per_second(run: Summary) -> float:
@@ -178,11 +180,11 @@ def _dma_rate(run: Summary) -> Tree:
 
 _OF_A_READER = "latency", "misses", "occupancy"
 TRIALS = {
-    "working-set": Trial(_working_set, ("latency",)),
-    "ways": Trial(_ways, _OF_A_READER, (Need.MASKS,)),
-    "pages": Trial(_pages, _OF_A_READER),
-    "overlap": Trial(_overlap, _OF_A_READER, (Need.MASKS,)),
-    "mba": Trial(_mba, ("rate", "own-memory"), (Need.BANDWIDTH,)),
-    "neighbour": Trial(_neighbour, _OF_A_READER, unjudged=("noise",)),
-    "ddio": Trial(_ddio, ("ddio-misses",), (Need.DDIO_MASK, Need.DDIO_COUNTERS)),
+    "working-set": HostTrial(_working_set, ("latency",)),
+    "ways": HostTrial(_ways, _OF_A_READER, (Need.MASKS,)),
+    "pages": HostTrial(_pages, _OF_A_READER),
+    "overlap": HostTrial(_overlap, _OF_A_READER, (Need.MASKS,)),
+    "mba": HostTrial(_mba, ("rate", "own-memory"), (Need.BANDWIDTH,)),
+    "neighbour": HostTrial(_neighbour, _OF_A_READER, unjudged=("noise",)),
+    "ddio": HostTrial(_ddio, ("ddio-misses",), (Need.DDIO_MASK, Need.DDIO_COUNTERS)),
 }

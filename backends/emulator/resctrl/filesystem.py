@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Collection
 from functools import partial
 
+from ....models.parsing.cpu_list import format_cpus
 from ...host.linux.resctrl import ROOT
-from ...host.linux.topology import format_cpus
 from ..tree import File, FileTree, Folder, constant, os_error
-from .groups import Groups, is_monitor, parent_of
+from .groups import GroupTable, is_monitor, parent_of
 from .hardware import EVENTS, RdtHardware
 from .parsing import (
     SPACE,
@@ -39,7 +39,7 @@ class ResctrlModel(FileTree):
         self.hardware, self._version = hardware, version
         self._threads, self._caller = threads, caller
         self._status = CommandStatus()
-        self.groups = Groups(hardware, self._status, now_ns)
+        self.groups = GroupTable(hardware, self._status, now_ns)
         self._schemata = SchemataRules(hardware, self.groups, self._status)
         self.groups.by_name[ROOT].schemata = self._schemata.initial()
         self._threshold_bytes = hardware.in_whole_units(

@@ -33,7 +33,7 @@ def is_monitor(name: str) -> bool:
     return parent_of(name) != name
 
 
-class Groups:
+class GroupTable:
     def __init__(
         self, hardware: RdtHardware, status: CommandStatus, now_ns: Callable[[], int]
     ) -> None:
@@ -72,10 +72,10 @@ class Groups:
         self.by_name[name] = ResourceGroup(next(self._serials), schemata)
 
     def remove(self, name: str) -> None:
-        heir, gone = parent_of(name) if is_monitor(name) else ROOT, self.family(name)
-        self.by_name[heir].cpus |= self.by_name[name].cpus
+        successor, gone = parent_of(name) if is_monitor(name) else ROOT, self.family(name)
+        self.by_name[successor].cpus |= self.by_name[name].cpus
         self.by_name = {each: group for each, group in self.by_name.items() if each not in gone}
-        self.members = {t: heir if home in gone else home for t, home in self.members.items()}
+        self.members = {t: successor if home in gone else home for t, home in self.members.items()}
         self.counts = {key: value for key, value in self.counts.items() if key[0] not in gone}
         if not self._limbo():
             self._limbo_ends_ns = self._now_ns() + _LIMBO_NS

@@ -6,7 +6,7 @@ from operator import or_
 
 from ...host.linux.resctrl import ROOT, Schemata
 from ..tree import os_error
-from .groups import Groups
+from .groups import GroupTable
 from .hardware import RdtHardware
 from .parsing import SPACE, parse_unsigned
 from .status import CommandStatus
@@ -19,7 +19,7 @@ def _lowest_run(bits: int) -> int:
 
 
 class SchemataRules:
-    def __init__(self, hardware: RdtHardware, groups: Groups, status: CommandStatus) -> None:
+    def __init__(self, hardware: RdtHardware, groups: GroupTable, status: CommandStatus) -> None:
         self._hardware, self._groups, self._status = hardware, groups, status
 
     def initial(self) -> Schemata:

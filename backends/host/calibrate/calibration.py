@@ -21,7 +21,7 @@ from ..restore.journal import Journal
 from ..restore.machine_lock import MachineLock
 from ..restore.undo import Made
 from .cache_sizes import Step, find_steps
-from .instruments import Rig, pinned
+from .instruments import Instruments, pinned
 from .platform_file import revised
 
 _SMALLEST_BYTES = 8 * KIB
@@ -58,7 +58,7 @@ def calibrate(
         (cpu, *others), *elsewhere = filter(None, usable)
         stated = {f"L{n}": each.size_bytes for n, each in sorted(survey.topology.caches.items())}
         with pinned(cpu):
-            rig = Rig(_buffer_bytes(stated), seconds_per_point)
+            rig = Instruments(_buffer_bytes(stated), seconds_per_point)
             clock_hz, sizes, curve = rig.clock_hz(), _sizes(rig.size_bytes), []
             for size_bytes in sizes:
                 curve.append((size_bytes, rig.latency_ns(rig.chase(size_bytes))))
@@ -142,7 +142,9 @@ def _rising(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
     return curve
 
 
-def _throttled_rates(survey: Survey, journal: Journal, rig: Rig, cpu: int) -> dict[int, float]:
+def _throttled_rates(
+    survey: Survey, journal: Journal, rig: Instruments, cpu: int
+) -> dict[int, float]:
     """Every step is measured, since on some parts they are neither distinct nor linear."""
     if survey.obstacles[Need.BANDWIDTH]:
         return {}
@@ -166,7 +168,7 @@ def _throttled_rates(survey: Survey, journal: Journal, rig: Rig, cpu: int) -> di
 
 
 def _warnings(
-    survey: Survey, rig: Rig, levels: dict[str, Step], stated: dict[str, int]
+    survey: Survey, rig: Instruments, levels: dict[str, Step], stated: dict[str, int]
 ) -> list[str]:
     warnings = [
         f"{name} holds {size_bytes / stated[name]:.0%} of the size that the kernel states; "

@@ -10,8 +10,8 @@ import numpy as np
 from ....models import _native
 from ....models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from ....traces.workloads.patterns import Sequential
-from ..linux.memory import Memory
-from ..load.load_generator import Crew, Order
+from ..linux.memory import MappedMemory
+from ..load.load_generator import LoadThreads, Order
 
 _KEY = 1
 _CLOCK_ROUNDS = 200_000
@@ -28,12 +28,12 @@ def pinned(cpu: int) -> Iterator[None]:
         os.sched_setaffinity(0, before)
 
 
-class Rig:
+class Instruments:
     """Its buffers are on the socket where it is made, and on huge pages if the kernel has them."""
 
     def __init__(self, size_bytes: int, seconds_per_point: float) -> None:
         self.size_bytes, self._seconds = size_bytes, seconds_per_point
-        self._memory = Memory("thp")
+        self._memory = MappedMemory("thp")
         self._chased = self._memory.aligned_pages(size_bytes)
         self._swept: dict[int, _native.RealPages] = {}
 
@@ -56,7 +56,9 @@ class Rig:
         return float(np.median([chase.seconds_per_load(loads) for _ in bursts])) * NS_PER_SECOND
 
     @contextmanager
-    def sweeping(self, cpus: Sequence[int], instructions: float = 1) -> Iterator["Traffic"]:
+    def sweeping(
+        self, cpus: Sequence[int], instructions: float = 1
+    ) -> Iterator["BackgroundTraffic"]:
         """Each CPU reads a buffer of its own, and together they are far beyond the LLC."""
         share_bytes = max(self.size_bytes // len(cpus), self.size_bytes // 8)
         workload = Sequential.model_validate({"size": share_bytes, "instructions": instructions})
@@ -64,10 +66,12 @@ class Rig:
             if cpu not in self._swept or self._swept[cpu].size_bytes < share_bytes:
                 self._swept[cpu] = self._memory.aligned_pages(share_bytes)
         tallies = np.zeros((len(cpus), 16))
-        crew = Crew(Order(workload, tuple(cpus)), [self._swept[c] for c in cpus], _KEY, tallies)
+        crew = LoadThreads(
+            Order(workload, tuple(cpus)), [self._swept[c] for c in cpus], _KEY, tallies
+        )
         try:
             time.sleep(self._seconds / 4)
-            yield Traffic(tallies)
+            yield BackgroundTraffic(tallies)
             if crew.failure:
                 raise crew.failure
         finally:
@@ -79,7 +83,7 @@ class Rig:
             return traffic.bytes_per_second()
 
 
-class Traffic:
+class BackgroundTraffic:
     def __init__(self, tallies: np.typing.NDArray[np.float64]) -> None:
         self._tallies = tallies
         self._first = tallies.copy()

@@ -46,6 +46,9 @@ def describe_machine(survey: Survey) -> Platform:
     if topology.vendor != "intel":
         measured |= {"vendor": topology.vendor, "l3_domains": l3_domains}
         inferred |= {"ddio.kind": "none", "llc.sparse_masks": True, "classes_with_mba": 0}
+    if features.has_io_alloc:
+        measured["ddio.kind"] = "io_alloc"
+        del inferred["ddio.kind"]
     if topology.nodes > 1 and not inferred["llc.slices"] % topology.nodes:
         measured["llc.nodes"] = topology.nodes
     if topology.generation:
@@ -114,7 +117,7 @@ def _name(model: str) -> str:
 
 
 def _ddio(survey: Survey) -> dict[str, WayMask]:
-    if survey.obstacles[Need.DDIO_MASK]:
+    if survey.obstacles[Need.DDIO_MASK] or survey.features.has_io_alloc:
         return {}
     cpu = survey.topology.domains[0].cpus[0]
     return {"ddio.mask": WayMask(survey.kernel.read_msr(cpu, IIO_LLC_WAYS))}

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from ....models.parsing.cpu_list import parse_cpus
 from ...plan.launch import is_pattern
 from .kernel import Kernel
-from .topology import parse_cpus
 
 _USUAL_MOUNT = "/sys/fs/cgroup"
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from signal import Signals
 
+from ....models.parsing.cpu_list import format_cpus
 from .cgroups import cgroup_of, cpuset_of
 from .kernel import Kernel
 from .resctrl import format_schemata, parse_schemata
-from .topology import format_cpus
 
 _OBSERVING = (
     *("names", "folders", "may_write", "now_ns", "sleep"),
@@ -39,6 +39,8 @@ class DryRun(Kernel):
         if path.endswith("/schemata"):
             found, changes = parse_schemata(self.read(path)), parse_schemata(text)
             text = format_schemata({name: found[name] | changes.get(name, {}) for name in found})
+        elif path.endswith("/io_alloc"):
+            text = "enabled" if int(text) else "disabled"
         if not path.endswith("/tasks"):
             self._files[path] = text
 

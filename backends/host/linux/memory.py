@@ -21,7 +21,7 @@ def pool_file(page_bytes: int, name: str) -> str:
     return f"/sys/kernel/mm/hugepages/hugepages-{page_bytes // KIB}kB/{name}"
 
 
-class Memory:
+class MappedMemory:
     """It must outlive the pages that it hands out."""
 
     def __init__(self, page_size: PageSize) -> None:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from math import nan
 
 from ....models.counters import ratio
+from ....models.parsing.cpu_list import parse_cpus
 from .kernel import Kernel, Whose
 from .perf_events import UNITS, Event, Group, Uncore
-from .topology import parse_cpus
 
 # type, size, config, read_format, flags, config1, config2
 _ATTRIBUTES = struct.Struct("<IIQ16xQQ8xQQ")
@@ -32,7 +32,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Reading:
+class PerfReading:
     """What one request counted since it was last read."""
 
     group: Group
@@ -90,7 +90,7 @@ class Counters:
         """The counts since the last call."""
         return estimated(self.take_readings())
 
-    def take_readings(self) -> list[Reading]:
+    def take_readings(self) -> list[PerfReading]:
         readings = []
         for index, (leader, group) in enumerate(self._groups):
             try:
@@ -101,7 +101,7 @@ class Counters:
             moved = [new - old for old, new in zip(before, after, strict=False)]
             enabled_ns, running_ns, *counts = moved or [1, 1, *[-1] * len(group)]
             possible = [count if 0 <= count < _WIDEST_JUMP else nan for count in counts]
-            readings.append(Reading(group, enabled_ns, running_ns, possible))
+            readings.append(PerfReading(group, enabled_ns, running_ns, possible))
         return readings
 
     def close(self) -> None:
@@ -121,13 +121,13 @@ class Counters:
         return self._descriptors[first]
 
 
-def estimated(readings: Iterable[Reading]) -> dict[str, float]:
+def estimated(readings: Iterable[PerfReading]) -> dict[str, float]:
     """Their sums, scaled up for the time in which other groups had the counters.
 
     A group that never had its turn on one CPU is taken to count there as it did on the others.
     A count that wrapped or could not be read makes its sums missing.
     """
-    by_group: defaultdict[int, list[Reading]] = defaultdict(list)
+    by_group: defaultdict[int, list[PerfReading]] = defaultdict(list)
     for reading in readings:
         by_group[id(reading.group)].append(reading)
     sums: defaultdict[str, float] = defaultdict(float)

@@ -7,7 +7,7 @@ from .kernel import Kernel
 
 
 @dataclass(frozen=True)
-class Task:
+class KernelTask:
     """A process or a thread. Ids are reused, so its start time tells it from a successor."""
 
     id: int
@@ -16,7 +16,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Status:
-    task: Task
+    task: KernelTask
     state: str
     parent: int
     session: int
@@ -31,10 +31,10 @@ def status_of(kernel: Kernel, task_id: int) -> Status | None:
     state, parent, session, threads, started = (fields[index] for index in (0, 1, 3, 17, 19))
     if state in "ZX" and int(threads) <= 1:  # a process lives on after its first thread
         return None
-    return Status(Task(task_id, int(started)), state, int(parent), int(session))
+    return Status(KernelTask(task_id, int(started)), state, int(parent), int(session))
 
 
-def is_alive(kernel: Kernel, task: Task) -> bool:
+def is_alive(kernel: Kernel, task: KernelTask) -> bool:
     status = status_of(kernel, task.id)
     return status is not None and status.task == task
 

@@ -50,7 +50,8 @@ class Features:
     io_ways: WayMask | None = None  # as at boot; it does not follow the DDIO register
     bandwidth_unit: str | None = None  # "%", or one in which a percentage would be misread
     classes: int = 0  # the fewest that any resource has, with the root's
-    io_alloc: bool = False  # AMD's mask for I/O is on, and holds the highest class
+    has_io_alloc: bool = False  # AMD's mask for I/O
+    io_alloc: bool = False  # that is on, and holds the highest class
     assigns_counters: bool = False  # a group counts traffic only while it has one of a few
     events: frozenset[str] = frozenset()
     monitors: int = 0
@@ -98,6 +99,7 @@ class Resctrl:
                 (int(count) for name in present if (count := info(f"{name}/num_closids"))),
                 default=0,
             ),
+            has_io_alloc=info(f"{l3}/io_alloc") in ("enabled", "disabled"),
             io_alloc=info(f"{l3}/io_alloc") == "enabled",
             assigns_counters="[mbm_event]" in info("L3_MON/mbm_assign_mode"),
             events=frozenset(info("L3_MON/mon_features").split()),
@@ -162,6 +164,36 @@ class Resctrl:
         file = f"{self.folder}/{group}/mon_data/mon_L3_{cache_id:02}/{event}"
         text = self._kernel.read_if_there(file) or ""
         return int(text) if text.isdigit() else nan
+
+    def free_counters(self) -> int:
+        """For traffic, where they are assigned: the fewest that any L3 has left."""
+        left = self._kernel.read(self.path("info", "L3_MON/available_mbm_cntrs"))
+        return min(int(each.partition("=")[2]) for each in left.split(";"))
+
+    def assign_counter(self, group: str) -> None:
+        """A new group takes two if there are any, and waylab reads only the total."""
+        for setting in "mbm_local_bytes:*=_", "mbm_total_bytes:*=e":
+            self._write(group, "mbm_L3_assignments", f"{setting}\n")
+
+    def io_masks(self) -> dict[int, int] | None:
+        """By cache id. None while io_alloc is off."""
+        if self._kernel.read_if_there(self.path("info", self._io_alloc_file)) != "enabled":
+            return None
+        masks = self._kernel.read(self.path("info", f"{self._io_alloc_file}_cbm"))
+        return parse_schemata(f"L3:{masks}")["L3"]
+
+    def set_io_masks(self, masks: dict[int, int] | None) -> None:
+        """None turns io_alloc off."""
+        if (masks is None) != (self.io_masks() is None):
+            self._write("info", self._io_alloc_file, f"{int(masks is not None)}\n")
+        if masks:
+            line = format_schemata({"L3": masks}).removeprefix("L3:")
+            self._write("info", f"{self._io_alloc_file}_cbm", line)
+
+    @property
+    def _io_alloc_file(self) -> str:
+        """Under CDP, the kernel keeps code and data alike."""
+        return f"{'L3DATA' if 'cdp' in self._options else 'L3'}/io_alloc"
 
     def make(self, group: str) -> None:
         for retries_left in reversed(range(_LIMBO_RETRIES)):

@@ -1,11 +1,11 @@
 """The machine's CPU model, cores and caches."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import groupby
 
 from ....models import InputError
+from ....models.parsing.cpu_list import parse_cpus
 from ....models.parsing.units import parse_size
 from ....models.platform import Vendor
 from .kernel import Kernel
@@ -32,18 +32,6 @@ _ZEN_MODELS: dict[str, dict[str, Collection[int]]] = {  # by family, and the mod
     "26": {"Zen 5": (0, 1, 2, 4, 6, 7)},
 }
 _FIRST_CASCADE_LAKE_STEPPING = 5
-
-
-def parse_cpus(text: str) -> list[int]:
-    """The kernel's form: `0-3,8`."""
-    spans = (part.split("-") for part in text.strip().split(",") if part)
-    return [cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)]
-
-
-def format_cpus(cpus: Iterable[int]) -> str:
-    runs = groupby(enumerate(sorted(cpus)), key=lambda entry: entry[1] - entry[0])
-    spans = ([cpu for _, cpu in run] for _, run in runs)
-    return ",".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
 
 
 @dataclass(frozen=True)

@@ -20,13 +20,13 @@ from numpy.typing import NDArray
 from ....models import InputError, RunError, _native
 from ....models.tenant import PageSize
 from ....traces.workload import StreamSetup, StreamWorkload
-from ..linux.memory import Memory
+from ..linux.memory import MappedMemory
 
 LOAD_GENERATOR = sys.executable, "-P", "-c", f"from {__name__} import main; main()"
 _SURVEY_SECONDS = 1
 
 
-class Tally:
+class SharedTotals:
     """Running totals that two processes share: a line for the whole, and then one for each core."""
 
     READY, HUGE_SHARE, ORDERS_FINISHED = range(3)
@@ -53,7 +53,7 @@ class Setup:
     largest: Order  # memory is mapped once, so that a buffer that is resized keeps its lines
 
 
-class Crew:
+class LoadThreads:
     """A pinned thread for each of an order's CPUs."""
 
     def __init__(
@@ -109,14 +109,14 @@ class Crew:
 
 class _Generator:
     def __init__(self, setup: Setup) -> None:
-        self._key, self._memory = setup.key, Memory(setup.page_size)
-        self._tally = Tally(setup.tally)
+        self._key, self._memory = setup.key, MappedMemory(setup.page_size)
+        self._tally = SharedTotals(setup.tally)
         mappings = setup.largest.workload.mappings(len(setup.largest.cpus))
         self._buffers = [
             self._memory.pages(each.size_bytes) for each in mappings if each.size_bytes
         ]
-        self._tally.whole[Tally.HUGE_SHARE] = self._memory.huge_share()
-        self._tally.whole[Tally.READY] = 1
+        self._tally.whole[SharedTotals.HUGE_SHARE] = self._memory.huge_share()
+        self._tally.whole[SharedTotals.READY] = 1
 
     def serve(self) -> None:
         crew, last, number = None, None, 0
@@ -128,7 +128,7 @@ class _Generator:
             else:
                 if crew:
                     crew.stop()
-                crew = Crew(order, self._regions(order), self._key, self._tally.cores)
+                crew = LoadThreads(order, self._regions(order), self._key, self._tally.cores)
                 self._crew = crew
                 Thread(target=self._watch, args=(crew,), daemon=True).start()
             last = order
@@ -137,16 +137,16 @@ class _Generator:
         mappings = order.workload.mappings(len(order.cpus))
         return self._buffers or [self._memory.pages(0) for _ in mappings]
 
-    def _watch(self, crew: Crew) -> None:
+    def _watch(self, crew: LoadThreads) -> None:
         """A trace maps memory as it goes, so its share of huge pages changes."""
         while crew is self._crew:
             ended = crew.ended.wait(_SURVEY_SECONDS)
             if not self._buffers:
-                self._tally.whole[Tally.HUGE_SHARE] = self._memory.huge_share()
+                self._tally.whole[SharedTotals.HUGE_SHARE] = self._memory.huge_share()
             if crew.failure:
                 _quit(str(crew.failure))
             if ended:
-                self._tally.whole[Tally.ORDERS_FINISHED] = self._number
+                self._tally.whole[SharedTotals.ORDERS_FINISHED] = self._number
                 return
 
 

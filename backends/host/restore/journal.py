@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ....models import InputError, RunError
 from ..linux.kernel import Kernel
-from .undo import Adopted, Entry, Mishap, Register, RootMasks
+from .undo import Adopted, Entry, IoMasks, Register, RootMasks, UndoWarning
 
 FORMAT = 1
 _COMPACTED_BYTES = 2**20
@@ -38,7 +38,7 @@ class Journal:
         self._entries: list[Entry] = []
         self._descriptor: int | None = None
         self._most_bytes = _COMPACTED_BYTES
-        self.mishaps: list[str] = []
+        self.warnings: list[str] = []
         if kernel.dry:
             check_is_free(kernel)
         else:
@@ -73,7 +73,7 @@ class Journal:
                 self.forget(*parts)
             except (OSError, RunError, InputError) as error:
                 failures.append(str(error))
-        self.mishaps += [each for each in done if isinstance(each, Mishap)]
+        self.warnings += [each for each in done if isinstance(each, UndoWarning)]
         if failures:
             problems = "; ".join(dict.fromkeys(failures))
             raise RunError(f"not all was undone: {problems}. `waylab restore` tries again")
@@ -188,6 +188,6 @@ def _subject(entry: Entry) -> object:
             return entry.kind, entry.monitor
         case Register():
             return entry.kind, entry.cpu, entry.register
-        case RootMasks():
+        case RootMasks() | IoMasks():
             return entry.kind
     return None

@@ -17,7 +17,7 @@ from ....models.parsing.units import NS_PER_SECOND
 from ..linux.cgroups import cgroup_processes, matching
 from ..linux.containers import remove_container
 from ..linux.kernel import Kernel
-from ..linux.processes import ProcessTable, Task, is_alive, process_of, status_of, threads_of
+from ..linux.processes import KernelTask, ProcessTable, is_alive, process_of, status_of, threads_of
 from ..linux.resctrl import ROOT, Resctrl, Schemata, format_schemata, is_waylabs, monitor_in
 
 _GRACE_NS = 5 * NS_PER_SECOND
@@ -29,7 +29,7 @@ _THEIRS = "which another program set after waylab did"
 
 @dataclass(frozen=True)
 class Stopped:
-    process: Task
+    process: KernelTask
     kind: Literal["stopped"] = "stopped"
 
     def undo(self, kernel: Kernel) -> str:
@@ -56,7 +56,7 @@ class Written:
 class Started:
     """A process that leads a session of its own."""
 
-    process: Task
+    process: KernelTask
     kind: Literal["started"] = "started"
 
     def undo(self, kernel: Kernel) -> str:
@@ -95,7 +95,7 @@ class Container:
 
 @dataclass(frozen=True)
 class Origin:
-    thread: Task
+    thread: KernelTask
     group: str
     cpus: tuple[int, ...]  # empty if they were left alone
 
@@ -135,7 +135,7 @@ class Adopted:
                 returned |= threads
         if changed_since:
             threads_left = f"{len(changed_since)} threads, such as {min(changed_since)}"
-            return Mishap(f"left the group or CPUs of {threads_left}, {_THEIRS}")
+            return UndoWarning(f"left the group or CPUs of {threads_left}, {_THEIRS}")
         return f"returned {len(returned)} threads to their groups and CPUs"
 
     def _return_cpus(self, kernel: Kernel, thread: int, origin: Origin) -> bool:
@@ -217,7 +217,7 @@ class RootMasks:
             if any(ours.values()):
                 resctrl.set_schemata(ROOT, ours)
         if left := format_schemata(theirs).split():
-            return Mishap(f"left the root group's {' '.join(left)}, {_THEIRS}")
+            return UndoWarning(f"left the root group's {' '.join(left)}, {_THEIRS}")
         return "gave the root group its schemata back"
 
     def joined(self, later: Self) -> Self:
@@ -239,7 +239,7 @@ class Register:
         name = f"MSR {self.register:#x} of CPU {self.cpu}"
         if (found := kernel.read_msr(self.cpu, self.register)) != self.before:
             if self.wrote and found not in self.wrote:
-                return Mishap(f"left {found:#x} in {name}, {_THEIRS}")
+                return UndoWarning(f"left {found:#x} in {name}, {_THEIRS}")
             kernel.write_msr(self.cpu, self.register, self.before)
         if (found := kernel.read_msr(self.cpu, self.register)) != self.before:
             raise RunError(f"{name} reads {found:#x} after {self.before:#x} was put back")
@@ -247,6 +247,30 @@ class Register:
 
     def joined(self, later: Self) -> Self:
         return replace(later, wrote=self.wrote + later.wrote)
+
+
+@dataclass(frozen=True)
+class IoMasks:
+    """Those of AMD's io_alloc, by cache id."""
+
+    before: dict[int, int] | None  # None if it was off
+    kind: Literal["io_alloc"] = "io_alloc"
+    wrote: tuple[dict[int, int], ...] = ()  # as for RootMasks
+
+    def undo(self, kernel: Kernel) -> str:
+        resctrl = Resctrl(kernel)
+        if not resctrl.folder:
+            return "resctrl is no longer mounted, so io_alloc is left as it is"
+        with resctrl.locked():
+            if (found := resctrl.io_masks()) != self.before:
+                if self.wrote and found not in self.wrote:
+                    return UndoWarning(f"left io_alloc's masks, {_THEIRS}")
+                resctrl.set_io_masks(self.before)
+        return "gave io_alloc its masks back" if self.before else "turned io_alloc off"
+
+    def joined(self, later: Self) -> Self:
+        """A write that was under way may have left anything."""
+        return replace(later, wrote=self.wrote + later.wrote if self.wrote and later.wrote else ())
 
 
 @dataclass(frozen=True)
@@ -275,11 +299,11 @@ class AfterHook:
                 )
         # Its arguments may be secret, and these messages go into the summary.
         except subprocess.CalledProcessError as error:
-            return Mishap(f"an `after` hook failed with status {error.returncode}")
+            return UndoWarning(f"an `after` hook failed with status {error.returncode}")
         except subprocess.TimeoutExpired:
-            return Mishap(f"an `after` hook failed to end within {_HOOK_SECONDS} s")
+            return UndoWarning(f"an `after` hook failed to end within {_HOOK_SECONDS} s")
         except OSError as error:
-            return Mishap(f"an `after` hook failed: {error.strerror}")
+            return UndoWarning(f"an `after` hook failed: {error.strerror}")
         return f"ran {self.command[0]}"
 
 
@@ -293,7 +317,7 @@ class Scratch:
         return f"removed {self.path}"
 
 
-class Mishap(str):
+class UndoWarning(str):
     """The outcome of an entry that is done with, but that the user must hear of."""
 
 
@@ -306,6 +330,7 @@ Entry = (
     | Made
     | RootMasks
     | Register
+    | IoMasks
     | AfterHook
     | Scratch
 )

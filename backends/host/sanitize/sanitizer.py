@@ -9,14 +9,14 @@ from functools import cached_property
 from typing import Any
 
 from ....models import Allocation, InputError, Limits, Need, RunError, Sanitize, WayMask, _native
+from ....models.parsing.cpu_list import format_cpus
 from ....models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from ....models.sanitizing import SanitizerOptions
 from ..capabilities import Survey
 from ..linux.dry_run import announce
-from ..linux.memory import Memory
+from ..linux.memory import MappedMemory
 from ..linux.perf import Counters, obstacle, on_cores, on_uncore
 from ..linux.resctrl import PREFIX, ROOT
-from ..linux.topology import format_cpus
 from ..restore.undo import Made
 from ..tenants.context import HostContext
 from .jump_chain import JumpChain, best_chain
@@ -33,14 +33,14 @@ def sanitizing_obstacle(survey: Survey) -> str | None:
     return survey.obstacles[Need.MASKS] if is_x86 else "the sanitizers are x86-64 code"
 
 
-class Sanitizer:
+class HostSanitizer:
     """Runs on waylab's own thread, which it moves to the CPU and the way to be cleared."""
 
     def __init__(
         self, context: HostContext, survey: Survey, limits: Limits, options: SanitizerOptions
     ) -> None:
         self._context, self._survey, self._limits, self._options = context, survey, limits, options
-        self._memory = Memory(options.pages)
+        self._memory = MappedMemory(options.pages)
         self._way_lines: dict[int, _native.RealLines] = {}  # by socket
         self._coverages: list[float] = []
         self._chain = JumpChain()

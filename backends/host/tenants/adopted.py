@@ -7,20 +7,20 @@ from ....models import InputError, RunError
 from ...plan.launch import is_pattern
 from ..linux.cgroups import cgroup_processes, in_full, matching
 from ..linux.containers import cgroups_of, docker_client, service_variables
-from ..linux.processes import Task, is_alive, process_of, status_of
+from ..linux.processes import KernelTask, is_alive, process_of, status_of
 from ..linux.resctrl import PREFIX, ROOT, is_waylabs
 from ..restore.undo import Adopted, Origin
-from .lifecycle import Program
+from .lifecycle import HostProgram
 
 
-class Adoptee(Program):
+class Adoptee(HostProgram):
     """It is never ended. Its threads go back to the groups and CPUs that they came from."""
 
     is_ours = False
     _patterns: tuple[str, ...] = ()  # of its cgroups, which may come and go
     _members: frozenset[int] = frozenset()
-    _firsts: tuple[Task, ...] = ()
-    _recorded: frozenset[Task] = frozenset()  # threads whose origin is in the journal
+    _firsts: tuple[KernelTask, ...] = ()
+    _recorded: frozenset[KernelTask] = frozenset()  # threads whose origin is in the journal
     _pinned_to: frozenset[tuple[int, ...]] = frozenset()  # as the journal knows
 
     def prepare(self) -> None:
@@ -40,7 +40,7 @@ class Adoptee(Program):
         super().leave()
         self.context.adopted.pop(self.tenant, None)
 
-    def _find(self) -> tuple[tuple[str, ...], tuple[Task, ...]]:
+    def _find(self) -> tuple[tuple[str, ...], tuple[KernelTask, ...]]:
         """Its cgroups' patterns, and the processes that it is named by."""
         launch, kernel = self.launch, self.context.kernel
         patterns, pids = tuple(map(self._checked, launch.cgroup or ())), launch.pids or ()

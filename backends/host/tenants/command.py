@@ -6,10 +6,10 @@ from pathlib import Path
 
 from ....models import InputError
 from .child import Child
-from .lifecycle import Program
+from .lifecycle import HostProgram
 
 
-class Command(Program):
+class Command(HostProgram):
     _child: Child | None = None
 
     def prepare(self) -> None:

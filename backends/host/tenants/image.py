@@ -4,21 +4,21 @@ import secrets
 from contextlib import suppress
 
 from ....models import InputError
+from ....models.parsing.cpu_list import format_cpus
 from ..linux.cgroups import cgroup_processes
 from ..linux.containers import cgroups_of, docker_client, save_output, service_variables
 from ..linux.dry_run import announce
-from ..linux.processes import Task, is_alive, status_of
+from ..linux.processes import KernelTask, is_alive, status_of
 from ..linux.resctrl import PREFIX
-from ..linux.topology import format_cpus
 from ..restore.undo import Container
-from .lifecycle import Program
+from .lifecycle import HostProgram
 
 _REPORT_FILE = "/run/waylab-report"
 
 
-class Image(Program):
+class Image(HostProgram):
     _container: Container | None = None
-    _first: Task | None = None  # the container's first process
+    _first: KernelTask | None = None  # the container's first process
     _cpusets: tuple[str, ...] = ()
 
     def prepare(self) -> None:

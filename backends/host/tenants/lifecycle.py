@@ -25,7 +25,7 @@ _READY_TIMEOUT = Duration("60s")
 _READY_RETRY_NS = 100_000_000
 
 
-class Program(HostTenant):
+class HostProgram(HostTenant):
     """A subclass says how it starts and whether it has ended."""
 
     is_ours = True  # waylab starts it

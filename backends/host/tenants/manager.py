@@ -6,7 +6,7 @@ from .adopted import Adoptee
 from .command import Command
 from .context import HostContext
 from .image import Image
-from .lifecycle import Program
+from .lifecycle import HostProgram
 from .replay import Replay
 from .root_group import EverythingElse
 from .stressors import StressNg
@@ -16,7 +16,7 @@ _FOLLOW_NS = 250_000_000  # a new thread inherits its group and CPUs, so few are
 _THIS_THREAD = 0
 
 
-def _program(context: HostContext, forms: list[TenantPlan], number: int, seed: int) -> Program:
+def _program(context: HostContext, forms: list[TenantPlan], number: int, seed: int) -> HostProgram:
     launch = forms[0].launch
     if not launch.names_a_program:
         return Replay(context, forms, number, seed)
@@ -26,19 +26,19 @@ def _program(context: HostContext, forms: list[TenantPlan], number: int, seed: i
     return kind(context, forms[0], number)
 
 
-class Tenancy:
+class TenantManager:
     def __init__(self, context: HostContext, timeline: Timeline, limits: Limits) -> None:
         self._context, self._limits, self._seed = context, limits, timeline.seed
         forms: dict[str, list[TenantPlan]] = {name: [] for name in timeline.tenants}
         for plan in timeline.plans:
             forms[plan.tenant.name].append(plan)
-        self.programs: dict[str, Program] = {}
+        self.programs: dict[str, HostProgram] = {}
         for plans in filter(None, forms.values()):
             self._prepare(plans)
         for kind in timeline.job_kinds:  # so that no job waits for a pull, or fails an hour in
             self._prepare([kind.plan])
             del self.programs[kind.name]
-        self.running: dict[str, Program] = {}
+        self.running: dict[str, HostProgram] = {}
         self._stressors: dict[Stressor, StressNg] = {}
         self._followed_ns = 0
         self._own_cpus = context.kernel.affinity(_THIS_THREAD)

@@ -12,7 +12,7 @@ from ....models.sample import Work
 from ....traces.workload import StreamWorkload
 from ...plan.timeline import TenantPlan
 from ..linux.memory import POOL_BYTES, pool_file
-from ..load.load_generator import LOAD_GENERATOR, Order, Setup, Tally
+from ..load.load_generator import LOAD_GENERATOR, Order, Setup, SharedTotals
 from .command import Command
 from .context import HostContext
 from .lifecycle import Steps
@@ -38,7 +38,7 @@ class Replay(Command):
         super().__init__(context, forms[0], number)
         self._key = key_for(seed, self.tenant)
         self._largest = max((_order(each, each.tenant.cpus) for each in forms), key=_size_bytes)
-        self._tally: Tally | None = None
+        self._tally: SharedTotals | None = None
         self._orders = 0
         self._counted = 0.0, 0.0
 
@@ -70,7 +70,7 @@ class Replay(Command):
     def tend(self) -> None:
         super().tend()
         if self._tally and self._orders:
-            self.has_ended = self._tally.whole[Tally.ORDERS_FINISHED] >= self._orders
+            self.has_ended = self._tally.whole[SharedTotals.ORDERS_FINISHED] >= self._orders
 
     def work(self, report: Report | None, elapsed_ns: int) -> Work:
         if self._tally is None:
@@ -85,7 +85,7 @@ class Replay(Command):
         )
 
     def results(self) -> dict[str, Any]:
-        share = float(self._tally.whole[Tally.HUGE_SHARE]) if self._tally else None
+        share = float(self._tally.whole[SharedTotals.HUGE_SHARE]) if self._tally else None
         if self.plan.pages == "thp" and share is not None and share < _LEAST_HUGE_SHARE:
             self._warn(f"only {share:.0%} of its memory is on huge pages")
         known = share is not None and isfinite(share) and self.is_ready
@@ -96,13 +96,13 @@ class Replay(Command):
 
     def _start(self) -> None:
         file = self.context.scratch / f"{self.label}.tally"
-        self._tally = Tally(file, most_cores=max(os.cpu_count() or 1, len(self.cpus)))
+        self._tally = SharedTotals(file, most_cores=max(os.cpu_count() or 1, len(self.cpus)))
         child = self._spawn(LOAD_GENERATOR)
         child.release(keep_input=True)
         child.send(pickle.dumps(Setup(file, self.plan.pages, self._key, self._largest)))
 
     def _await_readiness(self) -> Steps:
-        while self._tally and not self._tally.whole[Tally.READY]:
+        while self._tally and not self._tally.whole[SharedTotals.READY]:
             yield
 
     def _on_ready(self) -> Steps:

@@ -2,10 +2,10 @@
 
 from ....models import RunError
 from ..linux.resctrl import ROOT
-from .lifecycle import Program
+from .lifecycle import HostProgram
 
 
-class EverythingElse(Program):
+class EverythingElse(HostProgram):
     """No thread is moved. `Classes` gives the root this tenant's mask and bandwidth."""
 
     is_ours = False

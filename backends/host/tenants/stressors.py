@@ -7,7 +7,7 @@ from functools import cache
 from ....models import RunError, Stressor
 from ....traces.stressors import MEMORY_STRESSORS
 from ..linux.dry_run import announce
-from ..load.load_generator import LOAD_GENERATOR, Order, Setup, Tally
+from ..load.load_generator import LOAD_GENERATOR, Order, Setup, SharedTotals
 from .child import Child, log_tail
 from .context import HostContext
 from .tenant import HostTenant
@@ -77,5 +77,5 @@ class StressNg(HostTenant):
     def _order_load(self, child: Child) -> None:
         order = Order(MEMORY_STRESSORS[self._stressor.kind], self.cpus)
         file = self.context.scratch / f"stressor-{child.id}.tally"
-        Tally(file, most_cores=len(self.cpus))
+        SharedTotals(file, most_cores=len(self.cpus))
         child.send(pickle.dumps(Setup(file, "4K", 0, order)) + pickle.dumps(order))

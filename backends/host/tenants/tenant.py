@@ -5,8 +5,8 @@ import signal
 from contextlib import suppress
 
 from ....models import RunError
+from ....models.parsing.cpu_list import format_cpus
 from ..linux.processes import status_of, threads_of
-from ..linux.topology import format_cpus
 from ..restore.undo import Entry, Stopped, Written
 from .context import HostContext
 
@@ -47,9 +47,9 @@ class HostTenant:
         if group != self.group:
             # A daemon that slipped out of its family is still in its monitor group.
             monitored = self.group and self.monitor and self.group.endswith(self.monitor)
-            strays = self.context.resctrl.threads(self.group) if self.group and monitored else []
+            unplaced = self.context.resctrl.threads(self.group) if self.group and monitored else []
             self.group = group
-            self._place_all(strays)
+            self._place_all(unplaced)
 
     def pin(self, cpus: tuple[int, ...]) -> None:
         if self.is_pinned and cpus and cpus != self.cpus:
@@ -91,11 +91,11 @@ class HostTenant:
     def _before_placing(self, threads: set[int]) -> None:
         """A last look at where they are."""
 
-    def _place_all(self, strays: list[int]) -> None:
+    def _place_all(self, unplaced: list[int]) -> None:
         self.context.table.refresh()
         self.threads = set()
         self.follow()
-        self._place({*strays} - self.threads)
+        self._place({*unplaced} - self.threads)
 
     def _place(self, threads: set[int]) -> None:
         if not threads:

@@ -8,7 +8,7 @@ from waylab import scenarios
 from waylab.backends.host.calibrate import calibration
 from waylab.backends.host.calibrate.cache_sizes import Step, find_steps
 from waylab.backends.host.calibrate.platform_file import describe_machine, save_platform
-from waylab.backends.host.linux.memory import Memory, pool_file
+from waylab.backends.host.linux.memory import MappedMemory, pool_file
 from waylab.models import RunError
 from waylab.models.parsing.units import GIB, KIB, MIB
 
@@ -50,14 +50,14 @@ def test_a_workload_is_pinned_and_follows_its_events(bare):
 
 
 def test_huge_pages_are_measured_not_assumed(bare):
-    small, huge = Memory("4K"), Memory("thp")
+    small, huge = MappedMemory("4K"), MappedMemory("thp")
     pages = small.pages(8 * MIB), huge.aligned_pages(8 * MIB)
     assert [each.size_bytes for each in pages] == [8 * MIB] * 2 and small.huge_share() == 0
     switch = bare.kernel.read_if_there("/sys/kernel/mm/transparent_hugepage/enabled")
     assert (huge.huge_share() > 0) == ("[never]" not in (switch or "[never]"))
     if bare.kernel.read_if_there(pool_file(GIB, "free_hugepages")) in (None, "0"):
         with pytest.raises(RunError, match="needs 1 more free 1G pages; raise /sys"):
-            Memory("1G").pages(MIB)
+            MappedMemory("1G").pages(MIB)
 
 
 def test_a_pool_of_huge_pages_is_used(real):
@@ -65,7 +65,7 @@ def test_a_pool_of_huge_pages_is_used(real):
     before = real.kernel.read(file)
     real.kernel.write(file, str(int(before) + 2))
     try:
-        memory = Memory("2M")
+        memory = MappedMemory("2M")
         assert memory.pages(3 * MIB).size_bytes == 3 * MIB and memory.huge_share() == 1
     finally:
         real.kernel.write(file, before)

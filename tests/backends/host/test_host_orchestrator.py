@@ -7,8 +7,8 @@ import pytest
 from host_rig import Script, before_each_change, until, wait_for
 
 from waylab.backends.host.linux.cgroups import cgroup_mount, matching
-from waylab.backends.host.linux.topology import format_cpus
 from waylab.models import InputError, Need, RunError, WayMask
+from waylab.models.parsing.cpu_list import format_cpus
 from waylab.policies import Policy
 
 

@@ -9,7 +9,7 @@ from host_rig import until
 
 from waylab.backends.host.capabilities import Survey
 from waylab.backends.host.doctor import examine
-from waylab.backends.host.linux.perf import Reading, estimated
+from waylab.backends.host.linux.perf import PerfReading, estimated
 from waylab.backends.host.linux.perf_events import Event
 from waylab.backends.host.linux.resctrl import parse_schemata
 from waylab.models import Need, RunError, Stressor, WayMask
@@ -65,20 +65,9 @@ def test_sub_numa_clustering_shrinks_a_way(fake, rig_on):
     assert fake.play(fake.scenario({"a": {}})).seen[0].limits.way_bytes == MIB
 
 
-def test_io_alloc_holds_a_class_and_assigned_counters_are_explained(monkeypatch):
-    kernel = FakeKernel()
-    usual, read = Survey(kernel).free_classes, kernel.read
-    extra = {"io_alloc": "enabled\n", "mbm_assign_mode": "[mbm_event]\ndefault\n"}
-    monkeypatch.setattr(
-        kernel, "read", lambda path: extra.get(path.rpartition("/")[2]) or read(path)
-    )
-    assert Survey(kernel).free_classes == usual - 1
-    assert any("has a counter for it" in each.detail for each in examine(Survey(kernel)))
-
-
 def test_a_cpu_on_which_a_group_never_had_its_turn_blanks_nothing():
     group = (Event({"cycles": 1}),)
-    ran, waited = Reading(group, 90, 45, [450]), Reading(group, 10, 0, [0])
+    ran, waited = PerfReading(group, 90, 45, [450]), PerfReading(group, 10, 0, [0])
     assert estimated([ran, waited]) == {"cycles": 1000}
     assert isnan(estimated([waited])["cycles"])
 

@@ -13,7 +13,7 @@ from itertools import count
 import pytest
 from host_rig import Script, before_each_change, wait_for
 
-from waylab.backends.host.linux.processes import Task, status_of
+from waylab.backends.host.linux.processes import KernelTask, status_of
 from waylab.backends.host.restore.journal import Journal, journal_file
 from waylab.backends.host.restore.machine_lock import MachineLock
 from waylab.backends.host.restore.undo import Made, Started
@@ -182,7 +182,7 @@ def test_a_journal_may_be_torn_but_not_damaged_stale_or_newer(fake):
 def test_a_process_that_took_over_an_id_is_spared(fake):
     stranger = subprocess.Popen(["sleep", "999"], start_new_session=True)
     task = status_of(fake.kernel, stranger.pid).task
-    left_in_journal(fake, Started(Task(task.id, task.started - 1)))
+    left_in_journal(fake, Started(KernelTask(task.id, task.started - 1)))
     assert stranger.poll() is None
     left_in_journal(fake, Started(task))
     assert stranger.wait() == -signal.SIGTERM

@@ -11,7 +11,7 @@ from fake_kernel import CHA, SLICES, UNITS, FakeKernel
 from host_rig import before_each_change
 
 from waylab.backends.host.backend import Host
-from waylab.backends.host.linux.memory import Memory
+from waylab.backends.host.linux.memory import MappedMemory
 from waylab.backends.host.sanitize.jump_chain import JumpChain, best_chain
 from waylab.backends.host.sanitize.sanitizer import GROUP
 from waylab.backends.host.sanitize.way_lines import one_line_each
@@ -68,7 +68,9 @@ class Broadwell(FakeKernel):
 
         monkeypatch.setattr(_native, "RealLines", Lines)
         monkeypatch.setattr(_native, "MachineCode", Code)
-        monkeypatch.setattr(Memory, "huge_share", lambda self: 1.0)  # this kernel may have none
+        monkeypatch.setattr(
+            MappedMemory, "huge_share", lambda self: 1.0
+        )  # this kernel may have none
 
     def open_counter(self, attributes, cpu, leader, whose):
         kind, _, config, *_, config1, _ = struct.unpack("<IIQQQQQ8sQQ", attributes)

@@ -10,7 +10,6 @@ from waylab.backends.host.backend import Host
 from waylab.backends.host.linux.processes import status_of
 from waylab.backends.host.tenants.service_metrics import Reports
 from waylab.models import Allocation, InputError, RunError, Stressor, WayMask
-from waylab.policies import Policy
 
 
 def shell(text):
@@ -207,11 +206,8 @@ def test_what_could_never_run_is_refused_before_any_change(fake, tenant, keys, w
 
 
 def test_a_policy_that_sizes_rings_is_refused(fake):
-    class Ringer(Policy):
-        sizes_rings = True
-
-    with pytest.raises(InputError, match="Ringer sizes rings"):
-        fake.run(fake.scenario({"a": {}}), Ringer())
+    with pytest.raises(InputError, match="Resq needs sizing rings, but on a real machine"):
+        fake.run(fake.scenario({"a": {}}, policy="resq"))
 
 
 def test_one_process_cannot_be_two_tenants(fake):

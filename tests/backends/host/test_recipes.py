@@ -6,9 +6,9 @@ import subprocess
 import pytest
 import yaml
 
-from waylab.backends.host.linux.topology import parse_cpus
 from waylab.backends.recipes import recipes
 from waylab.models import Allocation, WayMask
+from waylab.models.parsing.cpu_list import parse_cpus
 from waylab.studies import optimize
 from waylab.studies.reports.advice_findings import advice_findings
 

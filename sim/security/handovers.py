@@ -1,4 +1,4 @@
-"""A machine that hands a way or a core over only once it is sanitized, and audits handovers."""
+"""Handing a way or a core over only once it is sanitized, and auditing each handover."""
 
 from collections.abc import Callable, Sequence
 from statistics import fmean
@@ -6,28 +6,22 @@ from typing import Any
 
 from ...models import Allocation, Sanitize
 from ...models.parsing.units import NS_PER_SECOND
-from ...models.platform import Platform
 from ...models.sample import Sample
 from ...models.sanitizing import SanitizerOptions, withheld
 from ..machine import Machine
-from ..socket_group import Shortcuts
 from ..tenants.spec import Program
 from .leak_audit import LeakAudit
 from .sanitizer import Sanitizer
 
 
-class SecureMachine(Machine):
+class Handovers:
+    """It takes the machine's place for `allocate`, `advance` and `sample`."""
+
     def __init__(
-        self,
-        platform: Platform,
-        seed: int,
-        programs: Sequence[Program],
-        shortcuts: Shortcuts,
-        options: SanitizerOptions,
+        self, machine: Machine, programs: Sequence[Program], options: SanitizerOptions, seed: int
     ) -> None:
-        super().__init__(platform, seed, programs, shortcuts)
-        self._options, self._seed = options, seed
-        self._audit = LeakAudit(programs, self.group_of)
+        self._machine, self._options, self._seed = machine, options, seed
+        self._audit = LeakAudit(programs, machine.group_of)
         self._sanitizers: dict[int, Sanitizer] = {}
         self._clearing: list[Sanitize] = []
         self._cleared_at_ns = self._sanitizing_ns = 0
@@ -37,9 +31,9 @@ class SecureMachine(Machine):
     def sanitize(self, requests: Sequence[Sanitize]) -> None:
         """One after another. Until the last is done, `allocate` gives these to nobody."""
         for request in requests:
-            socket, group = request.socket, self.group_of(request.socket)
+            socket, group = request.socket, self._machine.group_of(request.socket)
             if socket not in self._sanitizers:
-                self.refiner_of(socket).keep_sample()
+                self._machine.refiner_of(socket).keep_sample()
                 self._sanitizers[socket] = Sanitizer(group, socket, self._options, self._seed)
             if time_ns := self._sanitizers[socket].clear(request):
                 self._clearing.append(request)
@@ -52,20 +46,20 @@ class SecureMachine(Machine):
             allocation = withheld(allocation, self._clearing)
         if self._audit.applies:
             self._audit.inspect(allocation)
-        super().allocate(allocation)
+        self._machine.allocate(allocation)
 
     def advance(self, until_ns: int, tick: Callable[[int], None], until_traces_end: bool) -> int:
         if self._clearing and self._cleared_at_ns < until_ns:
-            reached_ns = super().advance(self._cleared_at_ns, tick, until_traces_end)
+            reached_ns = self._machine.advance(self._cleared_at_ns, tick, until_traces_end)
             if reached_ns < self._cleared_at_ns:
                 return reached_ns
             self._early, self._clearing = self.sample(), []
             self.allocate(self._wanted)
-        return super().advance(until_ns, tick, until_traces_end)
+        return self._machine.advance(until_ns, tick, until_traces_end)
 
     def sample(self) -> Sample:
         early, self._early = self._early, None
-        latest = super().sample()
+        latest = self._machine.sample()
         return early + latest if early and early.elapsed_ns else latest
 
     def warnings(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Keeping the books of one socket's ways, bandwidth and classes."""
+"""Which partition holds each of one socket's ways, shares of bandwidth and classes."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
