@@ -5,7 +5,7 @@ SCENARIOS ?= 300
 BIN := .venv/bin
 NATIVE := $(shell find . -path './.*' -prune -o -path ./build -prune -o -name '*.[ch]pp' -print)
 
-.PHONY: install demo test check format accuracy bench
+.PHONY: install demo test check format docs accuracy bench
 
 install: .venv/installed
 
@@ -38,6 +38,10 @@ format: .venv/with-check
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
 	$(BIN)/clang-format -i $(NATIVE)
+
+docs: install .venv/with-docs
+	$(BIN)/python tests/support/reference_pages.py
+	$(BIN)/mkdocs build --quiet
 
 accuracy: install
 	$(BIN)/python benchmarks/accuracy.py --seed $(SEED) --scenarios $(SCENARIOS)

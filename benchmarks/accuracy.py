@@ -15,6 +15,7 @@ import numpy as np
 import yaml
 from accuracy_errors import MANY_DROPS, TOLERANCES, Outcome, Tree, measure
 from accuracy_scenarios import scenario
+from manual import store, table
 
 from waylab.models import InputError, RunError
 
@@ -58,27 +59,25 @@ def shrink(tree: Tree, reference: str) -> Tree:
     return tree
 
 
-def print_table(outcomes: Sequence[Outcome]) -> None:
-    print(
-        f"{'error, % or points':20}{'figures':>9}{'median':>9}{'95th':>9}{'worst':>9}{'allowed':>9}"
-    )
+def error_table(outcomes: Sequence[Outcome]) -> str:
+    rows = []
     for kind, tolerance in TOLERANCES.items():
         if found := [e.percent for each in outcomes for e in each.errors if e.kind == kind]:
-            cells = "".join(f"{value:9.2f}" for value in np.percentile(found, [50, 95, 100]))
-            print(f"{kind:20}{len(found):9}{cells}{tolerance:9}")
+            cells = (f"{value:.2f}" for value in np.percentile(found, [50, 95, 100]))
+            rows.append([kind, len(found), *cells, tolerance])
+    heads = "error, in % or points", "figures", "median", "95th percentile", "worst", "tolerance"
+    return table(heads, rows)
 
 
-def drops_are_unbiased(outcomes: Sequence[Outcome]) -> bool:
+def drop_bias(outcomes: Sequence[Outcome]) -> tuple[bool, str]:
+    """Whether drops are unbiased, and a sentence that says by how much they are off."""
     pairs = [pair for each in outcomes for pair in each.drops if sum(pair) >= MANY_DROPS]
     if len(pairs) < 2:
-        return True
+        return True, ""
     excess = np.array([200 * (got - wanted) / (got + wanted) for got, wanted in pairs])
     margin = 3 * excess.std(ddof=1) / len(excess) ** 0.5
-    print(
-        f"Drops, in {len(pairs)} queues: {excess.mean():+.1f} % ± {margin:.1f} on average; "
-        f"median error {np.median(abs(excess)):.1f} %."
-    )
-    return bool(abs(excess.mean()) <= max(margin, 1))
+    said = f"Drops were off by {excess.mean():+.1f} % ± {margin:.1f} over {len(pairs)} queues."
+    return bool(abs(excess.mean()) <= max(margin, 1)), said
 
 
 def main() -> int:
@@ -87,6 +86,7 @@ def main() -> int:
     parser.add_argument("--scenarios", type=int, default=300)
     parser.add_argument("--only", type=int, nargs="+", help="the numbers of the scenarios to run")
     parser.add_argument("--no-shrink", action="store_true")
+    parser.add_argument("--store", action="store_true", help="put the result into the manual")
     options = parser.parse_args()
     numbers = options.only or range(options.scenarios)
     outcomes: dict[int, Outcome] = {}
@@ -104,16 +104,22 @@ def main() -> int:
                     f"{e.tolerances:.1f} tolerances off",
                     flush=True,
                 )
-    print_table(list(outcomes.values()))
     tolerances = np.array([e.tolerances for each in outcomes.values() for e in each.errors])
     share_within = (tolerances <= 1).mean()
     worst = max(outcomes, key=lambda number: outcomes[number].worst)
-    print(
-        f"{len(outcomes)} scenarios: {share_within:.2%} of {len(tolerances)} figures are within "
-        f"tolerance. The worst, in scenario {worst}, is {outcomes[worst].worst:.2f} tolerances off."
+    far_off = sum(each.worst > _MOST_TOLERANCES for each in outcomes.values())
+    is_unbiased, of_drops = drop_bias(list(outcomes.values()))
+    result = (
+        f"In {len(outcomes)} scenarios of seed {options.seed}, {share_within:.2%} of "
+        f"{len(tolerances):,} figures were within their tolerance. {far_off} scenarios had a "
+        f"figure that was off by more than twice it. The worst, in scenario {worst}, was "
+        f"{outcomes[worst].worst:.1f} tolerances off. {of_drops}\n\n"
+        + error_table(list(outcomes.values()))
     )
-    passed = share_within >= _LEAST_SHARE_WITHIN and outcomes[worst].worst <= _MOST_TOLERANCES
-    passed &= drops_are_unbiased(list(outcomes.values()))
+    print(result)
+    if options.store:
+        store("speed.md", "accuracy", result)
+    passed = share_within >= _LEAST_SHARE_WITHIN and not far_off and is_unbiased
     if not passed and outcomes[worst].worst > 1 and not options.no_shrink:
         tree, reference = scenario(options.seed, worst)
         print(f"# Scenario {worst}, shrunk. Its reference is {reference}.")

@@ -1,122 +1,143 @@
-"""How much of the best allocation's gain is kept by advice from a fit. Nothing is timed.
+"""How good advice from a fit is, on generated nodes whose workloads are hidden from it.
 
-    python benchmarks/fit_advice.py [--cases 20] [--first 1] [--counters pqos] [--keep DIR]
-
-Each case is a seeded mix, run unpartitioned. `fit` gets that run without its workloads, and with
-only the counters that a dry run or pqos gives. The advice of `optimize` on the fitted scenario is
-then run on the true one. Exits with 1 unless most cases keep 90% of the gain.
+Each node runs unpartitioned, on a platform whose timing is a little off. `fit` gets the counters
+that pqos would give, with noise, and the rates that an operator knows. The advice of `optimize` on
+the fitted scenario is then run on the true node, beside the best that a search finds there.
 """
 
-import argparse
-import sys
-from math import exp, log
+from argparse import ArgumentParser
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import polars as pl
 import yaml
+from manual import store, table
+from nodes import STEADY, Node, Tree
 
-from waylab.scenarios import run
+from waylab.models import InputError
+from waylab.runs.summary_types import Summary
+from waylab.scenarios import Scenario, load, run
 from waylab.studies import compare, optimize
 from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.output import scenario_text
+from waylab.studies.search.uncertainty import trials_of
 
-TARGET = 0.9
-# A quarter of the caches, which fill four times as soon.
-PLATFORM = {"preset": "xeon-gold-6140", "llc": {"slices": 4}, "l2": {"size": "256KiB"}}
-NEVER_COUNTED = "accesses", "operations"
-MISSING = {
-    "dry-run": ("llc_occupancy_bytes", "memory_bytes"),
-    "pqos": ("instructions", "cycles", "stall_cycles", "miss_stall_cycles", "socket_memory_bytes"),
-}
-
-
-def true_scenario(seed):
-    """One noisy neighbour, and two or three others, in kinds that a fit never uses."""
-    chance = Random(seed)
-
-    def between(low, high):
-        return round(exp(chance.uniform(log(low), log(high))))
-
-    def noisy():
-        if chance.random() < 0.5:
-            return {"kind": "sequential", "size": "64MiB", "instructions": between(15, 60)}
-        return {"kind": "random", "size": "128MiB", "instructions": between(20, 60), "parallel": 8}
-
-    def other():
-        kind = chance.choice(["random", "random", "zipf", "zipf", "chase"])
-        size = between(2000, 24000) if kind == "zipf" else between(400, 8000)
-        own = {"exponent": round(chance.uniform(0.5, 1.1), 2)} if kind == "zipf" else {}
-        pace = {"instructions": between(30, 200), "parallel": chance.choice([1, 1, 2, 4])}
-        return {"kind": kind, "size": f"{size}KiB", **own, **pace}
-
-    workloads = [noisy(), *(other() for _ in range(chance.randint(2, 3)))]
-    chance.shuffle(workloads)
-    for workload in workloads:
-        workload |= {"writes": chance.choice([0, 0.3]), "stalls": round(chance.uniform(0, 0.5), 2)}
-    tenants = {name: {"workload": each} for name, each in zip("abcd", workloads, strict=False)}
-    times = {"duration": "60ms", "warmup": "30ms"}
-    return {"platform": PLATFORM, "seed": seed, **times, "tenants": tenants}
+_NOT_IN_PQOS = "accesses", "operations", "instructions", "cycles", "stall_cycles"
+_NOT_IN_PQOS += "miss_stall_cycles", "socket_memory_bytes"
+_NOISY = "ipc", "llc_references", "llc_misses", "llc_occupancy_bytes", "memory_bytes"
+_NOISE, _TRIALS = 0.03, 8
+_KEPT_SHARE, _LEAST_GAIN = 0.9, 0.02
+_MOST_LOSS, _FEW_DROPS = 0.03, 20  # beyond which a critical tenant is harmed
 
 
-def hidden_run(truth, folder, counters):
-    whole = folder.with_name("whole")
-    run(truth, out=whole)
-    tree = yaml.safe_load((whole / "scenario.yaml").read_text())
-    for tenant in tree["tenants"].values():
-        del tenant["workload"]
+@dataclass(frozen=True)
+class Outcome:
+    best_gain: float
+    gain: float  # 0 if the fit was refused
+    harms: bool
+    is_refused: bool
+    ranges: list[tuple[float, float, float]]  # of each speedup: least, true and most
+
+    @property
+    def keeps_gain(self) -> bool:
+        return self.best_gain < _LEAST_GAIN or self.gain >= _KEPT_SHARE * self.best_gain
+
+
+def hidden_run(tree: Tree, truth: Scenario, folder: Path) -> Path:
+    summary = run(truth, out=folder.with_name("whole"))
+    tenants: Tree = {}
+    for name, tenant in tree["tenants"].items():
+        counted, kind = summary["tenants"][name], tenant["workload"]["kind"]
+        tenants[name] = {key: value for key, value in tenant.items() if key != "workload"}
+        tenants[name] |= {"command": "hidden", "io": kind in ("forwarder", "storage")}
+        rate = round((counted.get("offered") or 0) / summary["measured_seconds"])
+        if kind == "service":
+            p99 = f"{round(counted['p99_latency_seconds'] * 1e9)}ns"
+            tenants[name]["known"] = {"requests": rate, "p99": p99}
+        if kind == "forwarder":
+            ring = tenant["workload"]["ring"]
+            tenants[name]["known"] = {"packets": rate, "packet": "1500B", "ring": ring}
     folder.mkdir()
-    (folder / "scenario.yaml").write_text(yaml.safe_dump(tree))
-    intervals = pl.read_parquet(whole / "intervals.parquet")
-    intervals.drop(*NEVER_COUNTED, *MISSING[counters]).write_parquet(folder / "intervals.parquet")
+    (folder / "scenario.yaml").write_text(yaml.safe_dump(tree | {"tenants": tenants}))
+    rows = pl.read_parquet(folder.with_name("whole") / "intervals.parquet").drop(_NOT_IN_PQOS)
+    chance = np.random.default_rng(truth.timeline.seed)
+    noisy = (pl.col(name) * pl.Series(chance.normal(1, _NOISE, len(rows))) for name in _NOISY)
+    rows.with_columns(noisy).write_parquet(folder / "intervals.parquet")
     return folder
 
 
-def judge(seed, counters, kept, scratch):
-    """Gives the best gain in throughput, the share that each choice keeps, and the fit's error."""
-    truth, fitted = scratch / "truth.yaml", scratch / "fitted.yaml"
-    truth.write_text(yaml.safe_dump(true_scenario(seed)))
-    fit = fit_run(hidden_run(truth, scratch / "run", counters))
-    fitted.write_text(scenario_text(fit))
-    advice = optimize(fitted, search=["ways"], runs=60, trials=8, workers=1)["advice"]["policy"]
-    search = {"search": ["ways"], "runs": 100, "trials": 0, "least_gain": 0, "workers": 1}
-    best = optimize(truth, **search, out=kept / f"best-{seed}")["advice"]["policy"]
-    policies = list(dict.fromkeys(["static", "equal", advice, best]))
-    runs = compare(truth, policies, seeds=1, workers=1)
-    gains = {
-        k: v["system_throughput"] / runs["static"]["system_throughput"] - 1 for k, v in runs.items()
-    }
-    most = max(gains.values())
-    shares = [gains[each] / most if most else float(not gains[each]) for each in (advice, "equal")]
-    return most, *shares, fit["worst_error"]
+def harms(advised: Summary, before: Summary, critical: Sequence[str]) -> bool:
+    return any(
+        now["slowdown"] > was["slowdown"] * (1 + _MOST_LOSS)
+        or now["drops"] > 2 * was["drops"] + _FEW_DROPS
+        for now, was in ((advised["tenants"][name], before["tenants"][name]) for name in critical)
+    )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=20)
-    parser.add_argument("--first", type=int, default=1, help="the first case's seed")
-    parser.add_argument("--counters", choices=MISSING, default="pqos")
-    parser.add_argument("--keep", type=Path, help="a folder for the true searches, to reuse them")
+def judge(seed: int, number: int) -> Outcome:
+    tree = Node(seed, number).tree | STEADY
+    truth = trials_of(load(tree), _TRIALS).scenarios[number % _TRIALS]
+    with TemporaryDirectory() as scratch:
+        fit = fit_run(hidden_run(tree, truth, Path(scratch, "run")))
+        (fitted := Path(scratch, "fitted.yaml")).write_text(scenario_text(fit))
+        try:
+            advice = optimize(fitted, search=["ways"], runs=30, trials=_TRIALS, workers=1)
+        except InputError:
+            advice = None
+    best = optimize(truth, search=["ways"], runs=40, trials=0, least_gain=0, workers=1)
+    advised = advice["advice"]["policy"] if advice else "static"
+    runs = compare(truth, list({"static", advised, best["advice"]["policy"]}), seeds=1, workers=1)
+    before = runs["static"]
+    gains = {k: v["system_throughput"] / before["system_throughput"] - 1 for k, v in runs.items()}
+    ranges = [
+        (each["least"], before["tenants"][name]["slowdown"], each["most"])
+        for name, each in fit["speedups"].items()
+        if advice
+    ]
+    is_harmful = harms(runs[advised], before, before["critical"])
+    return Outcome(max(gains.values()), gains[advised], is_harmful, not advice, ranges)
+
+
+def findings(outcomes: Sequence[Outcome]) -> Iterator[tuple[str, str]]:
+    def count(chosen: list[bool]) -> str:
+        return f"{sum(chosen)} of {len(chosen)}"
+
+    gaining = [each for each in outcomes if each.best_gain >= _LEAST_GAIN]
+    shares = [each.gain / each.best_gain for each in gaining]
+    ranges = [each for outcome in outcomes for each in outcome.ranges]
+    yield "nodes where the advice harms a critical tenant", count([e.harms for e in outcomes])
+    yield "nodes whose fit is refused", count([each.is_refused for each in outcomes])
+    yield (
+        "nodes with 2% or more to gain that keep 90% of it",
+        count([e.keeps_gain for e in gaining]),
+    )
+    yield "the share that they keep: median, and worst", f"{median(shares):.0%}, {min(shares):.0%}"
+    yield "ranges that hold the true speedup", count([a <= true <= b for a, true, b in ranges])
+    yield "a range's top over its bottom, median", f"{median(b / a for a, _, b in ranges):.2f}"
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--nodes", type=int, default=60)
+    parser.add_argument("--store", action="store_true", help="put the result into the manual")
     options = parser.parse_args()
-    results = []
-    for seed in range(options.first, options.first + options.cases):
-        with TemporaryDirectory() as scratch:
-            results.append(
-                judge(seed, options.counters, options.keep or Path(scratch), Path(scratch))
-            )
-        line = "best gain {:5.1%}; advice keeps {:4.0%}, equal {:5.0%}; worst counter {:5.1%}"
-        print(f"case {seed:3}:", line.format(*results[-1]), flush=True)
-    _, advised, equal, errors = zip(*results, strict=True)
-    for name, shares in ("advice", advised), ("equal", equal):
-        print(
-            f"{name}: {sum(each >= TARGET for each in shares)} of {len(shares)} keep {TARGET:.0%}; "
-            f"median {median(shares):.0%}, worst {min(shares):.0%}"
-        )
-    print(f"worst counter of a fit: median {median(errors):.1%}, worst {max(errors):.1%}")
-    return int(2 * sum(each >= TARGET for each in advised) <= len(advised))
+    outcomes: list[Outcome] = []
+    with ProcessPoolExecutor() as processes:
+        for outcome in processes.map(partial(judge, options.seed), range(options.nodes)):
+            print(f"node {len(outcomes)}: {outcome}", flush=True)
+            outcomes.append(outcome)
+    result = table((f"with seed {options.seed}", "measured"), findings(outcomes))
+    print(result)
+    if options.store:
+        store("fit.md", "advice", result)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

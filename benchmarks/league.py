@@ -1,95 +1,119 @@
-"""Sets `auto` against the other general policies and `best-static`, on generated nodes."""
+"""Sets `auto` against the other general policies and `best-static`, on generated nodes.
+
+Every other node has its platform's assumed values varied, as the trials of `optimize` have.
+"""
 
 from argparse import ArgumentParser
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from random import Random
 from statistics import fmean
-from typing import Any
+
+from manual import store, table
+from nodes import Node
 
 from waylab.runs.summary_types import Summary
-from waylab.scenarios import load, run
-from waylab.scenarios.schema.presets import preset
+from waylab.scenarios import Scenario, load
 from waylab.studies import compare
-from waylab.studies.execution.solo import judged
+from waylab.studies.execution.applicable import obstacles
+from waylab.studies.search.uncertainty import trials_of
 
-Tree = dict[str, Any]
-_PLATFORMS = "xeon-gold-6140", "xeon-silver-4314", "xeon-d-1540", "epyc-7763"
-_STATIC = "shared", "equal", "best-static,runs=40"
-_DYNAMIC = "lfoc", "ucp", "auto"
-_STEADY = {"duration": "500ms", "warmup": "250ms"}
-_SETTLED = {"duration": "10s", "warmup": "9s"}
+Results = dict[str, Summary]
 
-
-def node(seed: int, number: int) -> Tree:
-    """Two or three batch tenants, and on some a service, a forwarder or both."""
-    chance = Random(f"{seed}/{number}")
-    platform = preset(chance.choice(_PLATFORMS))
-    llc_bytes = platform.llc.ways * platform.limits().way_bytes
-
-    def size(least_share: float, most_share: float) -> str:
-        return f"{round(llc_bytes * chance.uniform(least_share, most_share) / 2**20)}MiB"
-
-    tenants: Tree = {}
-    for index in range(chance.randint(2, 3)):
-        kind = chance.choice(["sequential", "random", "random", "zipf", "chase"])
-        span = (4, 8) if kind == "sequential" or chance.random() < 0.25 else (0.15, 0.9)
-        keys = {"kind": kind, "size": size(*span), "instructions": chance.choice([20, 50, 150])}
-        tenants[f"batch{index}"] = {"workload": keys}
-    if chance.random() < 0.6:
-        keys = {"kind": "service", "rate": "100k", "load": f"{chance.randint(40, 70)}%"}
-        keys |= {"work": 4000, "lookups": 64, "size": size(0.2, 0.7), "exponent": 0}
-        tenants["service"] = {"workload": keys}
-    if chance.random() < 0.3:
-        keys = {"kind": "forwarder", "rate": "10Gbps", "ring": chance.choice([512, 4096])}
-        tenants["forwarder"] = {"priority": "critical", "workload": keys}
-    tree = {"platform": platform.name, "tenants": tenants}
-    if "service" in tenants:  # a target that it holds alone, with some room
-        alone = run(tree | _STEADY | {"tenants": {"service": tenants["service"]}})
-        target_seconds = 1.6 * alone["tenants"]["service"]["p99_latency_seconds"]
-        tenants["service"]["target_latency"] = f"{round(target_seconds * 1e9)}ns"
-    return tree
+# The rivals' default intervals are for real caches, and would leave them no time to act here.
+_RIVALS = {
+    "shared": "",
+    "equal": "",
+    "auto": "",
+    "ucp": "",
+    "lfoc": "",
+    "a4": ",interval=200ms",
+    "iat": ",interval=200ms",
+    "tail-cat": ",interval=200ms",
+    "parties": ",interval=200ms",
+    "heracles": ",interval=100ms,cooldown=2s",
+}
+_BEST = "best-static"
+_SEARCH = {"duration": "120ms", "warmup": "40ms"}, "20ms"  # times, and the length of a phase
+_MATCH = {"duration": "14s", "warmup": "6s", "sample": "500ms"}, "4s"
+_TRIALS, _LEAST_TIME_ON_TARGET, _LEAST_GAIN = 8, 0.95, 0.02
 
 
-def play(seed: int, number: int) -> dict[str, Summary]:
-    """Static policies are steady at once, so they run for less time."""
-    tree = node(seed, number)
-    results = compare(tree | _STEADY, _STATIC, seeds=1, workers=1)
-    steady = load(tree | _STEADY)
-    alone = {name: run(steady.alone(name, steady.timeline.duration_ns)) for name in tree["tenants"]}
-    return results | {name: judged(run(tree | _SETTLED, name), alone) for name in _DYNAMIC}
+def scenario(seed: int, number: int, times: dict[str, str], phase: str) -> Scenario:
+    written = load(Node(seed, number, phase).tree | times)
+    return trials_of(written, _TRIALS).scenarios[number // 2 % _TRIALS] if number % 2 else written
+
+
+def play(seed: int, number: int) -> Results:
+    """A fixed allocation is steady at once, so the search uses a shorter scenario."""
+    searched = compare(scenario(seed, number, *_SEARCH), [f"{_BEST},runs=40"], seeds=1, workers=1)
+    (found,) = (each["found"] for each in searched.values())
+    match = scenario(seed, number, *_MATCH)
+    refused = {name for name, why in obstacles(match).items() if why}
+    if "service" not in match.timeline.tenants:
+        refused |= {"tail-cat", "parties", "heracles"}
+    policies = [f"{name}={name}{keys}" for name, keys in _RIVALS.items() if name not in refused]
+    return compare(match, [*policies, f"{_BEST}={found}"], seeds=1, workers=1)
+
+
+def gain(node: Results, policy: str) -> float:
+    return float(node[policy]["system_throughput"] / node["shared"]["system_throughput"] - 1)
 
 
 def holds_target(result: Summary) -> bool:
-    return bool(result["tenants"]["service"]["time_on_target"] >= 0.95)
+    return bool(result["tenants"]["service"]["time_on_target"] >= _LEAST_TIME_ON_TARGET)
+
+
+def row(nodes: Sequence[Results], policy: str) -> list[str]:
+    entered = [node for node in nodes if policy in node]
+    own, gains = [node[policy] for node in entered], [gain(node, policy) for node in entered]
+    served = [each for each in own if "service" in each["tenants"]]
+    varied = [gain(node, policy) for node in nodes[1::2] if policy in node]
+    unfairness = [each["unfairness"] for each in own if each["unfairness"]]
+    return [
+        *(f"`{policy}`", str(len(own))),
+        *(f"{each:+.1%}" for each in (fmean(gains), min(gains), fmean(varied or [0]))),
+        f"{sum(map(holds_target, served))} of {len(served)}",
+        f"{sum(t.get('drops') or 0 for each in own for t in each['tenants'].values()):,.0f}",
+        f"{fmean(unfairness):.2f}" if unfairness else "-",
+        f"{fmean(each['reallocations'] for each in own):.1f}",
+    ]
+
+
+def findings(nodes: Sequence[Results], phased: Sequence[Results]) -> Iterator[str]:
+    policies = [name for name in (*_RIVALS, _BEST) if any(name in node for node in nodes)]
+    policies.sort(key=lambda name: -fmean(gain(node, name) for node in nodes if name in node))
+    heads = "policy", "nodes", "throughput over `shared`", "at worst", "on varied platforms"
+    heads += "targets held", "drops", "unfairness", "changes"
+    yield table(heads, (row(nodes, name) for name in policies)) + "\n"
+    kept = sum(gain(node, "auto") for node in nodes) / sum(gain(node, _BEST) for node in nodes)
+    yield f"- `auto` keeps {kept:.0%} of `best-static`'s gain over `shared`."
+    can = [n for n in nodes if "service" in n[_BEST]["tenants"] and holds_target(n[_BEST])]
+    held = sum(holds_target(node["auto"]) for node in can)
+    yield f"- It holds the target on {held} of the {len(can)} nodes where `best-static` does."
+    worse = sum(gain(node, "auto") < -_LEAST_GAIN for node in nodes)
+    yield f"- Its throughput is over 2% below `shared`'s on {worse} of {len(nodes)} nodes."
+    ahead = sum(gain(node, "auto") > gain(node, _BEST) for node in phased)
+    yield f"- It is ahead of `best-static` on {ahead} of the {len(phased)} nodes with phases."
 
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--nodes", type=int, default=50)
+    parser.add_argument("--store", action="store_true", help="put the result into the manual")
     options = parser.parse_args()
     nodes = []
     with ProcessPoolExecutor() as processes:
         for results in processes.map(partial(play, options.seed), range(options.nodes)):
+            cells = (f"{name} {gain(results, name):+.1%}" for name in results)
+            print(f"node {len(nodes)}: {', '.join(cells)}", flush=True)
             nodes.append(results)
-            cells = (f"{name} {each['system_throughput']:.2f}" for name, each in results.items())
-            print(f"node {len(nodes) - 1}: {', '.join(cells)}", flush=True)
-    served = [each for each in nodes if "service" in each["shared"]["tenants"]]
-    print("| policy | over `shared` | at worst | targets held | drops | unfairness | changes |")
-    print("|---" * 7 + "|")
-    for policy in (*_STATIC, *_DYNAMIC):
-        own = [each[policy] for each in nodes]
-        gains = [
-            n[policy]["system_throughput"] / n["shared"]["system_throughput"] - 1 for n in nodes
-        ]
-        held = sum(holds_target(each[policy]) for each in served)
-        drops = sum(tenant["drops"] or 0 for each in own for tenant in each["tenants"].values())
-        print(
-            f"| `{policy}` | {fmean(gains):+.1%} | {min(gains):+.1%} | {held} of {len(served)} "
-            f"| {drops:.0f} | {fmean(each['unfairness'] for each in own):.2f} "
-            f"| {sum(each['reallocations'] for each in own):.0f} |"
-        )
+    phased = [node for n, node in enumerate(nodes) if Node(options.seed, n, "1s").has_phases]
+    result = f"With seed {options.seed}:\n\n" + "\n".join(findings(nodes, phased))
+    print(result)
+    if options.store:
+        store("auto.md", "league", result)
 
 
 if __name__ == "__main__":

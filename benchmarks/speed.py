@@ -3,7 +3,9 @@
 python benchmarks/speed.py [--only GROUP ...] [pyperf's options]
 """
 
+import ctypes
 import shlex
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +15,9 @@ from time import perf_counter
 import speed_cases as cases
 from pyperf import Benchmark, Runner
 
+from waylab.models._native import REPLACEMENT_RULES
 from waylab.scenarios import run
+from waylab.scenarios.schema.presets import preset, preset_names
 
 LOADS = 20_000_000
 EXACT_SHORTENING = 40  # --exact takes the same time for every second, so a shorter run will do
@@ -27,10 +31,23 @@ def time_exact(loops: int, scenario: Path) -> float:
     return perf_counter() - start
 
 
-def time_trace(loops: int, name: str) -> float:
+def time_trace(loops: int, name: str, platform: cases.Tree) -> float:
     """Reading the file, L1, translation, the slice hash and timing are all inside."""
     with TemporaryDirectory() as folder:
-        return time_exact(loops, cases.trace(Path(folder), name, LOADS))
+        return time_exact(loops, cases.trace(Path(folder), name, LOADS, platform=platform))
+
+
+def time_floor(loops: int, name: str, platform_name: str) -> float:
+    platform, addresses = preset(platform_name), cases.pattern(name, LOADS)
+    llc = platform.llc
+    sizes = LOADS, platform.l2.sets, llc.node_slices * llc.sets, 8 if llc.ways <= 12 else 16
+    with TemporaryDirectory() as folder:
+        library, source = Path(folder, "floor.so"), Path(__file__).with_name("floor.c")
+        subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-o", library, source], check=True)
+        touch_sets, start = ctypes.CDLL(str(library)).touch_sets, perf_counter()
+        for _ in range(loops):
+            touch_sets(ctypes.c_void_p(addresses.ctypes.data), *map(ctypes.c_size_t, sizes))
+        return perf_counter() - start
 
 
 def time_pycachesim(loops: int, name: str) -> float:
@@ -63,11 +80,50 @@ def cost(command: Benchmark) -> str:
 
 def exact(runner: Runner, folder: Path) -> Iterator[str]:
     for name in cases.PATTERNS:
-        ours = runner.bench_time_func(name, time_trace, name, inner_loops=LOADS)
         peer = runner.bench_time_func(f"peer-{name}", time_pycachesim, name, inner_loops=LOADS)
-        if ours and peer:
-            rate, peers = 1e-6 / ours.median(), 1e-6 / peer.median()
-            yield f"{name}: {rate:.1f} M/s, {rate / peers:.1f} times pycachesim's {peers:.1f}"
+        for platform in "xeon-gold-6140", "xeon-e5-4660-v4":
+            yield from _against(runner, peer, name, {"preset": platform})
+
+
+def presets(runner: Runner, folder: Path) -> Iterator[str]:
+    """On the trace that is slowest to simulate."""
+    name = "random-256MiB"
+    peer = runner.bench_time_func("peer", time_pycachesim, name, inner_loops=LOADS)
+    rules = ({"preset": "xeon-gold-6140", "llc": {"replacement": r}} for r in REPLACEMENT_RULES)
+    for platform in *({"preset": each, "name": each} for each in preset_names()), *rules:
+        yield from _against(runner, peer, name, platform)
+
+
+def _against(
+    runner: Runner, peer: Benchmark | None, name: str, platform: cases.Tree
+) -> Iterator[str]:
+    label = f"{name} on {platform}"
+    ours = runner.bench_time_func(label, time_trace, name, platform, inner_loops=LOADS)
+    floor = runner.bench_time_func(
+        f"floor of {label}", time_floor, name, platform["preset"], inner_loops=LOADS
+    )
+    if ours and peer and floor:
+        seconds = ours.median()
+        yield (
+            f"{label}: {1e-6 / seconds:.1f} M/s, {peer.median() / seconds:.1f} times as fast as "
+            f"pycachesim, and {seconds / floor.median():.0f} times as slow as the floor"
+        )
+
+
+def recording(runner: Runner, folder: Path) -> Iterator[str]:
+    kinds = {"kind": "program", "name": "python"}, {"kind": "random", "size": "4MiB"}
+    files = (cases.write(folder, each["kind"], cases.node(each, "2s")) for each in kinds)
+    recorded, generated = (run_command(runner, each.stem, each) for each in files)
+    if recorded and generated:
+        ratio = recorded.median() / generated.median()
+        yield f"a recording: {cost(recorded)}, {ratio:.1f} times a generated tenant's run"
+
+
+def curve(runner: Runner, folder: Path) -> Iterator[str]:
+    command = [*_WAYLAB, "trace", "curve", "{kind: program, name: xz}", "--ways"]
+    one, all_ = (runner.bench_command(f"curve-{n}", [*command, n]) for n in ("11", "1..11"))
+    if one and all_:
+        yield f"a curve of 11 ways: {cost(all_)}, {all_.median() / one.median():.1f} times one way"
 
 
 def packets(runner: Runner, folder: Path) -> Iterator[str]:
@@ -109,7 +165,8 @@ def start_up(runner: Runner, folder: Path) -> Iterator[str]:
         yield f"--help: {cost(ours)}, {ours.median() / bare.median():.0f} times Python's own start"
 
 
-GROUPS = {each.__name__: each for each in (exact, packets, hour, tenants, trace_length, start_up)}
+_GROUPS = exact, presets, recording, curve, packets, hour, tenants, trace_length, start_up
+GROUPS = {each.__name__: each for each in _GROUPS}
 
 if __name__ == "__main__":
     runner = Runner(

@@ -30,13 +30,28 @@ def write(folder: Path, name: str, scenario: Tree) -> Path:
     return file
 
 
-def trace(folder: Path, name: str, loads: int, repeats: int = 1) -> Path:
+def trace(
+    folder: Path, name: str, loads: int, repeats: int = 1, platform: Tree | None = None
+) -> Path:
     stem = f"{name}-x{repeats}"
     file = np.lib.format.open_memmap(folder / f"{stem}.npy", "w+", np.uint64, (repeats * loads,))
     file.reshape(repeats, loads)[:] = pattern(name, loads)
     file.flush()
     workload = {"kind": "trace", "file": f"{stem}.npy"}
-    return write(folder, stem, {"tenants": {"trace": {"workload": workload}}})
+    chosen = {"platform": platform} if platform else {}
+    return write(folder, stem, chosen | {"tenants": {"trace": {"workload": workload}}})
+
+
+def node(batch: Tree, duration: str) -> Tree:
+    """A service, a forwarder, a stream and one more batch tenant."""
+    service = {"kind": "service", "rate": "200k", "load": "40%", "lookups": 32, "size": "16MiB"}
+    tenants = {
+        "service": {"cores": 2, "ways": 4, "target_latency": "60us", "workload": service},
+        "router": {"ways": 1, "pages": "1G", "workload": {"kind": "forwarder", "rate": "20Gbps"}},
+        "stream": {"ways": 2, "workload": {"kind": "sequential", "size": "1GiB"}},
+        "batch": {"ways": 2, "workload": batch},
+    }
+    return {"duration": duration, "tenants": tenants}
 
 
 def packets(phase_ms: int) -> Tree:

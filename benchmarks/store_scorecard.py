@@ -4,15 +4,15 @@ waylab validate --out card; python benchmarks/store_scorecard.py card/scorecard.
 """
 
 import json
-import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from manual import store
+
 from waylab.validation.published.scorecard import STORED_FILE, Scorecard
 from waylab.validation.published.scorecard_findings import headline, met_of
 
-PAGE = Path(__file__).parents[1] / "docs" / "validation.md"
 _CLASSES = "independent", "direction", "fitted"
 
 
@@ -48,8 +48,7 @@ def main(file: Path) -> None:
         for each in card["experiments"]
     }
     STORED_FILE.write_text(json.dumps(values, indent=1, ensure_ascii=False) + "\n")
-    marked = r"(?s)(?<=<!-- scorecard -->\n).*(?=\n<!-- end -->)"
-    PAGE.write_text(re.sub(marked, lambda _: "\n".join(tables(card)), PAGE.read_text()))
+    store("reference/scorecard.md", "scorecard", "\n".join(tables(card)))
 
 
 if __name__ == "__main__":

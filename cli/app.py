@@ -28,7 +28,7 @@ class _Sectioned(TyperGroup):
 
 app = typer.Typer(
     cls=_Sectioned,
-    help="Compare last-level-cache policies on a simulated Xeon, and run them on a real one.",
+    help="Compare last-level-cache policies on a simulated server, and run them on a real one.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

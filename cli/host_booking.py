@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 if TYPE_CHECKING:
-    from ..studies.execution.host_budget import Estimate, Estimated
+    from ..studies.execution.host_budget import Estimated, TimeEstimate
 
 Budget = Annotated[
     str | None, Option(metavar="TIME", help="On the host: stop within this time, such as 90min.")
@@ -35,7 +35,7 @@ def announcing(backend: str, only_check: bool, as_json: bool) -> Iterator["Estim
     if only_check and backend == "sim":
         raise InputError("--check goes with --backend host")
 
-    def announce(estimate: "Estimate") -> None:
+    def announce(estimate: "TimeEstimate") -> None:
         if only_check:
             raise _Checked(estimate)
         print(_in_words(estimate), file=sys.stderr)
@@ -48,7 +48,7 @@ def announcing(backend: str, only_check: bool, as_json: bool) -> Iterator["Estim
         raise Exit from None
 
 
-def _in_words(estimate: "Estimate") -> str:
+def _in_words(estimate: "TimeEstimate") -> str:
     text = f"Runs to make: {estimate.runs}, in about {timedelta(seconds=ceil(estimate.seconds))}"
     if estimate.open_ended_runs:
         text += f", plus the time that traces take in {estimate.open_ended_runs} of them"

@@ -14,14 +14,19 @@ class Known(Settings):
     requests_per_second: Annotated[PerSecond, within(1, 2e7, "1 to 20M a second")] | None = Field(
         None, alias="requests"
     )
+    """Requests a second."""
     p99: Annotated[Duration, within(1, 10**12, "1ns to 1000s")] | None = None
+    """The 99th percentile of latency at that rate."""
     packets_per_second: Annotated[PerSecond, within(1, 2e9, "1 to 2G a second")] | None = Field(
         None, alias="packets"
     )
+    """Packets a second."""
     packet_bytes: Annotated[Bytes, within(60, 64 * KIB, "60B to 64KiB")] | None = Field(
         None, alias="packet"
     )
+    """The size of a packet."""
     descriptors: Annotated[Count, within(8, 32768)] | None = Field(None, alias="ring")
+    """Descriptors in each receive ring."""
 
     @property
     def has_packets(self) -> bool:

@@ -31,8 +31,11 @@ Ways = Annotated[Count, within(1, 20)]
 
 class L2(Settings):
     size_bytes: Bytes = Field(alias="size")
+    """Of each core's L2."""
     ways: Ways
+    """Its associativity."""
     latency_cycles: Cycles = Field(14, alias="latency")
+    """Of a hit, in cycles."""
 
     @property
     def sets(self) -> int:
@@ -48,18 +51,29 @@ class L2(Settings):
 
 class Llc(Settings):
     slices: Annotated[Count, within(1, 256)]
+    """The slices of one LLC."""
     sets: Annotated[Count, within(64, 16384)] = 2048
+    """The sets in each slice."""
     ways: Ways
+    """Its associativity, which is the width of a mask."""
     inclusive: bool = False
+    """Whether it holds a copy of every line in an L2, as on Broadwell."""
     replacement: Annotated[str, any_case(*REPLACEMENT_RULES)] = "srrip"
+    """The rule that chooses which line to evict."""
     latency_cycles: Cycles = Field(70, alias="latency")
+    """Of a hit, in cycles, on average over the slices."""
     peer_latency_cycles: Cycles = Field(110, alias="peer_latency")
+    """Of a line that comes from another core's L2, in cycles."""
     hash_file: ExistingFile | None = Field(None, alias="hash")
-    nodes: Annotated[Count, within(1, 6)] = added_key(1)  # of sub-NUMA clustering
+    """A `BaseSequence_X.tbl` file with the measured slice hash."""
+    nodes: Annotated[Count, within(1, 6)] = added_key(1)
+    """The nodes of sub-NUMA clustering."""
     sparse_masks: bool = added_key(False)
-    # Its latencies are those with the cores at this clock. None: it runs at the cores' clock.
+    """Whether a mask may have holes."""
     clock_hz: Clock | None = added_key(None, alias="clock")
-    hop_cycles: Cycles = added_key(4, alias="hop")  # there and back, between neighbouring slices
+    """Its own clock, at which the latencies hold. By default it follows the cores'."""
+    hop_cycles: Cycles = added_key(4, alias="hop")
+    """The cycles to a neighbouring slice and back."""
 
     @property
     def node_slices(self) -> int:
@@ -75,13 +89,19 @@ class Llc(Settings):
 
 
 class Ddio(Settings):
-    # AMD's io_alloc is off until it is given a mask, and has no counters.
     kind: Annotated[IoCaching, any_case(*get_args(IoCaching))] = added_key("ddio")
-    mask: WayMask | None = None  # the top two ways if not given
-    bimodal: bool = True  # device fills are inserted as the next to go
-    consumed_mask: WayMask = WayMask(0)  # where a core's read moves a line that a device wrote
-    kept_share: Share = Field(0, alias="kept")  # of uses of such lines, which leave them in place
-    borrowed_mask: WayMask = added_key(WayMask(0))  # devices fill these too, where no core does
+    """How devices write into the LLC. AMD's `io_alloc` is off until it is given a mask, and has no
+    counters."""
+    mask: WayMask | None = None
+    """The ways that devices fill at boot. By default, the top two."""
+    bimodal: bool = True
+    """Whether most lines that devices fill are marked as the next to be evicted."""
+    consumed_mask: WayMask = WayMask(0)
+    """The ways to which a core's read moves a line that a device wrote."""
+    kept_share: Share = Field(0, alias="kept")
+    """The share of such reads that leave the line where it is."""
+    borrowed_mask: WayMask = added_key(WayMask(0))
+    """Ways that devices may also fill, where they hold no core's line."""
 
 
 class Nic(Settings):
@@ -90,7 +110,9 @@ class Nic(Settings):
     queue_bytes_per_second: Annotated[BytesPerSecond, within(1e6, 1e13, "1MB/s to 10000GB/s")] = (
         Field(28e9, alias="queue_rate")
     )
-    packet: Duration = Duration("12ns")  # on top, for each
+    """Bytes a second."""
+    packet: Duration = Duration("12ns")
+    """The time that each packet takes on top of that."""
 
 
 # From Linux's resctrl self-tests on Skylake (Dave Martin) and, from 50 % on, on a Gold 6254.
@@ -102,9 +124,13 @@ class Memory(Settings):
         (0, Duration("90ns")),
         (100e9, Duration("170ns")),
     )
+    """Points of `[traffic, latency]`. The last one is the peak."""
     other_socket_latency: Duration = Duration("140ns")
-    mba_delay: Duration = Duration("30ns")  # between a core's requests at 10 %
-    mba_steps: tuple[Share, ...] = added_key(_MBA_STEPS)  # of that delay, at 10 % to 90 %
+    """Of memory on another socket."""
+    mba_delay: Duration = Duration("30ns")
+    """The time between a core's requests at an MBA setting of 10%."""
+    mba_steps: tuple[Share, ...] = added_key(_MBA_STEPS)
+    """The share of that delay at each setting from 10% to 90%."""
 
     @model_validator(mode="after")
     def _rises(self) -> Self:
@@ -120,36 +146,53 @@ class Memory(Settings):
 
 class Core(Settings):
     cycles_per_instruction: Annotated[float, within(0.05, 100)] = 0.5
-    hidden_cycles: Cycles = 60  # of each latency, by out-of-order execution
+    """With no stalls."""
+    hidden_cycles: Cycles = 60
+    """The part of each latency that out-of-order execution hides."""
     reads_in_flight: Annotated[float, within(1, 256)] = 12
-    # Of a stream from memory. None: as many as reads.
+    """The most misses that a core can wait for at once."""
     prefetches_in_flight: Annotated[float, within(1, 256)] | None = None
+    """The same for a stream from memory. By default, as many."""
     pause_every: Annotated[Duration, within(1000, 10**15, "1us or more")] = Duration("1ms")
+    """The mean time between the random pauses of a core that serves a queue."""
     pause: Duration = Duration("3us")
+    """The mean length of one."""
     window_instructions: Annotated[Count, within(1, 4096)] = added_key(224, alias="window")
+    """The instructions that a core can have in flight."""
     misprediction_cycles: Cycles = added_key(15, alias="misprediction")
-    # What a busy hyperthread leaves its compute-bound sibling, as a share of its speed alone.
+    """The cycles that a mispredicted branch costs."""
     sibling_speed: Annotated[Share, within(0.5, 1, "50% to 100%")] = added_key(0.65)
+    """The share of its speed that a thread keeps beside a busy hyperthread."""
 
 
 class Tlb(Settings):
     """The entries of the first and second TLB, for each page size. The defaults are Skylake's."""
 
     enabled: bool = True
+    """Whether TLB misses are simulated."""
     small: TlbEntries = Field((64, 1536), alias="4K")
+    """The entries for small pages."""
     huge: TlbEntries = Field((32, 1536), alias="2M")
+    """The entries for 2 MiB pages."""
     giant: TlbEntries = Field((4, 16), alias="1G")
-    refill_cycles: Cycles = Field(7, alias="refill")  # of the first from the second
-    walk_cycles: Cycles = Field(10, alias="walk")  # beside the read of the page table's entry
+    """The entries for 1 GiB pages."""
+    refill_cycles: Cycles = Field(7, alias="refill")
+    """The cycles to refill the first TLB from the second."""
+    walk_cycles: Cycles = Field(10, alias="walk")
+    """The cycles of a page walk, besides reading the page table's entry."""
 
 
 class Basis(Settings):
     """Which keys were measured, inferred from measurements, or fitted. The rest are assumed."""
 
     measured: tuple[str, ...] = ()
+    """Keys that were measured or are published."""
     inferred: tuple[str, ...] = ()
+    """Keys that were worked out from measurements."""
     fitted: tuple[str, ...] = ()
+    """Keys that were fitted to measurements."""
     assumed: tuple[str, ...] = ()
+    """Keys that are guesses, as are all that no list names."""
 
     @property
     def derived(self) -> tuple[str, ...]:
@@ -158,26 +201,45 @@ class Basis(Settings):
 
 class Platform(Settings):
     format: Annotated[Count, within(1, 1, "1; a higher format needs a newer waylab")] = 1
+    """The version of the file's format."""
     name: str = "custom"
+    """What results call it."""
     vendor: Annotated[Vendor, any_case(*get_args(Vendor))] = added_key("intel")
+    """Decides the unit of bandwidth limits, and what logged events mean."""
     sockets: Annotated[Count, within(1, 8)] = 1
-    l3_domains: Annotated[Count, within(1, 32)] = added_key(1)  # in a socket; they share its memory
-    cores: Annotated[Count, within(1, 256)]  # in a socket
+    """The number of packages."""
+    l3_domains: Annotated[Count, within(1, 32)] = added_key(1)
+    """The L3s of one package, which divide its cores and share its memory."""
+    cores: Annotated[Count, within(1, 256)]
+    """The cores of one package."""
     threads: Annotated[Count, within(1, 2)] = 2
-    # By L3 domain and core, for a machine that numbers its CPUs otherwise than `limits` does.
+    """The hyperthreads of one core."""
     cpus: tuple[tuple[tuple[Count, ...], ...], ...] | None = None
+    """Each core's CPU numbers, by L3, if they are not in Linux's usual order."""
     clock_hz: Clock = Field(alias="clock")
+    """The cores' clock."""
     l2: L2
+    """The private caches."""
     llc: Llc
+    """The last-level cache."""
     classes: Annotated[Count, within(1, 256)] = 16
+    """The cache's classes of service."""
     classes_with_mba: Annotated[Count, within(0, 256)] = 8
+    """MBA's classes, or 0 without MBA. As in Linux, the lesser count holds."""
     ddio: Ddio = Field(default_factory=Ddio)
+    """What devices do in the LLC."""
     nic: Nic = Field(default_factory=Nic)
+    """The network cards."""
     memory: Memory = Field(default_factory=Memory)
+    """The memory's timing."""
     core: Core = Field(default_factory=Core)
+    """The cores' timing."""
     tlb: Tlb = added_key(Tlb())
+    """The TLBs."""
     basis: Basis = Field(default_factory=Basis)
-    lacks: dict[Need, str] | None = None  # what the real machine does not offer, and why
+    """Where the values come from."""
+    lacks: dict[Need, str] | None = None
+    """What a saved machine does not offer, and why."""
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

@@ -21,12 +21,15 @@ class SanitizerOptions(Settings):
     """A scenario's `sanitizer` block."""
 
     pages: Annotated[PageSize, any_case(*get_args(PageSize))] = "2M"
+    """The page size of the buffer that overwrites a way."""
     buffer_bytes: Annotated[Bytes, within(4 * KIB, GIB, "4KiB to 1GiB")] | None = Field(
         None, alias="buffer"
     )
-    # On the host.
-    flushes: Annotated[Count, within(10, 10**5)] = 2500  # of each line, to find its slice
-    accept_unverified: bool = False  # run although coverage cannot be shown
+    """The size of that buffer. By default, one way rounded up to whole huge pages."""
+    flushes: Annotated[Count, within(10, 10**5)] = 2500
+    """On the host, how often each line is flushed to find its slice."""
+    accept_unverified: bool = False
+    """On the host, runs even if the buffer cannot be shown to cover a way."""
 
     def buffer_bytes_for(self, way_bytes: int) -> int:
         """By default the paper's: one way, in whole huge pages."""

@@ -24,6 +24,7 @@ class Policy:
     """A backend that lacks one of these refuses the run before it starts."""
 
     interval: Duration = Duration("1s")
+    """The time between steps."""
 
     def __init__(self, **parameters: Any) -> None:
         try:

@@ -9,7 +9,7 @@ from ..models import Duration, InputError
 from ..models.parsing.units import format_size
 from ..traces.workloads.measured_curve import read_curve
 from ..traces.workloads.profile import Profile
-from .curve import Bench, Point, curve
+from .curve import CurveSetup, Point, curve
 
 _SIGNIFICANT_MPKI = 1
 
@@ -24,7 +24,7 @@ def check_profile(
     """Gives the fitted workload, both curves, and the median errors over the numbers of ways."""
     wanted = read_curve(file, program)
     workload = {"kind": "profile", "file": str(file.resolve()), "program": program}
-    bench = Bench(platform, {"workload": workload})
+    bench = CurveSetup(platform, {"workload": workload})
     limits, fitted = bench.limits, bench.workload
     assert isinstance(fitted, Profile)
     if wanted.way_bytes not in (None, limits.way_bytes) or max(wanted.ways) > limits.ways:

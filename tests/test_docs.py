@@ -11,14 +11,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-import api_page
 import pytest
+import reference_pages
 import typer
 
 from waylab.cli import app, load_commands
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
 RUNNERS = {"sh": ["bash", "-eo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
 
@@ -72,13 +72,19 @@ def test_links_lead_somewhere(page):
         assert target.is_file() and (not anchor or anchor in anchors(target)), link
 
 
-def test_the_api_page_is_the_one_that_the_docstrings_give():
-    assert api_page.PAGE.read_text() == api_page.text(), "run tests/support/api_page.py"
+def test_the_reference_is_the_one_that_the_code_gives():
+    outdated = [page.name for page, text in reference_pages.pages() if page.read_text() != text]
+    assert not outdated, "run `make docs`"
 
 
-def test_the_readme_lists_every_page():
-    manual = PAGES[0].read_text().partition("## Manual")[2]
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in manual] == []
+def test_every_key_and_parameter_has_a_meaning():
+    pages = (text for page, text in reference_pages.pages() if page.stem != "commands")
+    assert [row for text in pages for row in re.findall(r"^.*\|  \|$", text, re.M)] == []
+
+
+def test_the_site_lists_every_page():
+    navigation = re.findall(r"[\w/-]+\.md", (ROOT / "mkdocs.yml").read_text())
+    assert sorted(navigation) == sorted(str(page.relative_to(ROOT / "docs")) for page in PAGES[1:])
 
 
 def test_help_lists_every_command_and_the_version_is_told(waylab):

@@ -173,11 +173,13 @@ class StreamWorkload(Workload):
     """A workload that each core runs as fast as it can, in one mapping or in one each."""
 
     loads_in_flight: Annotated[float, within(1, 64)] = Field(1, alias="parallel")
+    """Loads in flight, which divide the latency that a core waits for."""
     own_stalls_per_instruction: Annotated[float, within(0, 100)] = Field(0, alias="stalls")
-    # The instructions that each core has to run. It sleeps when it is ahead.
+    """Cycles for each instruction that are lost to anything but the caches."""
     demand_per_second: Annotated[PerSecond, within(1e3, 1e11, "1k to 100G a second")] | None = (
         added_key(None, alias="demand")
     )
+    """The instructions a second that each core has to run. It sleeps when it is ahead."""
 
     def check_size(self, cores: int) -> None:
         mappings = self.mappings(cores)

@@ -29,9 +29,12 @@ _DDIO_COUNTERS = "write_hits", "write_misses", "read_hits", "read_misses"
 
 
 class CounterFaults(Settings):
-    noise: Share = 0  # the standard deviation of each count, as a share of it
-    dropped: Share = 0  # the chance that a tenant's or a socket's counters are missing in a step
-    single_slice: bool = False  # DDIO counts are one slice's, times the number of slices
+    noise: Share = 0
+    """The standard deviation of each count, as a share of it."""
+    dropped: Share = 0
+    """The chance that a tenant's or a socket's counters are missing in a step."""
+    single_slice: bool = False
+    """DDIO's counts are one slice's times the number of slices, as in IAT's daemon."""
 
     def as_counted(self, sample: Sample) -> Sample:
         if not self.single_slice or not sample.ddio_by_one_slice:

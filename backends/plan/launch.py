@@ -75,27 +75,46 @@ _ScenarioPath = Annotated[Path, AfterValidator(_from_scenario)]
 class Launch(Settings):
     """These keys are written among a tenant's own."""
 
-    command: Command | None = None  # with `image`, it runs in the container
+    command: Command | None = None
+    """A program that waylab starts. With `image`, it runs in the container."""
     image: str | None = None
+    """A container image that waylab starts."""
     pids: Annotated[tuple[_Pid, ...], BeforeValidator(_split_pids)] | None = None
+    """Running processes to adopt, with their descendants."""
     cgroup: Annotated[tuple[_Cgroup, ...], BeforeValidator(_as_list)] | None = None
+    """Running cgroups to adopt, or patterns of them."""
     container: str | None = None
+    """A running container to adopt, by name or id."""
     everything_else: bool | None = None
-    pin: bool | None = None  # false leaves its CPUs to whoever runs it
+    """Adopts everything that no other tenant holds."""
+    pin: bool | None = None
+    """`false` leaves a running tenant's CPUs to whoever started it."""
 
-    directory: _ScenarioPath | None = None  # of commands and hooks; the scenario's by default
+    directory: _ScenarioPath | None = None
+    """Where the command and its hooks run. By default, the scenario's folder."""
     environment: dict[str, str] | None = None
+    """Variables for the command and its hooks."""
     volumes: tuple[str, ...] | None = None
-    ports: dict[str, Count] | None = None  # the container's, to the machine's
-    network: str | None = None  # the container's, such as `host` or `none`
+    """An image's mounts, such as `[./data:/data]`."""
+    ports: dict[str, Count] | None = None
+    """An image's ports and the machine's, such as `{80/tcp: 8080}`."""
+    network: str | None = None
+    """An image's network, such as `host` or `none`."""
     restart: bool | None = None
-    report: _ScenarioPath | None = None  # where a program that waylab did not start reports
+    """Starts the program again when it exits. Otherwise a failure ends the run."""
+    report: _ScenarioPath | None = None
+    """The file to which a program that was already running reports its latency."""
 
-    before: Command | None = None  # runs to its end before the tenant starts
-    ready: Command | None = None  # is tried until it succeeds
+    before: Command | None = None
+    """A hook that runs to its end before the tenant starts."""
+    ready: Command | None = None
+    """A hook that is tried every 100 ms until it succeeds."""
     ready_timeout: Duration | None = None
-    on_ready: Command | None = None  # runs in the background for as long as the tenant does
-    after: Command | None = None  # runs once the tenant has stopped, however the run ends
+    """How long `ready` is tried. By default, 60 s."""
+    on_ready: Command | None = None
+    """A hook that runs for as long as the tenant does, such as a traffic generator."""
+    after: Command | None = None
+    """A hook that runs once the tenant has stopped, however the run ends."""
 
     @model_validator(mode="before")
     @classmethod
@@ -136,11 +155,14 @@ class Launch(Settings):
 class HostOptions(Settings):
     """A scenario's `host` block."""
 
-    # Keeps resctrl's root group off every partition if true, and off none if false. By default it
-    # is kept off those of critical and secure tenants.
     confine_system: bool | None = None
-    untried_ddio: bool = False  # write the DDIO mask on any Intel model, and any contiguous value
+    """By default the rest of the system is kept off the ways of critical and secure tenants. `true`
+    keeps it off every partition, and `false` leaves it alone."""
+    untried_ddio: bool = False
+    """Allows DDIO's mask to be written on any Intel CPU, with any contiguous value."""
     policy_timeout: Annotated[Duration, within(10**6, 10**15, "1ms or more")] = added_key(
         Duration("30s")
     )
+    """How long a policy may take to answer."""
     metrics: Annotated[str, BeforeValidator(_parse_address)] | None = added_key(None)
+    """The port, or the address and port, at which Prometheus metrics are served."""

@@ -126,7 +126,7 @@ def record(
 
     with CommandRun() as job:
         out = out or _named_after(Path(command[0]))
-        window = recorder.Window.parse(skip, limit)
+        window = recorder.InstructionWindow.parse(skip, limit)
         with (
             new_file(out, force, _files_named(command)) as stream,
             recorder.record(command, window, sys.stderr if as_json else None) as recording,

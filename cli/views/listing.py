@@ -8,15 +8,15 @@ from rich.table import Table
 
 from ...models import InputError
 from ...models.errors import suggest
+from ...models.parsing.key_docs import defaults_of, meanings, meanings_of
 from ...models.parsing.units import MIB
 from ...policies.catalog import bundled_policies
-from ...policies.policy import parameters_of
+from ...policies.policy import parameter_names, parameters_of
 from ...scenarios.scenario import bundled_scenarios
 from ...scenarios.schema.document import read_document
 from ...scenarios.schema.presets import preset, preset_names
 from ...studies.execution import best_static
 from ...traces.catalog import workload_kinds
-from ...traces.workload import Workload
 from ...traces.workloads.library import DESCRIPTIONS
 from ..terminal import console
 
@@ -31,7 +31,8 @@ def catalog() -> Catalog:
             for name, file in bundled_scenarios().items()
         },
         "policies": {
-            name: _documented(found) | {"parameters": parameters_of(found())}
+            name: _documented(found)
+            | {"parameters": parameters_of(found()), "meanings": _meanings(found)}
             for name, found in sorted(policies.items())
         },
         "platforms": {
@@ -43,7 +44,8 @@ def catalog() -> Catalog:
         },
         "programs": {name: {"description": f"{text}."} for name, text in DESCRIPTIONS.items()},
         "workloads": {
-            kind: _documented(found) | {"parameters": _defaults(found)}
+            kind: _documented(found)
+            | {"parameters": defaults_of(found), "meanings": meanings_of(found)}
             for kind, found in sorted(workload_kinds().items())
         },
     }
@@ -76,7 +78,9 @@ def show_entries(sections: Catalog) -> None:
             print(f"\n{details}")
         print()
         for key, value in entry.get("parameters", {}).items():
-            print(f"  {key}: {value if isinstance(value, str) else json.dumps(value)}")
+            line = f"  {key}: {value if isinstance(value, str) else json.dumps(value)}"
+            meaning = entry.get("meanings", {}).get(key)
+            print(f"{line:28}  # {meaning}" if meaning else line)
 
 
 def _documented(kind: type) -> dict[str, Any]:
@@ -84,10 +88,8 @@ def _documented(kind: type) -> dict[str, Any]:
     return {"description": first, "details": rest.strip()}
 
 
-def _defaults(kind: type[Workload]) -> dict[str, Any]:
-    written = kind.model_construct(kind="").model_dump(mode="json", warnings=False)
-    keys = (field.alias or name for name, field in kind.model_fields.items() if name != "kind")
-    return {key: written.get(key, "(required)") for key in keys}
+def _meanings(policy: type) -> dict[str, str]:
+    return {name: meanings(policy).get(name, "") for name in parameter_names(policy)}
 
 
 def _describe_platform(name: str) -> str:

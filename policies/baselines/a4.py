@@ -46,10 +46,15 @@ class A4(Policy):
     needs = Need.CORE_COUNTERS, Need.MASKS
 
     drop: Share = 0.2
+    """The fall in a critical tenant's LLC hit rate that counts as harm."""
     miss_ratio: Share = 0.9
+    """An antagonist misses more than this share of its LLC references."""
     references: Annotated[float, within(0, 1000)] = 10
+    """An antagonist makes more LLC references than this in a thousand instructions."""
     inclusive_ways: Annotated[Count, within(0, 20)] = 2
+    """The ways to which I/O lines move once a core has read them."""
     refresh: Interval = Duration("60s")
+    """How often it starts again."""
 
     machine = StateMachine[_SocketState](
         "Narrow",

@@ -68,9 +68,13 @@ class CurvePolicy(Policy, ABC):
     needs: ClassVar[Iterable[Need]] = (Need.CORE_COUNTERS, Need.MASKS)
 
     settle: Interval = Duration("20ms")
+    """The wait after each change of mask."""
     measure: Interval = Duration("30ms")
+    """The time over which it then counts."""
     refresh: Interval = Duration("60s")
+    """The age at which curves are measured again."""
     drift: Share = 0.25
+    """The change in a tenant's IPC that starts a new measurement."""
 
     _curves: Mapping[Unit, Curve] = {}
 

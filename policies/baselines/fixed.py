@@ -64,8 +64,11 @@ class Fixed(Policy):
     needs = (Need.MASKS,)
 
     masks: Annotated[Mapping[str, str], BeforeValidator(_shares)] = {}
+    """Each tenant's or group's mask, and perhaps its MBA setting."""
     cpus: Annotated[Mapping[str, str], BeforeValidator(_cpu_lists)] = {}
+    """New CPUs for some tenants."""
     ddio_ways: int | None = None
+    """DDIO's ways. By default they stay as declared."""
 
     def check(self, tenants: Collection[Tenant]) -> None:
         for tenant in tenants if self.masks else ():

@@ -29,10 +29,15 @@ class Lfoc(CurvePolicy):
     """
 
     streaming_mpkc: Annotated[float, within(0, 1000)] = 14
+    """A streaming tenant has at least this many misses in a thousand cycles."""
     streaming_slowdown: Slowdown = 1.03
+    """At that width, its slowdown is at most this."""
     streaming_worst: Slowdown = 1.06
+    """Its slowdown stays under this at every width."""
     sensitive_slowdown: Slowdown = 1.05
+    """A sensitive tenant's slowdown in two ways is at least this."""
     per_way: Annotated[Count, within(1, 4096)] = 5
+    """The tenants that share each way of the streaming partition."""
 
     def kind_of(self, curve: Curve) -> Kind:
         unhurt = curve.slowdown <= self.streaming_slowdown

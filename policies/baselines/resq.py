@@ -14,7 +14,8 @@ class Resq(Policy):
 
     needs = (Need.RING_SIZES,)
 
-    fill: Annotated[Share, within(0.01, 1, "1% to 100%")] = 1  # of DDIO's ways
+    fill: Annotated[Share, within(0.01, 1, "1% to 100%")] = 1
+    """The share of DDIO's ways that the buffers may take."""
 
     def ring_share(self, buffer_bytes: int, ddio_bytes: int) -> float:
         """Drivers take only powers of two."""

@@ -18,7 +18,9 @@ class Trial(Fixed):
     interval = Duration("500ms")
 
     watch: Duration = Duration("20s")
+    """How long it counts before it tries the masks."""
     allowed_loss: float = 0.05
+    """The share of its IPC that a critical tenant may lose."""
 
     _before: Allocation | None = None
     _stopped_by: str | None = None

@@ -20,10 +20,15 @@ class Iat(PerSocket):
     machine = MACHINE
 
     low_misses: PerSecond = 1e6
+    """DDIO's misses a second above which they count as high."""
     least_ddio_ways: Annotated[Count, within(1, 20)] = 1
+    """DDIO's fewest ways, unless the platform needs more."""
     most_ddio_ways: Annotated[Count, within(1, 20)] = 6
+    """DDIO's most ways."""
     resize_ddio: bool = True
+    """If false, DDIO's mask is left alone, and the host needs no MSR writes."""
     resize_tenants: bool = True
+    """If false, tenants are only reordered."""
 
     def __init__(self, **parameters: Any) -> None:
         super().__init__(**parameters)

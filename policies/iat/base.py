@@ -32,8 +32,11 @@ class PerSocket(Policy, ABC):
     needs: ClassVar[Iterable[Need]] = (Need.CORE_COUNTERS, Need.MASKS)
 
     stable: Share = 0.03
+    """A smaller relative change counts as no change."""
     floor: PerSecond = 1e5
+    """So does a change of fewer events a second than this."""
     adaptive: bool = True
+    """Raises `stable` to six times the median change of the last nine intervals."""
 
     _controllers: tuple[Controller, ...] = ()
 

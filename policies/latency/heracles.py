@@ -1,4 +1,5 @@
 from collections.abc import Collection, Sequence
+from itertools import filterfalse
 from math import ceil, nan
 from typing import Annotated
 
@@ -8,7 +9,16 @@ from ...models.parsing.units import BytesPerSecond, Count
 from ...models.parsing.units import Share as Fraction
 from ..policy import Policy
 from ..transitions import StateMachine, Transition
-from .shares import BATCH, Share, laid_out, reports_of, require_targets, tenants_on
+from .shares import (
+    BATCH,
+    Share,
+    cores_in,
+    is_left_alone,
+    laid_out,
+    reports_of,
+    require_targets,
+    tenants_on,
+)
 
 
 class Heracles(Policy):
@@ -22,23 +32,31 @@ class Heracles(Policy):
     - The service keeps as large a share of the cores as its load is of its peak. Slack gives no
       warning of the core whose loss overloads it.
     - `memory_limit` is given, not found by profiling: set it to 90% of the socket's peak.
+    - A critical forwarder or switch without a target keeps its cores, and may fill every way.
     """
 
     needs = Need.MASKS, Need.CPUS, Need.PAUSES, Need.LATENCY_REPORTS, Need.MEMORY_COUNTERS
 
     interval: Duration = Duration("2s")
-    long_steps: Annotated[Count, within(1, 1000)] = 8  # intervals between top-level decisions
+    long_steps: Annotated[Count, within(1, 1000)] = 8
+    """Intervals between the decisions to enable or disable best-effort work."""
     cooldown: Duration = Duration("5min")
+    """How long that work stays disabled after a missed target."""
     high_load: Fraction = 0.85
+    """Above this load it is disabled."""
     low_load: Fraction = 0.80
+    """Below this load it is enabled."""
     grow_slack: Fraction = 0.10
+    """Above this slack it may grow."""
     shrink_slack: Fraction = 0.05
+    """Below this slack it keeps only two cores."""
     memory_limit: BytesPerSecond = "60GB/s"  # type: ignore[assignment]
+    """Above this memory traffic it loses cores."""
 
     _sockets: "Sequence[_Control]" = ()
 
     def check(self, tenants: Collection[Tenant]) -> None:
-        require_targets(tenants, one_a_socket=True, with_peak=True)
+        require_targets(filterfalse(is_left_alone, tenants), one_a_socket=True, with_peak=True)
 
     def arrange(self, seen: Observation) -> Decision:
         """A socket starts afresh only if its service has changed."""
@@ -92,7 +110,13 @@ class _Control:
         self.traffic = self.traffic_before_way = nan
 
     def carried_over(self, fresh: "_Control") -> "_Control":
-        if not self.service.tenants or fresh.service.tenants != self.service.tenants:
+        has_same_cores = cores_in([self.service, self.batch]) == cores_in(
+            [fresh.service, fresh.batch]
+        )
+        if (
+            not (has_same_cores and self.service.tenants)
+            or fresh.service.tenants != self.service.tenants
+        ):
             return fresh
         self.batch.tenants = fresh.batch.tenants
         if not self.batch.tenants:

@@ -1,12 +1,24 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from math import isnan, nan
 from typing import NamedTuple
 
 from ...models import Decision, Duration, Need, Observation, Tenant
 from ...models.parsing.units import Share as Fraction
 from ..policy import Policy
-from .shares import BATCH, Resource, Share, laid_out, other, require_targets, tenants_on
+from .shares import (
+    BATCH,
+    Core,
+    Resource,
+    Share,
+    cores_in,
+    is_left_alone,
+    laid_out,
+    other,
+    require_targets,
+    tenants_on,
+)
 
 
 @dataclass(eq=False)
@@ -31,8 +43,13 @@ class _Socket:
     trial: _Trial | None = None
     state: str = "Steady"
 
+    @property
+    def cores(self) -> set[Core]:
+        return cores_in([*self.services, self.pool])
+
     def carried_over(self, fresh: "_Socket") -> "_Socket":
-        if [each.name for each in fresh.services] != [each.name for each in self.services]:
+        names = [[service.name for service in each.services] for each in (self, fresh)]
+        if names[0] != names[1] or self.cores != fresh.cores:
             return fresh
         self.pool.tenants = fresh.pool.tenants
         return self
@@ -50,19 +67,23 @@ class Parties(Policy):
     - A service starts with cores, where the paper draws at random, and gives up cores and ways in
       turn, since best-effort tenants stay paused until they have both.
     - No service is migrated when its socket cannot meet every target.
+    - A critical forwarder or switch without a target keeps its cores, and may fill every way.
     """
 
     needs = Need.MASKS, Need.CPUS, Need.PAUSES, Need.LATENCY_REPORTS
 
     interval: Duration = Duration("500ms")
     upsize_below: Fraction = 0.05
+    """A service with less slack than this gains a core or a way."""
     downsize_above: Fraction = 0.2
+    """One with more slack than this gives one up."""
     rest: Duration = Duration("30s")
+    """How long a service is not downsized after that hurt it."""
 
     _sockets: Sequence[_Socket] = ()
 
     def check(self, tenants: Collection[Tenant]) -> None:
-        require_targets(tenants, one_a_socket=False, with_peak=False)
+        require_targets(filterfalse(is_left_alone, tenants), one_a_socket=False, with_peak=False)
 
     def arrange(self, seen: Observation) -> Decision:
         """A socket is dealt out anew only if its services have changed."""

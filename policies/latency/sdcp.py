@@ -29,14 +29,23 @@ class Sdcp(Policy):
 
     interval: Duration = Duration("2s")
     long_interval: Interval = Duration("15s")
+    """The time between the decisions to enable or disable batch groups."""
     least_slack: Share = 0.35
+    """Below this slack the service takes resources back."""
     high_load: Share = 0.85
+    """Above this load it does too."""
     low_load: Share = 0.80
+    """Below this load batch groups may be enabled and grow."""
     memory_limit: BytesPerSecond = "27GB/s"  # type: ignore[assignment]
+    """Above this memory traffic the service takes resources back."""
     scarce_cores: _Units = 3
+    """Growth stops once fewer cores than this are available."""
     scarce_ways: _Units = 3
+    """Likewise for ways."""
     least_ways: _Units = 2
+    """The ways that a batch group starts with."""
     sanitize: bool = True
+    """Whether what leaves a secure group is cleared before another gets it."""
 
     _controls: "list[_Control] | None" = None
     _short_due_ns = _long_due_ns = 0

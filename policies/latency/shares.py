@@ -1,7 +1,7 @@
 """A socket's cores and ways, dealt out in whole units, for policies that serve latency targets."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
@@ -20,7 +20,13 @@ def other(resource: Resource) -> Resource:
     return "way" if resource == "core" else "core"
 
 
-def require_targets(tenants: Collection[Tenant], *, one_a_socket: bool, with_peak: bool) -> None:
+def is_left_alone(tenant: Tenant) -> bool:
+    """A critical forwarder or switch without a target keeps its cores, and may fill every way."""
+    has_requests = tenant.target_latency_seconds or tenant.peak_per_second
+    return tenant.critical and tenant.does_io and not has_requests
+
+
+def require_targets(tenants: Iterable[Tenant], *, one_a_socket: bool, with_peak: bool) -> None:
     """For `Policy.check`."""
     services = [each for each in tenants if each.critical or each.target_latency_seconds]
     for service in services:
@@ -41,7 +47,17 @@ def require_targets(tenants: Collection[Tenant], *, one_a_socket: bool, with_pea
 
 
 def tenants_on(seen: Observation, socket: int) -> list[Tenant]:
+    """Those whose cores and ways are dealt out."""
+    return [each for each in _everyone_on(seen, socket) if not is_left_alone(each)]
+
+
+def _everyone_on(seen: Observation, socket: int) -> list[Tenant]:
     return [t for t in seen.tenants.values() if seen.allocation.socket_of(t.name) == socket]
+
+
+def cores_to_deal(seen: Observation, socket: int) -> list[Core]:
+    kept = {cpu for t in _everyone_on(seen, socket) if is_left_alone(t) for cpu in t.cpus}
+    return [core for core in seen.limits.cores[socket] if kept.isdisjoint(core)]
 
 
 def reports_of(counted: TenantCounters) -> TenantCounters:
@@ -66,7 +82,7 @@ class Share:
 
     @classmethod
     def of_everything(cls, name: str, seen: Observation, socket: int) -> Self:
-        return cls(name, cores=list(seen.limits.cores[socket]), ways=seen.limits.ways)
+        return cls(name, cores=cores_to_deal(seen, socket), ways=seen.limits.ways)
 
     @property
     def enabled(self) -> bool:
@@ -93,6 +109,10 @@ class Share:
                 self.give(takers[turn % len(takers)], resource)
 
 
+def cores_in(shares: Iterable[Share]) -> set[Core]:
+    return {core for share in shares for core in share.cores}
+
+
 def masks_of(shares: Sequence[Share]) -> Iterator[tuple[Share, WayMask]]:
     """Side by side from way 0, so a way that moves shifts every group between giver and taker."""
     first = 0
@@ -107,7 +127,7 @@ def laid_out(
     """A group's cores go round its tenants. Hyperthreads stay idle, unless a tenant had declared
     both of a core's."""
     groups: list[Group] = []
-    waiting: list[str] = []
+    waiting = [each.name for each in _everyone_on(seen, socket) if is_left_alone(each)]
     for share, mask in masks_of(shares):
         runs = share.enabled and mask.ways >= seen.limits.least_ways
         if runs and share.tenants:

@@ -21,8 +21,10 @@ class TailCat(Policy):
 
     needs = (Need.MASKS, Need.LATENCY_REPORTS)
 
-    settle: Annotated[Count, within(0, 1000)] = 1  # intervals ignored after each change
-    patience: Annotated[Count, within(1, 10**6)] = 5  # missed in a row, before a new search
+    settle: Annotated[Count, within(0, 1000)] = 1
+    """Intervals that are ignored after each change."""
+    patience: Annotated[Count, within(1, 10**6)] = 5
+    """Intervals in a row that must contradict the result before a new search."""
 
     _searches: "dict[str, _Search]" = {}  # noqa: RUF012  # by service; replaced, never changed
 

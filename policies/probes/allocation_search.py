@@ -37,10 +37,14 @@ _TIME, _WARMUP, _COOLDOWN = map(Duration, ("12s", "3s", "1s"))
 class ProbeOptions:
     """A policy that also inherits from a probe's options has them as parameters."""
 
-    time: Interval = _TIME  # split evenly between the trials
+    time: Interval = _TIME
+    """For all the trials together, which share it evenly."""
     warmup: Duration = _WARMUP
+    """The wait before the first trial."""
     cooldown: Duration = _COOLDOWN
+    """The wait after the last."""
     sample: Interval | None = None
+    """The longest time between samples during the probe."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -48,13 +52,21 @@ class AllocationOptions(ProbeOptions):
     """What an `AllocationProbe` tries, and for how long."""
 
     ways: Numbers = (2, 3, 4)
+    """The widths to try: a number, a range or a set, such as `2-12:2`."""
     bandwidth: Bandwidths = (10, 20)
+    """The MBA settings to try, in percent."""
     order: AnyOrder = "ascending"
+    """The order of the trials, and how the result is chosen."""
     metric: Annotated[Metric, any_case(*get_args(Metric))] = "ipce"
-    share_of_best: Share = 0.9  # the target of a tenant that declares none
+    """What the trials are judged by."""
+    share_of_best: Share = 0.9
+    """The target of a tenant that declares none, as a share of the best trial."""
     keep: bool = True
+    """Whether the result stays in force."""
     buffer_ways: Annotated[Count, within(0, 20)] = 0
+    """Ways that are added to the result."""
     buffer_bandwidth: Annotated[Percent, AfterValidator(mba_setting)] = 0
+    """Bandwidth that is added to the result."""
 
     def candidates(self, limits: Limits, most_ways: int) -> list[Portion]:
         """Ascending. Those that are too wide or too narrow become the nearest that is not."""

@@ -12,7 +12,8 @@ _Probe = TypeVar("_Probe", bound=Probe[Any])
 
 
 class LoneProbe(Policy, ABC, Generic[_Probe]):
-    tenant: str | None = None  # None: the first critical one, or else the first
+    tenant: str | None = None
+    """Who is probed. By default, the first critical tenant, or else the first."""
 
     _probe: _Probe | None = None
 

@@ -27,9 +27,12 @@ _TIME = Duration("60s")
 class SensitivityOptions(ProbeOptions):
     """How a `SensitivityProbe` stresses a tenant, and how it judges the loss."""
 
-    ways: Annotated[Count, within(1, 20)] | None = None  # None: no isolation
+    ways: Annotated[Count, within(1, 20)] | None = None
+    """The partition that the tenant shares with the stressor. By default there is none."""
     bandwidth: Annotated[Percent, AfterValidator(mba_setting)] = 100
+    """That partition's MBA setting."""
     stressor_cores: Annotated[Count, within(1, 64)] = 1
+    """The free cores that the stressor takes."""
     time: Interval = _TIME
 
 

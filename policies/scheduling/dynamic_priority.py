@@ -32,13 +32,21 @@ class DynamicPriority(Policy, AllocationOptions):
     needs = Need.ADMISSION, Need.CPUS, Need.MASKS, Need.STALL_COUNTERS
 
     reprobe: bool = True
-    reprobe_after: Interval = Duration("20s")  # below target; it doubles with each probe
+    """Whether a job that stays below its target is probed again."""
+    reprobe_after: Interval = Duration("20s")
+    """How long it must stay there. This doubles with each probe."""
     rebalance: bool = True
+    """Whether batch jobs are moved between sockets."""
     rebalance_every: Interval = Duration("30s")
-    imbalance: Share = 0.25  # between two sockets' memory stalls, as a share of their sum
-    limit_batch: bool = False  # to the bandwidth that the partitions leave, as the thesis does
-    discover: bool = False  # ignore priorities and targets, and look for jobs that gain sharply
-    gain: Share = 0.4  # of IPCE, that counts as sharp
+    """The time between such moves."""
+    imbalance: Share = 0.25
+    """The gap in two sockets' memory stalls, as a share of their sum, that is evened out."""
+    limit_batch: bool = False
+    """Limits other jobs to the bandwidth that partitions leave, as the thesis does."""
+    discover: bool = False
+    """Ignores priorities and targets, and looks for jobs that gain sharply."""
+    gain: Share = 0.4
+    """The rise in IPCE that counts as sharp."""
 
     def __init__(self, **parameters: Any) -> None:
         super().__init__(**parameters)

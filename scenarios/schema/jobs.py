@@ -27,11 +27,16 @@ _Time = Annotated[Duration, within(1000, 10**16, "1us or more")]
 
 
 class JobSettings(Launch):
-    cores: Numbers = (1,)  # one of them is drawn
+    cores: Numbers = (1,)
+    """A count, or a range or set from which one is drawn: `2-4`, `1,2,12`."""
     priority: _Priority = "best-effort"
+    """`critical` makes it a priority job."""
     target_ipce: Share | None = None
+    """The share of its cycles that should not be stalled."""
     pages: Pages = "4K"
+    """The size of its pages."""
     workload: AnyWorkload | None = None
+    """What its cores do."""
 
     @model_validator(mode="after")
     def _can_be_started(self) -> Self:
@@ -44,9 +49,12 @@ class JobSettings(Launch):
 
 
 class ListedJobSettings(JobSettings):
-    start: Duration = Duration("0s")  # when it joins the queue
-    length: _Time | None = None  # None, with no `stop`: until the run ends
-    stop: Duration | None = None  # if it does not have to wait
+    start: Duration = Duration("0s")
+    """When it joins the queue."""
+    length: _Time | None = None
+    """How long it runs once admitted. By default, until the run ends."""
+    stop: Duration | None = None
+    """In place of `length`: when it would end if it did not have to wait."""
 
     @model_validator(mode="after")
     def _has_one_length(self) -> Self:
@@ -61,13 +69,20 @@ class PoolEntry(JobSettings):
     """Its labels steer the draw. No policy sees them."""
 
     kind: _Kind = "single-thread"
+    """A label that steers the draw."""
     sensitivity: _Sensitivity = "medium"
+    """How much it depends on the cache; another such label."""
 
 
 class Pool(Settings):
+    """A file of jobs to draw from."""
+
     format: Format = 1
+    """The version of the file's format."""
     description: str = ""
+    """One line for people to read."""
     jobs: dict[str, PoolEntry]
+    """The jobs by name."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -100,8 +115,11 @@ class SpreadSettings(Settings):
     """A normal distribution with a floor."""
 
     mean: _Time
+    """The mean."""
     deviation: Duration = Duration("0s")
+    """The standard deviation."""
     least: _Time = Duration("1ms")
+    """The shortest time that is drawn."""
 
 
 def _fixed(written: object) -> object:
@@ -113,14 +131,22 @@ _Spread = Annotated[SpreadSettings, BeforeValidator(_fixed)]
 
 class JobsSettings(Settings):
     listed: dict[str, ListedJobSettings] | None = Field(None, alias="list")
+    """Jobs by name."""
 
     pools: Annotated[tuple[Pool, ...], BeforeValidator(_read_pools)] | None = None
+    """Files of jobs to draw from, or the bundled `batch` and `priority`."""
     every: _Spread | None = None
+    """The time between drawn jobs: a fixed one, or a distribution."""
     length: _Spread | None = None
+    """How long each runs, likewise."""
     count: Annotated[Count, within(1, MOST_JOBS)] | None = None
+    """Stops after this many."""
     priority_share: Share | None = Field(None, alias="priority")
+    """The share of priority jobs."""
     kinds: dict[_Kind, Share] | None = None
+    """The share of each kind."""
     sensitivities: dict[_Sensitivity, Share] | None = None
+    """The share of each sensitivity."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

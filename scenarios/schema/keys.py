@@ -55,30 +55,51 @@ def _one_of(settings: Settings, first: str, second: str) -> None:
 
 class TenantSettings(Launch):
     cores: Annotated[Count, within(1, 4096, "1 or more")] | None = None
+    """Physical cores, whose other hyperthreads stay idle. It is 1 unless `cpus` is given."""
     cpus: Annotated[tuple[int, ...], BeforeValidator(partial(_parse_numbers, "CPU"))] | None = None
+    """In place of `cores`: CPUs as Linux numbers them, such as `4-7`."""
     socket: Count | None = None
+    """Its socket, or on an EPYC its L3. By default it is the first one with room."""
     priority: Annotated[Priority, any_case(*get_args(Priority))] | None = None
-    does_io: bool | None = Field(None, alias="io")  # None: as its workload does
+    """A hint for policies. By default it is `best-effort`."""
+    does_io: bool | None = Field(None, alias="io")
+    """Tells policies whether it does I/O. By default that follows from its workload."""
     group: str | None = None
+    """Tenants that name the same group share one class of service."""
     ways: Count | None = None
+    """How many ways it starts with, laid out from way 0 in file order. By default, all."""
     mask: WayMask | None = None
+    """In place of `ways`: the exact ways, such as `0x0f0`."""
     bandwidth: Bandwidth | None = None
+    """Its MBA setting, such as `50%`, or on an EPYC a rate such as `8GB/s`."""
     pages: Pages = "4K"
-    slices: Annotated[Count, within(1, 256)] | None = added_key(None)  # the nearest so many
+    """The size of its pages. `thp` stands for transparent huge pages."""
+    slices: Annotated[Count, within(1, 256)] | None = added_key(None)
+    """Keeps its memory in this many LLC slices, the nearest ones. Simulator only."""
     colours: Annotated[tuple[int, ...], BeforeValidator(partial(_parse_numbers, "colour"))] = (
         added_key(())
     )
+    """The page colours that its memory may use, such as `0-15`. Simulator only."""
     secure: bool = False
+    """Whether the lines that it leaves in a way or a core must be kept from others."""
     target_ipce: Share | None = None
+    """The share of its cycles that should not be stalled, which probes aim for."""
     target_latency: Annotated[Duration, within(1, 10**13, "1ns to 10000s")] | None = None
+    """The latency that its requests or packets should stay under."""
     target_percentile: Annotated[float, BeforeValidator(_parse_percentile)] = 99
+    """The percentile that `target_latency` applies to."""
     peak_per_second: Annotated[PerSecond, within(1e-6, 1e15, "above 0")] | None = Field(
         None, alias="peak_rate"
     )
+    """The most operations a second that it can do alone. By default, a service's `rate`."""
     start: Duration = Duration("0s")
+    """When it arrives."""
     stop: Duration | None = None
+    """When it leaves. Its lines stay in the cache until they are evicted."""
     workload: AnyWorkload | None = None
+    """What its cores do."""
     known: Known | None = added_key(None)
+    """Request or packet rates that you know, for `waylab fit`."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -107,6 +128,7 @@ class TenantSettings(Launch):
 
 class DdioSettings(DdioChoice):
     ways: Count | None = None
+    """How many ways devices may fill, counted from the top way. By default, the platform's."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -116,30 +138,53 @@ class DdioSettings(DdioChoice):
 
 class EventSettings(Settings):
     at: Duration
+    """When it happens."""
     set: dict[str, Any]
+    """Dotted keys and their new values."""
 
 
 class ScenarioSettings(Settings):
     format: Format = 1
+    """The version of the file's format."""
     description: str = ""
+    """One line for people to read."""
     platform: Any
+    """A preset, a platform file, or `{preset: NAME, ...}` with keys to change."""
     seed: Annotated[Count, within(0, 2**63 - 1)] = 1
+    """Decides accesses, page frames and arrivals. The same seed gives the same results."""
     duration: Annotated[Duration, within(1000, 10**16, "1us or more")] | None = None
+    """Without one, a simulation ends with its traces, and a host run when it is stopped."""
     warmup: Duration = Duration("0s")
+    """The first part of the duration, which the summary leaves out."""
     sample: Annotated[Duration, within(10_000, 10**16, "10us or more")] | None = None
+    """The longest row of `intervals.parquet`. By default, a twentieth of the duration, from 1 ms to
+    1 s."""
     skip: bool = True
-    one_set_in: Annotated[Count, within(1, 16)] = 16  # at the coarsest
+    """Whether time in which nothing changes may be skipped."""
+    one_set_in: Annotated[Count, within(1, 16)] = 16
+    """The coarsest sample of cache sets to use. 1 simulates every set."""
     counters: CounterFaults = Field(default_factory=CounterFaults)
+    """Noise and gaps in the counters that the policy sees."""
     host: HostOptions = Field(default_factory=HostOptions)
+    """Options for a real machine."""
     sanitizer: SanitizerOptions = Field(default_factory=SanitizerOptions)
+    """How the lines of secure tenants are removed."""
     policy: Any = "static"
+    """A policy's name, or a name with parameters: `{name: iat, interval: 100ms}`."""
     what_if: tuple[Annotated[WhatIf, any_case(*get_args(WhatIf))], ...] = ()
+    """Features that no real machine has, and that the scenario uses."""
     ddio: DdioSettings = Field(default_factory=DdioSettings)
+    """The ways that devices may fill."""
     tenants: dict[str, TenantSettings] = Field(default_factory=dict)
+    """The tenants by name. A name is any text without a dot."""
     jobs: JobsSettings | None = None
+    """Tenants that arrive, wait in a queue and end."""
     events: tuple[EventSettings, ...] = ()
-    alternatives: tuple[dict[str, Any], ...] = ()  # sets of dotted keys that may be as true
-    misfit: str = added_key("")  # where a fitted scenario disagrees with its counters
+    """Changes at given times."""
+    alternatives: tuple[dict[str, Any], ...] = ()
+    """Sets of dotted keys that may be as true as the written ones, for `optimize`."""
+    misfit: str = added_key("")
+    """Where a fitted scenario disagrees with its counters. `optimize` then refuses it."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -9,5 +9,8 @@ class BestStatic(Policy):
     """The best fixed allocation that a search finds: a reference in compare, sweep and mixes."""
 
     goal: str = "throughput"
+    """What the search improves, as for `optimize --goal`."""
     runs: int | None = None
-    seed: int | None = None  # of the search; the scenario's by default
+    """The allocations to try. By default, 50 for each tenant."""
+    seed: int | None = None
+    """Of the search. By default, the scenario's."""

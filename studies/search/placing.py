@@ -33,7 +33,7 @@ def moved_cpus(
     """
     placed = list(zip(units, sockets, strict=True))
     taken = {cpu for unit, to in placed if to == unit[0].socket for t in unit for cpu in t.cpus}
-    moved = {}
+    moved: dict[str, tuple[int, ...]] = {}
     for unit, socket in (each for each in placed if each[1] != each[0][0].socket):
         cpus = {cpu for tenant in unit for cpu in tenant.cpus}
         old = [core for core in limits.cores[unit[0].socket] if not cpus.isdisjoint(core)]

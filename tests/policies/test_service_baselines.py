@@ -173,3 +173,18 @@ def test_tenants_that_starve_or_get_more_cores_than_they_declare_are_named(write
     assert "kept batch paused" in starved
     done = waylab("compare", "overlap", "--seeds", 1, "--policy", "shared", "--policy", "parties")
     assert "lower had 8.0 cores" in done.stderr and "Most throughput" not in done.stdout
+
+
+@pytest.mark.parametrize("policy", ["parties,interval=5ms", "heracles,interval=2ms"])
+def test_a_forwarder_beside_the_service_keeps_its_core_and_its_packets(policy):
+    service = {"kind": "service", "rate": "200k", "load": "20%", "size": "1MiB"}
+    tenants = {
+        "router": {"priority": "critical", "workload": {"kind": "forwarder", "rate": "2Gbps"}},
+        "web": {"target_latency": "200us", "workload": service},
+        "batch": {"workload": {"kind": "random", "size": "2MiB"}},
+    }
+    platform = {"preset": "xeon-gold-6140", "cores": 5, "llc": {"slices": 2}}
+    tree = {"platform": platform, "duration": "60ms", "warmup": "40ms", "tenants": tenants}
+    router, web, batch = run(tree, policy)["tenants"].values()
+    assert (router["drops"], router["mean_cores"]) == (0, pytest.approx(1))
+    assert web["time_on_target"] == 1 and batch["instructions"] > 0

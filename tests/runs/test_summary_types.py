@@ -1,14 +1,10 @@
-"""The summary's type is true to real summaries, and the manual's glossary to the type."""
-
-from pathlib import Path
+"""The summary's type is true to real summaries."""
 
 import pytest
 
-from waylab.runs.summary_types import DdioSummary, Summary, TenantSummary, glossary
+from waylab.runs.summary_types import DdioSummary, Summary, TenantSummary
 from waylab.scenarios import load, run
 from waylab.studies import compare
-
-PAGE = Path(__file__).parents[2] / "docs" / "results.md"
 
 
 def assert_declared(summary):
@@ -27,9 +23,3 @@ def test_a_comparison_has_only_declared_keys(small):
     for summary in compare(load(small), ["shared", "equal"], seeds=3).values():
         assert_declared(summary)
         assert_declared(summary["runs"][0])
-
-
-@pytest.mark.parametrize("part", [Summary, TenantSummary, DdioSummary])
-def test_the_glossary_is_the_one_that_the_type_gives(part):
-    table = "\n".join(glossary(part))
-    assert table in PAGE.read_text(), f"put this in {PAGE.name}:\n{table}"

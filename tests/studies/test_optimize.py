@@ -212,7 +212,7 @@ def test_placement_takes_a_scan_out_of_the_l3_that_it_would_flood():
         "scan": {"cpus": 1, "workload": {"kind": "sequential", "size": "64MiB"}},
     }
     platform = {"preset": "epyc-7763", "l2": {"size": "32KiB"}, "llc": {"slices": 1, "sets": 1024}}
-    tree = {"platform": platform, "duration": "4ms", "warmup": "2ms", "tenants": tenants}
+    tree = {"platform": platform, "duration": "12ms", "warmup": "9ms", "tenants": tenants}
     advice = optimize(tree, "fits.ipc", search=["placement"], runs=6, trials=0, workers=1)
     fits, scan = advice["advice"]["summary"]["tenants"].values()
     assert fits["socket"] != scan["socket"] and fits["llc_miss_ratio"] < 0.05

@@ -13,7 +13,7 @@ from waylab.validation.published.figure import Figure, between, gain, near, show
 from waylab.validation.published.platform_fit import best_keys
 from waylab.validation.published.scorecard import figure_row, scored, stored_values
 
-PAGE = Path(__file__).parents[2] / "docs" / "validation.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "scorecard.md"
 
 
 @pytest.mark.parametrize(

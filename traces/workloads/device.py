@@ -32,7 +32,10 @@ class DdioChoice(Settings):
     """`ddio: off` is short for `ddio: {mode: off}`."""
 
     mode: DdioMode | None = None
+    """`off` sends device writes to memory, and `headers` caches only each packet's first line. Both
+    need a `what_if`."""
     mask: WayMask | None = None
+    """The ways that devices may fill. In a workload it needs a `what_if`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -112,9 +115,13 @@ class DeviceWorkload(Workload):
     device_kind: ClassVar[str] = "nic"
 
     touch: Annotated[Touch, any_case(*get_args(Touch))] = "header"
+    """How much of each packet the core reads."""
     work_cycles: WorkCycles = Field(0, alias="work")
+    """Further cycles for each packet or block."""
     device_socket: Count | None = None
+    """Where the device is attached. By default, the tenant's socket."""
     ddio: DdioChoice = Field(default_factory=DdioChoice)
+    """A `mode` or a `mask` for this device alone, which needs a `what_if`."""
 
     @property
     def data_lines(self) -> int:

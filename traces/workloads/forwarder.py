@@ -18,8 +18,8 @@ from .pcap import read_capture
 Arrivals = Literal["constant", "poisson", "bursty"]
 Reclaim = Literal["prompt", "lazy"]
 Rate = Annotated[BitsPerSecond, within(1e3, 1.6e12, "1kbps to 1600Gbps")]
-_LEAST_DESCRIPTORS = 8
-Descriptors = Annotated[Count, within(_LEAST_DESCRIPTORS, 32768)]
+LEAST_DESCRIPTORS = 8
+Descriptors = Annotated[Count, within(LEAST_DESCRIPTORS, 32768)]
 
 FRAMING_BYTES = 20  # Ethernet's preamble and the gap between frames
 _CHECKSUM_BYTES = 4  # which captures leave out
@@ -52,8 +52,11 @@ class Function(Settings):
     """One network function: a table with an entry for each flow, and some computing."""
 
     entry_bytes: Annotated[Bytes, within(1, 4 * KIB, "1B to 4KiB")] = Field(64, alias="entry")
+    """The size of one flow's entry."""
     writes: bool = False
+    """Whether each packet changes its entry."""
     work_cycles: WorkCycles = Field(0, alias="work")
+    """Cycles for each packet."""
 
 
 class Forwarder(DeviceWorkload):
@@ -61,27 +64,45 @@ class Forwarder(DeviceWorkload):
 
     kind: str = "forwarder"
     bits_per_second: Rate | None = Field(None, alias="rate")
+    """Bits a second over all queues, with Ethernet's 20 bytes of framing."""
     packets_bytes: Annotated[
         tuple[int, ...], BeforeValidator(_parse_packets), PlainSerializer(_write_packets)
     ] = Field((1500,), alias="packet")
+    """A size, a list of sizes, weights such as `{64B: 7, 1500B: 1}`, or `imix`."""
     arrivals: Annotated[Arrivals, any_case(*get_args(Arrivals))] = "constant"
+    """How packets are spaced."""
     burst_packets: Annotated[Count, within(1, 10**6)] = Field(256, alias="burst")
+    """The packets in a burst."""
     link_bits_per_second: Rate = Field(100e9, alias="link")
+    """The rate within a burst."""
     file: ExistingFile | None = None
+    """A pcap or pcapng capture that gives sizes and times. It loops, and `rate` scales it."""
     most_queues: Annotated[Count, within(1, 4096)] | None = Field(None, alias="queues")
+    """By default there is one for each core. Cores without one spin."""
     descriptors: Descriptors = Field(1024, alias="ring")
+    """Descriptors in each receive ring."""
     send_descriptors: Annotated[Count, within(64, 32768)] | None = added_key(
         None, alias="send_ring"
     )
+    """Packets that can wait to be sent: by default 1024, or 2048 through a switch."""
     reclaim: Annotated[Reclaim, any_case(*get_args(Reclaim))] | None = added_key(None)
+    """When sent buffers are freed: `prompt` is a burst later, and `lazy` once the send ring is
+    nearly full. The default is `lazy` only through a switch."""
     spare_buffers: Annotated[Count, within(0, 65535)] | None = Field(None, alias="spare")
+    """In place of `reclaim`: how many sent buffers the driver holds."""
     buffer_bytes: Annotated[Bytes, within(320, 128 * KIB, "320B to 128KiB")] | None = Field(
         None, alias="buffer"
     )
+    """The distance between buffers: by default 2368B, or more for jumbo frames."""
     flows: Annotated[Count, within(1, 10**9)] = 1
+    """Each packet belongs to a random flow. More than one adds a router's table, unless `functions`
+    or `via` is given."""
     functions: tuple[Function, ...] | None = None
+    """A chain of network functions."""
     via: str | None = None
+    """The tenant that is its switch."""
     virtio_descriptors: Descriptors = Field(256, alias="virtio_ring")
+    """Descriptors between the switch and each of its queues."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -125,7 +146,7 @@ class Forwarder(DeviceWorkload):
         return buffers * self.data_lines * LINE_BYTES
 
     def with_ring_share(self, share: float) -> Self:
-        descriptors = max(int(self.descriptors * share), _LEAST_DESCRIPTORS)
+        descriptors = max(int(self.descriptors * share), LEAST_DESCRIPTORS)
         spare = int(self.held_buffers * share)
         return self.model_copy(update={"descriptors": descriptors, "spare_buffers": spare})
 

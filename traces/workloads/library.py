@@ -25,6 +25,7 @@ class RealProgram(Trace):
 
     kind: str = "program"
     name: str
+    """Which program."""
 
     @model_validator(mode="before")
     @classmethod

@@ -24,7 +24,8 @@ MOST_PARTS = 64
 class Composite(StreamWorkload):
     """All its parts lie in one mapping."""
 
-    copies: bool = False  # each core has memory of its own, as separate programs have
+    copies: bool = False
+    """Whether each core has memory of its own, as separate programs have."""
 
     @property
     @abstractmethod
@@ -112,7 +113,9 @@ Ingredient = SerializeAsAny[Annotated[StreamWorkload, PlainValidator(_parse_ingr
 
 class Part(Settings):
     share: Annotated[Share, within(1e-6, 1, "above 0, and up to 100%")] | None = None
+    """Its share of the instructions."""
     workload: Ingredient
+    """A generated workload, a profile or a mix."""
 
 
 class Mix(Mixed):
@@ -120,6 +123,7 @@ class Mix(Mixed):
 
     kind: str = "mix"
     parts: tuple[Part, ...]
+    """What it interleaves."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

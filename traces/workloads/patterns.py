@@ -19,9 +19,11 @@ _PREFETCHED_STRIDE_BYTES = 2048  # the longest that Intel's stride prefetcher fo
 
 class Generated(StreamWorkload):
     size_bytes: Annotated[Bytes, within(LINE_BYTES, 64 * GIB, "64B to 64GiB")] = Field(alias="size")
+    """Of one buffer, which the tenant's cores share."""
     write_share: Share = Field(0, alias="writes")
-    # About what a call to rand() and a modulo cost.
+    """The share of accesses that read and rewrite their line."""
     instructions_per_access: Instructions = Field(80, alias="instructions")
+    """For each access. 80 is about what a call to rand() and a modulo cost."""
 
     def step_bytes(self) -> int:
         return LINE_BYTES
@@ -79,6 +81,7 @@ class Sweep(Generated):
     """Goes through the buffer from front to back, again and again."""
 
     instructions_per_access: Instructions = Field(8, alias="instructions")
+    """For each access."""
 
     def page_visits(self, page_bytes: int) -> list[PageVisits]:
         pages = -(-self.size_bytes // max(page_bytes, self.step_bytes()))
@@ -100,6 +103,7 @@ class Strided(Sweep):
 
     kind: str = "strided"
     stride_bytes: Annotated[Bytes, within(1, GIB, "1B to 1GiB")] = Field(alias="stride")
+    """The step."""
 
     def step_bytes(self) -> int:
         return self.stride_bytes
@@ -115,6 +119,7 @@ class Zipf(Generated):
 
     kind: str = "zipf"
     exponent: Annotated[float, within(0, 2)] = 0.99
+    """The skew. 0 is uniform."""
 
     def page_visits(self, page_bytes: int) -> list[PageVisits]:
         lines, rate = self.size_bytes // LINE_BYTES, 1 / self.instructions_per_access
@@ -129,7 +134,9 @@ class Chase(Generated):
 
     kind: str = "chase"
     instructions_per_access: Instructions = Field(2, alias="instructions")
+    """For each access."""
     node_bytes: Annotated[Bytes, within(8, LINE_BYTES, "8B to 64B")] = added_key(64, alias="node")
+    """The size of a node."""
 
     def stream(self, settings: _native.GeneratorSettings) -> _native.Stream:
         return _native.chase_stream(settings, LINE_BYTES // self.node_bytes)

@@ -22,15 +22,17 @@ def _as_list(written: object) -> object:
 
 class Phase(Settings):
     lengths: Annotated[tuple[_Length, ...], BeforeValidator(_as_list)] = Field(alias="length")
-    # With none, the core spins inside L1 and leaves the other caches alone.
+    """A time, or a list of times from which one is drawn."""
     workload: Ingredient = Field(default_factory=lambda: patterns.Random(size=64))
+    """A generated workload, a profile or a mix. Without one, the core spins inside L1."""
 
 
 class Phases(Composite):
     """Runs other workloads one after another in the same memory, round and round."""
 
     kind: str = "phases"
-    phases: tuple[Phase, ...]  # the first is the one that runs now
+    phases: tuple[Phase, ...]
+    """In order. The first is the one that runs now."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

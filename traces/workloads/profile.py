@@ -29,16 +29,25 @@ class Profile(StreamWorkload):
 
     kind: str = "profile"
     file: ExistingFile | None = None
+    """A table of measured curves."""
     program: str | None = None
-    mpki: tuple[_PerThousand, ...] | None = None  # at 1, 2, 3... ways
+    """Which curve, if the table has several."""
+    mpki: tuple[_PerThousand, ...] | None = None
+    """LLC misses for each thousand instructions, at 1, 2, 3... ways."""
     ipc: tuple[Annotated[float, within(0.001, 16)], ...] | None = None
+    """The IPC at the same numbers of ways."""
     rpki: _PerThousand | None = None
+    """LLC references for each thousand instructions."""
     way_bytes: Annotated[Bytes, within(4 * KIB, GIB, "4KiB to 1GiB")] | None = Field(
         None, alias="way_size"
     )
+    """Of the machine that measured the curve. By default, the platform's."""
     loops: tuple[_Loop, ...] | None = None
+    """In place of a curve: pairs of a size and its accesses for each thousand instructions."""
     cycles_per_instruction: Annotated[float, within(0.05, 100)] | None = Field(None, alias="cpi")
+    """Cycles for each instruction, with no waiting for the LLC or memory."""
     write_share: Share = Field(0, alias="writes")
+    """The share of accesses that write, which a curve does not show."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

@@ -22,10 +22,13 @@ class Tree(Mixed):
 
     kind: str = "tree"
     nodes: Annotated[Count, within(64, 2**26)]
+    """How many nodes the tree has."""
     node_bytes: Annotated[Bytes, within(16, KIB, "16B to 1KiB")] = Field(50, alias="node")
+    """The size of a node."""
     instructions_per_node: Instructions = Field(12, alias="instructions")
-    # Half the comparisons are mispredicted, at some 15 cycles each.
+    """For each node visited."""
     own_stalls_per_instruction: Annotated[float, within(0, 100)] = Field(0.6, alias="stalls")
+    """Cycles for each instruction. Half the comparisons are mispredicted, at 15 cycles each."""
 
     def shares(self) -> list[tuple[StreamWorkload, float]]:
         size, work = self.nodes * self.node_bytes, self.instructions_per_node
@@ -37,9 +40,13 @@ class Matrices(Mixed):
 
     kind: str = "matrices"
     side: Annotated[Count, within(4, 1024)]
+    """The elements along each side."""
     count: Annotated[Count, within(1, 8)] = 3
+    """How many matrices there are."""
     element_bytes: Annotated[Bytes, within(1, 8, "1B to 8B")] = Field(4, alias="element")
+    """The size of an element."""
     instructions_per_element: Instructions = Field(1, alias="instructions")
+    """For each element."""
 
     def shares(self) -> list[tuple[StreamWorkload, float]]:
         def matrix(is_result: bool) -> Strided:
@@ -58,6 +65,7 @@ class NonTemporal(Sweep):
 
     kind: str = "non-temporal"
     write_share: Share = Field(1, alias="writes")
+    """Every access is a store."""
 
     def stream(self, settings: _native.GeneratorSettings) -> _native.Stream:
         return _native.NonTemporal(_native.prefetched_walk_stream(settings))

@@ -39,25 +39,42 @@ class Service(DeviceWorkload):
     peak_per_second: Annotated[PerSecond, within(0.001, 2e7, "0.001 to 20M a second")] = Field(
         alias="rate"
     )
+    """Requests a second at full load."""
     load: Annotated[float | Literal["diurnal"], BeforeValidator(_parse_load_or_shape)] = 1.0
+    """A share of `rate`, or `diurnal` for a cosine between `low` and `high`."""
     day: Annotated[Duration, within(100_000, 10**16, "100us or more")] = Duration("6min")
+    """The period of a diurnal load."""
     low: Load = 0.2
+    """Its lowest load, at which it starts."""
     high: Load = 0.9
+    """Its highest load."""
     file: ExistingFile | None = None
+    """In place of `load`: a CSV file of the load over time."""
     arrivals: Annotated[Arrivals, any_case(*get_args(Arrivals))] = "poisson"
+    """How requests are spaced."""
     most_waiting: Annotated[Count, within(1, 2**20)] = Field(1024, alias="queue")
+    """Requests that may wait. More are dropped."""
 
     work_cycles: Annotated[float, within(1, 10**11)] = Field(2000, alias="work")
+    """Cycles of computing for each request."""
     variation: Share = 0
+    """The standard deviation of `work`, as a share of it. 100% is exponential."""
     lookups: Annotated[Count, within(0, 10**8)] = 1
+    """Keys that each request looks up."""
     size_bytes: Annotated[Bytes, within(LINE_BYTES, 64 * GIB, "64B to 64GiB")] = Field(alias="size")
+    """Of all the values together."""
     value_bytes: Annotated[Bytes, within(1, MIB, "1B to 1MiB")] = Field(64, alias="value")
+    """The size of one value."""
     exponent: Annotated[float, within(0, 2)] = 0.99
+    """The skew of the keys' popularity. 0 is uniform."""
     write_share: Share = Field(0, alias="writes")
+    """The share of lookups that rewrite their value."""
     packet_bytes: Annotated[Bytes, within(1, 64 * KIB, "1B to 64KiB")] | None = Field(
         None, alias="packet"
     )
+    """If given, each request arrives by DDIO in a packet of this size."""
     touch: Annotated[Touch, any_case(*get_args(Touch))] = "all"
+    """How much of that packet the core reads."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

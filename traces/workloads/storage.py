@@ -19,11 +19,15 @@ class Storage(DeviceWorkload):
     bytes_per_second: Annotated[BytesPerSecond, within(1e3, 2e11, "1kB/s to 200GB/s")] = Field(
         alias="rate"
     )
+    """Bytes a second, if the cores keep up."""
     block_bytes: Annotated[Bytes, within(512, 4 * MIB, "512B to 4MiB")] = Field(
         128 * 1024, alias="block"
     )
+    """The size of one read."""
     blocks_in_flight: Annotated[Count, within(1, 256)] = Field(32, alias="depth")
+    """Blocks in flight for each core."""
     touch: Annotated[Touch, any_case(*get_args(Touch))] = "all"
+    """How much of each block the core reads."""
 
     @property
     def data_lines(self) -> int:

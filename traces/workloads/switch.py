@@ -14,3 +14,4 @@ class Switch(Workload):
 
     kind: str = "switch"
     work_cycles: WorkCycles = Field(0, alias="work")
+    """Further cycles for each packet."""

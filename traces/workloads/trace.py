@@ -32,14 +32,21 @@ class Trace(StreamWorkload):
 
     kind: str = "trace"
     file: ExistingFile
+    """The trace, plain or compressed."""
     format: Annotated[Format, any_case(*FORMATS)] | None = None
+    """Needed only if the file does not show its format."""
     physical: bool | None = None
+    """Whether its addresses are used untranslated. By default the format decides."""
     filtered: bool | None = None
+    """Whether it has already been through an L1. By default the format decides."""
     at_end: Annotated[Literal["loop", "stop"], any_case("loop", "stop")] = "stop"
-    repeat: Annotated[Count, within(1, 10**9)] = 1  # times, before its end
+    """In a run with a `duration`, the default is `loop`."""
+    repeat: Annotated[Count, within(1, 10**9)] = 1
+    """Passes through the trace before its end."""
     extra_instructions_per_access: Annotated[float, within(0, 1000)] = Field(
         0, alias="extra_instructions"
     )
+    """Added for each access. A trace that records none gets one."""
 
     @model_validator(mode="before")
     @classmethod

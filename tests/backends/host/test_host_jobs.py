@@ -43,7 +43,7 @@ def test_a_job_is_started_probed_and_confined_and_all_is_put_back(fake):
 
     def watch(seen):
         p, b, c = (process_of(fake, name) for name in jobs)
-        if not (p and b and c and policy.results()["probes"]) or policy._desks[0].probes:
+        if not (p and b and c and policy.results()["probes"]) or policy._queues[0].probes:
             return False
         for name, process in zip(jobs, (p, b, c), strict=True):
             assert fake.kernel.affinity(process) == {*seen.allocation.cpus[name]}

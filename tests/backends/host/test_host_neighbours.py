@@ -72,7 +72,7 @@ def test_a_group_that_overlaps_is_named_before_the_run_and_after(rig, capsys):
 
 @pytest.mark.parametrize("dry_run", [False, True])
 def test_a_secure_partition_refuses_such_a_group(fake, monkeypatch, dry_run):
-    monkeypatch.setattr("waylab.backends.host.backend.Sanitizer.verify", lambda _: None)
+    monkeypatch.setattr("waylab.backends.host.backend.HostSanitizer.verify", lambda _: None)
     fake.foreign_group("theirs")
     with pytest.raises(InputError, match=r"theirs can fill .* of a, which is secure"):
         fake.run(fake.scenario({"a": {"secure": True, "ways": 2}}), dry_run=dry_run)
