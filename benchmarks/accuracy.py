@@ -7,9 +7,8 @@ and drops are unbiased. The worst failure is shrunk to a small scenario.
 import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from copy import deepcopy
-from functools import partial
 
 import numpy as np
 import yaml
@@ -91,8 +90,9 @@ def main() -> int:
     numbers = options.only or range(options.scenarios)
     outcomes: dict[int, Outcome] = {}
     with ProcessPoolExecutor() as processes:
-        measured = processes.map(partial(measure_number, options.seed), numbers)
-        for number, outcome in zip(numbers, measured, strict=True):
+        running = {processes.submit(measure_number, options.seed, n): n for n in numbers}
+        for done in as_completed(running):
+            number, outcome = running[done], done.result()
             if outcome is None:
                 continue
             outcomes[number] = outcome

@@ -111,6 +111,8 @@ class _Draw:
             self.tree["tenants"]["switch"] = {"workload": {"kind": "switch"}}
         if kind in _PLAIN_KINDS and self._sometimes(0.1):
             workload["demand"] = round(self._between(2e8, 2e9))
+        if kind not in ("forwarder", "service", "storage"):
+            tenant["peak_rate"] = "1G"  # which spares the solo run that only EMU needs
         self.tree["tenants"][name] = tenant
 
     def _share_a_core(self) -> None:

@@ -10,7 +10,10 @@ Layout = dict[str, WayMask]
 def packed(widths: Mapping[str, int], total_ways: int) -> Layout:
     """From way 0 upward, in the order given."""
     if sum(widths.values()) > total_ways:
-        raise ValueError(f"{sum(widths.values())} ways were asked for, of {total_ways}")
+        each = ", ".join(f"{ways} for {name}" for name, ways in widths.items())
+        raise ValueError(
+            f"{sum(widths.values())} ways were asked for, of {total_ways}: {each}, side by side"
+        )
     layout, first = {}, 0
     for name, ways in widths.items():
         layout[name] = WayMask.span(first, ways)

@@ -50,6 +50,7 @@ class Usage:
         tenant, sums = self._tenants[name], self._sums[name]
         figures = {
             "declared_cores": tenant.cores,
+            "declared_cpus": len(tenant.cpus),
             "mean_cores": ratio(sums["core_seconds"], sums["seconds"]),
             "busy_cores": ratio(sums["cycles"] / self._clock_hz, sums["seconds"]),
         }

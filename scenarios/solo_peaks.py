@@ -2,34 +2,50 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from hashlib import sha256
 
-from ..backends.plan.timeline import SetDdio
+from ..backends.plan.timeline import SetDdio, Timeline
 from ..models import Tenant
-from ..models.parsing.units import NS_PER_SECOND
+from ..models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from ..runs.summary_types import Summary
 from ..traces.workload import StreamWorkload
 from .compile.timeline import ends_by_itself
 from .scenario import Scenario
 
-_STEADY_RUN_NS = NS_PER_SECOND
+Simulate = Callable[[Scenario], Summary]
+
+_LONGEST_RUN_NS, _FIRST_RUN_NS = NS_PER_SECOND, 200_000
+_TURNOVERS = 8  # of the lines that it can hold, in a run of which half is warm-up
+_MOST_REMEMBERED = 256
+_peaks: dict[str, float] = {}  # since each run of a study asks for the same ones
 
 
-def with_peaks(
-    scenario: Scenario, simulate: Callable[[Scenario], Summary] | None
-) -> dict[str, Tenant]:
+def with_peaks(scenario: Scenario, simulate: Simulate | None) -> dict[str, Tenant]:
     """The tenants as declared. If one has a peak rate, the others' are found by simulation."""
     plans = {plan.tenant.name: plan for plan in scenario.timeline.plans}
     tenants = {name: plan.tenant for name, plan in plans.items()}
     if simulate and any(tenant.peak_per_second for tenant in tenants.values()):
         for name, plan in plans.items():
             if not plan.tenant.peak_per_second and isinstance(plan.workload, StreamWorkload):
-                solo = simulate(_on_every_core(scenario, plan.tenant))["tenants"][name]
-                tenants[name] = replace(plan.tenant, peak_per_second=solo["operations_per_second"])
+                wide = _on_every_core(scenario, plan.tenant)
+                if (peak := _peaks.get(key := _identity(wide.timeline))) is None:
+                    if len(_peaks) >= _MOST_REMEMBERED:
+                        _peaks.clear()
+                    solo = simulate(_shortened(wide, simulate))["tenants"][name]
+                    peak = _peaks[key] = solo["operations_per_second"]
+                tenants[name] = replace(plan.tenant, peak_per_second=peak)
     return tenants
 
 
+def _identity(timeline: Timeline) -> str:
+    files = timeline.platform.files().union(
+        *(p.workload.files() for p in timeline.plans if p.workload)
+    )
+    versions = [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in sorted(files)]
+    return sha256(repr((timeline, versions)).encode()).hexdigest()
+
+
 def _on_every_core(scenario: Scenario, tenant: Tenant) -> Scenario:
-    """A workload that never changes is run only briefly."""
     solo = scenario.alone(tenant.name, scenario.timeline.duration_ns)
     cpus = tuple(core[0] for core in solo.timeline.limits.cores[tenant.socket])
     wide = Tenant(name=tenant.name, socket=tenant.socket, cores=len(cpus), cpus=cpus)
@@ -39,9 +55,30 @@ def _on_every_core(scenario: Scenario, tenant: Tenant) -> Scenario:
         if not isinstance(event, SetDdio)
     ]
     timeline = replace(solo.timeline, events=tuple(events), skips_time=True, sample_ns=None)
-    if len(timeline.plans) == 1:
-        duration_ns = min(timeline.duration_ns or _STEADY_RUN_NS, _STEADY_RUN_NS)
-        start = (replace(events[0], at_ns=0),)
-        warmup_ns = 0 if ends_by_itself(events[0].plan) else duration_ns // 2
-        timeline = replace(timeline, events=start, duration_ns=duration_ns, warmup_ns=warmup_ns)
     return replace(solo, timeline=timeline)
+
+
+def _shortened(wide: Scenario, simulate: Simulate) -> Scenario:
+    """A workload that no event changes runs only until it has filled the caches."""
+    timeline, (plan, *changes) = wide.timeline, wide.timeline.plans
+    if changes or not plan.workload:
+        return wide
+
+    def lasting(duration_ns: int, warmup_ns: int) -> Scenario:
+        start = (replace(timeline.events[0], at_ns=0),)
+        times = replace(timeline, events=start, duration_ns=duration_ns, warmup_ns=warmup_ns)
+        return replace(wide, timeline=times)
+
+    duration_ns = min(timeline.duration_ns or _LONGEST_RUN_NS, _LONGEST_RUN_NS)
+    if plan.workload.is_uniform and duration_ns > _FIRST_RUN_NS:
+        limits, cores = timeline.limits, plan.tenant.cores
+        llc_bytes = timeline.platform.llc.nodes * limits.ways * limits.way_bytes
+        own_bytes = plan.workload.mappings(1)[0].size_bytes
+        l3s = len(limits.l3s_of(plan.tenant.socket))
+        held_bytes = min(
+            own_bytes * cores, l3s * llc_bytes + cores * timeline.platform.l2.size_bytes
+        )
+        cold = simulate(lasting(_FIRST_RUN_NS, 0))["tenants"][plan.tenant.name]
+        fill_ns = _FIRST_RUN_NS * held_bytes / LINE_BYTES / max(cold["llc_references"], 1)
+        duration_ns = min(duration_ns, round(_TURNOVERS * max(fill_ns, _FIRST_RUN_NS)))
+    return lasting(duration_ns, 0 if ends_by_itself(plan) else duration_ns // 2)

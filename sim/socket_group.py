@@ -161,7 +161,8 @@ class SocketGroup:
                 device, socket = program.device
                 domain = self._device_domains[device]
                 mask = wiring.ddio_mask or allocation.sockets[socket].ddio
-                if mask and wiring.socket is None and domains != {domain}:
+                pollers = {self._domain_by_cpu[cpu] for cpu in self._polling_cpus(program)}
+                if mask and wiring.socket is None and pollers != {domain}:
                     raise RunError(f"under io_alloc, {name} and its device must stay in one L3")
                 self._set_class(device, 0, domain, _NO_DDIO if wiring.ddio_mode == "off" else mask)
                 caches_payload = wiring.ddio_mode not in ("off", "headers")
@@ -200,8 +201,8 @@ class SocketGroup:
             elif skippable_ns > 0:
                 self._skip(min(left_ns, skippable_ns, _LONGEST_SKIP_NS))
             else:
-                limits = self._steadiness.longest_look_ns(), self._thread_timings.longest_look_ns()
-                self._look(int(min(left_ns, *limits)))
+                followers = self._steadiness, self._thread_timings, self._rate_limits
+                self._look(int(min(left_ns, *(each.longest_look_ns() for each in followers))))
             if sum(each.elapse(self.now_ns - from_ns) for each in sim_tenants):
                 self._unsettle()
             tick()
@@ -318,11 +319,15 @@ class SocketGroup:
         return [_native.make_port(caches.thread(l3, core, *ids), l3) for l3, core in places]
 
     def _device_domain(self, program: Program) -> int:
-        """That of its tenant's first CPU, unless the scenario wires it to another."""
+        """That of the first CPU that polls it, unless the scenario wires it to another."""
         wiring = program.workload.device
         if wiring and wiring.socket is not None:
             return self.sockets.index(wiring.socket)
-        return self._domain_by_cpu[program.tenant.cpus[0]]
+        return self._domain_by_cpu[self._polling_cpus(program)[0]]
+
+    def _polling_cpus(self, program: Program) -> tuple[int, ...]:
+        switch = program.workload.switch
+        return (self._sim_tenants[switch].program if switch else program).tenant.cpus
 
     def _busy_cpus(self) -> set[int]:
         return {cpu for each in self._sim_tenants.values() for cpu in each.cpus}
@@ -371,6 +376,7 @@ class SocketGroup:
         sim_tenants = self._sim_tenants.values()
         self._engine.note_change()
         self._thread_timings.note_change()
+        self._rate_limits.note_change()
         for sim_tenant in sim_tenants:
             sim_tenant.note_change()
         l2, llc = self._platform.l2, self._platform.llc

@@ -137,8 +137,9 @@ def _verdict(
         Finalist(list(map(objective.score, own)), complexity, searcher.harms(own, runs[0]))
         for own, complexity in zip(runs, complexities, strict=True)
     ]
-    current, winner = field[0], winner_of(field[1:])
-    change = is_worth_changing(current, winner, least_gain)
+    current = field[0]
+    worthwhile = [each for each in field[1:] if is_worth_changing(current, each, least_gain)]
+    change, winner = bool(worthwhile), winner_of(worthwhile or field[1:])
     advised = winner if change else current
     entries = {
         finalist: {"policy": label_of(policy), **_standing(finalist, field, objective)}

@@ -77,6 +77,7 @@ class Workload(Settings):
     """
 
     does_io: ClassVar[bool] = False  # it has queues, and reports their latency and drops
+    is_uniform: ClassVar[bool] = True  # any stretch of it is like any other
     usual_priority: ClassVar[Priority] = "best-effort"
 
     kind: str
@@ -173,7 +174,7 @@ class StreamWorkload(Workload):
     """A workload that each core runs as fast as it can, in one mapping or in one each."""
 
     loads_in_flight: Annotated[float, within(1, 64)] = Field(1, alias="parallel")
-    """Loads in flight, which divide the latency that a core waits for."""
+    """Independent loads in flight. Dependent and prefetched loads are not affected."""
     own_stalls_per_instruction: Annotated[float, within(0, 100)] = Field(0, alias="stalls")
     """Cycles for each instruction that are lost to anything but the caches."""
     demand_per_second: Annotated[PerSecond, within(1e3, 1e11, "1k to 100G a second")] | None = (

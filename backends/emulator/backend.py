@@ -63,7 +63,8 @@ class Emulated(Simulated):
         if self._longest_lag_ns > _NOTABLE_LAG_NS:
             found.append(
                 f"the simulator fell up to {self._longest_lag_ns / NS_PER_SECOND:.1f} s behind the "
-                "clock, so counters came late and the command's changes early"
+                "clock, so the command read old counters, and its changes took effect at an "
+                "earlier simulated time"
             )
         return found
 

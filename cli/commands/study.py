@@ -40,7 +40,7 @@ def compare(
     out: Resumable = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare policies on the same workloads and frames."""
+    """Compare policies on the same accesses and physical addresses."""
     from ... import scenarios, studies
     from ...studies.execution.entries import default_policies, left_out
     from ...studies.reports.comparison_findings import comparison_findings

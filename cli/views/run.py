@@ -36,7 +36,7 @@ def show_run(summary: Summary) -> None:
         f"\nMemory traffic {traffic}; "
         f"DDIO mask {ddio['mask'] or 'differs by socket'}; "
         f"DDIO write misses {shown(ddio['write_miss_ratio'], figures.percent)}; "
-        f"reallocations {summary['reallocations']}."
+        f"changes after warm-up {summary['reallocations']}."
     )
     for line in _service_lines(summary):
         out.print(line)

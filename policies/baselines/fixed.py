@@ -89,12 +89,13 @@ class Fixed(Policy):
             before = before.admit(replace(tenants[name], socket=next(sockets, 0), cpus=cpus))
         if not self.masks:
             return before
-        classes: dict[tuple[int, WayMask, int, str | None], list[str]] = {}
+        classes: dict[tuple[int, WayMask, int, object], list[str]] = {}
         for name, tenant in tenants.items():
             share = _share(self.masks[self._key_for(name, tenant.group)])
             # A class shares one limit in GB/s, so tenants with their own must stay apart.
-            limited = tenant.initial_most_bytes_per_second and (tenant.group or name)
-            classes.setdefault((before.socket_of(name), *share, limited or None), []).append(name)
+            rate = tenant.initial_most_bytes_per_second
+            limit = rate and (tenant.group or name, rate)
+            classes.setdefault((before.socket_of(name), *share, limit), []).append(name)
         allocation = before.unpartitioned(why="the given allocation")
         for (socket, mask, percent, _), names in classes.items():
             rate = tenants[names[0]].initial_most_bytes_per_second

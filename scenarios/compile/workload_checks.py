@@ -43,6 +43,9 @@ class WorkloadChecker:
                 workload.check_size(len(self._placements[name].cpus))
             except InputError as error:
                 raise self._document.error(path, str(error)) from None
+        if workload and tenants[name].colours and any(m.physical for m in workload.mappings(1)):
+            problem = "a trace of physical addresses already has its colours"
+            raise self._document.error(("tenants", name, "colours"), problem)
         if workload and workload.device:
             self._check_device(workload.device, path)
         via = workload.switch if workload else None

@@ -59,7 +59,7 @@ class TenantSettings(Launch):
     cpus: Annotated[tuple[int, ...], BeforeValidator(partial(_parse_numbers, "CPU"))] | None = None
     """In place of `cores`: CPUs as Linux numbers them, such as `4-7`."""
     socket: Count | None = None
-    """Its socket, or on an EPYC its L3. By default it is the first one with room."""
+    """Its socket, or on an EPYC its L3. By default, the first package's first with room."""
     priority: Annotated[Priority, any_case(*get_args(Priority))] | None = None
     """A hint for policies. By default it is `best-effort`."""
     does_io: bool | None = Field(None, alias="io")

@@ -30,7 +30,9 @@ class DeviceQueue {
     traffic_ = std::move(traffic);
     period_packets_ = traffic_->period_packets();
     const double period_cycles = traffic_->period_ns() * world.timing.cycles_per_ns;
-    next_arrival_cycles_ = std::min(next_arrival_cycles_, world.now_cycles + period_cycles);
+    // A core that is ahead of the others has already counted arrivals beyond the present.
+    const double counted_cycles = std::max(world.now_cycles, received_until_cycles_);
+    next_arrival_cycles_ = std::min(next_arrival_cycles_, counted_cycles + period_cycles);
   }
 
   // When the device can next write a packet.
@@ -39,11 +41,14 @@ class DeviceQueue {
   Port& port() const { return *headers_; }
 
   void delay(double cycles) {
-    for (double* clock : {&next_arrival_cycles_, &free_cycles_, &sent_cycles_}) *clock += cycles;
+    for (double* clock :
+         {&next_arrival_cycles_, &received_until_cycles_, &free_cycles_, &sent_cycles_})
+      *clock += cycles;
   }
 
   [[gnu::noinline, gnu::flatten]] void receive(World& world, Ring& ring, double until_cycles) {
     if (next_arrival_cycles() > until_cycles) return;
+    received_until_cycles_ = until_cycles;
     const double cycles_per_ns = world.timing.cycles_per_ns;
     const uint32_t before = ring.size();
     while (next_arrival_cycles() <= until_cycles && !ring.full()) {
@@ -169,6 +174,7 @@ class DeviceQueue {
   std::shared_ptr<Traffic> traffic_;
   double period_packets_ = 1;
   double next_arrival_cycles_, sent_cycles_ = 0;
+  double received_until_cycles_ = 0;
   double free_cycles_ = 0, mean_wait_cycles_ = 0;  // the second is for each line
   Kinds writes_, reads_;
 };

@@ -72,7 +72,7 @@ def slowdown(tenant: TenantSummary, alone: TenantSummary) -> float | None:
 
 
 def _follows_load(alone: TenantSummary) -> bool:
-    all_seconds = alone["active_seconds"] * (alone.get("declared_cores") or 0)
+    all_seconds = alone["active_seconds"] * (alone.get("declared_cpus") or 0)
     return bool(alone.get("offered")) or alone["busy_seconds"] < 0.99 * all_seconds
 
 

@@ -128,6 +128,11 @@ def _conclusion(fit: Record) -> Iterator[str]:
             f"--backend host --set duration=60s --policy {quote(f'trial,masks={masks}')} "
             "--out trial && waylab fit trial"
         )
+    elif names:
+        yield (
+            "No safe change of masks would settle that. Count again at another load, or with "
+            "cycles and stalls in the log."
+        )
 
 
 def _agreement_rows(fit: Record) -> Iterator[list[str]]:

@@ -71,6 +71,11 @@ class Space:
         shares = []
         for tenant, *_ in units.values():
             mask = tenant.initial_mask or limits.all_ways
+            if "ways" not in knobs and mask.ways <= mask.last - mask.first:
+                raise InputError(
+                    f"the mask of {tenant.name}, {mask}, has holes, and a search tries only "
+                    "contiguous masks; add ways to what it searches"
+                )
             shares.append(WayRange(mask.first, mask.last + 1, tenant.initial_bandwidth_percent))
         ddio = next(event.mask for event in timeline.events if isinstance(event, SetDdio))
         choices = [socket_choices(timeline, unit) for unit in units.values()]

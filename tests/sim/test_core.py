@@ -210,3 +210,30 @@ def test_page_tables_keep_to_their_tenants_colours():
 def test_every_colour_is_the_same_as_no_choice():
     workload = {"kind": "random", "size": "960KiB"}
     assert alone(workload, colours="0-31") == alone(workload)
+
+
+def test_a_demand_on_both_threads_of_a_core_is_judged_by_busy_time():
+    workload = {"kind": "random", "size": "6MiB", "demand": "1.8G"}
+    tenants = {"t": {"cpus": "0,18", "ways": 2, "workload": workload}}
+    tree = {"platform": "xeon-gold-6140", "duration": "60ms", "warmup": "40ms", "tenants": tenants}
+    few, every = (run(tree, policy)["tenants"]["t"] for policy in ("static", "shared"))
+    assert 0.5 < every["busy_seconds"] / 0.04 < 0.99
+    cost_few, cost_every = (t["busy_seconds"] / t["operations_per_second"] for t in (few, every))
+    assert slowdown(few, every) == pytest.approx(cost_few / cost_every)
+
+
+def test_colours_are_refused_for_a_trace_of_physical_addresses(write):
+    file = write("t.csv", "paddr\n0x1000\n")
+    tenants = {"t": {"colours": "0-3", "workload": {"kind": "trace", "file": str(file)}}}
+    with pytest.raises(InputError, match="already has its colours"):
+        run({"platform": "xeon-gold-6140", "tenants": tenants})
+
+
+def test_events_do_not_change_how_many_packets_an_overloaded_forwarder_is_offered():
+    def offered(events):
+        tenants = {"t": {"workload": {"kind": "forwarder", "rate": "10Gbps", "work": 20000}}}
+        changes = [{"at": f"{n}ms", "set": {"tenants.t.workload.work": 20000 + n}} for n in events]
+        tree = {"platform": "xeon-gold-6140", "duration": "20ms", "tenants": tenants}
+        return run(tree | {"events": changes})["tenants"]["t"]["offered"]
+
+    assert offered(range(1, 20)) == pytest.approx(offered([]), rel=0.01)

@@ -143,3 +143,26 @@ def test_a_tenant_that_fits_no_l3_any_more_is_spread_and_a_policy_manages_it():
     found = tenants_on("epyc-7763", tenants, "10ms", "5ms", policy="equal")
     assert {each["ways"] for each in found.values()} <= {8, 16}
     assert found["wide"]["instructions"] > 4 * found["v"]["instructions"]
+
+
+def test_an_absolute_limit_slows_only_a_tenant_that_would_pass_it():
+    def traffic(**limit):
+        chase = {"t": limit | {"workload": {"kind": "chase", "size": "256MiB"}}}
+        return tenants_on("epyc-7763", chase, "20ms", "10ms")["t"]["memory_bytes_per_second"]
+
+    assert traffic(bandwidth="1GB/s") == pytest.approx(traffic(), rel=0.01)
+    assert traffic(bandwidth="0.5GB/s") == pytest.approx(0.5e9, rel=0.03)
+
+
+def test_under_io_alloc_a_switchs_nic_fills_the_switchs_l3():
+    def switch_misses(**wiring):
+        guest = {"kind": "forwarder", "via": "switch", "rate": "10Gbps", **wiring}
+        tenants = {
+            "switch": {"cpus": 0, "workload": {"kind": "switch"}},
+            "joins": {"cpus": "7-8", "workload": {"kind": "random", "size": "4KiB"}},
+            "guest": {"cpus": 9, "workload": guest},
+        }
+        found = tenants_on("epyc-9655", tenants, "15ms", "10ms", ddio={"ways": 8})
+        return found["switch"]["llc_miss_ratio"]
+
+    assert switch_misses() == switch_misses(device_socket=0)

@@ -103,3 +103,21 @@ def test_sdcp_refuses_a_service_with_no_target(write, waylab):
     done = waylab("run", file, "--policy", "sdcp")
     assert done.returncode == 2
     assert "tenants.web is latency-critical but has no target" in done.stderr
+
+
+def test_a_batch_tenants_peak_is_its_rate_on_every_core_and_follows_its_file(write):
+    def peak_and_rate(workload):
+        service = {"workload": {"kind": "service", "rate": "1k", "size": "64KiB"}}
+        tree = {"platform": "xeon-d-1540", "duration": "100ms", "warmup": "50ms"}
+        mixed = run(tree | {"tenants": {"b": {"workload": workload}, "s": service}})
+        wide = run(tree | {"tenants": {"b": {"cores": 8, "workload": workload}}})
+        return mixed["tenants"]["b"]["peak_per_second"], wide["tenants"]["b"][
+            "operations_per_second"
+        ]
+
+    peak, rate = peak_and_rate({"kind": "random", "size": "8MiB"})
+    assert peak == pytest.approx(rate, rel=0.02)
+    for mpki in 0.5, 12:
+        file = write("curve.csv", f"ways,mpki\n1,{mpki}\n2,{mpki}\n3,{mpki}\n")
+        peak, rate = peak_and_rate({"kind": "profile", "file": str(file)})
+        assert peak == pytest.approx(rate, rel=0.03)

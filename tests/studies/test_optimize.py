@@ -215,5 +215,12 @@ def test_placement_takes_a_scan_out_of_the_l3_that_it_would_flood():
     tree = {"platform": platform, "duration": "12ms", "warmup": "9ms", "tenants": tenants}
     advice = optimize(tree, "fits.ipc", search=["placement"], runs=6, trials=0, workers=1)
     fits, scan = advice["advice"]["summary"]["tenants"].values()
-    assert fits["socket"] != scan["socket"] and fits["llc_miss_ratio"] < 0.05
+    assert fits["socket"] != scan["socket"] and fits["slowdown"] == pytest.approx(1, abs=0.03)
     assert "taskset" in advice["recipes"]
+
+
+def test_a_search_that_keeps_the_masks_refuses_one_with_holes():
+    tenants = {"a": {"mask": "0x9", "workload": {"kind": "random", "size": "1MiB"}}}
+    tree = {"platform": "epyc-7763", "duration": "1ms", "tenants": tenants}
+    with pytest.raises(InputError, match="has holes"):
+        optimize(tree, search=["placement"])

@@ -78,7 +78,7 @@ class Forwarder(DeviceWorkload):
     file: ExistingFile | None = None
     """A pcap or pcapng capture that gives sizes and times. It loops, and `rate` scales it."""
     most_queues: Annotated[Count, within(1, 4096)] | None = Field(None, alias="queues")
-    """By default there is one for each core. Cores without one spin."""
+    """At most one for each core, which is the default. Cores without one spin."""
     descriptors: Descriptors = Field(1024, alias="ring")
     """Descriptors in each receive ring."""
     send_descriptors: Annotated[Count, within(64, 32768)] | None = added_key(

@@ -30,6 +30,8 @@ class Phase(Settings):
 class Phases(Composite):
     """Runs other workloads one after another in the same memory, round and round."""
 
+    is_uniform = False
+
     kind: str = "phases"
     phases: tuple[Phase, ...]
     """In order. The first is the one that runs now."""

@@ -30,6 +30,8 @@ _START_SLACK_LINES = 20_000  # a short start is uneven by chance, and is soon ou
 class Trace(StreamWorkload):
     """Replays a trace file. Its threads are dealt to the cores; a lone one runs on each."""
 
+    is_uniform = False
+
     kind: str = "trace"
     file: ExistingFile
     """The trace, plain or compressed."""

@@ -79,3 +79,15 @@ def test_recipes_move_a_tenant_and_give_limits_in_amds_unit():
     )
     assert "'L3:0=ff;1=300'" in found["schemata"].apply
     assert "'MB:1=32'" in found["schemata"].apply  # in eighths of a GB/s
+
+
+def test_a_moved_tenant_keeps_its_limit_beside_a_group_of_the_same_name():
+    tenants = {
+        name: {"cpus": cpu, "group": "g", "bandwidth": rate, "workload": SCAN}
+        for name, cpu, rate in [("a", 0, "1GB/s"), ("b", 8, "8GB/s")]
+    }
+    policy = {"name": "fixed", "masks": "*:0xffff", "cpus": "a:9"}
+    tree = {"platform": "epyc-7763", "duration": "1ms", "tenants": tenants, "policy": policy}
+    scenario = load(tree)
+    schemata = fixed_recipes(scenario.policy.build(), scenario.timeline)["schemata"].apply
+    assert "'MB:1=8'" in schemata and "'MB:1=64'" in schemata
