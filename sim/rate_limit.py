@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from math import inf
 
 from ..models import Allocation, Group
 from ..models.parsing.units import LINE_BYTES, NS_PER_SECOND
@@ -11,7 +10,6 @@ from .counts import COLUMN, CountedPort, Vector
 _TRAFFIC = [COLUMN["memory_reads"], COLUMN["memory_writes"]]
 _LARGEST_STEP = 2
 _IDLE_SHARE = 1 / 256  # of the spacing at the limit, which a group that is below it keeps
-_FIRST_LOOK_NS = 50_000
 
 
 @dataclass
@@ -45,14 +43,10 @@ class RateLimits:
         self._groups: list[Group] = []  # those that have a limit
         self._ports: Sequence[CountedPort] = ()
         self._limits: list[RateLimit] = []
-        self._followed_ns = 0
 
-    def note_change(self) -> None:
-        self._followed_ns = 0
-
-    def longest_look_ns(self) -> float:
-        """The spacing is corrected once in each look, so those after a change are short."""
-        return max(_FIRST_LOOK_NS, self._followed_ns // 4) if self._limits else inf
+    @property
+    def has_limits(self) -> bool:
+        return bool(self._limits)
 
     def enforce(
         self, allocation: Allocation, owners: Mapping[str, int], ports: Sequence[CountedPort]
@@ -78,7 +72,6 @@ class RateLimits:
         self._space_requests()
 
     def follow(self, by_port: Vector, elapsed_ns: int) -> None:
-        self._followed_ns += elapsed_ns
         for limit in self._limits:
             limit.follow(by_port[list(limit.ports)][:, _TRAFFIC].sum(), elapsed_ns)
         self._space_requests()

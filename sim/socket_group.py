@@ -29,6 +29,7 @@ from .thread_timing import ThreadTimings
 
 # Cores take turns in steps, which must stay well below the time in which a way turns over.
 _EXACT_STEP_NS, _LONGEST_STEP_NS = 10_000, 80_000
+_FIRST_LOOK_NS = 20_000
 _LONGEST_LOOK_WORK = 2_000_000  # some tens of milliseconds, after which Ctrl-C is heard
 _LONGEST_SKIP_NS = 1_000_000_000  # for the same reason, since queues go on
 _LEAST_ACCESSES = 2_000_000  # that a run simulates, since with fewer the errors of chance show
@@ -201,8 +202,7 @@ class SocketGroup:
             elif skippable_ns > 0:
                 self._skip(min(left_ns, skippable_ns, _LONGEST_SKIP_NS))
             else:
-                followers = self._steadiness, self._thread_timings, self._rate_limits
-                self._look(int(min(left_ns, *(each.longest_look_ns() for each in followers))))
+                self._look(int(min(left_ns, self._longest_look_ns())))
             if sum(each.elapse(self.now_ns - from_ns) for each in sim_tenants):
                 self._unsettle()
             tick()
@@ -272,6 +272,13 @@ class SocketGroup:
         self.now_ns += time_ns
         if self.now_ns > self._shortcuts.warmup_ns:
             self._estimate.add_skip(errors, time_ns)
+
+    def _longest_look_ns(self) -> float:
+        """What is brought up to date only between looks needs short ones after a change."""
+        lags = self._thread_timings.has_siblings or self._rate_limits.has_limits
+        lags = lags or any(each.lags_by_a_look for each in self._sim_tenants.values())
+        short_ns = max(_FIRST_LOOK_NS, (self._looked_ns - self._changed_at_ns) / 3)
+        return min(self._steadiness.longest_look_ns(), short_ns if lags else inf)
 
     def _look(self, most_ns: int) -> None:
         playing = len(self._passes())
@@ -375,8 +382,7 @@ class SocketGroup:
     def _unsettle(self) -> None:
         sim_tenants = self._sim_tenants.values()
         self._engine.note_change()
-        self._thread_timings.note_change()
-        self._rate_limits.note_change()
+        self._changed_at_ns = self._looked_ns
         for sim_tenant in sim_tenants:
             sim_tenant.note_change()
         l2, llc = self._platform.l2, self._platform.llc

@@ -6,7 +6,6 @@ cost nothing for each access.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from math import inf
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from ..models.platform import Platform
 from .counts import COLUMN, CountedPort, PortCounts, Vector
 from .slices import SliceLayout
 
-_FIRST_LOOK_NS, _AVERAGED_NS = 20_000, 200_000
+_AVERAGED_NS = 200_000
 _HALTED_BELOW, _RUNNING_ABOVE = 0.25, 0.5  # of the time; apart, so that noise does not switch it
 _PRIOR_HITS = 1e5  # spread evenly over a thread's slices, so that its first few do not sway it
 
@@ -29,7 +28,7 @@ class ThreadTimings:
         self._platform, self._ports = platform, [each.port for each in ports]
         self._cpus = [each.cpu for each in ports]
         self.halted_cpus: set[int | None] = set()  # which leave their core's TLBs to their sibling
-        self._running, self._followed_ns = [1.0] * len(ports), 0
+        self._running = [1.0] * len(ports)
         self._extra_cycles = np.zeros((len(ports), platform.llc.slices))
         self._hits = np.full_like(self._extra_cycles, 1e-9)
         by_core = defaultdict(list)
@@ -50,15 +49,11 @@ class ThreadTimings:
                 port.issue_slowdown = port.window_share = 1
         self._set_distances()
 
-    def note_change(self) -> None:
-        self._followed_ns = 0
-
-    def longest_look_ns(self) -> float:
-        """A sibling's effect lags by one look, so those after a change are short."""
-        return max(_FIRST_LOOK_NS, self._followed_ns // 2) if self._siblings else inf
+    @property
+    def has_siblings(self) -> bool:
+        return bool(self._siblings)
 
     def follow(self, port_counts: PortCounts, counts: Vector, elapsed_ns: int) -> None:
-        self._followed_ns += elapsed_ns
         self._hits += port_counts.slices_by_port(counts)[..., COLUMN["llc_hits"]]
         self._set_distances()
         core = self._platform.core

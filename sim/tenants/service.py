@@ -53,6 +53,10 @@ class ServiceTenant(SimTenant[Service]):
         self.context.engine.remove(self._pressing)
 
     @property
+    def lags_by_a_look(self) -> bool:
+        return self._reporting is not self._pressing
+
+    @property
     def steady_ns(self) -> float:
         return self._curve.at(self._age_ns)[1]
 

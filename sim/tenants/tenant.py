@@ -83,6 +83,11 @@ class SimTenant(ABC, Generic[WorkloadKind]):
         self.cores = []
 
     @property
+    def lags_by_a_look(self) -> bool:
+        """Whether what it reports is worked out only after each stretch of simulated time."""
+        return False
+
+    @property
     def steady_ns(self) -> float:
         """How long its load stays as it is."""
         return inf

@@ -231,3 +231,19 @@ def test_a_result_estimates_its_error_which_is_none_when_exact():
     errors = run(source)["sampling"]["estimated_error"]
     assert 0 < errors["miss_ratios"] < 0.02 and 0 < errors["rates"] < 0.03
     assert set(run(source, exact=True)["sampling"]["estimated_error"].values()) == {0}
+
+
+def test_a_disk_whose_blocks_are_not_read_has_its_descriptors_in_the_sample():
+    disk = {"kind": "storage", "rate": "7.9GB/s", "block": "32KiB", "depth": 4, "touch": "none"}
+    tree = {"platform": "xeon-gold-6138", "duration": "100ms", "tenants": {"t": {"workload": disk}}}
+    for seed in 1, 2, 3:
+        assert run(tree, seed=seed)["tenants"]["t"]["llc_miss_ratio"] < 0.01
+
+
+def test_the_queue_of_a_service_that_starts_cold_is_not_lost():
+    service = {"kind": "service", "size": "44MiB", "work": 1000, "lookups": 30, "value": "1KiB"}
+    tenants = {"t": {"cores": 2, "workload": service | {"exponent": 0.6, "rate": "400k"}}}
+    tree = {"platform": "epyc-9655", "duration": "100ms", "tenants": tenants}
+    default, full = (run(tree | {"skip": each})["tenants"]["t"] for each in (True, False))
+    assert full["p999_latency_seconds"] > 100e-6
+    assert default["p999_latency_seconds"] == pytest.approx(full["p999_latency_seconds"], rel=0.2)

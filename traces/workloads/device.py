@@ -77,7 +77,7 @@ class QueueMemory:
         lines = chosen * np.uint64(self.buffer_lines) + np.uint64(self.ring_line(self.queues, 0))
         return lines.reshape(self.queues, -1)
 
-    def survey(self, key: int, mapping: int, data_lines: int) -> list[Lines]:
+    def survey(self, key: int, mapping: int, data_lines: int, touched_lines: int) -> list[Lines]:
         starts = self.buffers(key)[:, : self.usual_buffers].ravel()
         data = np.arange(data_lines, dtype=np.uint64) + np.uint64(self.headroom_lines)
         packets = np.add.outer(starts[: 2**20 // data_lines], data).ravel()
@@ -85,8 +85,10 @@ class QueueMemory:
             # Aligned buffers pile up in a few sets, by chance, so no sample stands for the rest.
             return [Lines(packets * LINE_BYTES, mapping, least_kept=len(packets))]
         descriptors = np.arange(-(-self.descriptors // _DESCRIPTORS_PER_LINE), dtype=np.uint64)
+        # Beside large blocks that the core reads, its few descriptors hardly count.
+        least_descriptors = 2 * (touched_lines < _PAGE_LINES)
         return [
-            Lines(descriptors * LINE_BYTES, mapping, 2 * (data_lines < _PAGE_LINES), _SLACK_LINES),
+            Lines(descriptors * LINE_BYTES, mapping, least_descriptors, _SLACK_LINES),
             Lines(starts * LINE_BYTES, mapping, min(len(starts) // 32, 64), _SLACK_LINES),
             Lines(packets * LINE_BYTES, mapping, slack_lines=_SLACK_LINES),
         ]
@@ -171,5 +173,7 @@ class DeviceWorkload(Workload):
     def survey(self, cores: int, key: int) -> list[Lines]:
         memories = enumerate(self.queue_memories(cores))
         return [
-            lines for index, each in memories for lines in each.survey(key, index, self.data_lines)
+            lines
+            for index, each in memories
+            for lines in each.survey(key, index, self.data_lines, self.touched_lines)
         ]
