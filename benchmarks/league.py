@@ -35,7 +35,7 @@ _RIVALS = {
 }
 _BEST = "best-static"
 _SEARCH = {"duration": "120ms", "warmup": "40ms"}, "20ms"  # times, and the length of a phase
-_MATCH = {"duration": "14s", "warmup": "6s", "sample": "500ms"}, "4s"
+_MATCH = {"duration": "18s", "warmup": "10s", "sample": "500ms"}, "4s"
 _TRIALS, _LEAST_TIME_ON_TARGET, _LEAST_GAIN = 8, 0.95, 0.02
 
 
@@ -72,7 +72,7 @@ def row(nodes: Sequence[Results], policy: str) -> list[str]:
     unfairness = [each["unfairness"] for each in own if each["unfairness"]]
     return [
         *(f"`{policy}`", str(len(own))),
-        *(f"{each:+.1%}" for each in (fmean(gains), min(gains), fmean(varied or [0]))),
+        *(f"{each:+.1%}" for each in (fmean(gains), min(gains), fmean(varied or gains))),
         f"{sum(map(holds_target, served))} of {len(served)}",
         f"{sum(t.get('drops') or 0 for each in own for t in each['tenants'].values()):,.0f}",
         f"{fmean(unfairness):.2f}" if unfairness else "-",

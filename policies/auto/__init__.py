@@ -10,11 +10,11 @@ from .reading import Reading
 
 _INTERVALS_PER_READING = 3
 _LEAST_GAIN = 0.015  # of one tenant's speed
-_MOST_CRITICAL_LOSS = 0.02
+_MOST_CRITICAL_LOSS = 0.02  # of one that has no target to judge it by
 _LEAST_RELIEF = 0.1  # in distress: a tenth off a tail that is too long
 _STANDARD_ERRORS = 2.5
 _NEW_PHASE = 0.15  # the change in a tenant's speed
-_TRIALS_PER_TENANT = 6  # as a rule
+_TRIALS_PER_TENANT = 10  # as a rule
 
 
 class Auto(Policy):
@@ -44,22 +44,21 @@ class Auto(Policy):
         self._plan = self._first = Plan(tuple(each.ddio.ways for each in seen.allocation.sockets))
         self._fastest: dict[str, float] = {}
         yield from self._apply(self._plan, "starting", "start with nothing partitioned")
-        # To loosen a limit may hurt a queue at once, so beside one it takes a reason.
-        may_loosen = not any(each.critical for each in seen.tenants.values())
+        # Whom a looser limit let put a critical tenant off its target. They are not tried again.
+        self._harmful: set[str] = set()
         while True:
             before = self._plan
-            reading = yield from self._improve(may_loosen)
-            if self._plan == before:
-                may_loosen = yield from self._watch(reading)
-            else:  # a limit that did not help before may help now
-                may_loosen = False
+            reading = yield from self._improve()
+            # If the plan has changed, a step that did not help before may help now.
+            if self._plan == before and (yield from self._watch(reading)):
+                self._harmful.clear()
 
-    def _improve(self, may_loosen: bool) -> Procedure[Reading]:
+    def _improve(self) -> Procedure[Reading]:
         """Tries each step once, from whichever plan is then the best."""
         reading = yield from self._read("measuring")
         tried: set[str] = set()
         self._harmless: set[str] = set()
-        while step := self._next_step(reading, tried, may_loosen):
+        while step := self._next_step(reading, tried):
             plan, what = step
             tried.add(what)
             yield from self._apply(plan, "trying", f"try {what}")
@@ -71,19 +70,22 @@ class Auto(Policy):
                 gains = (change for change, _ in trial.changes_from(reading).values())
                 if (name := plan.narrows_only(self._plan)) and max(gains, default=1) < _LEAST_GAIN:
                     self._harmless.add(name)  # so a milder limit cannot help either
+                if trial.distress > reading.distress:
+                    self._harmful |= plan.loosened(self._plan)
                 yield from self._apply(self._plan, "measuring", f"undo {what}, which did not help")
         return reading
 
-    def _next_step(self, reading: Reading, tried: set[str], may_loosen: bool) -> Step | None:
+    def _next_step(self, reading: Reading, tried: set[str]) -> Step | None:
         seen, is_urgent = self._seen, reading.distress > 0
-        loosened = looser(self._plan, seen, self._first) if may_loosen and not is_urgent else ()
+        loosened = () if is_urgent else looser(self._plan, seen, self._first)
         now = self._plan.allocation(seen)
         for plan, what in chain(tighter(self._plan, seen, is_urgent), loosened):
             allocation = plan.allocation(seen)
             classes = max(len(socket.groups) for socket in allocation.sockets)
             most = seen.limits.classes_with_mba if plan.bandwidth_percent else seen.limits.classes
             is_new = what not in tried and plan.narrows_only(self._plan) not in self._harmless
-            if is_new and allocation != now and classes <= most:
+            is_safe = self._harmful.isdisjoint(plan.loosened(self._plan))
+            if is_new and is_safe and allocation != now and classes <= most:
                 return plan, what
         return None
 
@@ -95,6 +97,7 @@ class Auto(Policy):
         changes = trial.changes_from(before)
         if trial.distress > before.distress + _LEAST_RELIEF * bool(before.distress) or any(
             self._seen.tenants[name].critical
+            and not self._seen.tenants[name].target_latency_seconds
             and change < -max(_MOST_CRITICAL_LOSS, _STANDARD_ERRORS * error)
             for name, (change, error) in changes.items()
         ):

@@ -33,6 +33,12 @@ class Plan:
         is_narrower = len(changed) == 1 and self.ways[changed[0]] < before.ways.get(changed[0], inf)
         return changed[0] if is_narrower else None
 
+    def loosened(self, before: "Plan") -> set[str]:
+        """The tenants that it gives more ways or bandwidth, and `.ddio` if that gets fewer ways."""
+        limits = (self.ways, before.ways), (self.bandwidth_percent, before.bandwidth_percent)
+        names = {name for new, old in limits for name in old if new.get(name, inf) > old[name]}
+        return names | ({".ddio"} if sum(self.ddio_ways) < sum(before.ddio_ways) else set())
+
     def allocation(self, seen: Observation) -> Allocation:
         """Tenants with the same limits share a class."""
         total, allocation = seen.limits.ways, seen.allocation.unpartitioned()
@@ -90,13 +96,16 @@ def tighter(plan: Plan, seen: Observation, is_urgent: bool) -> Iterator[Step]:
 
 
 def looser(plan: Plan, seen: Observation, first: Plan) -> Iterator[Step]:
-    """Back towards the `first` plan, for limits that are no longer worth their cost."""
+    """Back towards the `first` plan, for limits that are no longer worth their cost.
+
+    Small steps come first, since they put a critical tenant at least risk.
+    """
     total = seen.limits.ways
     for name in plan.bandwidth_percent:
         rest = {other: each for other, each in plan.bandwidth_percent.items() if other != name}
         yield replace(plan, bandwidth_percent=rest), f"{name} at full bandwidth"
     for name, now in (each for each in plan.ways.items() if each[1] < total):
-        for ways in total, min(2 * now + 1, total):
+        for ways in (min(each, total) for each in (2 * now + 1, 4 * now + 3, total)):
             yield plan.with_ways({name: ways}), f"{name} in {ways} ways"
         rivals = _pressing(seen, seen.allocation.socket_of(name))
         swapped = dict.fromkeys(rivals, seen.limits.least_ways) | {name: total}

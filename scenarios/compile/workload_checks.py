@@ -44,8 +44,8 @@ class WorkloadChecker:
             except InputError as error:
                 raise self._document.error(path, str(error)) from None
         if workload and tenants[name].colours and any(m.physical for m in workload.mappings(1)):
-            problem = "a trace of physical addresses already has its colours"
-            raise self._document.error(("tenants", name, "colours"), problem)
+            reason = "a trace of physical addresses already has its colours"
+            raise self._document.error(("tenants", name, "colours"), reason)
         if workload and workload.device:
             self._check_device(workload.device, path)
         via = workload.switch if workload else None

@@ -168,6 +168,6 @@ class Reuse:
             for other, each in point.tenants.items()
             if other != name and each.socket == own.socket
         ]
-        parts = [(mask & own.mask).ways / mask.ways * amounts for mask, amounts in sources]
-        pressure: Vector = np.nansum(parts, axis=0)
+        parts = [(mask & own.mask).ways / mask.ways * amounts for mask, amounts in sources if mask]
+        pressure: Vector = np.nansum([0 * stream, *parts], axis=0)
         return pressure

@@ -150,3 +150,11 @@ def test_a_trial_is_taken_back_if_a_critical_tenant_suffers(masks, stops):
     summary = run(source, f"trial,masks={masks},watch=30ms,interval=5ms")
     assert bool(summary["policy_results"]["stopped"]) == stops
     assert ({each["mask"] for each in summary["tenants"].values()} == {"0x7ff"}) == stops
+
+
+def test_a_run_on_a_machine_without_ddio_is_fitted(tmp_path):
+    platform = {"preset": "epyc-7763", "l2": {"size": "64KiB"}, "llc": {"slices": 1}}
+    tenants = {"t": {"workload": {"kind": "random", "size": "4MiB"}}}
+    tree = {"platform": platform, "duration": "20ms", "warmup": "10ms", "tenants": tenants}
+    run(tree, out=tmp_path / "run")
+    assert fit_run(tmp_path / "run", alternatives=0)["worst_error"] < 0.2
