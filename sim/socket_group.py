@@ -277,7 +277,7 @@ class SocketGroup:
         """What is brought up to date only between looks needs short ones after a change."""
         lags = self._thread_timings.has_siblings or self._rate_limits.has_limits
         lags = lags or any(each.lags_by_a_look for each in self._sim_tenants.values())
-        short_ns = max(_FIRST_LOOK_NS, (self._looked_ns - self._changed_at_ns) / 3)
+        short_ns = max(_FIRST_LOOK_NS, (self._looked_ns - self._changed_at_ns) / 2)
         return min(self._steadiness.longest_look_ns(), short_ns if lags else inf)
 
     def _look(self, most_ns: int) -> None:

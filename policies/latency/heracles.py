@@ -96,9 +96,9 @@ class _Control:
 
     def __init__(self, settings: Heracles, seen: Observation, socket: int) -> None:
         self.settings, self._socket, self.state = settings, socket, MACHINE.start
-        tenants = tenants_on(seen, socket)
+        tenants = list(filterfalse(is_left_alone, tenants_on(seen, socket)))
         served = tuple(each.name for each in tenants if each.target_latency_seconds)[:1]
-        self.service = Share.of_everything(served[0] if served else ".nobody", seen, socket)
+        self.service = Share.of_the_rest(served[0] if served else ".nobody", seen, socket)
         self.service.tenants = served
         self.batch = Share(BATCH, tuple(each.name for each in tenants if each.name not in served))
         if not served:

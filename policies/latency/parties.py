@@ -137,9 +137,9 @@ class Parties(Policy):
 
 
 def _evenly(seen: Observation, socket: int) -> _Socket:
-    tenants = tenants_on(seen, socket)
+    tenants = list(filterfalse(is_left_alone, tenants_on(seen, socket)))
     services = [_Service(t.name, (t.name,)) for t in tenants if t.target_latency_seconds]
-    pool = Share.of_everything(BATCH, seen, socket)
+    pool = Share.of_the_rest(BATCH, seen, socket)
     pool.tenants = tuple(t.name for t in tenants if not t.target_latency_seconds)
     least_ways = seen.limits.least_ways
     pool.deal(services[: min(seen.limits.ways // least_ways, seen.limits.classes - 2)])

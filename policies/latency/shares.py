@@ -47,17 +47,7 @@ def require_targets(tenants: Iterable[Tenant], *, one_a_socket: bool, with_peak:
 
 
 def tenants_on(seen: Observation, socket: int) -> list[Tenant]:
-    """Those whose cores and ways are dealt out."""
-    return [each for each in _everyone_on(seen, socket) if not is_left_alone(each)]
-
-
-def _everyone_on(seen: Observation, socket: int) -> list[Tenant]:
     return [t for t in seen.tenants.values() if seen.allocation.socket_of(t.name) == socket]
-
-
-def cores_to_deal(seen: Observation, socket: int) -> list[Core]:
-    kept = {cpu for t in _everyone_on(seen, socket) if is_left_alone(t) for cpu in t.cpus}
-    return [core for core in seen.limits.cores[socket] if kept.isdisjoint(core)]
 
 
 def reports_of(counted: TenantCounters) -> TenantCounters:
@@ -82,7 +72,14 @@ class Share:
 
     @classmethod
     def of_everything(cls, name: str, seen: Observation, socket: int) -> Self:
-        return cls(name, cores=cores_to_deal(seen, socket), ways=seen.limits.ways)
+        return cls(name, cores=list(seen.limits.cores[socket]), ways=seen.limits.ways)
+
+    @classmethod
+    def of_the_rest(cls, name: str, seen: Observation, socket: int) -> Self:
+        """Everything but the cores of tenants that are left alone."""
+        kept = {cpu for t in tenants_on(seen, socket) if is_left_alone(t) for cpu in t.cpus}
+        cores = [core for core in seen.limits.cores[socket] if kept.isdisjoint(core)]
+        return cls(name, cores=cores, ways=seen.limits.ways)
 
     @property
     def enabled(self) -> bool:
@@ -127,7 +124,8 @@ def laid_out(
     """A group's cores go round its tenants. Hyperthreads stay idle, unless a tenant had declared
     both of a core's."""
     groups: list[Group] = []
-    waiting = [each.name for each in _everyone_on(seen, socket) if is_left_alone(each)]
+    dealt = {name for share in shares for name in share.tenants}
+    waiting = [each.name for each in tenants_on(seen, socket) if each.name not in dealt]
     for share, mask in masks_of(shares):
         runs = share.enabled and mask.ways >= seen.limits.least_ways
         if runs and share.tenants:
