@@ -7,6 +7,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from math import nan
 from statistics import fmean
 
 from manual import store, table
@@ -86,7 +87,9 @@ def findings(nodes: Sequence[Results], phased: Sequence[Results]) -> Iterator[st
     heads = "policy", "nodes", "throughput over `shared`", "at worst", "on varied platforms"
     heads += "targets held", "drops", "unfairness", "changes"
     yield table(heads, (row(nodes, name) for name in policies)) + "\n"
-    kept = sum(gain(node, "auto") for node in nodes) / sum(gain(node, _BEST) for node in nodes)
+    kept = sum(gain(node, "auto") for node in nodes) / (
+        sum(gain(node, _BEST) for node in nodes) or nan
+    )
     yield f"- `auto` keeps {kept:.0%} of `best-static`'s gain over `shared`."
     can = [n for n in nodes if "service" in n[_BEST]["tenants"] and holds_target(n[_BEST])]
     held = sum(holds_target(node["auto"]) for node in can)
@@ -97,6 +100,12 @@ def findings(nodes: Sequence[Results], phased: Sequence[Results]) -> Iterator[st
     yield f"- It is ahead of `best-static` on {ahead} of the {len(phased)} nodes with phases."
 
 
+def _result(seed: int, nodes: Sequence[Results], phased: Sequence[Results]) -> str:
+    return f"On the first {len(nodes)} nodes of seed {seed}:\n\n" + "\n".join(
+        findings(nodes, phased)
+    )
+
+
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
@@ -104,16 +113,18 @@ def main() -> None:
     parser.add_argument("--store", action="store_true", help="put the result into the manual")
     options = parser.parse_args()
     nodes = []
+    phased = []
     with ProcessPoolExecutor() as processes:
-        for results in processes.map(partial(play, options.seed), range(options.nodes)):
+        for number, results in enumerate(
+            processes.map(partial(play, options.seed), range(options.nodes))
+        ):
             cells = (f"{name} {gain(results, name):+.1%}" for name in results)
-            print(f"node {len(nodes)}: {', '.join(cells)}", flush=True)
+            print(f"node {number}: {', '.join(cells)}", flush=True)
             nodes.append(results)
-    phased = [node for n, node in enumerate(nodes) if Node(options.seed, n, "1s").has_phases]
-    result = f"With seed {options.seed}:\n\n" + "\n".join(findings(nodes, phased))
-    print(result)
-    if options.store:
-        store("auto.md", "league", result)
+            phased += [results] * Node(options.seed, number, "1s").has_phases
+            if options.store:  # after each node, since a league takes hours
+                store("auto.md", "league", _result(options.seed, nodes, phased))
+    print(_result(options.seed, nodes, phased))
 
 
 if __name__ == "__main__":

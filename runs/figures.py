@@ -61,7 +61,7 @@ def method(summary: Summary) -> str:
         return f"Measured by {', '.join(dict.fromkeys(log['format'] for log in logs))}."
     sampling = summary["sampling"]
     how = "; ".join(
-        f"1 set in {sets:.3g}, {shown(share, percent)} of the time"
+        f"{'every set' if sets == 1 else f'1 set in {sets:.3g}'}, {shown(share, percent)} of the time"
         for sets, share in zip(sampling["one_set_in"], sampling["simulated_share"], strict=True)
     )
     simulated = "Simulated exactly" if summary["exact"] else f"Simulated {how}"

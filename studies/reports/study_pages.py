@@ -75,7 +75,7 @@ def _slowdowns(table: pl.DataFrame) -> Chart:
     whiskers = base.mark_rule().encode(y="low:Q", y2="high:Q")
     is_narrow = values.height <= 24
     drawing = alt.layer(bars, whiskers, width=_NARROW if is_narrow else WIDTH, height=240)
-    note = "1 is as fast as alone. Whiskers are 95% intervals."
+    note = "1 is as fast as alone. Whiskers are the intervals or ranges of the table."
     return Chart("slowdown", "Who pays", drawing, {"slowdown": values}, note, is_narrow)
 
 
@@ -169,7 +169,8 @@ def advice_page(folder: Path) -> Page:
     broken = ["breaks a limit"] if advice["limits"] else []
     kinds = colours([allowed, "#1"], greys=broken)
     drawing = _against_fairness("tried").properties(width=WIDTH).mark_circle(size=60, opacity=0.8)
-    drawing = drawing.encode(color=alt.Color("kind:N", scale=kinds, title=None))
+    size = alt.when(alt.datum.kind == "#1").then(alt.value(220)).otherwise(alt.value(60))
+    drawing = drawing.encode(color=alt.Color("kind:N", scale=kinds, title=None), size=size)
     chart = Chart("tried", "What was tried", drawing, {"tried": values}, "Hover for an allocation.")
     runs = {name: each["summary"] for name, each in columns_of(advice).items()}
     masks = masks_chart(runs, "The finalists' ways")

@@ -36,5 +36,6 @@ def slice_chart(summary: Summary) -> Chart | None:
         color=alt.Color("key:N", scale=colours(["hits", "misses"]), title=None),
     )
     drawing = alt.vconcat(*(each.properties(width=WIDTH, height=90) for each in (held, asked)))
+    drawing = drawing.resolve_scale(color="independent")  # so the legend is by its own panel
     note = "Lines held at the end, and the lookups of cores and devices after the warm-up."
     return Chart("slices", "The LLC's slices", drawing, {"slices": pl.DataFrame(rows)}, note)
