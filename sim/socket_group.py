@@ -390,7 +390,13 @@ class SocketGroup:
         l3s = max(len({each.domain for each in self._port_counts.ports}), 1)
         lines = cores * l2.sets * l2.ways + l3s * llc.slices * llc.sets * llc.ways
         lines //= self.one_set_in
-        cycles = Cycles(self._passes(), max((each.period_ns for each in sim_tenants), default=0))
+        gaps = {
+            self._owners.ids[name]: each.gap_instructions
+            for name, each in self._sim_tenants.items()
+            if each.cores and each.gap_instructions < inf
+        }
+        period_ns = max((each.period_ns for each in sim_tenants), default=0)
+        cycles = Cycles(self._passes(), period_ns, gaps)
         run_ns = (
             self._shortcuts.duration_ns or self._shortcuts.warmup_ns + 1
         ) - self._shortcuts.warmup_ns

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
@@ -181,6 +182,11 @@ class StreamWorkload(Workload):
         added_key(None, alias="demand")
     )
     """The instructions a second that each core has to run. It sleeps when it is ahead."""
+
+    @property
+    def lap_instructions(self) -> float:
+        """In which a core goes once round its buffer, if it follows a fixed route."""
+        return inf
 
     def check_size(self, cores: int) -> None:
         mappings = self.mappings(cores)

@@ -28,8 +28,8 @@ class AccessKind {
 
   // Returns how many lines were simulated.
   unsigned perform(World& world, Port& port, const Run& run) {
-    unweighed_lines_ += run.count;
     if (run.offset + run.count >= Window::kLines) return perform_long(world, port, run);
+    unweighed_lines_ += run.count;
     const uint64_t wanted = run.window.wanted >> run.offset & ((uint64_t{1} << run.count) - 1);
     return wanted ? simulate(world, port, run.region, run.window.first + run.offset, wanted) : 0;
   }
@@ -73,8 +73,9 @@ class AccessKind {
     unsigned simulated = 0;
     const uint32_t start = run.window.first + run.offset, end = start + run.count;
     for (uint32_t first = start; first < end; first += Window::kLines) {
-      const uint64_t in_run =
-          UINT64_MAX >> (Window::kLines - std::min(end - first, Window::kLines));
+      const uint32_t count = std::min(end - first, Window::kLines);
+      const uint64_t in_run = UINT64_MAX >> (Window::kLines - count);
+      unweighed_lines_ += count;  // all at once, a large block's first lines would weigh the most
       simulated +=
           simulate(world, port, run.region, first, run.region.window(first).wanted & in_run);
     }

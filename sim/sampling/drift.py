@@ -20,7 +20,7 @@ from .tolerances import (
     traffic_scales,
 )
 
-_SEEN_SIGMAS, _HIDDEN_SIGMAS = 3, 1.5
+SEEN_SIGMAS, _HIDDEN_SIGMAS = 3, 1.5
 _MISS_RATIOS = (
     ("llc_misses", "llc_hits"),
     *((f"dma_{way}_misses", f"dma_{way}_hits") for way in ("write", "read")),
@@ -68,7 +68,7 @@ def drift_in(blocks: Sequence[Block], polls: NDArray[np.bool_], one_set_in: int)
     slopes = (weights * middles_ns * values).sum(axis=0) / spread
     scatter_ns = (weights * (values - slopes * middles_ns) ** 2).sum(axis=0) / (len(blocks) - 2)
     # A few blocks can lie on a line by chance, so the noise is at least what the counts imply.
-    noise = _SEEN_SIGMAS * np.sqrt(np.maximum(scatter_ns, variances_ns) / spread)
+    noise = SEEN_SIGMAS * np.sqrt(np.maximum(scatter_ns, variances_ns) / spread)
     hidden = np.minimum(abs(slopes), noise) + _HIDDEN_SIGMAS * np.sqrt(scatter_ns / spread)
     turnover_ns = whole.line_ns.sum(axis=0) / whole.time_ns / np.maximum(moved, 1e-12)
     return Drift(np.maximum(abs(slopes) - noise, 0), hidden, turnover_ns)

@@ -7,13 +7,13 @@ is skipped only as far as that product stays within half of each figure's tolera
 
 from dataclasses import dataclass
 from functools import reduce
-from math import inf
+from math import hypot, inf
 from operator import add, sub
 
 import numpy as np
 
 from ..counts import COLUMN, PortCounts, Vector
-from .drift import FIGURES, LLC_OCCUPANCY, Block, Drift, drift_in
+from .drift import FIGURES, LLC_OCCUPANCY, SEEN_SIGMAS, Block, Drift, drift_in
 from .tolerances import TOLERANCES
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 6, 16
@@ -23,6 +23,7 @@ _SKIP_RATIOS = np.geomspace(0.25, 1000, 38)[:, None, None]  # of skipped to simu
 # The slowest drifts come from lines that change place once in tens of uses. So a drift is taken to
 # go on for so many turnovers of its owner's lines, up to a second; one that is seen, for longer.
 _DRIFT_TURNOVERS, _LONGEST_DRIFT_NS, _SEEN_DRIFT_AGES = 100, 1e9, 2
+_SKIPPED_GAP_SHARE = 0.01  # small, since a core that has gained a little hits more and gains faster
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Cycles:
 
     passes: list[int]  # that each running recording has made
     period_ns: float  # the longest of any device's traffic
+    gap_instructions: dict[int, float]  # by owner, between cores that go round one buffer
 
 
 class Steadiness:
@@ -47,7 +49,7 @@ class Steadiness:
         """`cache_lines` are simulated ones; the first blocks make about as many accesses."""
         self._port_counts, self._one_set_in, self._run_ns = port_counts, one_set_in, run_ns
         self._block_accesses = float(cache_lines)
-        self._period_ns = round(cycles.period_ns)
+        self._period_ns, self._gap_instructions = round(cycles.period_ns), cycles.gap_instructions
         self._passes_at_start, self._fewest_passes = cycles.passes, 0
         self._blocks: list[Block] = []
         self._open: Block | None = None
@@ -57,10 +59,15 @@ class Steadiness:
 
     def llc_lines(self, now_held: Vector) -> Vector:
         """By owner: the recent mean, which has less noise, unless it is seen to drift."""
-        if not self._pool or not self._drift:
+        if self._pool and self._drift:
+            steady = self._drift.seen[LLC_OCCUPANCY] == 0
+            return np.where(steady, self._pool.line_ns[0] / self._pool.time_ns, now_held)
+        if len(self._blocks) < 2:
             return now_held
-        steady = self._drift.seen[LLC_OCCUPANCY] == 0
-        return np.where(steady, self._pool.line_ns[0] / self._pool.time_ns, now_held)
+        before, last = (block.line_ns[0] / block.time_ns for block in self._blocks[-2:])
+        noise = np.sqrt((self._one_set_in - 1) * last)  # of a count in the sampled sets
+        steady = (abs(last - before) < noise) & (abs(now_held - last) < SEEN_SIGMAS * noise)
+        return np.where(steady, last, now_held)
 
     def longest_look_ns(self) -> float:
         """So that a block that is long enough can end with a period of the traffic."""
@@ -105,7 +112,20 @@ class Steadiness:
         self._drift = drift_in(later, self._port_counts.polls, self._one_set_in)
         lags_ns = _SKIP_RATIOS * self._simulated_ns
         allowed = (self._errors(lags_ns) <= _ALLOWED).all(axis=(1, 2))
-        self._allowed_lag_ns = int(lags_ns[allowed].max(initial=0))
+        longest_ns = min(lags_ns[allowed].max(initial=0), self._lag_before_meeting_ns(later))
+        self._allowed_lag_ns = int(longest_ns)
+
+    def _lag_before_meeting_ns(self, blocks: list[Block]) -> float:
+        """Cores that go round one buffer at slightly different speeds catch each other up, and then
+        hit each other's lines. No figure drifts until they are close, so the gaps are watched."""
+        pool, lead, lag_ns = reduce(add, blocks), self._port_counts.lead_instructions, inf
+        for owner, gap in self._gap_instructions.items():
+            hits, misses = pool.counters[owner, [COLUMN["llc_hits"], COLUMN["llc_misses"]]]
+            if misses > TOLERANCES["miss_ratios"] * (hits + misses):
+                by_chance = hypot(*(lead(block.counts, owner) for block in blocks))
+                gained = max(lead(pool.counts, owner), by_chance, 1)
+                lag_ns = min(lag_ns, _SKIPPED_GAP_SHARE * gap * pool.time_ns / gained)
+        return lag_ns
 
     def _errors(self, lag_ns: Vector) -> Vector:
         """What noise hides is as likely up as down, so over the many changes of a long run it

@@ -72,6 +72,11 @@ class StreamTenant(SimTenant[StreamWorkload]):
         return len(self._running) > self._copies
 
     @property
+    def gap_instructions(self) -> float:
+        sharers = len(self._running) // self._copies
+        return self.workload.lap_instructions / sharers if sharers > 1 else inf
+
+    @property
     def finished(self) -> bool:
         return bool(self._running) and all(core.finished for _, core in self._running)
 

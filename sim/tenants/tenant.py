@@ -128,6 +128,11 @@ class SimTenant(ABC, Generic[WorkloadKind]):
         """Whether its cores work in one buffer, so that the order of their accesses matters."""
         return False
 
+    @property
+    def gap_instructions(self) -> float:
+        """How far apart its cores start, if they follow each other round one buffer."""
+        return inf
+
     def share_cores(self, threads_on_core: int) -> None:
         """Hyperthreads split their core's TLBs."""
         if threads_on_core != self.threads_on_core:

@@ -247,3 +247,26 @@ def test_the_queue_of_a_service_that_starts_cold_is_not_lost():
     default, full = (run(tree | {"skip": each})["tenants"]["t"] for each in (True, False))
     assert full["p999_latency_seconds"] > 100e-6
     assert default["p999_latency_seconds"] == pytest.approx(full["p999_latency_seconds"], rel=0.2)
+
+
+def test_every_line_of_a_large_block_weighs_the_same():
+    """The scan has an eighth of the page colours, so it evicts that share of the disk's lines."""
+    disk = {"kind": "storage", "rate": "1GB/s", "block": "128KiB", "depth": 32, "touch": "none"}
+    scan = {"kind": "sequential", "size": "64MiB"}
+    tenants = {
+        "disk": {"pages": "1G", "workload": disk},
+        "scan": {"pages": "4K", "colours": "0-7", "workload": scan},
+    }
+    source = {"platform": "epyc-9655", "duration": "100ms", "warmup": "30ms", "ddio": {"ways": 2}}
+    summary = run(source | {"policy": "shared", "tenants": tenants})
+    assert summary["sampling"]["one_set_in"][0] > 1
+    assert summary["ddio"]["write_miss_ratio"] == approx(1 / 8, abs=0.01)
+
+
+def test_cores_that_go_round_one_buffer_catch_each_other_up_in_a_long_run():
+    """They start further apart than their way can hold, so at first each of them misses."""
+    chase = {"kind": "chase", "size": "3MiB", "instructions": 250, "writes": 1}
+    source = {"platform": "xeon-d-1540", "duration": "1s", "warmup": "800ms"}
+    source["tenants"] = {"four": {"cores": 4, "mask": "0x1", "workload": chase}}
+    default, full = (only(run(source | {"skip": each}))["llc_miss_ratio"] for each in (True, False))
+    assert full == approx(1 / 4, abs=0.02) and default == approx(full, abs=0.02)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import inf
 from typing import Annotated, Self
 
 from pydantic import PlainValidator, SerializeAsAny, ValidationInfo, model_validator
@@ -15,7 +16,7 @@ from ...models.platform import Platform
 from ..catalog import parse_workload
 from ..translation import PageVisits
 from ..workload import MOST_BYTES, Lines, Mapping, StreamSetup, StreamWorkload, Workload
-from .patterns import Generated, Sequential, Strided
+from .patterns import Generated
 from .profile import Profile
 
 MOST_PARTS = 64
@@ -55,12 +56,14 @@ class Mixed(Composite):
             for lines in part.survey(1, key_for(key, first_page))
         ]
 
+    @property
+    def lap_instructions(self) -> float:
+        return min(part.lap_instructions / share for part, share in self.shares())
+
     def needs_every_set(self, cores: int) -> bool:
-        """Cores that sweep one buffer drift until they meet. A sample's noise in their other parts
-        would make them meet too soon."""
-        parts = [part for part, _ in self.shares()]
-        sweeps = any(isinstance(p, Sequential | Strided) or p.needs_every_set(cores) for p in parts)
-        return sweeps and cores > 1 and not self.copies
+        """Cores that go round one buffer drift until they meet. A sample's noise in their other
+        parts would make them meet too soon."""
+        return self.lap_instructions < inf and cores > 1 and not self.copies
 
     def page_visits(self, page_bytes: int) -> list[PageVisits]:
         return [

@@ -83,6 +83,10 @@ class Sweep(Generated):
     instructions_per_access: Instructions = Field(8, alias="instructions")
     """For each access."""
 
+    @property
+    def lap_instructions(self) -> float:
+        return self.size_bytes / self.step_bytes() * self.instructions_per_access
+
     def page_visits(self, page_bytes: int) -> list[PageVisits]:
         pages = -(-self.size_bytes // max(page_bytes, self.step_bytes()))
         accesses = -(-self.size_bytes // self.step_bytes())
@@ -137,6 +141,10 @@ class Chase(Generated):
     """For each access."""
     node_bytes: Annotated[Bytes, within(8, LINE_BYTES, "8B to 64B")] = added_key(64, alias="node")
     """The size of a node."""
+
+    @property
+    def lap_instructions(self) -> float:
+        return self.size_bytes / self.node_bytes * self.instructions_per_access
 
     def stream(self, settings: _native.GeneratorSettings) -> _native.Stream:
         return _native.chase_stream(settings, LINE_BYTES // self.node_bytes)

@@ -66,6 +66,10 @@ class Phases(Composite):
     def total_bytes(self) -> int:
         return max(buffer_bytes(phase.workload) for phase in self.phases)
 
+    @property
+    def lap_instructions(self) -> float:
+        return self.phases[0].workload.lap_instructions
+
     def survey(self, cores: int, key: int) -> list[Lines]:
         return [lines for phase in self.phases for lines in phase.workload.survey(1, key)]
 
