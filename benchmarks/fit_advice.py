@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from math import nan
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -109,7 +110,7 @@ def findings(outcomes: Sequence[Outcome]) -> Iterator[tuple[str, str]]:
         return f"{sum(chosen)} of {len(chosen)}"
 
     gaining = [each for each in outcomes if each.best_gain >= _LEAST_GAIN]
-    shares = [each.gain / each.best_gain for each in gaining]
+    shares = [each.gain / each.best_gain for each in gaining] or [nan]
     ranges = [each for outcome in outcomes for each in outcome.ranges]
     yield "nodes where the advice harms a critical tenant", count([e.harms for e in outcomes])
     yield "nodes whose fit is refused", count([each.is_refused for each in outcomes])
@@ -129,14 +130,14 @@ def main() -> None:
     parser.add_argument("--store", action="store_true", help="put the result into the manual")
     options = parser.parse_args()
     outcomes: list[Outcome] = []
+    heads = f"with seed {options.seed}", "measured"
     with ProcessPoolExecutor() as processes:
         for outcome in processes.map(partial(judge, options.seed), range(options.nodes)):
             print(f"node {len(outcomes)}: {outcome}", flush=True)
             outcomes.append(outcome)
-    result = table((f"with seed {options.seed}", "measured"), findings(outcomes))
-    print(result)
-    if options.store:
-        store("fit.md", "advice", result)
+            if options.store and any(each.ranges for each in outcomes):  # a whole run takes hours
+                store("fit.md", "advice", table(heads, findings(outcomes)))
+    print(table(heads, findings(outcomes)))
 
 
 if __name__ == "__main__":

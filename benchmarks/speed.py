@@ -1,6 +1,6 @@
 """The simulator's speed and memory, each beside its baseline in the same run.
 
-python benchmarks/speed.py [--only GROUP ...] [pyperf's options]
+python benchmarks/speed.py [--only GROUP ...] [--store] [pyperf's options]
 """
 
 import ctypes
@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 
 import speed_cases as cases
+from manual import machine, store
 from pyperf import Benchmark, Runner
 
 from waylab.models._native import REPLACEMENT_RULES
@@ -82,22 +83,30 @@ def exact(runner: Runner, folder: Path) -> Iterator[str]:
     for name in cases.PATTERNS:
         peer = runner.bench_time_func(f"peer-{name}", time_pycachesim, name, inner_loops=LOADS)
         for platform in "xeon-gold-6140", "xeon-e5-4660-v4":
-            yield from _against(runner, peer, name, {"preset": platform})
+            for _, said in _against(runner, peer, name, platform, {"preset": platform}):
+                yield f"`--exact`, {said}"
 
 
 def presets(runner: Runner, folder: Path) -> Iterator[str]:
     """On the trace that is slowest to simulate."""
-    name = "random-256MiB"
+    name, gold = "random-256MiB", "xeon-gold-6140"
     peer = runner.bench_time_func("peer", time_pycachesim, name, inner_loops=LOADS)
-    rules = ({"preset": "xeon-gold-6140", "llc": {"replacement": r}} for r in REPLACEMENT_RULES)
-    for platform in *({"preset": each, "name": each} for each in preset_names()), *rules:
-        yield from _against(runner, peer, name, platform)
+    platforms: dict[str, cases.Tree] = {
+        f"preset {each}": {"preset": each} for each in preset_names()
+    }
+    for rule in REPLACEMENT_RULES:
+        platforms[f"{gold} with {rule}"] = {"preset": gold, "llc": {"replacement": rule}}
+    timed = sorted(t for each in platforms.items() for t in _against(runner, peer, name, *each))
+    if timed:
+        yield f"the fastest of all presets and rules, {timed[0][1]}"
+        yield f"the slowest, {timed[-1][1]}"
 
 
 def _against(
-    runner: Runner, peer: Benchmark | None, name: str, platform: cases.Tree
-) -> Iterator[str]:
-    label = f"{name} on {platform}"
+    runner: Runner, peer: Benchmark | None, name: str, platform_name: str, platform: cases.Tree
+) -> Iterator[tuple[float, str]]:
+    """The seconds for each load, and a sentence. Nothing in pyperf's workers."""
+    label = f"{name} on {platform_name}"
     ours = runner.bench_time_func(label, time_trace, name, platform, inner_loops=LOADS)
     floor = runner.bench_time_func(
         f"floor of {label}", time_floor, name, platform["preset"], inner_loops=LOADS
@@ -105,8 +114,11 @@ def _against(
     if ours and peer and floor:
         seconds = ours.median()
         yield (
-            f"{label}: {1e-6 / seconds:.1f} M/s, {peer.median() / seconds:.1f} times as fast as "
-            f"pycachesim, and {seconds / floor.median():.0f} times as slow as the floor"
+            seconds,
+            (
+                f"{label}: {1e-6 / seconds:.0f} million loads a second, {peer.median() / seconds:.1f} "
+                f"times pycachesim's speed and 1/{seconds / floor.median():.0f} of the floor's"
+            ),
         )
 
 
@@ -116,7 +128,7 @@ def recording(runner: Runner, folder: Path) -> Iterator[str]:
     recorded, generated = (run_command(runner, each.stem, each) for each in files)
     if recorded and generated:
         ratio = recorded.median() / generated.median()
-        yield f"a recording: {cost(recorded)}, {ratio:.1f} times a generated tenant's run"
+        yield f"2 s of a recording beside a service, a forwarder and a scan: {cost(recorded)}, {ratio:.1f} times a generated tenant's run"
 
 
 def curve(runner: Runner, folder: Path) -> Iterator[str]:
@@ -133,7 +145,7 @@ def packets(runner: Runner, folder: Path) -> Iterator[str]:
     reference = runner.bench_time_func("packets-exact-shortened", time_exact, short)
     if default and reference:
         ratio = reference.median() * EXACT_SHORTENING / default.median()
-        yield f"packets: {cost(default)}, {ratio:.0f} times as fast as --exact"
+        yield f"20 s of two 40 Gb/s ports beside four readers: {cost(default)}, {ratio:.0f} times as fast as `--exact`"
 
 
 def tenfold(runner: Runner, what: str, small: Path, large: Path) -> Iterator[str]:
@@ -145,7 +157,7 @@ def tenfold(runner: Runner, what: str, small: Path, large: Path) -> Iterator[str
 
 def hour(runner: Runner, folder: Path) -> Iterator[str]:
     files = (cases.write(folder, f"server-{each}s", cases.server(each)) for each in (360, 3600))
-    return tenfold(runner, "duration", *files)
+    return tenfold(runner, "duration, to an hour of 32 cores with a change each second", *files)
 
 
 def tenants(runner: Runner, folder: Path) -> Iterator[str]:
@@ -162,7 +174,7 @@ def start_up(runner: Runner, folder: Path) -> Iterator[str]:
     ours = runner.bench_command("help", [*_WAYLAB, "--help"])
     bare = runner.bench_command("python", [sys.executable, "-c", "pass"])
     if ours and bare:
-        yield f"--help: {cost(ours)}, {ours.median() / bare.median():.0f} times Python's own start"
+        yield f"`--help`: {cost(ours)}, {ours.median() / bare.median():.0f} times Python's own start"
 
 
 _GROUPS = exact, presets, recording, curve, packets, hour, tenants, trace_length, start_up
@@ -177,8 +189,13 @@ if __name__ == "__main__":
         add_cmdline_args=lambda command, given: command.extend(["--only", *given.only]),
     )
     runner.argparser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS))
+    runner.argparser.add_argument("--store", action="store_true", help="put it into the manual")
+    options, findings = runner.parse_args(), []
     # pyperf runs this script again for each benchmark. The others' results are None there.
-    for group in runner.parse_args().only:
+    for group in options.only:
         with TemporaryDirectory() as folder:
             for finding in GROUPS[group](runner, Path(folder)):
                 print(f"==> {finding}", flush=True)
+                findings.append(f"- {finding}")
+    if options.store:
+        store("speed.md", "speed", "\n".join([f"On {machine()}:\n", *findings]))

@@ -2,13 +2,13 @@ from collections.abc import Mapping
 from itertools import chain
 from math import sqrt
 
-from ...models import Decision, Duration, Need, Observation
+from ...models import Allocation, Decision, Duration, Need, Observation
 from ..policy import Answer, Policy
 from ..probes.probe import Procedure
 from .plan import Plan, Step, looser, tighter
-from .reading import Reading
+from .reading import Reading, distress_in
 
-_INTERVALS_PER_READING = 3
+_SETTLING_INTERVALS, _INTERVALS_PER_READING = 2, 3
 _LEAST_GAIN = 0.015  # of one tenant's speed
 _MOST_CRITICAL_LOSS = 0.02  # of one that has no target to judge it by
 _LEAST_RELIEF = 0.1  # in distress: a tenth off a tail that is too long
@@ -37,55 +37,68 @@ class Auto(Policy):
 
     def probing_time(self, seen: Observation) -> Duration:
         trials = _TRIALS_PER_TENANT * sum(not each.critical for each in seen.tenants.values())
-        return Duration.from_ns(trials * (_INTERVALS_PER_READING + 2) * self.interval)
+        return Duration.from_ns(
+            trials * (_SETTLING_INTERVALS + _INTERVALS_PER_READING) * self.interval
+        )
 
     def _run(self, seen: Observation) -> Procedure[None]:
         self._seen = seen
         self._plan = self._first = Plan(tuple(each.ddio.ways for each in seen.allocation.sockets))
         self._fastest: dict[str, float] = {}
         yield from self._apply(self._plan, "starting", "start with nothing partitioned")
-        # Whom a looser limit let put a critical tenant off its target. They are not tried again.
-        self._harmful: set[str] = set()
+        # Plans that put a critical tenant off its target. None that is as loose is tried.
+        self._harmful: list[Plan] = []
         while True:
-            before = self._plan
             reading = yield from self._improve()
-            # If the plan has changed, a step that did not help before may help now.
-            if self._plan == before and (yield from self._watch(reading)):
+            if (yield from self._watch(reading)):
                 self._harmful.clear()
 
     def _improve(self) -> Procedure[Reading]:
-        """Tries each step once, from whichever plan is then the best."""
+        """Tries each allocation once, that is a step from whichever plan is then the best."""
         reading = yield from self._read("measuring")
-        tried: set[str] = set()
+        tried = [self._plan.allocation(self._seen)]
         self._harmless: set[str] = set()
         while step := self._next_step(reading, tried):
             plan, what = step
-            tried.add(what)
-            yield from self._apply(plan, "trying", f"try {what}")
-            trial = yield from self._read("trying")
+            tried.append(plan.allocation(self._seen))
+            trial = yield from self._try(plan, what, reading)
             if effect := self._merit(trial, reading):
                 self._plan, reading = plan, trial
+                self._harmless.clear()
                 self._seen = yield Decision(None, "trying", f"keep {what}: {effect}")
-            else:
-                gains = (change for change, _ in trial.changes_from(reading).values())
-                if (name := plan.narrows_only(self._plan)) and max(gains, default=1) < _LEAST_GAIN:
-                    self._harmless.add(name)  # so a milder limit cannot help either
-                if trial.distress > reading.distress:
-                    self._harmful |= plan.loosened(self._plan)
-                yield from self._apply(self._plan, "measuring", f"undo {what}, which did not help")
+                continue
+            gains = (change for change, _ in trial.changes_from(reading).values())
+            if (name := plan.narrows_only(self._plan)) and max(gains, default=1) < _LEAST_GAIN:
+                self._harmless.add(name)  # so a milder limit cannot help either
+            yield from self._apply(self._plan, "measuring", f"undo {what}, which did not help")
+            if trial.distress > reading.distress and plan.is_as_loose_as(self._plan):
+                self._harmful.append(plan)
+                was_on_target, reading = not reading.distress, (yield from self._read("measuring"))
+                if was_on_target and reading.distress:  # so it was a tenant that changed
+                    tried = [self._plan.allocation(self._seen)]
         return reading
 
-    def _next_step(self, reading: Reading, tried: set[str]) -> Step | None:
+    def _try(self, plan: Plan, what: str, before: Reading) -> Procedure[Reading]:
+        """Ends early if it has put a critical tenant off its target for two intervals."""
+        self._seen = yield Decision(plan.allocation(self._seen), "trying", f"try {what}")
+        intervals = [self._seen]
+        while len(intervals) < _SETTLING_INTERVALS + _INTERVALS_PER_READING:
+            self._seen = yield Decision(None, "trying")
+            intervals.append(self._seen)
+            if not before.distress and min(map(distress_in, intervals[-2:])) > _LEAST_RELIEF:
+                return Reading.of(intervals[-2:])
+        return self._reading_of(intervals[_SETTLING_INTERVALS:])
+
+    def _next_step(self, reading: Reading, tried: list[Allocation]) -> Step | None:
         seen, is_urgent = self._seen, reading.distress > 0
         loosened = () if is_urgent else looser(self._plan, seen, self._first)
-        now = self._plan.allocation(seen)
         for plan, what in chain(tighter(self._plan, seen, is_urgent), loosened):
             allocation = plan.allocation(seen)
             classes = max(len(socket.groups) for socket in allocation.sockets)
             most = seen.limits.classes_with_mba if plan.bandwidth_percent else seen.limits.classes
-            is_new = what not in tried and plan.narrows_only(self._plan) not in self._harmless
-            is_safe = self._harmful.isdisjoint(plan.loosened(self._plan))
-            if is_new and is_safe and allocation != now and classes <= most:
+            is_new = allocation not in tried and plan.narrows_only(self._plan) not in self._harmless
+            is_safe = not any(map(plan.is_as_loose_as, self._harmful))
+            if is_new and is_safe and classes <= most:
                 return plan, what
         return None
 
@@ -127,7 +140,7 @@ class Auto(Policy):
 
     def _apply(self, plan: Plan, state: str, why: str) -> Procedure[None]:
         """The first intervals are not measured, while the cache fills and drains."""
-        settle = Duration.from_ns(2 * self.interval)
+        settle = Duration.from_ns(_SETTLING_INTERVALS * self.interval)
         self._seen = yield Decision(plan.allocation(self._seen), state, why, settle)
 
     def _read(self, state: str) -> Procedure[Reading]:
@@ -135,6 +148,9 @@ class Auto(Policy):
         for _ in range(_INTERVALS_PER_READING):
             self._seen = yield Decision(None, state)
             intervals.append(self._seen)
+        return self._reading_of(intervals)
+
+    def _reading_of(self, intervals: list[Observation]) -> Reading:
         reading = Reading.of(intervals)
         for name, speed in reading.speeds.items():
             self._fastest[name] = max(self._fastest.get(name, 0), speed)

@@ -7,6 +7,7 @@ to those who are not limited, and to DDIO. Only best-effort tenants are ever lim
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from math import inf
+from operator import le
 from typing import Self
 
 from ...models import Allocation, Group, Observation, WayMask
@@ -33,11 +34,12 @@ class Plan:
         is_narrower = len(changed) == 1 and self.ways[changed[0]] < before.ways.get(changed[0], inf)
         return changed[0] if is_narrower else None
 
-    def loosened(self, before: "Plan") -> set[str]:
-        """The tenants that it gives more ways or bandwidth, and `.ddio` if that gets fewer ways."""
-        limits = (self.ways, before.ways), (self.bandwidth_percent, before.bandwidth_percent)
-        names = {name for new, old in limits for name in old if new.get(name, inf) > old[name]}
-        return names | ({".ddio"} if sum(self.ddio_ways) < sum(before.ddio_ways) else set())
+    def is_as_loose_as(self, other: "Plan") -> bool:
+        """No tenant has less than in the other, and DDIO has no more."""
+        limits = (self.ways, other.ways), (self.bandwidth_percent, other.bandwidth_percent)
+        return all(map(le, self.ddio_ways, other.ddio_ways)) and all(
+            mine[name] >= theirs.get(name, inf) for mine, theirs in limits for name in mine
+        )
 
     def allocation(self, seen: Observation) -> Allocation:
         """Tenants with the same limits share a class."""
@@ -73,7 +75,7 @@ def tighter(plan: Plan, seen: Observation, is_urgent: bool) -> Iterator[Step]:
             yield plan.with_ways(narrowed), f"all best-effort tenants in {_ways(ways)}"
         for name in pressing:
             yield plan.with_ways({name: limits.least_ways}), f"{name} in {_ways(limits.least_ways)}"
-        for count in range(2, len(pressing)):  # one stream does as much harm as several
+        for count in range(2, len(pressing) + 1):  # one stream does as much harm as several
             together = dict.fromkeys(pressing[:count], limits.least_ways)
             yield plan.with_ways(together), f"{', '.join(together)} in {_ways(limits.least_ways)}"
         if counted.ddio.write_miss_ratio > _LEAKING_MISS_RATIO:
@@ -104,7 +106,11 @@ def looser(plan: Plan, seen: Observation, first: Plan) -> Iterator[Step]:
     for name in plan.bandwidth_percent:
         rest = {other: each for other, each in plan.bandwidth_percent.items() if other != name}
         yield replace(plan, bandwidth_percent=rest), f"{name} at full bandwidth"
-    for name, now in (each for each in plan.ways.items() if each[1] < total):
+    limited = {name: now for name, now in plan.ways.items() if now < total}
+    if len(limited) > 1:  # in an inclusive cache, those who share a way empty each other's L2
+        wider = {name: min(2 * now + 1, total) for name, now in limited.items()}
+        yield plan.with_ways(wider), "every limited tenant in more ways"
+    for name, now in limited.items():
         for ways in (min(each, total) for each in (2 * now + 1, 4 * now + 3, total)):
             yield plan.with_ways({name: ways}), f"{name} in {ways} ways"
         rivals = _pressing(seen, seen.allocation.socket_of(name))

@@ -10,7 +10,7 @@ from ...models import Observation
 from ...models.counters import ratio
 from ...models.observation import SeenTenant
 
-_TARGET_MARGIN = 0.8  # aiming below a target keeps most intervals under it
+_TARGET_MARGIN = 0.95  # aiming below a target keeps most intervals under it
 _NOTABLE_DROP_SHARE = 1e-4
 
 
@@ -31,10 +31,7 @@ class Reading:
             if len(known := [speed for speed in map(_speed, own) if speed > 0]) > 1:
                 speeds[name] = fmean(known)
                 errors[name] = sqrt(variance(known) / len(known)) / speeds[name]
-        each = [
-            sum(_distress(tenant) for tenant in seen.tenants.values() if tenant.critical)
-            for seen in intervals
-        ]
+        each = [distress_in(seen) for seen in intervals]
         # One long pause spoils one interval's tail, whatever the allocation.
         return cls(speeds, errors, median(each), sqrt(variance(each) / len(each)))
 
@@ -48,6 +45,10 @@ class Reading:
             for name, speed in self.speeds.items()
             if name in before.speeds
         }
+
+
+def distress_in(seen: Observation) -> float:
+    return sum(_distress(tenant) for tenant in seen.tenants.values() if tenant.critical)
 
 
 def _speed(tenant: SeenTenant) -> float:

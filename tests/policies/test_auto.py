@@ -1,5 +1,7 @@
 """The policy that needs no parameters, in the simulator."""
 
+import json
+
 import pytest
 
 from waylab.scenarios import run
@@ -8,10 +10,10 @@ SCAN = {"workload": {"kind": "sequential", "size": "64MiB", "instructions": 40}}
 TABLE = {"workload": {"kind": "random", "size": "4MiB"}}
 
 
-def under(policy, tenants, **keys):
+def under(policy, tenants, out=None, **keys):
     platform = {"preset": "xeon-gold-6140", "llc": {"slices": 4}}
     tree = {"platform": platform, "duration": "1s", "warmup": "800ms", "tenants": tenants}
-    return run(tree | keys, policy if policy == "shared" else f"{policy},interval=5ms")
+    return run(tree | keys, policy if policy == "shared" else f"{policy},interval=5ms", out=out)
 
 
 @pytest.mark.parametrize("counters", [{}, {"noise": "3%", "dropped": "10%"}])
@@ -36,3 +38,15 @@ def test_it_follows_two_tenants_that_swap_roles():
     swap = {"tenants.a.workload": SCAN["workload"], "tenants.b.workload": TABLE["workload"]}
     found = under("auto", {"a": TABLE, "b": SCAN}, events=[{"at": "350ms", "set": swap}])["tenants"]
     assert found["b"]["llc_miss_ratio"] < 0.1 and found["a"]["ways"] < 4
+
+
+def test_a_step_that_puts_a_service_off_its_target_is_undone_after_two_intervals(tmp_path):
+    service = {"kind": "service", "rate": "400k", "load": "60%", "lookups": 16, "exponent": 0}
+    web = {"workload": service | {"size": "4MiB"}}
+    alone_seconds = under("shared", {"web": web})["tenants"]["web"]["p99_latency_seconds"]
+    tenants = {"web": web | {"target_latency": f"{round(1.25e9 * alone_seconds)}ns"}, "scan": SCAN}
+    under("auto", tenants, out=tmp_path, duration="80ms", warmup="0s")
+    decisions = map(json.loads, (tmp_path / "decisions.jsonl").read_text().splitlines())
+    at_seconds = {each["reason"]: each["time_seconds"] for each in decisions}
+    undone = at_seconds["undo scan in 3 ways, which did not help"]
+    assert undone - at_seconds["try scan in 3 ways"] == pytest.approx(0.010)
