@@ -113,13 +113,9 @@ def _against(
     )
     if ours and peer and floor:
         seconds = ours.median()
-        yield (
-            seconds,
-            (
-                f"{label}: {1e-6 / seconds:.0f} million loads a second, {peer.median() / seconds:.1f} "
-                f"times pycachesim's speed and 1/{seconds / floor.median():.0f} of the floor's"
-            ),
-        )
+        said = f"{label}: {1e-6 / seconds:.0f} million loads a second, "
+        said += f"{peer.median() / seconds:.1f} times pycachesim's speed "
+        yield seconds, f"{said}and 1/{seconds / floor.median():.0f} of the floor's"
 
 
 def recording(runner: Runner, folder: Path) -> Iterator[str]:
@@ -128,7 +124,8 @@ def recording(runner: Runner, folder: Path) -> Iterator[str]:
     recorded, generated = (run_command(runner, each.stem, each) for each in files)
     if recorded and generated:
         ratio = recorded.median() / generated.median()
-        yield f"2 s of a recording beside a service, a forwarder and a scan: {cost(recorded)}, {ratio:.1f} times a generated tenant's run"
+        what = "2 s of a recording beside a service, a forwarder and a scan"
+        yield f"{what}: {cost(recorded)}, {ratio:.1f} times a generated tenant's run"
 
 
 def curve(runner: Runner, folder: Path) -> Iterator[str]:
@@ -145,7 +142,8 @@ def packets(runner: Runner, folder: Path) -> Iterator[str]:
     reference = runner.bench_time_func("packets-exact-shortened", time_exact, short)
     if default and reference:
         ratio = reference.median() * EXACT_SHORTENING / default.median()
-        yield f"20 s of two 40 Gb/s ports beside four readers: {cost(default)}, {ratio:.0f} times as fast as `--exact`"
+        what = "20 s of two 40 Gb/s ports beside four readers"
+        yield f"{what}: {cost(default)}, {ratio:.0f} times as fast as `--exact`"
 
 
 def tenfold(runner: Runner, what: str, small: Path, large: Path) -> Iterator[str]:
@@ -174,7 +172,7 @@ def start_up(runner: Runner, folder: Path) -> Iterator[str]:
     ours = runner.bench_command("help", [*_WAYLAB, "--help"])
     bare = runner.bench_command("python", [sys.executable, "-c", "pass"])
     if ours and bare:
-        yield f"`--help`: {cost(ours)}, {ours.median() / bare.median():.0f} times Python's own start"
+        yield f"`--help`: {cost(ours)}, {ours.median() / bare.median():.0f} times Python's start"
 
 
 _GROUPS = exact, presets, recording, curve, packets, hour, tenants, trace_length, start_up

@@ -61,7 +61,8 @@ def method(summary: Summary) -> str:
         return f"Measured by {', '.join(dict.fromkeys(log['format'] for log in logs))}."
     sampling = summary["sampling"]
     how = "; ".join(
-        f"{'every set' if sets == 1 else f'1 set in {sets:.3g}'}, {shown(share, percent)} of the time"
+        ("every set" if sets == 1 else f"1 set in {sets:.3g}")
+        + f", {shown(share, percent)} of the time"
         for sets, share in zip(sampling["one_set_in"], sampling["simulated_share"], strict=True)
     )
     simulated = "Simulated exactly" if summary["exact"] else f"Simulated {how}"
