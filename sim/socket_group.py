@@ -33,6 +33,7 @@ _FIRST_LOOK_NS = 20_000
 _LONGEST_LOOK_WORK = 2_000_000  # some tens of milliseconds, after which Ctrl-C is heard
 _LONGEST_SKIP_NS = 1_000_000_000  # for the same reason, since queues go on
 _LEAST_ACCESSES = 2_000_000  # that a run simulates, since with fewer the errors of chance show
+_SHORT_RUN_NS = 100_000_000  # its cold start counts, and every set costs little even at a high rate
 _NO_DDIO = WayMask(0)
 
 
@@ -97,7 +98,7 @@ class SocketGroup:
         self._classes: dict[tuple[str, int, int], tuple[WayMask, float]] = {}
         self._rate_limits = RateLimits(self.sockets)
         self._simulated_ns = self._looked_ns = 0  # since the last sample, and in all
-        self._simulated_accesses = 0.0
+        self._simulated_accesses, self._has_skipped = 0.0, False
         self._estimate = ErrorEstimate()
         self._counts: Vector
         self._recount()
@@ -226,12 +227,11 @@ class SocketGroup:
         run_ns = self._shortcuts.duration_ns or self.now_ns
         share_done = self._estimate.elapsed_ns / max(run_ns - self._shortcuts.warmup_ns, 1)
         needed = self._estimate.needed_sample(self.one_set_in, min(share_done, 1))
-        if (
-            self._shortcuts.duration_ns
-            and self._simulated_accesses
-            and self.now_ns == self._looked_ns >= run_ns / 8
-        ):
-            every_access = self._simulated_accesses * self.one_set_in * run_ns / self.now_ns
+        busy_ns = self._looked_ns + run_ns - self.now_ns  # not the time before a tenant's start
+        is_all_simulated = self._simulated_accesses and not self._has_skipped
+        knows_rate = self._looked_ns >= busy_ns / 8 or busy_ns <= _SHORT_RUN_NS
+        if self._shortcuts.duration_ns and is_all_simulated and knows_rate:
+            every_access = self._simulated_accesses * self.one_set_in * busy_ns / self._looked_ns
             while needed > 1 and every_access / needed < _LEAST_ACCESSES / 2:
                 needed //= 2
         return needed if needed < self.one_set_in else None
@@ -268,6 +268,7 @@ class SocketGroup:
     def _skip(self, time_ns: int) -> None:
         counts, errors = self._steadiness.skip(time_ns)
         self._engine.skip(time_ns)
+        self._has_skipped = True
         self._counts += self._port_counts.take_skipped(counts)
         self.now_ns += time_ns
         if self.now_ns > self._shortcuts.warmup_ns:

@@ -41,10 +41,12 @@ class AccessKind {
   void perform_or_draw(World& world, Port& port, const Run& run, uint64_t& draw,
                        OnOutcome on_outcome) {
     if (world.skipping) {
-      const uint32_t draws = std::min(run.count, kMostDraws);
+      // The draws are spread over as many outcomes as such a run has when it is simulated.
+      const uint32_t draws = std::max(std::min(run.count, kFewestDraws), run.count / kLinesPerDraw);
       const double lines_each = run.count > draws ? double(run.count) / draws : 1;
-      for (uint32_t done = 0; done < draws; ++done)
-        on_outcome(past(~draw++ & settled_mask()), lines_each);
+      const uint32_t step = std::max(uint32_t(lines_each) / world.addresses->one_set_in, 1u);
+      for (uint32_t done = 0; done < draws; ++done, draw += step)
+        on_outcome(past(~draw & settled_mask()), lines_each);
       return;
     }
     for (uint32_t done = 0, count; done < run.count; done += count) {
@@ -58,7 +60,7 @@ class AccessKind {
 
  private:
   static constexpr double kSmoothingSamples = 64;
-  static constexpr uint32_t kRecent = 64, kKept = 1 << 14, kMostDraws = 4;
+  static constexpr uint32_t kRecent = 64, kKept = 1 << 14, kFewestDraws = 4, kLinesPerDraw = 16;
 
   Source past(uint64_t age) const { return kept_[(outcomes_ - 1 - age) % kKept]; }
 

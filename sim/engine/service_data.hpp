@@ -21,17 +21,27 @@ class Outcomes {
   // Draws then come from the later half of what follows, which leaves the transient out.
   void note_change() { changed_at_ = count_; }
 
-  // The total for so many operations.
+  // The total for so many operations in skipped time.
   double draw(uint64_t operations, Random& random) const {
-    const uint64_t run = std::min(operations, window_);
-    if (!run) return 0;
-    const uint64_t end = count_ - random.below(window_ - run + 1);
-    const double cycles = summed_[end % kKept] - summed_[(end - run) % kKept];
-    return run == operations ? cycles : cycles * operations / run;
+    return draw_among(window_, operations, random);
+  }
+
+  // In simulated time the draws are recent, or they would lag behind a cache that is filling.
+  double draw_recent(uint64_t operations, Random& random) const {
+    const uint64_t recent = std::max({window_ / 8, kFewestRecent, 4 * operations});
+    return draw_among(std::min(window_, recent), operations, random);
   }
 
  private:
-  static constexpr uint64_t kKept = 1 << 15, kFewest = 64;
+  static constexpr uint64_t kKept = 1 << 15, kFewest = 64, kFewestRecent = 512;
+
+  double draw_among(uint64_t window, uint64_t operations, Random& random) const {
+    const uint64_t run = std::min(operations, window);
+    if (!run) return 0;
+    const uint64_t end = count_ - random.below(window - run + 1);
+    const double cycles = summed_[end % kKept] - summed_[(end - run) % kKept];
+    return run == operations ? cycles : cycles * operations / run;
+  }
 
   std::vector<double> summed_ = std::vector<double>(kKept);
   uint64_t count_ = 0, changed_at_ = 0, window_ = 0;
@@ -141,7 +151,7 @@ class Store : public ScaledMemory {
     core.progress[kAccesses] += lookups * (value_lines_ + 1.0);
     if (footprint().fits_l1()) return 0;
     const uint64_t simulated = take_share(lookups);
-    double total = outcomes.draw(lookups - simulated, random);
+    double total = outcomes.draw_recent(lookups - simulated, random);
     if (!simulated) return total;
     size_t walks = 0;
     starts_.assign(1, 0);
@@ -218,7 +228,7 @@ class Inbox : public ScaledMemory {
   double read(World& world, Port& core, const Stalls& stalls, uint32_t buffer, double packets,
               Random& random) {
     core.progress[kAccesses] += packets * touched_lines_;
-    if (buffer == kNotSimulated) return packets * outcomes.draw(1, random);
+    if (buffer == kNotSimulated) return packets * outcomes.draw_recent(1, random);
     ask(Operation::load, buffer, touched_lines_);
     const Request* requests = perform_asked(world, core);
     const double cycles = stall(core, stalls, requests, requests + touched_lines_);

@@ -270,3 +270,45 @@ def test_cores_that_go_round_one_buffer_catch_each_other_up_in_a_long_run():
     source["tenants"] = {"four": {"cores": 4, "mask": "0x1", "workload": chase}}
     default, full = (only(run(source | {"skip": each}))["llc_miss_ratio"] for each in (True, False))
     assert full == approx(1 / 4, abs=0.02) and default == approx(full, abs=0.02)
+
+
+def test_a_short_run_takes_more_sets_even_if_its_tenant_starts_late():
+    workload = {"kind": "forwarder", "rate": "18Gbps", "packet": "256B", "flows": 5000}
+    workload |= {"ring": 2048, "touch": "all"}
+    source = on_skylake("33ms", router={"start": "22ms", "workload": workload})
+    source["platform"] = "xeon-6980p"
+    default, full = (only(run(source, exact=each)) for each in (False, True))
+    assert default["mean_latency_seconds"] == approx(full["mean_latency_seconds"], rel=0.1)
+
+
+def test_large_blocks_take_as_long_in_skipped_time():
+    disk = {"kind": "storage", "rate": "0.4GB/s", "block": "1MiB", "depth": 64}
+    tenants = {
+        "disk": {"mask": "0x4", "workload": disk},
+        "other": {"mask": "0x18", "workload": {"kind": "random", "size": "1MiB"}},
+    }
+    source = {"platform": "xeon-d-1540", "duration": "1500ms", "tenants": tenants}
+    default, full = (run(source | {"skip": each}) for each in (True, False))
+    assert default["sampling"]["simulated_share"][0] < 0.8
+    got, wanted = (each["tenants"]["disk"]["p95_latency_seconds"] for each in (default, full))
+    assert got == approx(wanted, rel=0.05)
+
+
+def test_a_service_speeds_up_as_soon_as_its_cache_fills():
+    service = {
+        "kind": "service",
+        "size": "5MiB",
+        "work": 1000,
+        "lookups": 256,
+        "exponent": 0,
+        "rate": "50k",
+    }
+    stream = {"kind": "sequential", "size": "64MiB"}
+    source = on_skylake(
+        "20ms",
+        web={"mask": "0xf", "bandwidth": "20%", "workload": service},
+        scan={"mask": "0x10", "cores": 2, "workload": stream},
+    )
+    default, full = (run(source, exact=each) for each in (False, True))
+    assert default["sampling"]["one_set_in"][0] > 1
+    assert default["tenants"]["web"]["ipc"] == approx(full["tenants"]["web"]["ipc"], rel=0.04)
