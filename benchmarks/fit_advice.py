@@ -97,7 +97,7 @@ def judge(seed: int, number: int) -> Outcome:
     before = runs["static"]
     gains = {k: v["system_throughput"] / before["system_throughput"] - 1 for k, v in runs.items()}
     ranges = [
-        (each["least"], before["tenants"][name]["slowdown"], each["most"])
+        (each["least"], round(before["tenants"][name]["slowdown"], 3), each["most"])
         for name, each in fit["speedups"].items()
         if advice
     ]

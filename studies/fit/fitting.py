@@ -27,6 +27,7 @@ MOST_ALTERNATIVES = 100
 _ROUNDS = 5
 # The accounts cannot express every program, so their range is widened by this much on either side.
 _RANGE_MARGIN = 0.03
+_MOST_GAIN_STRETCH = 1.5  # a few accounts seldom include the rare programs that gain the most
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,8 @@ class _Fitter:
             together = (each.simulated[0].tenants[name].ipc for each in accounts)
             gains = [figure_of(next(runs), name, "ipc") / ipc for ipc in together]
             gains = [1 if isnan(each) else each for each in gains]  # too slow for one access
-            least, most = min(gains) / (1 + _RANGE_MARGIN), max(gains) * (1 + _RANGE_MARGIN)
+            least = min(gains) / (1 + _RANGE_MARGIN)
+            most = (1 + _MOST_GAIN_STRETCH * max(max(gains) - 1, 0)) * (1 + _RANGE_MARGIN)
             found[name] = {"fitted": gains[0], "least": max(least, min(*gains, 1)), "most": most}
         return found
 

@@ -18,7 +18,7 @@ from .observed import Counted, Point
 LEAST_WRITES = 10_000  # lines a second; any machine has a trickle
 Quantile = Callable[[str], float]  # for each thing that is left open
 
-_USUAL_PACKET_BYTES = 1500
+_USUAL_PACKET_BYTES, _MOST_PACKET_LINES = 1500, 1024
 _DESCRIPTOR_LINES = 0.25  # for each packet
 _RINGS = 256, 4096
 _REFERENCES_PER_PACKET = 2, 8  # where only DDIO's lines are known
@@ -61,6 +61,8 @@ class FittedForwarder(Queued):
                 size = _USUAL_PACKET_BYTES
             size = size or min(_size_of(writes / guess), _USUAL_PACKET_BYTES)
             packets = writes / (-(-size // LINE_BYTES) + _DESCRIPTOR_LINES)
+        if not size and writes > 0:  # a disk's large block counts as several packets
+            packets = max(packets, writes / _MOST_PACKET_LINES)
         size = size or (_size_of(writes / packets) if writes > 0 else _USUAL_PACKET_BYTES)
         reads_all &= size > 4 * LINE_BYTES
         extra = 0 if reads_all else np.nan_to_num(own.references / packets - _BARE_REFERENCES)
@@ -139,16 +141,20 @@ class FittedService(Queued):
             np.clip(np.nan_to_num(real.references / max(ours.references, 1), nan=1), 0.3, 3)
         )
         stall_cycles = gain * ours.cycles / rate * (1 - ours.ipc * self.cycles_per_instruction)
+        later = np.log(self.known.p99.seconds / ours.p99_seconds) if self.known.p99 else 0
+        variation = self.variation + np.nan_to_num(later) / 2
+        # A tail that is too long even with equal requests means that they take too much work.
+        work_share = self.work_share * float(np.exp(2 * min(variation, 0)))
         work = real.cycles / rate - stall_cycles
         if isnan(work):
-            work = stall_cycles * self.work_share / (1 - self.work_share)
-        later = np.log(self.known.p99.seconds / ours.p99_seconds) if self.known.p99 else 0
+            work = stall_cycles * work_share / (1 - work_share)
         return replace(
             self,
             lookups=self.lookups * gain,
             size_bytes=_resized(self.size_bytes, wanted, got),
             work_cycles=float(np.clip(np.nan_to_num(work), 1, 0.9 * real.available_cycles / rate)),
-            variation=float(np.clip(self.variation + np.nan_to_num(later) / 2, 0, 1)),
+            work_share=work_share,
+            variation=float(np.clip(variation, 0, 1)),
         )
 
 
@@ -157,7 +163,9 @@ def _between(low: float, high: float, quantile: float) -> float:
 
 
 def _size_of(written_lines: float) -> int:
-    return int(np.clip(round(written_lines - _DESCRIPTOR_LINES), 1, 1024)) * LINE_BYTES
+    return (
+        int(np.clip(round(written_lines - _DESCRIPTOR_LINES), 1, _MOST_PACKET_LINES)) * LINE_BYTES
+    )
 
 
 def _footprint_bytes(own: Counted, platform: Platform) -> float:

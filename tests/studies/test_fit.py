@@ -40,7 +40,7 @@ def test_one_allocation_is_reproduced_and_what_it_leaves_open_is_said(tmp_path):
     assert table_ipc(fit["scenario"]) == pytest.approx(table_ipc(TRUTH), rel=0.05)
     assert fit["worst_error"] < 0.1
     at_stake = fit["speedups"]["table"]
-    assert at_stake["least"] < table_ipc(TRUTH, APART) / table_ipc(TRUTH) < 1.1 * at_stake["most"]
+    assert at_stake["least"] < table_ipc(TRUTH, APART) / table_ipc(TRUTH) < at_stake["most"]
     assert "what more cache would do for table" in " ".join(fit_findings(fit).conclusion)
     assert fit["measure_next"]["masks"]["scan"] == "0x00c"
 
@@ -120,6 +120,14 @@ def test_known_requests_make_a_service_with_a_tail(tmp_path, write):
     fit = fit_run(hidden(tmp_path / "run", HALF_IDLE), alternatives=0, known=known)
     ours, real = (run(each)["tenants"]["table"] for each in (fit["scenario"], HALF_IDLE))
     assert ours["mean_latency_seconds"] == pytest.approx(real["mean_latency_seconds"], rel=0.2)
+
+
+def test_a_disk_with_large_blocks_keeps_its_rate(tmp_path):
+    disk = {"io": True, "workload": {"kind": "storage", "rate": "1GB/s", "block": "256KiB"}}
+    source = TRUTH | {"tenants": {"disk": disk, "scan": TRUTH["tenants"]["scan"]}}
+    fit = fit_run(hidden(tmp_path / "run", source), alternatives=0)
+    errors = {(row["subject"], row["figure"]): row["error"] for row in fit["agreement"]}
+    assert errors["DDIO 0", "references"] == pytest.approx(0, abs=0.05)
 
 
 def test_what_is_known_is_read_as_a_spreadsheet_saves_it(write):
