@@ -67,10 +67,8 @@ class PortCounts:
         """By port and COLUMN."""
         return counts[: self._slices_start].reshape(-1, len(COLUMN))
 
-    def lead_instructions(self, counts: Vector, owner: int) -> float:
-        """How many more its quickest core ran than its slowest."""
-        ran = self.by_port(counts)[self._port_owners == owner, COLUMN["instructions"]]
-        return float(np.ptp(ran))
+    def instructions_by_core(self, counts: Vector, owner: int) -> Vector:
+        return self.by_port(counts)[self._port_owners == owner, COLUMN["instructions"]]
 
     def slices_by_port(self, counts: Vector) -> Vector:
         """By port, slice and COLUMN, for those that a slice counts."""

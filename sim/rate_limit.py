@@ -9,6 +9,7 @@ from .counts import COLUMN, CountedPort, Vector
 
 _TRAFFIC = [COLUMN["memory_reads"], COLUMN["memory_writes"]]
 _LARGEST_STEP = 2
+_LONGEST_BURST_NS = 500_000
 _IDLE_SHARE = 1 / 256  # of the spacing at the limit, which a group that is below it keeps
 
 
@@ -22,13 +23,21 @@ class RateLimit:
 
     def __post_init__(self) -> None:
         self.delay_ns = len(self.ports) * self._line_ns  # right if all read at once
+        self._lines, self._elapsed_ns, self._least_window_ns = 0.0, 0, 0
 
     @property
     def _line_ns(self) -> float:
         return LINE_BYTES * NS_PER_SECOND / self.bytes_per_second
 
     def follow(self, memory_lines: float, elapsed_ns: int) -> None:
-        share_used = memory_lines * self._line_ns / elapsed_ns
+        """A stretch that is shorter than the last may be one burst, so it waits for more."""
+        self._lines += memory_lines
+        self._elapsed_ns += elapsed_ns
+        if self._elapsed_ns < self._least_window_ns:
+            return
+        share_used = self._lines * self._line_ns / self._elapsed_ns
+        self._least_window_ns = min(self._elapsed_ns, _LONGEST_BURST_NS)
+        self._lines, self._elapsed_ns = 0.0, 0
         step = min(max(share_used, 1 / _LARGEST_STEP), _LARGEST_STEP)
         # From next to no spacing, steps alone would take long to catch a group that is far over.
         least_ns = self._line_ns * min(max(share_used - 1, _IDLE_SHARE), 1)

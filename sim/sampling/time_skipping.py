@@ -23,7 +23,7 @@ _SKIP_RATIOS = np.geomspace(0.25, 1000, 38)[:, None, None]  # of skipped to simu
 # The slowest drifts come from lines that change place once in tens of uses. So a drift is taken to
 # go on for so many turnovers of its owner's lines, up to a second; one that is seen, for longer.
 _DRIFT_TURNOVERS, _LONGEST_DRIFT_NS, _SEEN_DRIFT_AGES = 100, 1e9, 2
-_SKIPPED_GAP_SHARE = 0.01  # small, since a core that has gained a little hits more and gains faster
+_SKIPPED_GAP_SHARE, _UNSTABLE_GAPS = 0.01, 200
 
 
 @dataclass(frozen=True)
@@ -112,20 +112,26 @@ class Steadiness:
         self._drift = drift_in(later, self._port_counts.polls, self._one_set_in)
         lags_ns = _SKIP_RATIOS * self._simulated_ns
         allowed = (self._errors(lags_ns) <= _ALLOWED).all(axis=(1, 2))
-        longest_ns = min(lags_ns[allowed].max(initial=0), self._lag_before_meeting_ns(later))
-        self._allowed_lag_ns = int(longest_ns)
+        meetings_ns = [self._lag_before_meeting_ns(later, each) for each in self._gap_instructions]
+        self._allowed_lag_ns = int(min([lags_ns[allowed].max(initial=0), *meetings_ns]))
 
-    def _lag_before_meeting_ns(self, blocks: list[Block]) -> float:
+    def _lag_before_meeting_ns(self, blocks: list[Block], owner: int) -> float:
         """Cores that go round one buffer at slightly different speeds catch each other up, and then
         hit each other's lines. No figure drifts until they are close, so the gaps are watched."""
-        pool, lead, lag_ns = reduce(add, blocks), self._port_counts.lead_instructions, inf
-        for owner, gap in self._gap_instructions.items():
-            hits, misses = pool.counters[owner, [COLUMN["llc_hits"], COLUMN["llc_misses"]]]
-            if misses > TOLERANCES["miss_ratios"] * (hits + misses):
-                by_chance = hypot(*(lead(block.counts, owner) for block in blocks))
-                gained = max(lead(pool.counts, owner), by_chance, 1)
-                lag_ns = min(lag_ns, _SKIPPED_GAP_SHARE * gap * pool.time_ns / gained)
-        return lag_ns
+        pool, gap = reduce(add, blocks), self._gap_instructions[owner]
+        hits, misses = pool.counters[owner, [COLUMN["llc_hits"], COLUMN["llc_misses"]]]
+        miss_ratio, slack = misses / max(hits + misses, 1), TOLERANCES["miss_ratios"]
+        if miss_ratio < slack:
+            return inf
+        ran = np.array([self._port_counts.instructions_by_core(b.counts, owner) for b in blocks])
+        # Where some already hit each other's lines, one that gains a little hits more and gains
+        # faster. That starts from differences too small to see, so it is given time to show.
+        is_within_reach = 1 / ran.shape[1] + slack < miss_ratio < 1 - slack / 10
+        unstable_ns = _UNSTABLE_GAPS * gap * pool.time_ns / max(ran.sum(axis=0).mean(), 1)
+        if is_within_reach and self._simulated_ns < min(unstable_ns, _LONGEST_DRIFT_NS):
+            return 0
+        lead = max(np.ptp(ran.sum(axis=0)), hypot(*np.ptp(ran, axis=1)), 1)  # or what chance gives
+        return float(_SKIPPED_GAP_SHARE * gap * pool.time_ns / lead)
 
     def _errors(self, lag_ns: Vector) -> Vector:
         """What noise hides is as likely up as down, so over the many changes of a long run it

@@ -312,3 +312,13 @@ def test_a_service_speeds_up_as_soon_as_its_cache_fills():
     default, full = (run(source, exact=each) for each in (False, True))
     assert default["sampling"]["one_set_in"][0] > 1
     assert default["tenants"]["web"]["ipc"] == approx(full["tenants"]["web"]["ipc"], rel=0.04)
+
+
+def test_a_limit_that_is_never_reached_does_not_slow_a_disks_bursts():
+    disk = {"cpus": "7-8", "workload": {"kind": "storage", "rate": "5.02GB/s", "depth": 4}}
+    source = {"platform": "epyc-7763", "duration": "777ms"}
+    free, limited = (
+        only(run(source | {"tenants": {"disk": disk | keys}}))["p95_latency_seconds"]
+        for keys in ({}, {"bandwidth": "5GB/s"})
+    )
+    assert limited == approx(free, rel=0.05)
