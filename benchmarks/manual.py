@@ -20,7 +20,7 @@ def machine() -> str:
 
 def store(page: str, name: str, text: str) -> None:
     marked = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-    written, count = re.subn(marked, lambda _: f"{text}\n", (DOCS / page).read_text())
-    if count != 1:
-        raise ValueError(f"{page} has {count} places for {name}")
+    written, count = re.subn(marked, lambda _: f"{text}\n", (DOCS / page).read_text(), count=1)
+    if not count:
+        raise ValueError(f"{page} has no place for {name}")
     (DOCS / page).write_text(written)

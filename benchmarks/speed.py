@@ -155,7 +155,9 @@ def tenfold(runner: Runner, what: str, small: Path, large: Path) -> Iterator[str
 
 def hour(runner: Runner, folder: Path) -> Iterator[str]:
     files = (cases.write(folder, f"server-{each}s", cases.server(each)) for each in (360, 3600))
-    return tenfold(runner, "duration, to an hour of 32 cores with a change each second", *files)
+    runner.args.values, usual = 1, runner.args.values  # each takes minutes
+    yield from tenfold(runner, "duration, to an hour of 32 cores with a change each second", *files)
+    runner.args.values = usual
 
 
 def tenants(runner: Runner, folder: Path) -> Iterator[str]:

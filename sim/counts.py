@@ -68,7 +68,8 @@ class PortCounts:
         return counts[: self._slices_start].reshape(-1, len(COLUMN))
 
     def instructions_by_core(self, counts: Vector, owner: int) -> Vector:
-        return self.by_port(counts)[self._port_owners == owner, COLUMN["instructions"]]
+        ran: Vector = self.by_port(counts)[self._port_owners == owner, COLUMN["instructions"]]
+        return ran
 
     def slices_by_port(self, counts: Vector) -> Vector:
         """By port, slice and COLUMN, for those that a slice counts."""
