@@ -121,8 +121,9 @@ def main() -> None:
             cells = (f"{name} {gain(results, name):+.1%}" for name in results)
             print(f"node {number}: {', '.join(cells)}", flush=True)
             nodes.append(results)
-            phased += [results] * Node(options.seed, number, "1s").has_phases
-            if options.store:  # after each node, since a league takes hours
+            if Node(options.seed, number, "1s").has_phases:
+                phased.append(results)
+            if options.store:  # after each node, since a league takes half an hour or more
                 store("auto.md", "league", _result(options.seed, nodes, phased))
     print(_result(options.seed, nodes, phased))
 

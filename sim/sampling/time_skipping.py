@@ -118,7 +118,8 @@ class Steadiness:
     def _lag_before_meeting_ns(self, blocks: list[Block], owner: int) -> float:
         """Cores that go round one buffer at slightly different speeds catch each other up, and then
         hit each other's lines. No figure drifts until they are close, so the gaps are watched."""
-        pool, gap = reduce(add, blocks), self._gap_instructions[owner]
+        assert self._pool
+        pool, gap = self._pool, self._gap_instructions[owner]
         hits, misses = pool.counters[owner, [COLUMN["llc_hits"], COLUMN["llc_misses"]]]
         miss_ratio, slack = misses / max(hits + misses, 1), TOLERANCES["miss_ratios"]
         if miss_ratio < slack:
