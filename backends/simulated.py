@@ -11,8 +11,8 @@ from ..models import Allocation, InputError, Sanitize
 from ..models.sample import Sample
 from ..models.slice_hash import slice_hash_origin
 from ..sim.machine import Machine
+from ..sim.sampling.stepping import Shortcuts
 from ..sim.security.handovers import Handovers
-from ..sim.socket_group import Shortcuts
 from ..sim.tenants.migration import Migrations
 from ..sim.tenants.spec import Program
 from .backend import Backend, Progress

@@ -9,8 +9,9 @@ from ..models import Allocation
 from ..models.platform import Platform
 from ..models.sample import Sample
 from .sampling.refinement import Change, Refiner
+from .sampling.stepping import Shortcuts
 from .sampling.tolerances import TOLERANCES
-from .socket_group import Shortcuts, SocketGroup
+from .socket_group import SocketGroup
 from .tenants.spec import Program
 
 
@@ -35,7 +36,7 @@ class Machine:
 
     def sampling(self) -> dict[str, Any]:
         """For the summary."""
-        errors = [group.estimated_errors() for group in self._groups]
+        errors = [group.time.estimated_errors() for group in self._groups]
         return {
             "one_set_in": [each.group.one_set_in for each in self._by_socket],
             "estimated_error": {name: max(each[name] for each in errors) for name in TOLERANCES},
@@ -43,11 +44,11 @@ class Machine:
 
     def slices(self) -> list[list[dict[str, int]]]:
         """For the summary: by L3 domain and slice."""
-        return [domain for group in self._groups for domain in group.slices()]
+        return [domain for group in self._groups for domain in group.time.slices()]
 
     @property
     def awaits_traces(self) -> bool:
-        return any(group.awaits_traces for group in self._groups)
+        return any(group.time.awaits_traces for group in self._groups)
 
     def group_of(self, socket: int) -> SocketGroup:
         """To read from. It may be replaced by a finer one whenever time passes."""

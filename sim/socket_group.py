@@ -1,25 +1,18 @@
 """L3 domains that must be simulated together: they share memory, or I/O crosses between them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from math import inf
-
-import numpy as np
 
 from ..models import Allocation, RunError, WayMask, _native
 from ..models.keys import key_for
-from ..models.parsing.units import LINE_BYTES
 from ..models.platform import Platform
 from ..models.sample import Sample
-from .counts import COLUMN, CountedPort, PortCounts, Vector
+from .counts import CountedPort, PortCounts, Vector
 from .native_config import geometry_of, mba_delay_ns, timing_of
 from .owners import Owners
 from .rate_limit import RateLimits
 from .readout import Readout
-from .sampling.drift import Block
-from .sampling.error_estimate import ErrorEstimate
 from .sampling.sets import SetSample
-from .sampling.time_skipping import Cycles, Steadiness
+from .sampling.stepping import EXACT_STEP_NS, Shortcuts, Stepper
 from .slices import SliceLayout
 from .tenants.catalog import tenant_class_for
 from .tenants.cpu_moves import move_to_cpus, on_cpus
@@ -27,26 +20,7 @@ from .tenants.spec import Program
 from .tenants.tenant import SimContext
 from .thread_timing import ThreadTimings
 
-# Cores take turns in steps, which must stay well below the time in which a way turns over.
-_EXACT_STEP_NS, _LONGEST_STEP_NS = 10_000, 80_000
-_FIRST_LOOK_NS = 20_000
-_LONGEST_LOOK_WORK = 2_000_000  # some tens of milliseconds, after which Ctrl-C is heard
-_LONGEST_SKIP_NS = 1_000_000_000  # for the same reason, since queues go on
-_LEAST_ACCESSES = 2_000_000  # that a run simulates, since with fewer the errors of chance show
-_SHORT_RUN_NS = 100_000_000  # its cold start counts, and every set costs little even at a high rate
 _NO_DDIO = WayMask(0)
-
-
-@dataclass(frozen=True)
-class Shortcuts:
-    coarsest_sample: int
-    skips_time: bool
-    warmup_ns: int
-    duration_ns: int | None
-
-    @property
-    def longest_ns(self) -> float:
-        return self.duration_ns or inf
 
 
 class SocketGroup:
@@ -62,7 +36,7 @@ class SocketGroup:
     ) -> None:
         self.sockets = list(sockets)
         self.one_set_in = sample.one_set_in
-        self.now_ns = self.sampled_at_ns = 0
+        self.sampled_at_ns = 0
         self._platform = platform
         core_by_cpu = {
             cpu: index
@@ -70,11 +44,11 @@ class SocketGroup:
             for index, core in enumerate(cores)
             for cpu in core
         }
-        self._shortcuts = shortcuts
+        self._warmup_ns = shortcuts.warmup_ns
         sets = sample.simulated(platform.l2.sets)
         addresses = _native.AddressSpace(geometry_of(platform), sets)
         self._engine = _native.Engine(
-            addresses, timing_of(platform), _EXACT_STEP_NS, len(sockets), key_for(seed, sockets[0])
+            addresses, timing_of(platform), EXACT_STEP_NS, len(sockets), key_for(seed, sockets[0])
         )
         self.context = SimContext(
             self._engine,
@@ -94,22 +68,20 @@ class SocketGroup:
         }
         self._device_domains: dict[str, int] = {}
         self._owners = Owners()
-        self._slice_counts = np.zeros((len(sockets), platform.llc.slices, _native.SLICE_COUNTERS))
         self._classes: dict[tuple[str, int, int], tuple[WayMask, float]] = {}
         self._rate_limits = RateLimits(self.sockets)
-        self._simulated_ns = self._looked_ns = 0  # since the last sample, and in all
-        self._simulated_accesses, self._has_skipped = 0.0, False
-        self._estimate = ErrorEstimate()
-        self._counts: Vector
+        self.time = Stepper(
+            self.context, self._owners, len(sockets), self.one_set_in, shortcuts, self._follow
+        )
         self._recount()
 
     @property
-    def awaits_traces(self) -> bool:
-        return any(r.program.workload.ends and not r.finished for r in self._sim_tenants.values())
+    def now_ns(self) -> int:
+        return self.time.now_ns
 
     def start(self, program: Program) -> None:
         tenant, caches = program.tenant, self._engine.caches
-        self._owners.arrive(program.owner_names, lambda: self._lines_held().sum(axis=0))
+        self._owners.arrive(program.owner_names, lambda: self.time.lines_held().sum(axis=0))
         cores, switch = self._ports_for(program), program.workload.switch
         device = []
         if program.device:
@@ -190,134 +162,32 @@ class SocketGroup:
     def owner_id(self, name: str) -> int | None:
         return self._owners.ids.get(name)
 
-    def advance(self, until_ns: int, tick: Callable[[], None], until_traces_end: bool) -> None:
-        """`tick` is called every few tens of milliseconds, and may raise to stop."""
-        started_ns, counted = self.now_ns, self._counts.copy()
-        while self.now_ns < until_ns and (not until_traces_end or self.awaits_traces):
-            from_ns, sim_tenants = self.now_ns, self._sim_tenants.values()
-            left_ns = int(min([until_ns - from_ns, *(each.steady_ns for each in sim_tenants)]))
-            skippable_ns = self._steadiness.skippable_ns() if self._shortcuts.skips_time else 0
-            if not self._sim_tenants:
-                self._engine.skip(left_ns)
-                self.now_ns = until_ns
-            elif skippable_ns > 0:
-                self._skip(min(left_ns, skippable_ns, _LONGEST_SKIP_NS))
-            else:
-                self._look(int(min(left_ns, self._longest_look_ns())))
-            if sum(each.elapse(self.now_ns - from_ns) for each in sim_tenants):
-                self._unsettle()
-            tick()
-        if self.now_ns > max(started_ns, self._shortcuts.warmup_ns):
-            running = (n for each in self._sim_tenants.values() for n in each.program.owner_names)
-            owners = {name: self._owners.ids[name] for name in running}
-            counts, lines = self._counts - counted, self._lines_by_part().sum(axis=0)
-            self._estimate.add(self._port_counts, counts, lines, owners, self.now_ns - started_ns)
-            self._port_counts.add_by_domain(counts, self._slice_counts)
-
     def catch_up(self, until_ns: int, tick: Callable[[], None]) -> None:
         """Passes time for which another group has given the samples."""
-        for end_ns in min(until_ns, self._shortcuts.warmup_ns), until_ns:
+        for end_ns in min(until_ns, self._warmup_ns), until_ns:
             if end_ns > self.now_ns:
-                self.advance(end_ns, tick, until_traces_end=False)
+                self.time.advance(end_ns, tick, until_traces_end=False)
                 self.sample()
-
-    def needed_sample(self) -> int | None:
-        """A finer sample of the sets, if this one's error would end outside a tolerance, or if the
-        run is so short that more sets cost next to nothing."""
-        run_ns = self._shortcuts.duration_ns or self.now_ns
-        share_done = self._estimate.elapsed_ns / max(run_ns - self._shortcuts.warmup_ns, 1)
-        needed = self._estimate.needed_sample(self.one_set_in, min(share_done, 1))
-        busy_ns = self._looked_ns + run_ns - self.now_ns  # not the time before a tenant's start
-        is_all_simulated = self._simulated_accesses and not self._has_skipped
-        knows_rate = self._looked_ns >= busy_ns / 8 or busy_ns <= _SHORT_RUN_NS
-        if self._shortcuts.duration_ns and is_all_simulated and knows_rate:
-            every_access = self._simulated_accesses * self.one_set_in * busy_ns / self._looked_ns
-            while needed > 1 and every_access / needed < _LEAST_ACCESSES / 2:
-                needed //= 2
-        return needed if needed < self.one_set_in else None
-
-    def estimated_errors(self) -> dict[str, float]:
-        return self._estimate.errors(self.one_set_in)
-
-    def slices(self) -> list[list[dict[str, int]]]:
-        """By domain and slice: what it holds now, and its lookups after warm-up."""
-        held_bytes = self._lines_by_part().sum(axis=(2, 3)) * LINE_BYTES
-        hits, misses = (self._slice_counts[..., first::2].sum(axis=2) for first in (0, 1))
-        table = np.stack([held_bytes, hits, misses], axis=2).round()
-        names = "occupancy_bytes", "hits", "misses"
-        return [[dict(zip(names, map(int, row), strict=True)) for row in rows] for rows in table]
 
     def sample(self) -> Sample:
         """What happened since the last call."""
-        elapsed_ns = self.now_ns - self.sampled_at_ns
-        readout = Readout(
-            self._port_counts, self._counts, self._owners.ids, elapsed_ns, self._platform
-        )
-        sample = readout.sample(
-            [sim_tenant.program for sim_tenant in self._sim_tenants.values()],
-            self.sockets,
-            self._steadiness.llc_lines(self._lines_held()[0]) * LINE_BYTES,
-            self._simulated_ns,
-        )
-        self._counts = self._counts * 0
-        self.sampled_at_ns, self._simulated_ns = self.now_ns, 0
+        elapsed_ns, self.sampled_at_ns = self.now_ns - self.sampled_at_ns, self.now_ns
+        counts, held_bytes, simulated_ns = self.time.take()
+        readout = Readout(self._port_counts, counts, self._owners.ids, elapsed_ns, self._platform)
+        programs = [sim_tenant.program for sim_tenant in self._sim_tenants.values()]
+        sample = readout.sample(programs, self.sockets, held_bytes, simulated_ns)
         for sim_tenant in self._sim_tenants.values():
             sample = sim_tenant.amend(sample)
         return sample
 
-    def _skip(self, time_ns: int) -> None:
-        counts, errors = self._steadiness.skip(time_ns)
-        self._engine.skip(time_ns)
-        self._has_skipped = True
-        self._counts += self._port_counts.take_skipped(counts)
-        self.now_ns += time_ns
-        if self.now_ns > self._shortcuts.warmup_ns:
-            self._estimate.add_skip(errors, time_ns)
-
-    def _longest_look_ns(self) -> float:
-        """What is brought up to date only between looks needs short ones after a change."""
-        lags = self._thread_timings.has_siblings or self._rate_limits.has_limits
-        lags = lags or any(each.lags_by_a_look for each in self._sim_tenants.values())
-        short_ns = max(_FIRST_LOOK_NS, (self._looked_ns - self._changed_at_ns) / 2)
-        return min(self._steadiness.longest_look_ns(), short_ns if lags else inf)
-
-    def _look(self, most_ns: int) -> None:
-        playing = len(self._passes())
-        time_ns, work = self._engine.run(most_ns, self._look_work)
-        counts = self._port_counts.take()
-        self._counts += counts
-        self.now_ns += time_ns
-        self._simulated_ns += time_ns
-        self._looked_ns += time_ns
-        counters = self._port_counts.counters(counts)
-        self._simulated_accesses += counters[:, COLUMN["simulated_accesses"]].sum()
+    def _follow(self, counts: Vector, time_ns: int) -> bool:
+        """Returns whether a hyperthread has halted or woken."""
         self._rate_limits.follow(self._port_counts.by_port(counts), time_ns)
         halted = set(self._thread_timings.halted_cpus)
         self._thread_timings.follow(self._port_counts, counts, time_ns)
-        passes = self._passes()
-        if halted != self._thread_timings.halted_cpus:
+        if has_changed := halted != self._thread_timings.halted_cpus:
             self._share_cores(self._busy_cpus() - self._thread_timings.halted_cpus)
-            self._unsettle()
-        elif len(passes) < playing:
-            self._unsettle()
-        else:
-            evictions = self._port_counts.evictions(counts)
-            line_ns = self._lines_held() * time_ns
-            look = Block(time_ns, work, counts, counters, evictions.sum(axis=0), line_ns)
-            self._steadiness.add(look, passes)
-
-    def _lines_held(self) -> Vector:
-        owners = len(self._owners.ids)
-        return self._engine.occupancy(owners).reshape(2, owners) * self.one_set_in
-
-    def _lines_by_part(self) -> Vector:
-        """In the LLC, by domain, slice, stripe and owner."""
-        owners = len(self._owners.ids)
-        shape = len(self.sockets), self._platform.llc.slices, _native.STRIPES, owners
-        return self._engine.occupancy_by_part(owners).reshape(shape) * self.one_set_in
-
-    def _passes(self) -> list[int]:
-        return [passes for each in self._replaying for passes in each.passes]
+        return has_changed
 
     def _ports_for(self, program: Program) -> list[_native.Port]:
         caches, ids = self._engine.caches, self._owners.class_and_id(program.tenant.name)
@@ -360,7 +230,6 @@ class SocketGroup:
             self._unsettle()
 
     def _recount(self) -> None:
-        self._replaying = [each for each in self._sim_tenants.values() if each.passes]
         ports, pollers, ids = [], set(), self._owners.ids
         self._share_cores(self._busy_cpus())
         for name, sim_tenant in self._sim_tenants.items():
@@ -377,33 +246,8 @@ class SocketGroup:
         self._port_counts = PortCounts(ports, len(ids), self._platform.llc.slices, pollers)
         self._thread_timings = ThreadTimings(self._platform, self.context.layout, ports)
         self._rate_limits.rewire(ids, ports)
-        self._counts = self._port_counts.take()
+        self.time.rewire(self._port_counts)
         self._unsettle()
 
     def _unsettle(self) -> None:
-        sim_tenants = self._sim_tenants.values()
-        self._engine.note_change()
-        self._changed_at_ns = self._looked_ns
-        for sim_tenant in sim_tenants:
-            sim_tenant.note_change()
-        l2, llc = self._platform.l2, self._platform.llc
-        cores = sum(len(sim_tenant.cores) for sim_tenant in sim_tenants)
-        l3s = max(len({each.domain for each in self._port_counts.ports}), 1)
-        lines = cores * l2.sets * l2.ways + l3s * llc.slices * llc.sets * llc.ways
-        lines //= self.one_set_in
-        gaps = {
-            self._owners.ids[name]: each.gap_instructions
-            for name, each in self._sim_tenants.items()
-            if each.cores and each.gap_instructions < inf
-        }
-        period_ns = max((each.period_ns for each in sim_tenants), default=0)
-        cycles = Cycles(self._passes(), period_ns, gaps)
-        run_ns = (
-            self._shortcuts.duration_ns or self._shortcuts.warmup_ns + 1
-        ) - self._shortcuts.warmup_ns
-        self._steadiness = Steadiness(self._port_counts, lines, self.one_set_in, run_ns, cycles)
-        self._look_work = min(_LONGEST_LOOK_WORK, lines // 2 if self.one_set_in > 1 else lines)
-        shares = any(each.shares_lines for each in sim_tenants)
-        self._engine.step_ns = min(
-            _EXACT_STEP_NS * (1 if shares else self.one_set_in), _LONGEST_STEP_NS
-        )
+        self.time.note_change(self._thread_timings.has_siblings or self._rate_limits.has_limits)

@@ -43,8 +43,8 @@ std::vector<Held> llc_contents(Hierarchy& caches, unsigned domain) {
   std::vector<Held> held;
   for (uint32_t set = 0; set < caches.geometry().llc_sets(); ++set)
     for (unsigned way = 0; way < llc.ways(); ++way)
-      if (const Tag tag = llc.tags(set)[way])
-        held.emplace_back(set, way, tag & ~kSharedTag, llc.owners(set)[way],
+      if (llc.state(set).full >> way & 1)
+        held.emplace_back(set, way, llc.tags(set)[way] & ~kSharedTag, llc.owners(set)[way],
                           llc.state(set).dirty >> way & 1);
   return held;
 }

@@ -13,11 +13,15 @@ struct Unsettled {
   Request* request;
 };
 
-template <class Isa, size_t kStride>
-Unsettled* visit_l2(const L2<Isa, kStride> l2, Request* request, Request* end, Unsettled* last) {
+// It asks the host for the LLC's sets as it goes, so they have come by the time that they are used.
+template <class OwnL2, class OwnLlc>
+Unsettled* visit_l2(const OwnL2 l2, const OwnLlc llc, Request* request, Request* end,
+                    Unsettled* last) {
+  for (const Request* coming = request; coming < std::min(end, request + kLookahead); ++coming)
+    l2.prefetch(coming->line);
   for (; request < end; ++request) {
     const Line line = request->line;
-    l2.prefetch(request[kLookahead / 2].line);
+    l2.prefetch(request[kLookahead].line);
     if (const WayBits way = l2.find(line)) {
       *last = {line, line, &l2.touch(line, way), request};
       request->source = Source::l2;
@@ -25,6 +29,8 @@ Unsettled* visit_l2(const L2<Isa, kStride> l2, Request* request, Request* end, U
     } else {
       const auto [leaver, entry] = l2.replace_oldest(line);
       *last++ = {line, leaver, entry, request};
+      llc.prefetch_tags(line.home);
+      llc.prefetch_for_fill(leaver.home);
     }
   }
   return last;
@@ -35,8 +41,6 @@ void visit_victim_llc(Hierarchy& caches, Requester& who, Unsettled* first, Unset
   with_best_isa([&](auto isa) {
     Protocol<decltype(isa), Rule, Known> protocol(caches, who);
     for (const Unsettled *next = first, *const end = last; next < end; ++next) {
-      protocol.prefetch_for_fetch(next[kLookahead].line);
-      protocol.llc.prefetch_for_fill(next[kLookahead].leaver.home);
       if (next->leaver.tag == next->line.tag) {
         protocol.overwrite(*next->entry, next->line);
         continue;
@@ -52,13 +56,14 @@ void visit_victim_llc(Hierarchy& caches, Requester& who, Unsettled* first, Unset
 // That tells which lines will leave it, and so which of the LLC's sets they will fill.
 template <class Rule, class Known>
 void perform_with_victim_llc(Hierarchy& caches, Requester& who, Request* first, Request* end) {
-  std::array<Unsettled, kMostRequests + kLookahead> unsettled;
+  std::array<Unsettled, kMostRequests> unsettled;
   Unsettled* last = with_best_isa([&](auto isa) {
     using Isa = decltype(isa);
-    return who.l2->stride() == 16 ? visit_l2(L2<Isa, 16>(*who.l2), first, end, unsettled.data())
-                                  : visit_l2(L2<Isa, 32>(*who.l2), first, end, unsettled.data());
+    const Llc<Isa, Rule, Known::kLlcStride> llc(who.domain->llc);
+    return who.l2->stride() == 16
+               ? visit_l2(L2<Isa, 16>(*who.l2), llc, first, end, unsettled.data())
+               : visit_l2(L2<Isa, 32>(*who.l2), llc, first, end, unsettled.data());
   });
-  std::fill_n(last, kLookahead, Unsettled{});
   visit_victim_llc<Rule, Known>(caches, who, unsettled.data(), last);
 }
 
@@ -69,8 +74,10 @@ void perform_private_run(Hierarchy& caches, Requester& who, Request* first, Requ
   with_best_isa([&](auto isa) {
     Protocol<decltype(isa), Rule, PrivateLines<true, kLlcStride>> protocol(caches, who);
     const L2<decltype(isa)> l2(*who.l2);
+    for (const Request* coming = first; coming < std::min(end, first + kLookahead); ++coming)
+      protocol.prefetch(coming->line);
     for (Request *request = first, *const last = end; request < last; ++request) {
-      protocol.prefetch_for_fetch(request[kLookahead].line);
+      protocol.prefetch(request[kLookahead].line);
       request->source = protocol.access(l2, request->line, request->operation);
     }
   });
@@ -81,8 +88,8 @@ void perform_any_run(Hierarchy& caches, Requester& who, Request* first, Request*
   with_best_isa([&](auto isa) {
     Protocol<decltype(isa), Rule, AnyLines> protocol(caches, who);
     for (Request *request = first, *coming = first; request < end; ++request) {
-      for (; coming < std::min(end, request + 2 * kLookahead); ++coming)
-        protocol.llc.prefetch_for_fill(coming->line.home);
+      for (; coming < std::min(end, request + kLookahead); ++coming)
+        protocol.prefetch(coming->line);
       request->source = protocol.perform(request->operation, request->line);
     }
   });

@@ -45,9 +45,9 @@ class PrivateCache {
   uint32_t sets_;
   unsigned ways_;
   size_t stride_;
-  std::vector<HostLine> lines_;
-  std::vector<Entry> entries_;
-  std::vector<Ranks> ranks_;
+  Table<HostLine> lines_;
+  Table<Entry> entries_;
+  Table<Ranks> ranks_;
 };
 
 // Lookups and fills. It is small enough for a loop to keep in registers. `kStride` is the cache's
@@ -71,7 +71,11 @@ class L2 {
         stride_(cache.stride()),
         oldest_(cache.ways() - 1) {}
 
-  void prefetch(Line line) const { prefetch_line(tags_ + first_way(line)); }
+  void prefetch(Line line) const {
+    for (size_t way = 0; way < stride(); way += 16) prefetch_line(tags_ + first_way(line) + way);
+    for (size_t way = 0; way < stride(); way += 8) prefetch_line(entries_ + first_way(line) + way);
+    prefetch_line(&ranks(line));
+  }
 
   WayBits find(Line line) const {
     const Tag* tags = tags_ + first_way(line);

@@ -17,7 +17,7 @@ inline void prefetch_line(const void* address) {
   asm volatile("");
 }
 
-using Tag = uint32_t;  // tells apart the lines of one set; 0 marks an empty way
+using Tag = uint32_t;  // tells apart the lines of one set; 0 is no line
 using Owner = uint16_t;
 
 // Set in the tag of a line that several cores or a device may touch. Other lines can have no
@@ -56,6 +56,7 @@ struct Request {
 };
 
 constexpr unsigned kMostRequests = 512;
-constexpr unsigned kLookahead = 8;  // how many requests early the host fetches a set
+// How many requests early the host fetches a set. On a busy host that takes 200 ns.
+constexpr unsigned kLookahead = 24;
 
 }  // namespace waylab

@@ -32,7 +32,6 @@ class PlainCache {
     for (uint32_t set = 0; set < sets_; ++set) {
       WayCache::State& state = cache_.state(set);
       write_backs += count_bits(state.dirty & std::exchange(state.full, 0));
-      std::fill_n(cache_.tags(set), cache_.ways(), 0);
     }
   }
 

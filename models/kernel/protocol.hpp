@@ -88,19 +88,21 @@ class Protocol {
     const bool writes = operation == Operation::store;
     const bool in_peer = is_shared(line) && domain_.has_copy<Isa>(line, who_.core);
     const WayBits way = llc.find(line.home, line.tag);
-    // Counted in each branch, since the host then need not wait for the lookup to know where.
-    const double weight = operation == Operation::page_walk ? 0 : weight_;
+    const bool missed = !way && !in_peer;
+    events_of(line)[kLlcHit + missed] += weights_[operation != Operation::page_walk];
     Fetched fetched{Source::peer_l2, false};
-    if (way || in_peer) {
-      events_of(line)[kLlcHit] += weight;
-      if (way) fetched = {Source::llc, read_from_llc(line, way, writes)};
-    } else {
-      events_of(line)[kLlcMiss] += weight;
+    if (Known::kPrivate && !Known::kInclusive) {  // the two cases below, with no branch to guess
+      memory_reads_ += missed;
+      static constexpr Source kByMissed[] = {Source::llc, Source::memory};
+      fetched = {kByMissed[missed], llc.remove(line.home, way)};
+    } else if (way) {
+      fetched = {Source::llc, read_from_llc(line, way, writes)};
+    } else if (missed) {
       fetched = read_from_outside(line);
     }
     if (is_shared(line)) domain_.readers.note(line, who_.core);
     if (is_shared(line) && writes) invalidate_others(line, in_peer);
-    return {fetched.source, fetched.dirty || writes};
+    return {fetched.source, bool(fetched.dirty | writes)};
   }
 
   // Gives an entry of L2 to a line that was fetched, and retires the one that had it.
@@ -130,10 +132,12 @@ class Protocol {
     fill(line, mask_, owner, dirty);
   }
 
-  void prefetch_for_fetch(Line line) const {
-    if (!is_inclusive()) return llc.prefetch_tags(line.home);
+  void prefetch(Line line) const {
     llc.prefetch_for_fill(line.home);
-    prefetch_line(last_readers_ + llc.first_way(line.home));
+    if (is_inclusive()) prefetch_line(last_readers_ + llc.first_way(line.home));
+    if (!is_shared(line)) return;
+    prefetch_line(&domain_.llc.from_device(line.home));
+    domain_.readers.prefetch(line);
   }
 
   const Llc<Isa, Rule, Known::kLlcStride> llc;
@@ -296,7 +300,7 @@ class Protocol {
   const WayBits mask_;
   const unsigned slice_shift_;
   const Owner owner_;
-  const double weight_;
+  const double weight_, weights_[2] = {0, weight_};
   std::array<Events, kStripes>* const slice_events_;
   uint16_t* const last_readers_;
   double* evicted_by_owner_;

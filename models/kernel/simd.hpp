@@ -15,6 +15,8 @@ using WayBits = uint32_t;  // bit i stands for way i
 
 inline unsigned lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
 inline WayBits lowest_of(WayBits ways) { return ways & -ways; }
+// In place of a branch that the host would mispredict.
+inline WayBits all_if(bool condition) { return -WayBits{condition}; }
 inline unsigned count_bits(uint64_t bits) { return __builtin_popcountll(bits); }
 
 // Recency of a set's ways: 0 is the newest. Lanes past the last way hold kUnranked.

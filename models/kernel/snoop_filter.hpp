@@ -13,6 +13,8 @@ class SnoopFilter {
  public:
   void note(Line line, unsigned user) { users_[group_of(line)] |= uint64_t{1} << user % kBits; }
 
+  void prefetch(Line line) const { prefetch_line(&users_[group_of(line)]); }
+
   // Visits all the line's users below `count`, and maybe others.
   template <class Visit>
   void each_user(Line line, unsigned count, Visit visit) const {

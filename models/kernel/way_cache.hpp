@@ -27,7 +27,7 @@ class WayCache {
   struct State {
     WayAges ages;
     WayBits dirty;
-    WayBits full;  // the ways whose tag is not 0
+    WayBits full;  // the ways that hold a line; the tags of the others are stale
   };
   // A set is its tags and then its State. Up to 12 ways, that is one line of the host's cache.
   static constexpr unsigned kStateWords = sizeof(State) / sizeof(uint32_t);
@@ -108,14 +108,13 @@ class Llc {
   WayBits find(uint32_t set, Tag tag) const {
     WayBits found = Isa::match16(tags(set), tag);
     if (stride() > 16 && all_ways_ >> 16) found |= Isa::match16(tags(set) + 16, tag) << 16;
-    return lowest_of(found & all_ways_);
+    return found & state(set).full;
   }
 
   void touch(uint32_t set, WayBits way) const { rule_.hit(Isa{}, {set, state(set).ages}, way); }
 
-  // Returns whether the line was dirty.
+  // Returns whether the line was dirty. `way` may be 0.
   bool remove(uint32_t set, WayBits way) const {
-    tags(set)[lowest_bit(way)] = 0;
     state(set).full &= ~way;
     return state(set).dirty & way;
   }
@@ -126,7 +125,7 @@ class Llc {
     const WayBits empty = ~next.full & allowed;
     const WayBits way = empty ? lowest_of(empty) : rule_.victim(Isa{}, {set, next.ages}, allowed);
     const size_t at = place(set, way);
-    const Evicted evicted{words_[at], owners_[at], bool(next.dirty & next.full & way), way};
+    const Evicted evicted{empty ? 0 : words_[at], owners_[at], !empty && next.dirty & way, way};
     rule_.filled(Isa{}, {set, next.ages}, way, line.is_distant);
     words_[at] = line.tag;
     owners_[at] = line.owner;

@@ -12,36 +12,43 @@ using Ports = std::vector<std::shared_ptr<Port>>;
 // Empties the counters into one array: each port's counters, those by slice and stripe, its
 // evictions by owner, and the latency buckets of each port that has them.
 Array<double> take_counts(const Ports& ports, size_t owners) {
-  std::vector<double> counts;
-  const auto take = [&](auto& values) {
-    for (double& value : values) counts.push_back(std::exchange(value, 0));
+  size_t parts_size = 0, latencies_size = 0;
+  for (const auto& port : ports) {
+    parts_size += (port->requester.slice_events.size() + kStripes) * kEvents;
+    latencies_size += port->latencies.size();
+  }
+  const size_t counters_size = ports.size() * kCounterNames.size();
+  Array<double> counts(counters_size + parts_size + ports.size() * owners + latencies_size);
+  double *counters = counts.mutable_data(), *parts = counters + counters_size;
+  double *evictions = parts + parts_size, *latencies = evictions + ports.size() * owners;
+  const auto take = [](auto& values, double*& into) {
+    for (double& value : values) *into++ = std::exchange(value, 0);
   };
-  std::vector<Events> parts;
   for (const auto& port : ports) {
     Requester& who = port->requester;
     Events total{};
     std::array<Events, kStripes> by_stripe{};
     for (auto& stripes : who.slice_events) {
-      Events& in_slice = parts.emplace_back();
+      Events in_slice{};
       for (unsigned stripe = 0; stripe < kStripes; ++stripe)
         for (unsigned event = 0; event < kEvents; ++event) {
           const double count = std::exchange(stripes[stripe][event], 0);
-          for (Events* sum : {&total, &in_slice, &by_stripe[stripe]}) (*sum)[event] += count;
+          in_slice[event] += count;
+          by_stripe[stripe][event] += count;
         }
+      for (unsigned event = 0; event < kEvents; ++event) total[event] += in_slice[event];
+      take(in_slice, parts);
     }
-    parts.insert(parts.end(), by_stripe.begin(), by_stripe.end());
-    take(total);
-    counts.push_back(std::exchange(who.memory_reads, 0));
-    counts.push_back(std::exchange(who.memory_writes, 0));
-    take(port->progress);
+    for (Events& in_stripe : by_stripe) take(in_stripe, parts);
+    take(total, counters);
+    *counters++ = std::exchange(who.memory_reads, 0);
+    *counters++ = std::exchange(who.memory_writes, 0);
+    take(port->progress, counters);
+    who.evicted_by_owner.resize(owners);
+    take(who.evicted_by_owner, evictions);
+    take(port->latencies, latencies);
   }
-  for (Events& events : parts) take(events);
-  for (const auto& port : ports) {
-    port->requester.evicted_by_owner.resize(owners);
-    take(port->requester.evicted_by_owner);
-  }
-  for (const auto& port : ports) take(port->latencies);
-  return to_array(counts);
+  return counts;
 }
 
 void bind_addresses(py::module_& module) {

@@ -60,6 +60,7 @@ class DeviceQueue {
       const Traffic::Arrival arrival = traffic_->next();
       const double at_cycles = next_arrival_cycles();
       const uint32_t position = ring.push({next_arrival_cycles_, at_cycles, {}, arrival.lines});
+      if (!world.skipping) ring.prefetch_after(position);
       free_cycles_ = at_cycles + transfer(world, writes_, ring, position);
       next_arrival_cycles_ += arrival.gap_ns * cycles_per_ns;
     }

@@ -36,8 +36,8 @@ inline uint64_t lines_in_ways(World& world, unsigned domain, WayBits ways, Owner
   WayCache& llc = world.caches.domains().at(domain).llc;
   uint64_t lines = 0;
   for (uint32_t home = 0; home < world.caches.geometry().llc_sets(); ++home)
-    for (WayBits left = ways & llc.all_ways(); left; left &= left - 1)
-      lines += llc.tags(home)[lowest_bit(left)] && llc.owners(home)[lowest_bit(left)] == owner;
+    for (WayBits left = ways & llc.state(home).full; left; left &= left - 1)
+      lines += llc.owners(home)[lowest_bit(left)] == owner;
   return lines;
 }
 

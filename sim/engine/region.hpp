@@ -141,7 +141,6 @@ class Region final : public Pages {
     return entry_lines_.data();
   }
 
-  bool is_large() const { return pages_.size() > 8192; }  // its pages overflow the host's L1
   bool shared() const { return shared_tag_; }
 
  private:

@@ -96,9 +96,19 @@ class Ring {
   // Returns the packet's position.
   uint32_t push(const Packet& packet) {
     Packet& pushed = (*this)[size_];
-    const Buffer posted = std::exchange(pushed, packet).buffer;
-    if (copies()) pushed.buffer = buffers_ == Buffers::posted ? posted : pool_->take();
+    pushed.arrival_cycles = packet.arrival_cycles;
+    pushed.ready_cycles = packet.ready_cycles;
+    pushed.lines = packet.lines;
+    if (buffers_ != Buffers::posted) pushed.buffer = copies() ? pool_->take() : packet.buffer;
     return size_++;
+  }
+
+  // Has the host fetch what the packets soon after this one will need, in a ring of posted buffers.
+  void prefetch_after(uint32_t position) const {
+    if (position + 2 * kPacketsAhead >= capacity_) return;
+    prefetch_line(&(*this)[position + 2 * kPacketsAhead]);
+    const uint32_t line = (*this)[position + kPacketsAhead].buffer.first;
+    Region::Locator(*region_).prefetch(line);
   }
 
   void delay(double cycles) {
@@ -123,7 +133,7 @@ class Ring {
   }
 
  private:
-  static constexpr uint32_t kDescriptorsPerLine = 4;
+  static constexpr uint32_t kDescriptorsPerLine = 4, kPacketsAhead = 8;
 
   uint32_t slot(uint32_t position) const {
     const uint32_t index = oldest_ + position;

@@ -47,7 +47,7 @@ class StreamCore final : public Agent {
 
   struct Taken {
     size_t count;  // of the batch's entries
-    Request* end;
+    Request *first, *end;
     float instructions, accesses;
     unsigned walks;
     bool has_only_accesses;  // and no flush or non-temporal store
@@ -64,20 +64,21 @@ class StreamCore final : public Agent {
         left_cycles / std::max(cycles_per_instruction, least_cycles_per_instruction_);
     const size_t most = std::min<double>(std::min(batch_.count, kMostEntries),
                                          left_cycles / cycles_per_access_ + 1);
-    const Taken taken = batch_.has_walks ? take<true>(most, most_instructions)
-                                         : take<false>(most, most_instructions);
+    Request* const first = world.requests.data();
+    const Taken taken = batch_.has_walks ? take<true>(first, most, most_instructions)
+                                         : take<false>(first, most, most_instructions);
     Requester& who = port_->requester;
     who.weight = batch_.weight;
     if (taken.has_only_accesses)
-      world.caches.perform_accesses(who, requests_.data(), taken.end, region_->shared());
+      world.caches.perform_accesses(who, first, taken.end, region_->shared());
     else
-      world.caches.perform_all(who, requests_.data(), taken.end);
+      world.caches.perform_all(who, first, taken.end);
     batch_.accesses += taken.count;
     batch_.count -= taken.count;
     const double work_cycles = batch_.mean_instructions * cycles_per_instruction;
     const Stalls stalls = world.stalls(*port_, loads_in_flight_, work_cycles);
-    const Stalls::Cycles stalled = batch_.knows_overlap ? sum_overlapped(stalls, taken.end)
-                                                        : stalls.sum(requests_.data(), taken.end);
+    const Stalls::Cycles stalled = batch_.knows_overlap ? sum_overlapped(stalls, first, taken.end)
+                                                        : stalls.sum(first, taken.end);
     const double cycles = taken.instructions * cycles_per_instruction + stalled.all * batch_.weight;
     record(taken, cycles, stalled, std::max(own_stalls, 0.0));  // a fit may be below 0
     cycles_per_access_ = std::max(cycles / taken.count, kLeastCyclesPerAccess);
@@ -86,15 +87,15 @@ class StreamCore final : public Agent {
 
   // Turns the batch's next accesses into requests. Apart, its loop keeps everything in registers.
   template <bool kHasWalks>
-  [[gnu::noinline]] Taken take(size_t most, float most_instructions) {
+  [[gnu::noinline]] Taken take(Request* first, size_t most, float most_instructions) {
     const Line* entry_lines = kHasWalks ? region_->entry_lines() : nullptr;
     const Region::Locator locate(*region_);
     const Access *access = batch_.accesses, *const last = access + most;
-    for (const Access* coming = region_->is_large() ? access : last; coming < last; ++coming) {
+    for (const Access* coming = access; coming < last; ++coming) {
       locate.prefetch(coming->line);
       if (kHasWalks) prefetch_line(entry_lines + coming->line / kLinesPerPage);
     }
-    Request* end = requests_.data();
+    Request* end = first;
     float instructions = 0, accesses = 0;
     unsigned walks = 0;
     bool has_only_accesses = true;
@@ -106,23 +107,30 @@ class StreamCore final : public Agent {
         if (access->operation == Operation::none) continue;
         has_only_accesses = false;
       }
-      const uint8_t pace = uint8_t(access->pace);
+      const Access taken = *access;  // which the stores below cannot alias
+      const uint8_t pace = uint8_t(taken.pace);
+      const Line line = locate(taken.line);
       if (kHasWalks) {
-        *end = {entry_lines[access->line / kLinesPerPage], Operation::page_walk,
-                uint8_t(pace + Stalls::kWalk), access->parallel, Source::nowhere};
-        end += access->walks;
-        walks += access->walks;
+        *end = {entry_lines[taken.line / kLinesPerPage], Operation::page_walk,
+                uint8_t(pace + Stalls::kWalk), taken.parallel, Source::nowhere};
+        end += taken.walks;
+        walks += taken.walks;
       }
-      *end++ = {locate(access->line), access->operation, pace, access->parallel, Source::nowhere};
+      *end++ = {line, taken.operation, pace, taken.parallel, Source::nowhere};
     }
-    return {
-        size_t(access - batch_.accesses), end, instructions, accesses, walks, has_only_accesses};
+    return {size_t(access - batch_.accesses),
+            first,
+            end,
+            instructions,
+            accesses,
+            walks,
+            has_only_accesses};
   }
 
   // A miss in the LLC shares its wait only with those of its epoch that miss there too.
-  Stalls::Cycles sum_overlapped(const Stalls& stalls, const Request* end) {
+  Stalls::Cycles sum_overlapped(const Stalls& stalls, const Request* first, const Request* end) {
     Stalls::Cycles total{};
-    for (const Request* request = requests_.data(); request < end; ++request) {
+    for (const Request* request = first; request < end; ++request) {
       const Source source = request->source;
       const bool missed = source > Source::peer_l2;
       const double together = 1 + (request->parallel - 1) * (missed ? miss_ratio_ : 1);
@@ -149,7 +157,7 @@ class StreamCore final : public Agent {
     progress[kInstructions] += taken.instructions;
     progress[kAccesses] += taken.accesses;
     progress[kOperations] += taken.accesses;
-    progress[kSimulatedAccesses] += taken.end - requests_.data() - taken.walks;
+    progress[kSimulatedAccesses] += taken.end - taken.first - taken.walks;
     progress[kTlbMisses] += taken.walks * batch_.weight;
     progress[kStallCycles] += stalled.all * batch_.weight + taken.instructions * own_stalls;
     progress[kMissStallCycles] += stalled.on_miss * batch_.weight;
@@ -164,7 +172,6 @@ class StreamCore final : public Agent {
   double cycles_per_access_ = std::numeric_limits<double>::max();  // lately
   double miss_ratio_ = 1;                                          // lately, in the LLC
   Batch batch_;
-  std::array<Request, kMostRequests + kLookahead> requests_{};
 };
 
 }  // namespace waylab

@@ -24,7 +24,7 @@ _MISSES = [COLUMN[name] for name in ("llc_misses", "dma_write_misses", "dma_read
 
 
 class ErrorEstimate:
-    """It is given the counts after warm-up."""
+    """It is given the counts after warm-up, and their time in `elapsed_ns`."""
 
     def __init__(self) -> None:
         self.elapsed_ns = 0
@@ -44,7 +44,6 @@ class ErrorEstimate:
     ) -> None:
         """`lines` are those held at the end of the `ns`, by slice, stripe and owner."""
         by_part, counters = port_counts.by_part(counts), port_counts.counters(counts)
-        self.elapsed_ns += ns
         for name, owner in owners.items():
             self._by_part[name] = self._by_part.get(name, 0) + by_part[owner]
             self._counters[name] = self._counters.get(name, 0) + counters[owner]

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ...models.platform import Platform
-from ..socket_group import Shortcuts, SocketGroup
+from ..socket_group import SocketGroup
 from ..tenants.spec import Program
 from .sets import choose_sample
+from .stepping import Shortcuts
 
 Change = Callable[[SocketGroup], None]
 _LEAST_LLC_LINES = 4096  # in a sample, since fewer sets are too unlike each other
@@ -60,10 +61,10 @@ class Refiner:
         self._history = None
 
     def advance(self, until_ns: int, tick: Callable[[], None], until_traces_end: bool) -> None:
-        self.group.advance(until_ns, tick, until_traces_end)
-        while self._history is not None and (finer := self.group.needed_sample()):
+        self.group.time.advance(until_ns, tick, until_traces_end)
+        while self._history is not None and (finer := self.group.time.needed_sample()):
             self.refine(finer, tick)
-            self.group.advance(until_ns, tick, until_traces_end)
+            self.group.time.advance(until_ns, tick, until_traces_end)
 
     def refine(self, one_set_in: int, tick: Callable[[], None]) -> bool:
         """The new group stands where the old one was last read. False if it is too late."""

@@ -75,6 +75,10 @@ class Steadiness:
             return inf
         return self._period_ns - self._open.time_ns % self._period_ns
 
+    def spare_work(self) -> float:
+        """How much work may be done before the open block can end."""
+        return self._block_accesses - (_size(self._open) if self._open else 0) - 1
+
     def skippable_ns(self) -> int:
         return self._allowed_lag_ns - self._lag_ns
 

@@ -195,7 +195,8 @@ class L1Filter {
     const int32_t followed = std::abs(step) < kLongestStepLines ? step : 0;
     run = {line, followed};
     if (!is_run) return Pace::overlapped;
-    core_->runs[(line + step) / kLinesPerPage % 32] = run;
+    if ((line + step) / kLinesPerPage != line / kLinesPerPage)
+      core_->runs[(line + step) / kLinesPerPage % 32] = {line, followed};
     return Pace::streamed;
   }
 

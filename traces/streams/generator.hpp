@@ -84,15 +84,9 @@ class Generator final : public Stream {
         quiet ? kQuietAccesses : footprint.accesses_per_line() / pattern_.l1_miss_share();
     const float accesses = per_miss * footprint.weight();
     const float instructions = accesses * settings_.instructions_per_access;
-    Random random = settings_.bookmark->random;  // a copy stays in a register
-    for (Access& access : batch_) {
-      access = {0, instructions, accesses, Operation::none, Pattern::kPace, {}};
-      if (quiet) continue;
-      access.line = footprint[pattern_.next(random)];
-      const bool writes = settings_.write_share > 0 && random.fraction() < settings_.write_share;
-      access.operation = writes ? Operation::store : Operation::load;
-    }
-    settings_.bookmark->random = random;
+    batch_.fill(
+        {0, instructions, accesses, quiet ? Operation::none : Operation::load, Pattern::kPace, {}});
+    if (!quiet) draw_lines();
     const bool has_walks = !quiet && settings_.page_walks > 0;
     if (has_walks) mark_walks(std::min(settings_.page_walks * per_miss, 1.0));
     const double refills = Pattern::kPace == Pace::dependent ? settings_.first_tlb_misses : 0;
@@ -107,10 +101,26 @@ class Generator final : public Stream {
  private:
   static constexpr double kQuietAccesses = 256;  // L1 hits that one entry accounts for
 
+  // In two passes, so that the host's own misses in the footprint overlap.
+  void draw_lines() {
+    Random random = settings_.bookmark->random;  // copies stay in registers
+    const double write_share = settings_.write_share;
+    static constexpr Operation kByWrites[] = {Operation::load, Operation::store};
+    for (Access& access : batch_) {
+      access.line = pattern_.next(random);
+      if (write_share > 0) access.operation = kByWrites[random.fraction() < write_share];
+    }
+    settings_.bookmark->random = random;
+    const Footprint& footprint = *settings_.footprint;
+    for (Access& access : batch_) access.line = footprint[access.line];
+  }
+
   void mark_walks(double share) {
     const double due = settings_.bookmark->walks_due;
-    for (int index = 0; index < int(batch_.size()); ++index)
-      batch_[index].walks = int(due + (index + 1) * share) > int(due + index * share);
+    for (int index = 0, done = 0; index < int(batch_.size()); ++index) {
+      const int walks = due + (index + 1) * share;
+      batch_[index].walks = walks > std::exchange(done, walks);
+    }
     settings_.bookmark->walks_due = std::fmod(due + batch_.size() * share, 1);
   }
 

@@ -24,15 +24,16 @@ class Tlb {
     }
     loaded_at_.resize(small_pages_each_ > 1 ? numbers_.size() : known_pages_);
     if (loaded_at_.size() <= first_.entries) return;
-    Level first = first_, second = second_;  // copies stay in registers
-    uint32_t refills = 0, walks = 0;
+    Level first = first_, second = second_;                   // copies stay in registers
+    uint32_t refills = 0, walks = 0, last_page = UINT32_MAX;  // which both still hold
     const auto stamps_of = [all = loaded_at_.data(), huge = huge_pages_.data()](uint32_t line) {
       return all + (huge ? huge[line / kLinesPerPage] : line / kLinesPerPage);
     };
     for (Access *access = chunk.accesses.data(), *const end = access + chunk.accesses.size();
          access < end; ++access) {
-      if (end - access > kLookahead) prefetch_line(stamps_of(access[kLookahead].line));
-      if (access->pace == Pace::posted) continue;
+      if (end - access > kEntriesAhead) prefetch_line(stamps_of(access[kEntriesAhead].line));
+      const uint32_t page = access->line / kLinesPerPage;
+      if (access->pace == Pace::posted || std::exchange(last_page, page) == page) continue;
       Stamps& loaded_at = *stamps_of(access->line);
       refills += first.misses(loaded_at.first) & (access->pace == Pace::dependent);
       walks += access->walks = second.misses(loaded_at.second);
@@ -44,6 +45,8 @@ class Tlb {
   }
 
  private:
+  static constexpr int kEntriesAhead = 64;  // by which the host fetches their stamps
+
   // Fully associative and first in, first out, so a page is held until so many others have come.
   struct Level {
     uint32_t entries;

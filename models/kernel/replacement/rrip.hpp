@@ -25,8 +25,8 @@ class Srrip {
   template <class Isa>
   WayBits victim(Isa, RuleSet set, WayBits allowed) {
     auto& [high, low] = set.ages;
-    high |= high & allowed ? 0 : allowed;
-    const WayBits plus_one = high & low & allowed ? 0 : allowed;
+    high |= allowed & all_if(!(high & allowed));
+    const WayBits plus_one = allowed & all_if(!(high & low & allowed));
     high ^= low & plus_one;
     low ^= plus_one;
     return lowest_of(high & low & allowed);

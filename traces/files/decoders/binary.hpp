@@ -8,7 +8,7 @@ namespace waylab {
 
 // The body of a .npy file: bare 64-bit addresses, each a load.
 struct Addresses : Format {
-  static constexpr size_t kBytes = 8, kLookaheadRecords = 16;
+  static constexpr size_t kBytes = 8, kLookaheadRecords = 64;
 
   template <class Isa>
   void read(Sink& sink, const char* record) {
