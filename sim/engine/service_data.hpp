@@ -66,6 +66,9 @@ class ScaledMemory {
     return due;
   }
 
+  // For an operation that cannot be simulated now: one of the next is, if its turn has come.
+  void defer(double operations) { due_ = std::min(due_ + operations / footprint_->weight(), 2.0); }
+
   // Requests are gathered and then performed as one run, in which the host can prefetch their sets.
   // The core waits for the first of some lines, and its prefetcher brings the rest.
   void ask(Operation operation, uint32_t first, uint32_t lines) {
@@ -212,7 +215,14 @@ class Inbox : public ScaledMemory {
 
   // Returns the buffer's first line. `packets` is below 1 for a piece of a request.
   uint32_t receive(World& world, double packets) {
+    // When the queue is full, so are the buffers, and a sample of them may be one short. Writing
+    // over an unread one would miss, where the real ring writes a buffer that was just read.
+    if (unread_ >= footprint().kept() / packet_lines_ && footprint().weight() > 1) {
+      defer(packets);
+      return kNotSimulated;
+    }
     if (!take_share(packets)) return kNotSimulated;
+    ++unread_;
     if (next_line_ + packet_lines_ > footprint().kept()) next_line_ = 0;
     const double wait_cycles = world.wait_for_memory(*headers_, [&] {
       ask(Operation::dma_write, next_line_, 1);
@@ -229,6 +239,7 @@ class Inbox : public ScaledMemory {
               Random& random) {
     core.progress[kAccesses] += packets * touched_lines_;
     if (buffer == kNotSimulated) return packets * outcomes.draw_recent(1, random);
+    unread_ -= unread_ > 0;  // the request may be older than these buffers
     ask(Operation::load, buffer, touched_lines_);
     const Request* requests = perform_asked(world, core);
     const double cycles = stall(core, stalls, requests, requests + touched_lines_);
@@ -238,7 +249,7 @@ class Inbox : public ScaledMemory {
   }
 
  private:
-  uint32_t packet_lines_, touched_lines_, next_line_ = 0;
+  uint32_t packet_lines_, touched_lines_, next_line_ = 0, unread_ = 0;
   double owed_cycles_ = 0;  // that the next request waits for a NIC that memory has held up
   std::shared_ptr<Port> headers_, payload_;
 };

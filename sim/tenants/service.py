@@ -18,6 +18,7 @@ from .spec import Program
 from .tenant import SimTenant
 
 _LOAD_TOLERANCE = 0.03  # by which the even flow may lag, since each change of it ends a skip
+_MOST_WAITING_PIECES = 2**20  # bounds memory
 
 
 class ServiceTenant(SimTenant[Service]):
@@ -118,7 +119,8 @@ class ServiceTenant(SimTenant[Service]):
             1, service.lookups / _native.PIECE_LOOKUPS, instructions / _native.PIECE_INSTRUCTIONS
         )
         if self._pressing is not self._reporting:
-            self._pressing.configure(demand(1 / self._pieces, 0, False), service.most_waiting)
+            waiting_pieces = min(round(service.most_waiting * self._pieces), _MOST_WAITING_PIECES)
+            self._pressing.configure(demand(1 / self._pieces, 0, False), waiting_pieces)
         self._curve, self._pressing_load = service.load_curve(), -1.0
         self._follow_load(tolerance=0)
 
