@@ -41,6 +41,10 @@ class Backend(ABC):
         """Whether the run is to end, complete, after the next sample."""
         return False
 
+    def expect_reading(self, window_ns: int) -> None:
+        """A policy is going to act on the counters of so long a window."""
+        return
+
     def timing_policy(self) -> AbstractContextManager[None]:
         """Around each call of the policy. It raises RunError if that hangs."""
         return nullcontext()

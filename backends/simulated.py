@@ -71,6 +71,9 @@ class Simulated(Backend):
     def environment(self) -> simpy.Environment:
         return simpy.Environment()
 
+    def expect_reading(self, window_ns: int) -> None:
+        self._machine.expect_reading(window_ns)
+
     def advance(self, until_ns: int, progress: Progress, until_traces_end: bool) -> int:
         return (self._handovers or self._machine).advance(until_ns, progress, until_traces_end)
 

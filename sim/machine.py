@@ -64,6 +64,10 @@ class Machine:
         for refiner in self._refiners:
             refiner.make(lambda group: group.allocate(allocation))
 
+    def expect_reading(self, window_ns: int) -> None:
+        for refiner in self._refiners:
+            refiner.reading_ns = window_ns
+
     def advance(self, until_ns: int, tick: Callable[[int], None], until_traces_end: bool) -> int:
         """Returns the time reached. `tick` is given the time so far, and may raise to stop."""
         if until_traces_end:

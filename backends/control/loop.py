@@ -170,6 +170,8 @@ class ControlLoop:
     def _wake_policy(self) -> Process:
         delay_ns = int(self._policy.interval)
         while True:
+            if self._timing.steps:
+                self._backend.expect_reading(delay_ns)
             missed = self._backend.lag_ns // delay_ns  # dropped, never made up in a burst
             yield self._env.timeout((missed + 1) * delay_ns) | self._wake
             yield self._env.timeout(0)  # this instant's events go first

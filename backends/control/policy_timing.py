@@ -11,7 +11,8 @@ class PolicyTiming:
         self._policy, self._warmup_ns = policy, warmup_ns
         self._first_step_ns: int | None = None  # when it is due
         self._probed_until_ns = 0
-        self.has_stepped = type(policy).step is Policy.step  # it has no need to
+        self.steps = type(policy).step is not Policy.step
+        self.has_stepped = not self.steps  # it has no need to
 
     def note_arranged(self, seen: Observation, wake_after: int | None) -> None:
         """A later arrangement answers a change, and its cost belongs in the result."""

@@ -17,6 +17,7 @@ from .drift import FIGURES
 from .tolerances import LEAST_OCCUPANCY_LINES, LEAST_REFERENCES_PER_NS, TOLERANCES, traffic_scales
 
 _SLICE_SIGMAS, _STRIPE_SIGMAS = 1.3, 2.4  # each covers about nine errors in ten
+_READING_SIGMAS = 3  # a policy makes many readings, and acts on the worst
 _CHANCE_MARGIN = 2.5  # scatter up to this multiple of the Poisson variance may be just that
 # For cores, DMA writes and DMA reads.
 _HITS = [COLUMN[name] for name in ("llc_hits", "dma_write_hits", "dma_read_hits")]
@@ -102,6 +103,17 @@ class ErrorEstimate:
             * _error_of_occupancy(held, referred[:, 0] / share_done, one_set_in),
         }
         return {name: float(each.max()) for name, each in errors.items()}
+
+
+def sample_for_reading(rates: Vector, window_ns: int, coarsest: int) -> int:
+    """The coarsest that keeps each miss ratio of one window within its tolerance. Noise there does
+    not average out, since it trips a policy's thresholds. `rates` are by owner and COLUMN."""
+    misses, both = rates[:, _MISSES], rates[:, _MISSES] + rates[:, _HITS]
+    chance = misses * (1 - misses / np.maximum(both, 1e-12)) / window_ns
+    variance = (chance / np.maximum(both, LEAST_REFERENCES_PER_NS) ** 2).max(initial=0)
+    while _READING_SIGMAS * (variance * (coarsest - 1)) ** 0.5 > TOLERANCES["miss_ratios"]:
+        coarsest //= 2
+    return coarsest
 
 
 def _error_of_misses(by_part: Vector, one_set_in: int, share_done: float) -> Vector:

@@ -46,6 +46,7 @@ class Refiner:
             for program in surveyed
             for counts in program.count_by_set(platform, shortcuts.longest_ns)
         ]
+        self.reading_ns: int | None = None  # the window whose counters a policy acts on
         self._history: list[_Made] | None = []
         self.group = self._new_group(coarsest)
 
@@ -62,7 +63,7 @@ class Refiner:
 
     def advance(self, until_ns: int, tick: Callable[[], None], until_traces_end: bool) -> None:
         self.group.time.advance(until_ns, tick, until_traces_end)
-        while self._history is not None and (finer := self.group.time.needed_sample()):
+        while self._history is not None and (finer := self.group.time.needed_sample(self.reading_ns)):
             self.refine(finer, tick)
             self.group.time.advance(until_ns, tick, until_traces_end)
 

@@ -12,7 +12,7 @@ from ..counts import COLUMN, PortCounts, Vector
 from ..owners import Owners
 from ..tenants.tenant import SimContext
 from .drift import Block
-from .error_estimate import ErrorEstimate
+from .error_estimate import ErrorEstimate, sample_for_reading
 from .time_skipping import Cycles, Steadiness
 
 # Cores take turns in steps, which must stay well below the time in which a way turns over.
@@ -60,6 +60,7 @@ class Stepper:
         self._simulated_ns = self._looked_ns = 0  # since the counts were taken, and in all
         self._simulated_accesses, self._has_skipped = 0.0, False
         self._estimate = ErrorEstimate()
+        self._latest_rates = np.zeros((0, len(COLUMN)))  # by owner, for each nanosecond
 
     @property
     def awaits_traces(self) -> bool:
@@ -92,8 +93,11 @@ class Stepper:
             if sum(each.elapse(self.now_ns - from_ns) for each in sim_tenants):
                 self._unsettle()
             tick()
-        if self.now_ns > max(started_ns, self._shortcuts.warmup_ns):
-            self._measure(self._counts - counted, self.now_ns - started_ns)
+        if time_ns := self.now_ns - started_ns:
+            counts = self._counts - counted
+            self._latest_rates = self._port_counts.counters(counts) / time_ns
+            if self.now_ns > self._shortcuts.warmup_ns:
+                self._measure(counts, time_ns)
 
     def take(self) -> tuple[Vector, Vector, int]:
         """Since the last call: the counts, bytes in the LLC by owner, and the time simulated."""
@@ -107,12 +111,14 @@ class Stepper:
         owners = len(self._owners.ids)
         return self._engine.occupancy(owners).reshape(2, owners) * self._one_set_in
 
-    def needed_sample(self) -> int | None:
-        """A finer sample of the sets, if this one's error would end outside a tolerance, or if the
-        run is so short that more sets cost next to nothing."""
+    def needed_sample(self, reading_ns: int | None) -> int | None:
+        """A finer sample of the sets, if this one's error would be too large at the end or in a
+        policy's reading, or if the run is so short that more sets cost next to nothing."""
         run_ns = self._shortcuts.duration_ns or self.now_ns
         share_done = self._estimate.elapsed_ns / max(run_ns - self._shortcuts.warmup_ns, 1)
         needed = self._estimate.needed_sample(self._one_set_in, min(share_done, 1))
+        if reading_ns:
+            needed = sample_for_reading(self._latest_rates, reading_ns, needed)
         busy_ns = self._looked_ns + run_ns - self.now_ns  # not the time before a tenant's start
         is_all_simulated = self._simulated_accesses and not self._has_skipped
         knows_rate = self._looked_ns >= busy_ns / 8 or busy_ns <= _SHORT_RUN_NS

@@ -322,3 +322,38 @@ def test_a_limit_that_is_never_reached_does_not_slow_a_disks_bursts():
         for keys in ({}, {"bandwidth": "5GB/s"})
     )
     assert limited == approx(free, rel=0.05)
+
+
+def test_an_overloaded_service_does_not_write_over_its_unread_requests():
+    service = {"kind": "service", "size": "32MiB", "work": 12000, "lookups": 25, "value": "256B"}
+    service |= {"exponent": 0.6, "packet": "1500B", "rate": "400k"}
+    disk = {"kind": "storage", "rate": "0.4GB/s", "block": "1MiB", "depth": 64}
+    tenants = {"web": {"cores": 2, "mask": "0x1", "workload": service}, "disk": {"workload": disk}}
+    source = {"platform": "xeon-platinum-8360y", "duration": "200ms", "tenants": tenants}
+    default, full = (run(source, exact=each) for each in (False, True))
+    assert default["sampling"]["one_set_in"][0] > 1
+    assert full["tenants"]["web"]["drops"] > 1000
+    assert default["ddio"]["write_misses"] == approx(full["ddio"]["write_misses"], rel=0.02)
+
+
+def test_a_policy_reads_miss_ratios_that_are_no_noisier_than_the_tolerance():
+    class Reader(Policy):
+        def arrange(self, seen):
+            self.ratios = []
+
+        def step(self, seen):
+            self.ratios.append(seen.tenants["web"].miss_ratio)
+
+        def results(self):
+            return {"spread": float(np.std(self.ratios[-30:]))}
+
+    service = {"kind": "service", "size": "6MiB", "lookups": 32, "exponent": 0, "rate": "8k"}
+    scan = {"kind": "sequential", "size": "64MiB", "instructions": 100}
+    source = on_skylake(
+        "600ms", web={"ways": 1, "workload": service}, scan={"ways": 2, "workload": scan}
+    )
+    default, full = (
+        run(source, policy=Reader(interval="10ms"), exact=each)["policy_results"]["spread"]
+        for each in (False, True)
+    )
+    assert default < full + 0.006
