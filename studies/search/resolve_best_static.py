@@ -15,6 +15,7 @@ from ..execution.result_cache import SUPPORTING
 from ..execution.task_runner import TaskRunner
 from ..execution.tasks import Method, Task, fingerprint
 from .goals import Objective
+from .screening import best_of
 from .searcher import Searcher, allowed_runs
 from .space import Space
 
@@ -49,9 +50,12 @@ def _best(
     objective: Objective,
     runs: int,
 ) -> PolicyChoice | InputError | RunError:
-    reference = method.task("static", static, SUPPORTING).with_seed(static.timeline.seed)
+    def searcher_on(scenario: Scenario) -> Searcher:
+        reference = method.task("static", scenario, SUPPORTING).with_seed(static.timeline.seed)
+        return Searcher(runner, method, reference, space, objective)
+
     try:
-        return space.policy(Searcher(runner, method, reference, space, objective).search(runs)[0])
+        return space.policy(best_of(searcher_on(static), searcher_on, runs))
     except (InputError, RunError) as error:
         return error
 
