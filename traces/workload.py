@@ -55,7 +55,7 @@ class StreamSetup:
 
     sampled: bool = False
     translation: Translation | None = None
-    overlap: _native.Overlap | None = None
+    overlap: tuple[int, int] | None = None  # its window in instructions, and its L2 in lines
 
     def for_part(self, share: float) -> Self:
         return replace(self, translation=self.translation and self.translation.for_part(share))

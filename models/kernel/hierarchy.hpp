@@ -22,11 +22,14 @@ class Hierarchy {
   size_t owners() const { return owners_; }
 
   // Notes that the requester's domain is about to hold a shared line.
-  void note_use(const Requester& who, Line line) { users_.note(line, who.domain_number); }
+  void note_use(const Requester& who, Line line) {
+    if (domain_count_ > 1) users_.note(line, who.domain_number);
+  }
 
   // Visits those that may hold a shared line.
   template <class Visit>
   void each_other_domain(const Requester& who, Line line, Visit visit) {
+    if (domain_count_ == 1) return;
     users_.each_user(line, domain_count_, [&](unsigned number) {
       if (number != who.domain_number) visit(domains_[number]);
     });

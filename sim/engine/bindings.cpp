@@ -62,6 +62,7 @@ void bind_addresses(py::module_& module) {
       .def(py::init<uint64_t, PageSize, uint64_t, std::vector<uint32_t>, uint32_t>(), "key"_a,
            "page_size"_a, "size_bytes"_a, "colours"_a = std::vector<uint32_t>(),
            "colour_count"_a = 1)
+      .def_property_readonly("key", &Frames::key)
       .def("physical", [](const Frames& frames, const Array<uint64_t>& offsets) {
         return map_addresses<uint64_t>(offsets, [&](uint64_t at) { return frames.physical(at); });
       });

@@ -49,6 +49,13 @@ class Frames {
     return uint64_t{shift} << 56 | (start_ + offset_bytes) >> shift;
   }
 
+  // The same only for frames that agree.
+  uint64_t key() const {
+    uint64_t key = keyed_hash(keyed_hash(key_, huge_until_), uint64_t(page_size_));
+    for (const uint32_t colour : colours_) key = keyed_hash(key + colour_count_, colour);
+    return key;
+  }
+
   Frames of_page_table() const {
     return {scramble(key_), PageSize::small, 0, colours_, colour_count_};
   }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <memory>
+#include <numeric>
 
 #include "models/kernel/flat_map.hpp"
 #include "models/kernel/l3_domain.hpp"
@@ -89,6 +90,16 @@ class Region final : public Pages {
   uint64_t wanted_lines(uint32_t page) const override {
     const std::vector<uint64_t>& by_colour = space_->simulated_by_colour;
     return by_colour[pages_[page].first_set / kLinesPerPage & (by_colour.size() - 1)];
+  }
+
+  std::optional<LineFilter> filter() const override {
+    if (space_->one_set_in == 1) return {};
+    const std::vector<uint64_t>& by_colour = space_->simulated_by_colour;
+    const auto wanted = [frames = frames_, by_colour](uint64_t page) {
+      return by_colour[frames.physical(page << kPageShift) >> kPageShift & (by_colour.size() - 1)];
+    };
+    return LineFilter{
+        wanted, std::accumulate(by_colour.begin(), by_colour.end(), frames_.key(), keyed_hash)};
   }
 
   Window window(uint32_t first) const {

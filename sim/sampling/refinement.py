@@ -63,7 +63,9 @@ class Refiner:
 
     def advance(self, until_ns: int, tick: Callable[[], None], until_traces_end: bool) -> None:
         self.group.time.advance(until_ns, tick, until_traces_end)
-        while self._history is not None and (finer := self.group.time.needed_sample(self.reading_ns)):
+        while self._history is not None and (
+            finer := self.group.time.needed_sample(self.reading_ns)
+        ):
             self.refine(finer, tick)
             self.group.time.advance(until_ns, tick, until_traces_end)
 

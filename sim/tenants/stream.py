@@ -88,5 +88,5 @@ class StreamTenant(SimTenant[StreamWorkload]):
     def _setup(self, size_bytes: int) -> StreamSetup:
         platform, threads = self.context.platform, self.threads_on_core
         window = max(platform.core.window_instructions // threads, 1)
-        overlap = _native.Overlap(window, platform.l2.sets * platform.l2.ways)
+        overlap = window, platform.l2.sets * platform.l2.ways
         return StreamSetup(self.context.sampled, self.translation(size_bytes), overlap)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
 from ...models import InputError, RunError
+from ...traces.sharing import sharing
 
 MOST_WORKERS = 1024
 WAKE_SECONDS = 0.2  # once Polars is loaded, Ctrl-C cannot end a wait that has no timeout
@@ -85,8 +86,9 @@ def _serve(parent: int) -> None:
     """Ctrl-C and standard output are the parent's, and a worker does not outlive it."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(WAKE_SECONDS)
+        with sharing():  # for as long as the worker lives
+            while os.getppid() == parent:
+                time.sleep(WAKE_SECONDS)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

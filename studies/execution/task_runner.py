@@ -11,6 +11,7 @@ from typing import Self
 from ...models import RunError
 from ...models.parsing.units import NS_PER_SECOND
 from ...runs.summary_types import Summary
+from ...traces.sharing import sharing
 from .executors import WAKE_SECONDS, Workers
 from .result_cache import ResultCache
 from .tasks import Outcome, Progress, Task, perform_packed
@@ -37,15 +38,17 @@ class TaskRunner:
         self._outcomes: dict[str, Outcome] = {}
         self._partly_done: dict[str, float] = {}
         self._executor: Executor | None = None
-        self._exits = ExitStack()
+        self._exits, self._sharing = ExitStack(), ExitStack()
         self._closed = False
 
     def __enter__(self) -> Self:
+        self._sharing.enter_context(sharing())
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closed = True
         self._stop_workers()
+        self._sharing.close()
         self.results.close()
 
     def run(self, tasks: Iterable[Task]) -> dict[str, Outcome]:

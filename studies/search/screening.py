@@ -68,7 +68,9 @@ def _ever_longer(scenario: Scenario) -> Iterator[Scenario]:
 
 def _agree(short: Summary, whole: Summary) -> bool:
     return all(
-        isclose(named(short["tenants"][name], key) or 0, named(tenant, key) or 0, rel_tol=_AGREEMENT)
+        isclose(
+            named(short["tenants"][name], key) or 0, named(tenant, key) or 0, rel_tol=_AGREEMENT
+        )
         for name, tenant in whole["tenants"].items()
         for key in ("operations_per_second", "ipc")
     )

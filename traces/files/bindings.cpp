@@ -19,6 +19,11 @@ Array<uint32_t> lines_past_l1(const Chunk& chunk) {
   return to_array(lines);
 }
 
+size_t size_bytes(const Chunk& chunk) {
+  return sizeof chunk + chunk.accesses.capacity() * sizeof(Access) +
+         chunk.new_pages.capacity() * sizeof(uint64_t);
+}
+
 // Wraps a method that takes a block, so that other threads run meanwhile.
 template <class Reader>
 auto unlocked(std::shared_ptr<Chunk> (Reader::*read)(std::string_view)) {
@@ -34,6 +39,7 @@ void bind_chunks(py::module_& module) {
   py::class_<Chunk, std::shared_ptr<Chunk>>(module, "Chunk")
       .def(py::init())
       .def_property_readonly("entries", [](const Chunk& chunk) { return chunk.accesses.size(); })
+      .def_property_readonly("size_bytes", &size_bytes)
       .def_readonly("instructions", &Chunk::instructions)
       .def_readonly("has_dependences", &Chunk::has_dependences)
       .def("append", &Chunk::append)
@@ -121,13 +127,14 @@ void bind_recordings(py::module_& module) {
       .def(py::init<uint64_t, uint32_t, uint32_t>(), "page_bytes"_a, "first_entries"_a,
            "second_entries"_a);
   py::class_<CoreView>(module, "CoreView")
-      .def(py::init<uint32_t, uint32_t, double, std::optional<Overlap>, std::optional<Tlb>>(),
-           "core"_a, "cores"_a, "extra_instructions_per_access"_a, "overlap"_a, "tlb"_a)
+      .def(py::init<uint32_t, uint32_t, double, std::optional<Overlap>, std::optional<Tlb>,
+                    std::optional<LineFilter>>(),
+           "core"_a, "cores"_a, "extra_instructions_per_access"_a, "overlap"_a, "tlb"_a, "filter"_a)
       .def("tlb", &CoreView::tlb)
       .def("adapt", &CoreView::adapt, py::call_guard<py::gil_scoped_release>());
   py::class_<Replay, Stream, std::shared_ptr<Replay>>(module, "Replay")
-      .def(py::init<Replay::Reader, std::shared_ptr<Pages>, bool, bool>(), "reader"_a, "pages"_a,
-           "sampled"_a, "loops"_a);
+      .def(py::init<Replay::Reader, std::shared_ptr<Pages>, bool>(), "reader"_a, "pages"_a,
+           "loops"_a);
 }
 
 }  // namespace waylab

@@ -33,6 +33,8 @@ struct Chunk {
   uint32_t mispredictions = 0;
   uint32_t tlb_refills = 0;  // this and the next are known once it has been through a core's TLBs
   bool has_walks = false;
+  size_t past_l1 = 0;  // its accesses, before any were dropped from a sample
+  double weight = 1;   // for how many of those each stands
 
   void end_turn(uint32_t thread, size_t end) {
     if (end == (turns.empty() ? 0 : turns.back().end)) return;

@@ -49,7 +49,10 @@ void bind_batch_work(py::module_& module);
 
 void bind_traces(py::module_& module) {
   py::class_<Bookmark, std::shared_ptr<Bookmark>>(module, "Bookmark");
-  py::class_<Pages, std::shared_ptr<Pages>>(module, "Pages").def("bookmark", &Pages::bookmark);
+  py::class_<LineFilter>(module, "LineFilter").def_readonly("key", &LineFilter::key);
+  py::class_<Pages, std::shared_ptr<Pages>>(module, "Pages")
+      .def("bookmark", &Pages::bookmark)
+      .def("filter", &Pages::filter);
   py::class_<Stream, std::shared_ptr<Stream>>(module, "Stream")
       .def_property_readonly("passes", &Stream::passes);
   bind_generators(module);

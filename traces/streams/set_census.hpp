@@ -17,8 +17,13 @@ class SetCensus {
   void add(const Chunk& chunk, const std::vector<uint32_t>& first_sets) {
     for (const uint32_t set : first_sets) pages_.push_back({set, 0});
     with_best_isa([&](auto isa) {
-      for (const Access& access : chunk.accesses)
-        if (access.operation != Operation::none) count<decltype(isa)>(access);
+      const L2<decltype(isa)> l2(l2_);
+      for (const Access *access = chunk.accesses.data(), *end = access + chunk.accesses.size();
+           access < end; ++access) {
+        if (end - access > kLookahead)
+          prefetch_line(pages_.data() + access[kLookahead].line / kLinesPerPage);
+        if (access->operation != Operation::none) count(l2, *access);
+      }
     });
   }
 
@@ -30,14 +35,13 @@ class SetCensus {
     uint64_t used_lines;
   };
 
-  template <class Isa>
-  void count(const Access& access) {
+  template <class OwnL2>
+  void count(const OwnL2& l2, const Access& access) {
     const uint32_t number = access.line / kLinesPerPage, within = access.line % kLinesPerPage;
     Page& page = pages_.at(number);
     const Line line{number + 1, page.first_set + within};
     lines[line.home] += ~page.used_lines >> within & 1;
     page.used_lines |= uint64_t{1} << within;
-    const L2<Isa> l2(l2_);
     const WayBits way = l2.find(line);
     if (way)
       l2.touch(line, way);

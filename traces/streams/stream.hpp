@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -59,6 +61,12 @@ struct Bookmark {
   double walks_due = 0;
 };
 
+// Which lines of a recording's pages are wanted, for a thread that reads ahead of the stream.
+struct LineFilter {
+  std::function<uint64_t(uint64_t virtual_page)> wanted_lines;
+  uint64_t key;  // the same only for filters that agree
+};
+
 // The memory that a stream runs in, as far as the stream may know it.
 class Pages {
  public:
@@ -67,6 +75,8 @@ class Pages {
   virtual void map(size_t first, const std::vector<uint64_t>& virtual_pages) = 0;
   // Bit i is set if accesses to the page's line i are wanted.
   virtual uint64_t wanted_lines(uint32_t page) const = 0;
+  // None if all lines are wanted.
+  virtual std::optional<LineFilter> filter() const { return {}; }
 
   // Always the same one for a key, which also seeds it.
   virtual std::shared_ptr<Bookmark> bookmark(uint64_t key) {

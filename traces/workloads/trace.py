@@ -1,11 +1,12 @@
 """A recorded program as a workload."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Generator, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from functools import lru_cache, partial
+from contextlib import AbstractContextManager, closing
+from functools import cache, lru_cache, partial
 from itertools import count, islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,6 +19,7 @@ from ...models.parsing.units import NS_PER_SECOND, SMALL_PAGE_BYTES, Count
 from ...models.platform import Platform
 from ..files.detection import FORMATS, Format
 from ..files.reading import Hints, TraceReading, open_trace
+from ..sharing import shared
 from ..workload import Mapping, SetCounts, StreamSetup, StreamWorkload, l2_sets_of
 
 _CHUNKS_AHEAD = 3
@@ -64,9 +66,9 @@ class Trace(StreamWorkload):
         return self.at_end == "stop"
 
     def mappings(self, cores: int) -> list[Mapping]:
-        shared = cores > 1 and self._threads() > 1
+        is_shared = cores > 1 and self._threads() > 1
         with self.open() as reading:
-            return [Mapping(0, shared, reading.physical)] * (1 if shared else cores)
+            return [Mapping(0, is_shared, reading.physical)] * (1 if is_shared else cores)
 
     def check_size(self, cores: int) -> None:
         """Its pages are counted as it meets them."""
@@ -80,12 +82,26 @@ class Trace(StreamWorkload):
         self, cores: int, key: int, frames: Sequence[_native.Frames], platform: Platform, ns: float
     ) -> Iterator[SetCounts]:
         """Over all that the run can reach, and over ever longer starts of it, since it may not."""
-        l2, shared = platform.l2, len(frames) < cores
-        copies = [_native.SetCensus(l2.sets, l2.ways, shared) for _ in frames]
-        cycles = ns * platform.clock_hz / NS_PER_SECOND * (cores if shared else 1)
-        instructions_left = cycles / platform.core.cycles_per_instruction
-        with self.open() as reading:
-            for chunks, chunk in enumerate(reading.chunks, start=1):
+        is_shared = len(frames) < cores
+        cycles = ns * platform.clock_hz / NS_PER_SECOND * (cores if is_shared else 1)
+        instructions = cycles / platform.core.cycles_per_instruction
+        placed = tuple(each.key for each in frames), platform.l2.sets, platform.l2.ways
+        return shared(
+            (self._contents, *placed, is_shared, instructions),
+            partial(self._survey, frames, platform, is_shared, instructions),
+            attrgetter("by_set.nbytes"),
+        )
+
+    def _survey(
+        self,
+        frames: Sequence[_native.Frames],
+        platform: Platform,
+        is_shared: bool,
+        instructions_left: float,
+    ) -> Iterator[SetCounts]:
+        copies = [_native.SetCensus(platform.l2.sets, platform.l2.ways, is_shared) for _ in frames]
+        with closing(self._read_ahead()) as read:
+            for chunks, chunk in enumerate(read, start=1):
                 pages = chunk.new_pages() * np.uint64(SMALL_PAGE_BYTES)
                 for census, own_frames in zip(copies, frames, strict=True):
                     census.add(chunk, l2_sets_of(own_frames, pages, platform).tolist())
@@ -107,18 +123,45 @@ class Trace(StreamWorkload):
         overlap = setup.overlap if self.loads_in_flight == 1 else None
         with self.open() as reading:
             translation = None if reading.physical else setup.translation
-        tlb = _native.Tlb(translation.page_bytes, *translation.entries) if translation else None
+        tlbs = translation and (translation.page_bytes, *translation.entries)
+        extra, line_filter = self.extra_instructions_per_access, pages.filter()
+        loops = not self.ends or self.repeat > 1
+        seen_as = (
+            self._contents,
+            cores,
+            extra,
+            overlap,
+            tlbs,
+            loops,
+            line_filter and line_filter.key,
+        )
+
+        @cache
+        def first_tlb(core: int) -> _native.Tlb | None:
+            empty = _native.Tlb(*tlbs) if tlbs else None
+            if not (empty and loops):
+                return empty
+            return (
+                self._tlb_after_pass(_native.CoreView(core, cores, 0, None, empty, None)) or empty
+            )
+
+        def one_pass(core: int) -> Iterator[_native.Chunk]:
+            window = _native.Overlap(*overlap) if overlap else None
+            view = _native.CoreView(core, cores, extra, window, first_tlb(core), line_filter)
+            yield from self._read_ahead(view)
 
         def play(core: int) -> Iterator[_native.Chunk | None]:
-            """A generator, so that a stream which is never started reads nothing."""
-            own_tlb, extra = tlb, self.extra_instructions_per_access
-            if tlb and (not self.ends or self.repeat > 1):
-                own_tlb = self._tlb_after_pass(_native.CoreView(core, cores, 0, None, tlb)) or tlb
-            yield from self._passes(partial(_native.CoreView, core, cores, extra, overlap, own_tlb))
+            """Pass after pass, each ended by None. One that is never started reads nothing."""
+            for played in count(1):
+                yield from shared(
+                    (seen_as, core), partial(one_pass, core), attrgetter("size_bytes")
+                )
+                if not self.ends or played == self.repeat:
+                    yield None
 
         def replay(core: int) -> _native.Stream:
             chunks = play(core) if core < busy_cores else iter(())
-            return _native.Replay(partial(next, chunks, None), pages, setup.sampled, not self.ends)
+            return _native.Replay(partial(next, chunks, None), pages, not self.ends)
 
         return list(map(replay, range(cores)))
 
@@ -130,6 +173,11 @@ class Trace(StreamWorkload):
     @property
     def _hints(self) -> Hints:
         return Hints(self.format, self.physical, self.filtered)
+
+    @property
+    def _contents(self) -> Hashable:
+        status = self.file.stat()
+        return self.file, self._hints, status.st_mtime_ns, status.st_size
 
     def open(self) -> AbstractContextManager[TraceReading]:
         return open_trace([self.file], self._hints)
@@ -144,23 +192,21 @@ class Trace(StreamWorkload):
                 view.adapt(chunk)
             return None if next(reading.chunks, None) else view.tlb()
 
-    def _passes(self, new_view: Callable[[], _native.CoreView]) -> Iterator[_native.Chunk | None]:
-        """Pass after pass, each ended by None. A thread decodes the next chunks meanwhile."""
+    def _read_ahead(
+        self, view: _native.CoreView | None = None
+    ) -> Generator[_native.Chunk, None, None]:
+        """One pass. A thread decodes the next chunks meanwhile."""
 
-        def read(chunks: Iterator[_native.Chunk], view: _native.CoreView) -> _native.Chunk | None:
-            if chunk := next(chunks, None):
+        def read(chunks: Iterator[_native.Chunk]) -> _native.Chunk | None:
+            if (chunk := next(chunks, None)) and view:
                 view.adapt(chunk)
             return chunk
 
-        for played in count(1):
-            with self.open() as reading, ThreadPoolExecutor(1) as reader:
-                read_next = partial(reader.submit, read, reading.chunks, new_view())
-                coming = deque(read_next() for _ in range(_CHUNKS_AHEAD))
-                while chunk := coming.popleft().result():
-                    coming.append(read_next())
-                    yield chunk
-            if not self.ends or played == self.repeat:
-                yield None
+        with self.open() as reading, ThreadPoolExecutor(1) as reader:
+            coming = deque(reader.submit(read, reading.chunks) for _ in range(_CHUNKS_AHEAD))
+            while chunk := coming.popleft().result():
+                coming.append(reader.submit(read, reading.chunks))
+                yield chunk
 
 
 @lru_cache(maxsize=64)
