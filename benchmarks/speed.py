@@ -8,12 +8,13 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
 import speed_cases as cases
-from manual import machine, store
+from manual import DOCS, machine, store
 from pyperf import Benchmark, Runner
 
 from waylab.models._native import REPLACEMENT_RULES
@@ -22,6 +23,7 @@ from waylab.scenarios.schema.presets import preset, preset_names
 
 LOADS = 20_000_000
 EXACT_SHORTENING = 40  # --exact takes the same time for every second, so a shorter run will do
+_DMA_OUTCOMES = [(way, end) for way in ("write", "read") for end in ("hits", "misses")]
 _WAYLAB = [sys.executable, "-m", "waylab.cli"]
 
 
@@ -79,6 +81,14 @@ def cost(command: Benchmark) -> str:
     return f"{command.median():.2f} s and {peak_bytes / 2**20:.0f} MiB"
 
 
+@contextmanager
+def once(runner: Runner) -> Iterator[None]:
+    """For what takes minutes."""
+    runner.args.values, usual = 1, runner.args.values
+    yield
+    runner.args.values = usual
+
+
 def exact(runner: Runner, folder: Path) -> Iterator[str]:
     for name in cases.PATTERNS:
         peer = runner.bench_time_func(f"peer-{name}", time_pycachesim, name, inner_loops=LOADS)
@@ -118,6 +128,53 @@ def _against(
         yield seconds, f"{said}and 1/{seconds / floor.median():.0f} of the floor's"
 
 
+def accesses(runner: Runner, folder: Path) -> Iterator[str]:
+    each_ns = {}
+    for name, scenario in cases.kinds_of_access().items():
+        file = cases.write(folder, name, scenario)
+        if timed := runner.bench_time_func(f"access by {name}", time_exact, file):
+            summary = run(file, exact=True)
+            count = sum(each["accesses"] for each in summary["tenants"].values())
+            count += sum(summary["ddio"][f"{way}_{end}"] for way, end in _DMA_OUTCOMES)
+            each_ns[name] = timed.median() * 1e9 / count
+    if loads_ns := each_ns.pop("loads", None):
+        ratios = ", ".join(f"{ns / loads_ns:.1f} with {name}" for name, ns in each_ns.items())
+        yield f"`--exact`, an access against a generated load's {loads_ns:.0f} ns: {ratios}"
+
+
+def compare_command(runner: Runner, name: str, scenario: Path, *policies: str) -> Benchmark | None:
+    flags = [word for each in policies for word in ("--policy", each)]
+    return runner.bench_command(name, [*_WAYLAB, "compare", str(scenario), "--seeds", "1", *flags])
+
+
+def policies(runner: Runner, folder: Path) -> Iterator[str]:
+    file = cases.trace(folder, "random-256MiB", LOADS)
+    one = run_command(runner, "one-policy", file)
+    masks = (f"fixed,masks=trace:{2**ways - 1:#x}" for ways in range(1, 9))
+    eight = compare_command(runner, "eight-policies", file, *masks)
+    if one and eight:
+        ratio = eight.median() / one.median()
+        yield f"eight policies and a solo run on a trace: {cost(eight)}, {ratio:.1f} times one run"
+
+
+def best_static(runner: Runner, folder: Path) -> Iterator[str]:
+    file = cases.write(folder, "node", cases.node({"kind": "random", "size": "4MiB"}, "30s"))
+    one = run_command(runner, "one-allocation", file)
+    with once(runner):
+        search = compare_command(runner, "best-static", file, "best-static")
+    if one and search:
+        what = "`best-static` on 30 s of a service, a forwarder and two batch tenants"
+        yield f"{what}: {cost(search)}, {search.median() / one.median():.0f} times one run"
+
+
+def demo(runner: Runner, folder: Path) -> Iterator[str]:
+    one = runner.bench_command("one-demo", [*_WAYLAB, "run", "demo"])
+    with once(runner):
+        whole = runner.bench_command("demo", ["make", "-C", str(DOCS.parent), "demo"])
+    if one and whole:
+        yield f"`make demo`: {cost(whole)}, {whole.median() / one.median():.0f} times one run"
+
+
 def recording(runner: Runner, folder: Path) -> Iterator[str]:
     kinds = {"kind": "program", "name": "python"}, {"kind": "random", "size": "4MiB"}
     files = (cases.write(folder, each["kind"], cases.node(each, "2s")) for each in kinds)
@@ -147,17 +204,17 @@ def packets(runner: Runner, folder: Path) -> Iterator[str]:
 
 
 def tenfold(runner: Runner, what: str, small: Path, large: Path) -> Iterator[str]:
-    once, tenfold = (run_command(runner, each.stem, each) for each in (small, large))
-    if once and tenfold:
-        ratio = tenfold.median() / once.median()
-        yield f"ten times the {what}: {cost(tenfold)}, {ratio:.1f} times {cost(once)}"
+    single, tenfold = (run_command(runner, each.stem, each) for each in (small, large))
+    if single and tenfold:
+        ratio = tenfold.median() / single.median()
+        yield f"ten times the {what}: {cost(tenfold)}, {ratio:.1f} times {cost(single)}"
 
 
 def hour(runner: Runner, folder: Path) -> Iterator[str]:
     files = (cases.write(folder, f"server-{each}s", cases.server(each)) for each in (360, 3600))
-    runner.args.values, usual = 1, runner.args.values  # each takes minutes
-    yield from tenfold(runner, "duration, to an hour of 32 cores with a change each second", *files)
-    runner.args.values = usual
+    with once(runner):
+        what = "duration, to an hour of 32 cores with a change each second"
+        yield from tenfold(runner, what, *files)
 
 
 def tenants(runner: Runner, folder: Path) -> Iterator[str]:
@@ -177,7 +234,8 @@ def start_up(runner: Runner, folder: Path) -> Iterator[str]:
         yield f"`--help`: {cost(ours)}, {ours.median() / bare.median():.0f} times Python's start"
 
 
-_GROUPS = exact, presets, recording, curve, packets, hour, tenants, trace_length, start_up
+_TARGETS = exact, presets, accesses, recording, policies, curve, best_static, demo, hour
+_GROUPS = *_TARGETS, packets, tenants, trace_length, start_up
 GROUPS = {each.__name__: each for each in _GROUPS}
 
 if __name__ == "__main__":

@@ -42,6 +42,23 @@ def trace(
     return write(folder, stem, chosen | {"tenants": {"trace": {"workload": workload}}})
 
 
+def kinds_of_access() -> dict[str, Tree]:
+    """Each makes some 20 million accesses past L1. The first is the baseline."""
+
+    def scenario(duration: str, count: int = 1, cores: int = 1, **keys: object) -> Tree:
+        tenant = {"cores": cores, "pages": "1G", "workload": keys}
+        return {"duration": duration, "tenants": {f"t{n}": tenant for n in range(count)}}
+
+    random: Tree = {"kind": "random", "size": "64MiB", "parallel": 8}
+    return {
+        "loads": scenario("200ms", **random),
+        "stores": scenario("200ms", **random, writes="50%"),
+        "eight tenants": scenario("40ms", count=8, **random),
+        "a shared buffer": scenario("50ms", cores=4, **random, writes="10%"),
+        "a forwarder and its NIC": scenario("120ms", cores=2, kind="forwarder", rate="40Gbps"),
+    }
+
+
 def node(batch: Tree, duration: str) -> Tree:
     """A service, a forwarder, a stream and one more batch tenant."""
     service = {"kind": "service", "rate": "200k", "load": "40%", "lookups": 32, "size": "16MiB"}
