@@ -60,7 +60,7 @@ void perform_with_victim_llc(Hierarchy& caches, Requester& who, Request* first, 
   Unsettled* last = with_best_isa([&](auto isa) {
     using Isa = decltype(isa);
     const Llc<Isa, Rule, Known::kLlcStride> llc(who.domain->llc);
-    return who.l2->stride() == 16
+    return who.l2->lanes() == 16
                ? visit_l2(L2<Isa, 16>(*who.l2), llc, first, end, unsettled.data())
                : visit_l2(L2<Isa, 32>(*who.l2), llc, first, end, unsettled.data());
   });

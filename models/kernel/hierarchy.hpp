@@ -48,6 +48,7 @@ class Hierarchy {
     if (here.class_masks.size() <= service_class)
       set_mask(domain, service_class, here.llc.all_ways());
     owners_ = std::max<size_t>(owners_, owner + 1);
+    for (L3Domain& each : domains_) each.held_lines.resize(owners_);
     Requester requester{&here, domain, nullptr, 0, service_class, owner, {}};
     requester.slice_events.resize(geometry_.slices);
     return requester;

@@ -1,6 +1,7 @@
 // A core's own L2: LRU and no masks.
 #pragma once
 
+#include <memory>
 #include <utility>
 
 #include "models/kernel/way_cache.hpp"
@@ -17,42 +18,50 @@ class PrivateCache {
     bool dirty = false;
   };
 
+  // A set is its tags, its entries and its ranks, each with room for `lanes` ways.
+  static constexpr size_t words_in_set(size_t lanes) { return 3 * lanes + 16; }
+  static Entry* entries(Tag* set, size_t lanes) { return reinterpret_cast<Entry*>(set + lanes); }
+  static Ranks& ranks(Tag* set, size_t lanes) { return *reinterpret_cast<Ranks*>(set + 3 * lanes); }
+
   PrivateCache(uint32_t sets, unsigned ways)
       : sets_(sets),
         ways_(ways),
-        stride_(ways <= 16 ? 16 : 32),
-        lines_(sets * stride_ / 16),
-        entries_(sets * stride_),
-        ranks_(sets, Ranks(ways)) {}
+        lanes_(ways <= 16 ? 16 : 32),
+        lines_(sets * words_in_set(lanes_) / 16) {
+    for (uint32_t set = 0; set < sets; ++set) {
+      std::uninitialized_value_construct_n(entries(tags(set), lanes_), lanes_);
+      new (&ranks(tags(set), lanes_)) Ranks(ways);
+    }
+  }
 
   uint32_t sets() const { return sets_; }
   unsigned ways() const { return ways_; }
-  size_t stride() const { return stride_; }
-  Tag* tags(uint32_t set) { return reinterpret_cast<Tag*>(lines_.data()) + set * stride_; }
-  Entry* entries(uint32_t set) { return entries_.data() + set * stride_; }
-  Ranks* ranks() { return ranks_.data(); }
+  size_t lanes() const { return lanes_; }
+  Tag* tags(uint32_t set) {
+    return reinterpret_cast<Tag*>(lines_.data()) + set * words_in_set(lanes_);
+  }
 
   // Calls visit(line, entry) for each line that it holds.
   template <class Visit>
   void each_line(Visit visit) {
     for (uint32_t set = 0; set < sets_; ++set)
       for (unsigned way = 0; way < ways_; ++way)
-        if (const Tag tag = tags(set)[way])
-          visit(Line{tag, entries(set)[way].home}, entries(set)[way]);
+        if (const Tag tag = tags(set)[way]) {
+          Entry& entry = entries(tags(set), lanes_)[way];
+          visit(Line{tag, entry.home}, entry);
+        }
   }
 
  private:
   uint32_t sets_;
   unsigned ways_;
-  size_t stride_;
+  size_t lanes_;
   Table<HostLine> lines_;
-  Table<Entry> entries_;
-  Table<Ranks> ranks_;
 };
 
-// Lookups and fills. It is small enough for a loop to keep in registers. `kStride` is the cache's
-// stride, or 0 if that is not known when compiling.
-template <class Isa, size_t kStride = 0>
+// Lookups and fills. It is small enough for a loop to keep in registers. `kLanes` is the cache's,
+// or 0 if that is not known when compiling.
+template <class Isa, size_t kLanes = 0>
 class L2 {
  public:
   using Entry = PrivateCache::Entry;
@@ -64,26 +73,26 @@ class L2 {
   };
 
   explicit L2(PrivateCache& cache)
-      : tags_(cache.tags(0)),
-        entries_(cache.entries(0)),
-        ranks_(cache.ranks()),
+      : words_(cache.tags(0)),
         set_mask_(cache.sets() - 1),
-        stride_(cache.stride()),
+        lanes_(cache.lanes()),
         oldest_(cache.ways() - 1) {}
 
   void prefetch(Line line) const {
-    for (size_t way = 0; way < stride(); way += 16) prefetch_line(tags_ + first_way(line) + way);
-    for (size_t way = 0; way < stride(); way += 8) prefetch_line(entries_ + first_way(line) + way);
-    prefetch_line(&ranks(line));
+    static_assert(kLanes);
+    constexpr size_t kWords = PrivateCache::words_in_set(kLanes);
+#pragma GCC unroll 8
+    for (size_t word = 0; word < kWords; word += 16) prefetch_line(tags(line) + word);
   }
 
   WayBits find(Line line) const {
-    const Tag* tags = tags_ + first_way(line);
-    return Isa::match16(tags, line.tag) |
-           (stride() > 16 ? Isa::match16(tags + 16, line.tag) << 16 : 0);
+    return Isa::match16(tags(line), line.tag) |
+           (lanes() > 16 ? Isa::match16(tags(line) + 16, line.tag) << 16 : 0);
   }
 
-  Entry& entry(Line line, WayBits way) const { return entries_[first_way(line) + lowest_bit(way)]; }
+  Entry& entry(Line line, WayBits way) const {
+    return PrivateCache::entries(tags(line), lanes())[lowest_bit(way)];
+  }
 
   Entry& touch(Line line, WayBits way) const {
     Isa::make_newest(ranks(line), ranks(line).of[lowest_bit(way)]);
@@ -91,28 +100,30 @@ class L2 {
   }
 
   Replaced replace_oldest(Line line) const {
-    const size_t at = first_way(line) + lowest_bit(Isa::ranked(ranks(line), oldest_));
+    const WayBits way = Isa::ranked(ranks(line), oldest_);
     Isa::make_newest(ranks(line), oldest_);
-    return {{std::exchange(tags_[at], line.tag), std::exchange(entries_[at].home, line.home)},
-            entries_ + at};
+    Entry& taken = entry(line, way);
+    return {{std::exchange(tags(line)[lowest_bit(way)], line.tag),
+             std::exchange(taken.home, line.home)},
+            &taken};
   }
 
   // Returns whether the line was dirty. Its way becomes the oldest, and so the next to be filled.
   bool remove(Line line, WayBits way) const {
-    tags_[first_way(line) + lowest_bit(way)] = 0;
+    tags(line)[lowest_bit(way)] = 0;
     Isa::make_oldest(ranks(line), ranks(line).of[lowest_bit(way)], oldest_);
     return entry(line, way).dirty;
   }
 
  private:
-  size_t stride() const { return kStride ? kStride : stride_; }
-  size_t first_way(Line line) const { return (line.home & set_mask_) * stride(); }
-  Ranks& ranks(Line line) const { return ranks_[line.home & set_mask_]; }
+  size_t lanes() const { return kLanes ? kLanes : lanes_; }
+  Ranks& ranks(Line line) const { return PrivateCache::ranks(tags(line), lanes()); }
+  Tag* tags(Line line) const {
+    return words_ + (line.home & set_mask_) * PrivateCache::words_in_set(lanes());
+  }
 
-  Tag* tags_;
-  Entry* entries_;
-  Ranks* ranks_;
-  uint32_t set_mask_, stride_;
+  Tag* words_;
+  uint32_t set_mask_, lanes_;
   int8_t oldest_;
 };
 

@@ -35,6 +35,7 @@ class Protocol {
         owner_(who.owner),
         weight_(who.weight),
         slice_events_(who.slice_events.data()),
+        held_lines_(domain_.held_lines.data()),
         last_readers_(domain_.last_readers.data()) {
     if (who.evicted_by_owner.size() < caches.owners()) who.evicted_by_owner.resize(caches.owners());
     evicted_by_owner_ = who.evicted_by_owner.data();
@@ -93,6 +94,7 @@ class Protocol {
     Fetched fetched{Source::peer_l2, false};
     if (Known::kPrivate && !Known::kInclusive) {  // the two cases below, with no branch to guess
       memory_reads_ += missed;
+      held_lines_[owner_] -= !missed;  // a private line is its reader's
       static constexpr Source kByMissed[] = {Source::llc, Source::memory};
       fetched = {kByMissed[missed], llc.remove(line.home, way)};
     } else if (way) {
@@ -127,7 +129,7 @@ class Protocol {
     }
     if (const WayBits way = is_shared(line) ? llc.find(line.home, line.tag) : 0) {
       if (domain_.llc.from_device(line.home) & way) return;  // the LLC kept it, and it is dirty
-      dirty |= llc.remove(line.home, way);
+      dirty |= remove_from_llc(domain_, line, way);
     }
     fill(line, mask_, owner, dirty);
   }
@@ -171,7 +173,7 @@ class Protocol {
     }
     const bool is_io = is_shared(line) && domain_.llc.from_device(line.home) & way;
     if (is_io && keeps_io_line()) return false;
-    const bool dirty = llc.remove(line.home, way);
+    const bool dirty = remove_from_llc(domain_, line, way);
     if (!is_io || writes || !geometry_.consumed_io_ways) return dirty;
     fill(line, geometry_.consumed_io_ways, owner_, dirty);
     return false;
@@ -196,7 +198,9 @@ class Protocol {
                bool is_distant = false) {
     Evicted evicted = llc.fill(line.home, allowed, {line.tag, owner, dirty, is_distant});
     if (is_shared(line)) domain_.llc.from_device(line.home) &= ~evicted.way;
+    ++held_lines_[owner];
     if (!evicted.tag) return evicted.way;
+    --held_lines_[evicted.owner];
     if (is_inclusive()) evicted.dirty |= invalidate_copies({evicted.tag, line.home}, evicted.way);
     memory_writes_ += evicted.dirty;
     evicted_by_owner_[evicted.owner] += weight_;
@@ -211,15 +215,21 @@ class Protocol {
     return way && l2.remove(line, way);
   }
 
+  // Returns whether the line was dirty.
+  static bool remove_from_llc(L3Domain& domain, Line line, WayBits way) {
+    const Llc<Isa, Rule> there(domain.llc);
+    --domain.held_lines[there.owner(line.home, way)];
+    return there.remove(line.home, way);
+  }
+
   static Removed remove_from_l2s(L3Domain& domain, Line line) {
     return line.shared() ? domain.remove_copies<Isa>(line) : Removed{};
   }
 
   static Removed remove_everywhere(L3Domain& domain, Line line) {
     const Removed copies = remove_from_l2s(domain, line);
-    const Llc<Isa, Rule> there(domain.llc);
-    const WayBits way = there.find(line.home, line.tag);
-    return way ? Removed{true, there.remove(line.home, way) || copies.dirty} : copies;
+    const WayBits way = Llc<Isa, Rule>(domain.llc).find(line.home, line.tag);
+    return way ? Removed{true, remove_from_llc(domain, line, way) || copies.dirty} : copies;
   }
 
   Removed take_from_other_domains(Line line) {
@@ -267,7 +277,8 @@ class Protocol {
     if (found) {
       llc.touch(line.home, way);
       llc.state(line.home).dirty |= way;
-      llc.owner(line.home, way) = owner_;
+      --held_lines_[std::exchange(llc.owner(line.home, way), owner_)];
+      ++held_lines_[owner_];
     } else {
       caches_.note_use(who_, line);
       way = fill(line, ways_for_device(line.home), owner_, true, geometry_.bimodal_device_fills);
@@ -302,6 +313,7 @@ class Protocol {
   const Owner owner_;
   const double weight_, weights_[2] = {0, weight_};
   std::array<Events, kStripes>* const slice_events_;
+  int32_t* const held_lines_;
   uint16_t* const last_readers_;
   double* evicted_by_owner_;
   unsigned memory_reads_ = 0, memory_writes_ = 0;

@@ -51,27 +51,18 @@ class Engine {
   std::vector<double> occupancy(size_t owners) {
     // Neighbouring lines mostly have one owner, and adding to one sum would wait on itself.
     constexpr size_t kSums = 4;
-    const size_t known = std::max(owners, world.caches.owners());
-    std::vector<uint32_t> sums(2 * known * kSums);
+    std::vector<uint32_t> in_l2s(std::max(owners, world.caches.owners()) * kSums);
+    std::vector<double> lines(2 * owners);
     for (L3Domain& domain : world.caches.domains()) {
-      if (domain.class_masks.empty()) continue;
-      for (uint32_t home = 0; home < world.caches.geometry().llc_sets(); ++home) {
-        const Owner* held = domain.llc.owners(home);
-        WayBits full = domain.llc.state(home).full;
-        for (unsigned way = 0; full; ++way, full >>= 1)
-          sums[held[way] * kSums + way % kSums] += full & 1;
-      }
+      for (size_t owner = 0; owner < std::min(owners, domain.held_lines.size()); ++owner)
+        lines[owner] += domain.held_lines[owner];
       size_t turn = 0;
       for (unsigned core = 0; core < domain.cores; ++core)
         if (const auto& l2 = domain.l2s[core])
-          l2->each_line(
-              [&](Line, auto& entry) { ++sums[(known + entry.owner) * kSums + ++turn % kSums]; });
+          l2->each_line([&](Line, auto& entry) { ++in_l2s[entry.owner * kSums + ++turn % kSums]; });
     }
-    std::vector<double> lines(2 * owners);
-    for (size_t index = 0; index < owners * kSums; ++index) {
-      lines[index / kSums] += sums[index];
-      lines[owners + index / kSums] += sums[known * kSums + index];
-    }
+    for (size_t index = 0; index < owners * kSums; ++index)
+      lines[owners + index / kSums] += in_l2s[index];
     return lines;
   }
 

@@ -66,6 +66,7 @@ class Region final : public Pages {
     Tag tag;  // the lines of a page fall in different sets, so they can share one
     uint16_t hash_index;
     uint16_t first_set;  // within a slice
+    Line entry{};        // of the page table, which a walk reads
   };
 
  public:
@@ -121,6 +122,9 @@ class Region final : public Pages {
 
     void prefetch(uint32_t index) const { prefetch_line(pages_ + index / kLinesPerPage); }
 
+    // Once the region has mapped its page table.
+    Line table_entry(uint32_t index) const { return pages_[index / kLinesPerPage].entry; }
+
     Line operator()(uint32_t index) const {
       const Page& page = pages_[index / kLinesPerPage];
       const unsigned within = index % kLinesPerPage;
@@ -135,21 +139,19 @@ class Region final : public Pages {
     unsigned slice_shift_, sample_shift_;
   };
 
-  // For each page, the line of the page table that a walk reads. Like a generated buffer, the table
-  // shrinks with the sample: neighbouring lines are one.
-  const Line* entry_lines() {
+  // Like a generated buffer, the table shrinks with the sample: neighbouring lines are one.
+  void map_page_table() {
     if (!page_table_)
       page_table_ = std::make_unique<Region>(space_, frames_.of_page_table(), shared(), spread_);
-    for (size_t page = entry_lines_.size(); page < pages_.size(); ++page) {
+    for (size_t& page = tabled_pages_; page < pages_.size(); ++page) {
       const uint64_t virtual_page = virtual_pages_.empty() ? page : virtual_pages_[page];
       const uint64_t line = frames_.table_entry(virtual_page << kPageShift) / kEntriesPerLine;
       const uint32_t table_page = table_pages_.number(line / kLinesPerPage) - 1;
       if (table_page == page_table_->pages_.size()) page_table_->add_page(table_page);
       const unsigned first = line % kLinesPerPage & -space_->one_set_in;
       const unsigned within = first + lowest_bit(page_table_->wanted_lines(table_page) >> first);
-      entry_lines_.push_back(Locator(*page_table_)(table_page * kLinesPerPage + within));
+      pages_[page].entry = Locator(*page_table_)(table_page * kLinesPerPage + within);
     }
-    return entry_lines_.data();
   }
 
   bool shared() const { return shared_tag_; }
@@ -172,7 +174,7 @@ class Region final : public Pages {
   std::vector<uint64_t> virtual_pages_;  // empty if they are 0, 1, 2 and so on
   std::unique_ptr<Region> page_table_;
   FlatMap table_pages_;
-  Table<Line> entry_lines_;
+  size_t tabled_pages_ = 0;
 };
 
 }  // namespace waylab

@@ -82,7 +82,8 @@ class ScaledMemory {
   }
 
   void ask_for_walk(uint32_t index) {
-    const Line entry = region_->entry_lines()[line_at(index) / kLinesPerPage];
+    region_->map_page_table();
+    const Line entry = Region::Locator(*region_).table_entry(line_at(index));
     const uint8_t pace = Stalls::kWalk + uint8_t(Pace::dependent);
     asked_.push_back({entry, Operation::page_walk, pace, 0, {}});
   }

@@ -88,43 +88,38 @@ class StreamCore final : public Agent {
   // Turns the batch's next accesses into requests. Apart, its loop keeps everything in registers.
   template <bool kHasWalks>
   [[gnu::noinline]] Taken take(Request* first, size_t most, float most_instructions) {
-    const Line* entry_lines = kHasWalks ? region_->entry_lines() : nullptr;
+    if (kHasWalks) region_->map_page_table();
     const Region::Locator locate(*region_);
     const Access *access = batch_.accesses, *const last = access + most;
-    for (const Access* coming = access; coming < last; ++coming) {
-      locate.prefetch(coming->line);
-      if (kHasWalks) prefetch_line(entry_lines + coming->line / kLinesPerPage);
-    }
+    for (const Access* coming = access; coming < last; ++coming) locate.prefetch(coming->line);
     Request* end = first;
     float instructions = 0, accesses = 0;
-    unsigned walks = 0;
+    unsigned quiet = 0;
     bool has_only_accesses = true;
     for (; access < last && instructions <= most_instructions; ++access) {
       prefetch_line(access + kMostEntries);  // another thread wrote them
       instructions += access->instructions;
       accesses += access->accesses;
       if (__builtin_expect(access->operation > Operation::prefetch, false)) {
-        if (access->operation == Operation::none) continue;
+        if (access->operation == Operation::none) {
+          ++quiet;
+          continue;
+        }
         has_only_accesses = false;
       }
       const Access taken = *access;  // which the stores below cannot alias
       const uint8_t pace = uint8_t(taken.pace);
       const Line line = locate(taken.line);
       if (kHasWalks) {
-        *end = {entry_lines[taken.line / kLinesPerPage], Operation::page_walk,
-                uint8_t(pace + Stalls::kWalk), taken.parallel, Source::nowhere};
+        *end = {locate.table_entry(taken.line), Operation::page_walk, uint8_t(pace + Stalls::kWalk),
+                taken.parallel, Source::nowhere};
         end += taken.walks;
-        walks += taken.walks;
       }
       *end++ = {line, taken.operation, pace, taken.parallel, Source::nowhere};
     }
-    return {size_t(access - batch_.accesses),
-            first,
-            end,
-            instructions,
-            accesses,
-            walks,
-            has_only_accesses};
+    const size_t count = access - batch_.accesses;
+    const unsigned walks = end - first - (count - quiet);
+    return {count, first, end, instructions, accesses, walks, has_only_accesses};
   }
 
   // A miss in the LLC shares its wait only with those of its epoch that miss there too.

@@ -6,6 +6,7 @@ from pytest import approx
 from waylab.models import InputError
 from waylab.policies import Duration, Policy
 from waylab.scenarios import load, run
+from waylab.sim.sampling.stepping import Stepper
 
 HUGE = {"kind": "random", "size": "1GiB"}
 PATTERNS = [
@@ -127,3 +128,25 @@ def test_the_limit_on_memory_holds_for_all_copies_together(workload):
     tenants = {"a": {"cores": 56, "workload": workload}}
     with pytest.raises(InputError, match="its 56 copies take more than 64GiB"):
         load({"platform": "xeon-platinum-8480", "duration": "10ms", "tenants": tenants})
+
+
+@pytest.mark.parametrize("platform", ["xeon-gold-6140", "xeon-d-1540"])
+def test_the_lines_counted_for_each_owner_are_those_in_the_cache(platform, monkeypatch):
+    gaps, measure = [], Stepper._measure
+
+    def compared(stepper, *given):
+        found = stepper._lines_by_part().sum(axis=(0, 1, 2))
+        gaps.append((abs(found - stepper.lines_held()[0]).max(), found.sum()))
+        measure(stepper, *given)
+
+    monkeypatch.setattr(Stepper, "_measure", compared)
+    random = {"kind": "random", "size": "6MiB", "writes": "30%"}
+    tenants = {
+        "private": {"ways": 2, "stop": "8ms", "workload": random},
+        "shared": {"cores": 2, "workload": random},
+        "router": {"workload": {"kind": "forwarder", "rate": "10Gbps"}},
+        "web": {"workload": {"kind": "service", "rate": "90k", "size": "4MiB", "packet": "512B"}},
+        "later": {"start": "9ms", "workload": random},
+    }
+    run({"platform": platform, "duration": "12ms", "tenants": tenants}, exact=True)
+    assert max(gap for gap, _ in gaps) == 0 < gaps[-1][1]
