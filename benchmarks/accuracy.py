@@ -6,14 +6,14 @@ and drops are unbiased. The worst failure is shrunk to a small scenario.
 
 import sys
 from argparse import ArgumentParser
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from copy import deepcopy
 
 import numpy as np
 import yaml
 from accuracy_errors import MANY_DROPS, TOLERANCES, Outcome, Tree, measure
-from accuracy_scenarios import scenario
+from accuracy_scenarios import restless_scenario, scenario
 from manual import store, table
 
 from waylab.models import InputError, RunError
@@ -22,11 +22,13 @@ _LEAST_SHARE_WITHIN, _MOST_TOLERANCES = 0.98, 2
 _PROGRESS_EVERY = 25
 _OPTIONAL_KEYS = "events", "jobs", "policy", "ddio"
 
+Draw = Callable[[int, int], tuple[Tree, str]]
 
-def measure_number(seed: int, number: int) -> Outcome | None:
+
+def measure_number(draw: Draw, seed: int, number: int) -> Outcome | None:
     """None if the policy refuses the scenario."""
     try:
-        return measure(*scenario(seed, number))
+        return measure(*draw(seed, number))
     except (InputError, RunError):
         return None
 
@@ -84,13 +86,15 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--scenarios", type=int, default=300)
     parser.add_argument("--only", type=int, nargs="+", help="the numbers of the scenarios to run")
+    parser.add_argument("--restless", action="store_true", help="long runs with many changes")
     parser.add_argument("--no-shrink", action="store_true")
     parser.add_argument("--store", action="store_true", help="put the result into the manual")
     options = parser.parse_args()
+    draw = restless_scenario if options.restless else scenario
     numbers = options.only or range(options.scenarios)
     outcomes: dict[int, Outcome] = {}
     with ProcessPoolExecutor() as processes:
-        running = {processes.submit(measure_number, options.seed, n): n for n in numbers}
+        running = {processes.submit(measure_number, draw, options.seed, n): n for n in numbers}
         for done in as_completed(running):
             number, outcome = running[done], done.result()
             if outcome is None:
@@ -109,19 +113,19 @@ def main() -> int:
     worst = max(outcomes, key=lambda number: outcomes[number].worst)
     far_off = sum(each.worst > _MOST_TOLERANCES for each in outcomes.values())
     is_unbiased, of_drops = drop_bias(list(outcomes.values()))
-    result = (
+    said = (
         f"In {len(outcomes)} scenarios of seed {options.seed}, {share_within:.2%} of "
         f"{len(tolerances):,} figures were within their tolerance. {far_off} scenarios had a "
         f"figure that was off by more than twice it. The worst, in scenario {worst}, was "
-        f"{outcomes[worst].worst:.1f} tolerances off. {of_drops}\n\n"
-        + error_table(list(outcomes.values()))
-    )
+        f"{outcomes[worst].worst:.1f} tolerances off. {of_drops}"
+    ).strip()
+    result = f"{said}\n\n{error_table(list(outcomes.values()))}"
     print(result)
     if options.store:
-        store("speed.md", "accuracy", result)
+        store("speed.md", *(("restless", said) if options.restless else ("accuracy", result)))
     passed = share_within >= _LEAST_SHARE_WITHIN and not far_off and is_unbiased
     if not passed and outcomes[worst].worst > 1 and not options.no_shrink:
-        tree, reference = scenario(options.seed, worst)
+        tree, reference = draw(options.seed, worst)
         print(f"# Scenario {worst}, shrunk. Its reference is {reference}.")
         print(yaml.safe_dump(shrink(tree, reference), sort_keys=False))
     return int(not passed)

@@ -3,6 +3,8 @@
 from random import Random
 from typing import Any
 
+from nodes import Node
+
 from waylab.models import InputError
 from waylab.scenarios import load
 from waylab.scenarios.schema.presets import preset, preset_names
@@ -15,6 +17,7 @@ _PLAIN_KINDS = *_BUFFER_KINDS, "tree", "matrices", "profile"
 _POLICIES = ("static",) * 4 + ("shared",) * 2 + ("equal", "iat", "core-only", "ucp", "lfoc", "a4")
 _SERVICE_POLICIES = "tail-cat", "parties"
 _STEPPING = {"iat", "core-only", "ucp", "lfoc", "a4", *_SERVICE_POLICIES}
+_CHANGES, _STRETCH_MS = 400, 150
 
 
 def scenario(seed: int, number: int) -> tuple[Tree, str]:
@@ -27,6 +30,20 @@ def scenario(seed: int, number: int) -> tuple[Tree, str]:
         except InputError:
             continue
         return drawn.tree, drawn.reference
+
+
+def restless_scenario(seed: int, number: int) -> tuple[Tree, str]:
+    """A small node with so many changes of mask and size that the run skips early after them."""
+    chance, tree = Random(f"restless {seed}/{number}"), Node(seed, number).tree
+    ways, events = preset(tree["platform"]["preset"]).llc.ways, []
+    for index in range(1, _CHANGES):
+        name, tenant = chance.choice(list(tree["tenants"].items()))
+        changes = {"mask": hex(2 ** chance.randint(2, ways) - 1)}
+        if size := tenant["workload"].get("size"):
+            changes["workload.size"] = f"{round(int(size[:-3]) * chance.uniform(0.5, 1.5))}KiB"
+        key, value = chance.choice(list(changes.items()))
+        events.append({"at": f"{index * _STRETCH_MS}ms", "set": {f"tenants.{name}.{key}": value}})
+    return tree | {"duration": f"{_CHANGES * _STRETCH_MS}ms", "events": events}, "unskipped"
 
 
 class _Draw:

@@ -136,8 +136,9 @@ class Timeline:
     @property
     def is_endless(self) -> bool:
         """It goes on until it is stopped, as a controller of running tenants does."""
-        ends = any(plan.workload and plan.workload.ends for plan in self.plans)
-        return self.duration_ns is None and not ends
+        if self.duration_ns is not None:
+            return False
+        return not any(plan.workload and plan.workload.ends for plan in self.plans)
 
     @property
     def has_secure_tenants(self) -> bool:

@@ -17,6 +17,7 @@ from ..counts import COLUMN, Vector
 from .tolerances import (
     LEAST_OCCUPANCY_LINES,
     LEAST_REFERENCES_PER_NS,
+    TOLERANCES,
     traffic_scales,
 )
 
@@ -28,6 +29,7 @@ _MISS_RATIOS = (
 _MOVES = [COLUMN[n] for n in ("llc_hits", "llc_misses", "dma_write_hits", "dma_write_misses")]
 FIGURES = ("rates",) * 2 + ("miss_ratios",) * 3 + ("memory_traffic",) + ("occupancy",) * 2
 """What each row of a `Drift` is of."""
+ALLOWED_ERRORS = np.array([TOLERANCES[figure] / 2 for figure in FIGURES])  # from skipping
 LLC_OCCUPANCY = FIGURES.index("occupancy")
 
 
@@ -72,6 +74,14 @@ def drift_in(blocks: Sequence[Block], polls: NDArray[np.bool_], one_set_in: int)
     hidden = np.minimum(abs(slopes), noise) + _HIDDEN_SIGMAS * np.sqrt(scatter_ns / spread)
     turnover_ns = whole.line_ns.sum(axis=0) / whole.time_ns / np.maximum(moved, 1e-12)
     return Drift(np.maximum(abs(slopes) - noise, 0), hidden, turnover_ns)
+
+
+def difference(one: Block, other: Block, polls: NDArray[np.bool_]) -> Vector:
+    """As a share of each figure, by figure and owner."""
+    times_ns = np.array([one.time_ns, other.time_ns], dtype=np.float64)
+    values = _figures([one, other], times_ns, np.zeros(len(polls)), polls, 1)[0]
+    apart: Vector = values[0] - values[1]
+    return apart
 
 
 def _figures(

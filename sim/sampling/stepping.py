@@ -11,6 +11,7 @@ from ...models.parsing.units import LINE_BYTES
 from ..counts import COLUMN, PortCounts, Vector
 from ..owners import Owners
 from ..tenants.tenant import SimContext
+from .audits import Audits, Care
 from .drift import Block
 from .error_estimate import ErrorEstimate, sample_for_reading
 from .time_skipping import Cycles, Steadiness
@@ -38,6 +39,11 @@ class Shortcuts:
     def longest_ns(self) -> float:
         return self.duration_ns or inf
 
+    @property
+    def measured_ns(self) -> int:
+        """As short as can be, if it is not known."""
+        return self.duration_ns - self.warmup_ns if self.duration_ns else 1
+
 
 class Stepper:
     """A look is a stretch that the engine simulates before its counts are read."""
@@ -59,7 +65,10 @@ class Stepper:
         self._slice_counts = np.zeros((domains, self._platform.llc.slices, _native.SLICE_COUNTERS))
         self._simulated_ns = self._looked_ns = 0  # since the counts were taken, and in all
         self._simulated_accesses, self._has_skipped = 0.0, False
-        self._estimate = ErrorEstimate()
+        self._estimate, self._audits = ErrorEstimate(), Audits(shortcuts.measured_ns)
+        self._stretch_start_ns = 0
+        self._steadiness: Steadiness
+        self._running: dict[str, int] = {}  # the owners in this stretch
         self._latest_rates = np.zeros((0, len(COLUMN)))  # by owner, for each nanosecond
 
     @property
@@ -140,13 +149,11 @@ class Stepper:
         return [[dict(zip(names, map(int, row), strict=True)) for row in rows] for rows in table]
 
     def _measure(self, counts: Vector, time_ns: int) -> None:
-        running = (name for each in self._sim_tenants for name in each.program.owner_names)
         self._port_counts.add_by_domain(counts, self._slice_counts)
         self._estimate.elapsed_ns += time_ns
         if self._one_set_in > 1:
-            owners = {name: self._owners.ids[name] for name in running}
             lines = self._lines_by_part().sum(axis=0)
-            self._estimate.add(self._port_counts, counts, lines, owners, time_ns)
+            self._estimate.add(self._port_counts, counts, lines, self._running, time_ns)
 
     def _skip(self, time_ns: int) -> None:
         counts, errors = self._steadiness.skip(time_ns)
@@ -155,7 +162,8 @@ class Stepper:
         self._counts += self._port_counts.take_skipped(counts)
         self.now_ns += time_ns
         if self.now_ns > self._shortcuts.warmup_ns:
-            self._estimate.add_skip(errors, time_ns)
+            trusts = self._steadiness.care is Care.TRUSTING
+            self._estimate.add_skip(errors + self._audits.bias() if trusts else errors, time_ns)
 
     def _longest_look_ns(self) -> float:
         """What is brought up to date only between looks needs short ones after a change."""
@@ -200,8 +208,18 @@ class Stepper:
     def _passes(self) -> list[int]:
         return [passes for each in self._replaying for passes in each.passes]
 
+    def _end_stretch(self) -> None:
+        if time_ns := self.now_ns - self._stretch_start_ns:
+            self._stretch_start_ns = self.now_ns
+            self._audits.add_stretch(time_ns, self._steadiness.care)
+            if (errors := self._steadiness.errors_of_early_skip()) is not None:
+                self._audits.add_errors(errors, self._running)
+
     def _unsettle(self) -> None:
         sim_tenants, one_set_in = self._sim_tenants, self._one_set_in
+        self._end_stretch()
+        names = (name for each in sim_tenants for name in each.program.owner_names)
+        self._running = {name: self._owners.ids[name] for name in names}
         self._engine.note_change()
         self._changed_at_ns = self._looked_ns
         for sim_tenant in sim_tenants:
@@ -217,9 +235,15 @@ class Stepper:
         }
         period_ns = max((each.period_ns for each in sim_tenants), default=0)
         cycles = Cycles(self._passes(), period_ns, gaps)
-        duration_ns, warmup_ns = self._shortcuts.duration_ns, self._shortcuts.warmup_ns
-        run_ns = duration_ns - warmup_ns if duration_ns else 1
-        self._steadiness = Steadiness(self._port_counts, lines, one_set_in, run_ns, cycles)
+        self._steadiness = Steadiness(
+            self._port_counts,
+            lines,
+            one_set_in,
+            self._shortcuts.measured_ns,
+            cycles,
+            self._audits.care_for(self._running),
+            self._audits.mean_stretch_ns,
+        )
         self._census_work = min(_LONGEST_LOOK_WORK, lines // 2 if one_set_in > 1 else lines)
         shares = any(each.shares_lines for each in sim_tenants)
         self._engine.step_ns = min(EXACT_STEP_NS * (1 if shares else one_set_in), _LONGEST_STEP_NS)

@@ -13,16 +13,17 @@ from operator import add, sub
 import numpy as np
 
 from ..counts import COLUMN, PortCounts, Vector
-from .drift import FIGURES, LLC_OCCUPANCY, SEEN_SIGMAS, Block, Drift, drift_in
+from .audits import LEAST_STRETCHES, Care
+from .drift import ALLOWED_ERRORS, LLC_OCCUPANCY, SEEN_SIGMAS, Block, Drift, difference, drift_in
 from .tolerances import TOLERANCES
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 6, 16
 _WORK_PER_ACCESS = 4  # a block of packets or L1 hits ends after this much work instead
-_ALLOWED = np.array([TOLERANCES[figure] / 2 for figure in FIGURES])[:, None]
 _SKIP_RATIOS = np.geomspace(0.25, 1000, 38)[:, None, None]  # of skipped to simulated time
 # The slowest drifts come from lines that change place once in tens of uses. So a drift is taken to
 # go on for so many turnovers of its owner's lines, up to a second; one that is seen, for longer.
 _DRIFT_TURNOVERS, _LONGEST_DRIFT_NS, _SEEN_DRIFT_AGES = 100, 1e9, 2
+_AUDITED_SHARE = 1 / 8  # an audit is as strict as if its stretch were so much of the run
 _SKIPPED_GAP_SHARE, _UNSTABLE_GAPS = 0.01, 200
 
 
@@ -45,9 +46,13 @@ class Steadiness:
         one_set_in: int,
         run_ns: float,
         cycles: Cycles,
+        care: Care,
+        usual_stretch_ns: float,
     ) -> None:
         """`cache_lines` are simulated ones; the first blocks make about as many accesses."""
         self._port_counts, self._one_set_in, self._run_ns = port_counts, one_set_in, run_ns
+        self.care, self._usual_stretch_ns = care, usual_stretch_ns
+        self._early_pool: Block | None = None  # with which an audited stretch could have skipped
         self._block_accesses = float(cache_lines)
         self._period_ns, self._gap_instructions = round(cycles.period_ns), cycles.gap_instructions
         self._passes_at_start, self._fewest_passes = cycles.passes, 0
@@ -86,8 +91,14 @@ class Steadiness:
         """The counts that so much time would have given, and the error of each of FIGURES."""
         assert self._pool
         self._lag_ns += time_ns
-        errors = self._errors(np.array(self._lag_ns - time_ns / 2)).max(axis=1)
+        errors = self._errors(np.array(self._lag_ns - time_ns / 2), self.care).max(axis=1)
         return self._pool.counts * (time_ns / self._pool.time_ns), errors
+
+    def errors_of_early_skip(self) -> Vector | None:
+        """What an audit has found, by figure and owner."""
+        if not (self._early_pool and self._pool):
+            return None
+        return difference(self._early_pool, self._pool, self._port_counts.polls)
 
     def add(self, look: Block, passes: list[int]) -> None:
         self._simulated_ns += look.time_ns
@@ -114,10 +125,16 @@ class Steadiness:
         later = blocks[len(blocks) // 3 :]  # the others let the caches turn over
         self._pool = reduce(add, later)
         self._drift = drift_in(later, self._port_counts.polls, self._one_set_in)
-        lags_ns = _SKIP_RATIOS * self._simulated_ns
-        allowed = (self._errors(lags_ns) <= _ALLOWED).all(axis=(1, 2))
         meetings_ns = [self._lag_before_meeting_ns(later, each) for each in self._gap_instructions]
-        self._allowed_lag_ns = int(min([lags_ns[allowed].max(initial=0), *meetings_ns]))
+        self._allowed_lag_ns = int(min([self._longest_lag_ns(self.care), *meetings_ns]))
+        is_early = self.care is Care.AUDIT and not self._early_pool
+        if is_early and self._longest_lag_ns(Care.TRUSTING) >= self._usual_stretch_ns / 2:
+            self._early_pool = self._pool
+
+    def _longest_lag_ns(self, care: Care) -> float:
+        lags_ns = _SKIP_RATIOS * self._simulated_ns
+        allowed = (self._errors(lags_ns, care) <= ALLOWED_ERRORS[:, None]).all(axis=(1, 2))
+        return float(lags_ns[allowed].max(initial=0))
 
     def _lag_before_meeting_ns(self, blocks: list[Block], owner: int) -> float:
         """Cores that go round one buffer at slightly different speeds catch each other up, and then
@@ -138,13 +155,17 @@ class Steadiness:
         lead = max(np.ptp(ran.sum(axis=0)), hypot(*np.ptp(ran, axis=1)), 1)  # or what chance gives
         return float(_SKIPPED_GAP_SHARE * gap * pool.time_ns / lead)
 
-    def _errors(self, lag_ns: Vector) -> Vector:
+    def _errors(self, lag_ns: Vector, care: Care) -> Vector:
         """What noise hides is as likely up as down, so over the many changes of a long run it
         averages out. It counts by the square root of this stretch's share of the run."""
         assert self._drift
         drift_ns = np.minimum(_DRIFT_TURNOVERS * self._drift.turnover_ns, _LONGEST_DRIFT_NS)
         seen_ns = np.minimum(lag_ns, np.maximum(drift_ns, _SEEN_DRIFT_AGES * self._simulated_ns))
         share = np.minimum((lag_ns + self._simulated_ns) / self._run_ns, 1)
+        if care is Care.AUDIT:
+            share = np.maximum(share, _AUDITED_SHARE)
+        elif care is Care.TRUSTING:
+            share = share * (share * LEAST_STRETCHES > 1)
         hidden_ns = np.minimum(lag_ns, drift_ns) * np.sqrt(share)
         errors: Vector = self._drift.seen * seen_ns + self._drift.hidden * hidden_ns
         return errors
