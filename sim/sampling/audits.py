@@ -32,6 +32,7 @@ class Audits:
     def __init__(self, run_ns: float) -> None:
         self._run_ns = run_ns
         self._stretches = self._audits = self._elapsed_ns = 0
+        self._last = Care.USUAL
         self._errors: dict[str, deque[Vector]] = {}  # by owner, and each by FIGURES
         self._bounds: dict[str, Vector] = {}
 
@@ -47,7 +48,10 @@ class Audits:
             is_due = self._stretches * _GOLDEN_SHARE % 1 < _USUAL_SHARE
             return Care.AUDIT if is_due else Care.TRUSTING
         may_audit = self._audits < _LATEST_AUDITS + self._stretches * _MOST_SHARE
-        return Care.AUDIT if may_audit else Care.USUAL
+        if not may_audit:
+            return Care.USUAL
+        # An early skip leaves the caches behind for the next stretch, which an audit must see too.
+        return Care.AUDIT if self._last is Care.TRUSTING else Care.TRUSTING
 
     def bias(self) -> Vector:
         """The most that trusting stretches are off, by FIGURES."""
@@ -56,6 +60,7 @@ class Audits:
 
     def add_stretch(self, time_ns: int, care: Care) -> None:
         self._stretches += 1
+        self._last = care
         self._audits += care is Care.AUDIT
         self._elapsed_ns += time_ns
 
