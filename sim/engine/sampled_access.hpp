@@ -54,13 +54,15 @@ class AccessKind {
       const unsigned simulated =
           perform(world, port, {run.region, run.window, run.offset + done, count});
       for (unsigned line = 0; line < simulated; ++line) on_outcome(past(line), 1);
-      for (unsigned line = simulated; line < count; ++line) on_outcome(past(~draw++ % kRecent), 1);
+      for (unsigned line = simulated; line < count; ++line)
+        on_outcome(past(~draw++ & recent_mask_), 1);
     }
   }
 
  private:
   static constexpr double kSmoothingSamples = 64;
   static constexpr uint32_t kRecent = 64, kKept = 1 << 14, kFewestDraws = 4, kLinesPerDraw = 16;
+  static constexpr uint64_t kAgeInWindows = 8;
 
   Source past(uint64_t age) const { return kept_[(outcomes_ - 1 - age) % kKept]; }
 
@@ -100,6 +102,10 @@ class AccessKind {
       if (outcomes_ < kRecent) std::fill_n(kept_.end() - kRecent, kRecent, requests[index].source);
       kept_[outcomes_++ % kKept] = requests[index].source;
     }
+    // The first outcomes are of cold caches, and must not be drawn for long after those have
+    // filled.
+    while (recent_mask_ < kRecent - 1 && outcomes_ > kAgeInWindows * 2 * (recent_mask_ + 1))
+      recent_mask_ = 2 * recent_mask_ + 1;
     port.progress[kSimulatedAccesses] += simulated;
     world.work += simulated;
     return simulated;
@@ -117,7 +123,7 @@ class AccessKind {
   bool sampled_;
   double unweighed_lines_;
   std::vector<Source> kept_ = std::vector<Source>(kKept, Source::l2);
-  uint64_t outcomes_ = 0, changes_ = 0, changed_at_ = 0;
+  uint64_t outcomes_ = 0, changes_ = 0, changed_at_ = 0, recent_mask_ = 0;
 };
 
 }  // namespace waylab
