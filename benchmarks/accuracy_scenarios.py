@@ -17,7 +17,7 @@ _PLAIN_KINDS = *_BUFFER_KINDS, "tree", "matrices", "profile"
 _POLICIES = ("static",) * 4 + ("shared",) * 2 + ("equal", "iat", "core-only", "ucp", "lfoc", "a4")
 _SERVICE_POLICIES = "tail-cat", "parties"
 _STEPPING = {"iat", "core-only", "ucp", "lfoc", "a4", *_SERVICE_POLICIES}
-_CHANGES, _STRETCH_MS = 400, 150
+_CHANGES, _STRETCH_MS = 1200, 100
 
 
 def scenario(seed: int, number: int) -> tuple[Tree, str]:
@@ -35,6 +35,8 @@ def scenario(seed: int, number: int) -> tuple[Tree, str]:
 def restless_scenario(seed: int, number: int) -> tuple[Tree, str]:
     """A small node with so many changes of mask and size that the run skips early after them."""
     chance, tree = Random(f"restless {seed}/{number}"), Node(seed, number).tree
+    for name in "forwarder", "disk":  # whose reference would take ten minutes
+        tree["tenants"].pop(name, None)
     ways, events = preset(tree["platform"]["preset"]).llc.ways, []
     for index in range(1, _CHANGES):
         name, tenant = chance.choice(list(tree["tenants"].items()))

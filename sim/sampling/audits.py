@@ -14,7 +14,7 @@ import numpy as np
 from ..counts import Vector
 from .drift import ALLOWED_ERRORS
 
-LEAST_STRETCHES = 256  # in a run, or else each matters too much to rest on the others
+LEAST_STRETCHES = 1000  # in a run, since with fewer the audits cost more than they save
 _FEWEST_AUDITS, _LATEST_AUDITS = 12, 48  # of each owner
 _USUAL_SHARE, _MOST_SHARE = 1 / 128, 1 / 32  # of stretches; the second is while they are in doubt
 _GOLDEN_SHARE = 0.6180339887498949  # spreads the audits, whatever period the changes have
@@ -44,7 +44,7 @@ class Audits:
         """With which the next stretch is to be simulated."""
         if self._stretches < 8 or self.mean_stretch_ns * LEAST_STRETCHES > self._run_ns:
             return Care.USUAL
-        if all((self._bounds.get(name, np.inf) <= ALLOWED_ERRORS).all() for name in owners):
+        if all(np.all(self._bounds.get(name, np.inf) <= ALLOWED_ERRORS) for name in owners):
             is_due = self._stretches * _GOLDEN_SHARE % 1 < _USUAL_SHARE
             return Care.AUDIT if is_due else Care.TRUSTING
         may_audit = self._audits < _LATEST_AUDITS + self._stretches * _MOST_SHARE

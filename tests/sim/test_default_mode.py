@@ -11,6 +11,9 @@ from pytest import approx
 
 from waylab.policies import Duration, Policy
 from waylab.scenarios import run
+from waylab.sim.sampling import audits
+from waylab.sim.sampling.drift import FIGURES
+from waylab.sim.sampling.stepping import Shortcuts
 
 
 def on_skylake(duration, warmup="0s", **tenants):
@@ -357,3 +360,54 @@ def test_a_policy_reads_miss_ratios_that_are_no_noisier_than_the_tolerance():
         for each in (False, True)
     )
     assert default < full + 0.006
+
+
+def test_a_forwarders_cold_misses_end_when_its_caches_have_filled():
+    router = {"kind": "forwarder", "rate": "5Gbps", "packet": "256B", "ring": 512, "flows": 20_000}
+    source = on_skylake(
+        "30ms",
+        router={"cores": 4, "pages": "1G", "workload": router | {"arrivals": "bursty"}},
+        scan={"cores": 4, "ways": 1, "workload": {"kind": "sequential", "size": "64MiB"}},
+    )
+    default, full = (run(source, exact=each) for each in (False, True))
+    assert default["sampling"]["one_set_in"][0] > 4
+    got, wanted = (each["tenants"]["router"]["mean_latency_seconds"] for each in (default, full))
+    assert got == approx(wanted, rel=0.05)
+
+
+def test_an_hour_with_a_change_each_second_stays_right_once_it_trusts_early_skips(monkeypatch):
+    """Its first minute is run, with the care that the whole hour would get."""
+    monkeypatch.setattr(Shortcuts, "measured_ns", 3600 * 10**9)
+    sizes = [f"{size}KiB" for size in (500, 900, 700)]
+    events = [
+        {"at": f"{index}s", "set": {"tenants.app.workload.size": sizes[index % 3]}}
+        for index in range(1, 60)
+    ]
+    tenants = {"app": {"ways": 4, "workload": {"kind": "random", "size": sizes[0]}}}
+    platform = {"preset": "xeon-d-1540", "llc": {"slices": 1}, "l2": {"size": "64KiB"}}
+    source = {"platform": platform, "duration": "60s", "warmup": "45s", "tenants": tenants}
+    cares, add_stretch = [], audits.Audits.add_stretch
+
+    def noted(checker, time_ns, care):
+        cares.append(care)
+        add_stretch(checker, time_ns, care)
+
+    monkeypatch.setattr(audits.Audits, "add_stretch", noted)
+    audited = run(source | {"events": events})
+    assert cares[-10:].count(audits.Care.TRUSTING) >= 9
+    monkeypatch.setattr(audits.Audits, "care_for", lambda *_: audits.Care.USUAL)
+    usual = run(source | {"events": events})
+    assert only(audited)["ipc"] == approx(only(usual)["ipc"], rel=0.015)
+
+
+@pytest.mark.parametrize(("bias", "trusts"), [(0, True), (0.02, False)])
+def test_early_skips_are_trusted_only_while_audits_show_no_bias(bias, trusts):
+    checker, owners, cares = audits.Audits(run_ns=1e7), {"app": 0}, []
+    noise = np.random.default_rng(1)
+    for _ in range(1000):
+        cares.append(checker.care_for(owners))
+        checker.add_stretch(1000, cares[-1])
+        if cares[-1] is audits.Care.AUDIT:
+            checker.add_errors(noise.normal(bias, 0.005, (len(FIGURES), 1)), owners)
+    assert (cares.count(audits.Care.TRUSTING) > 900) == trusts
+    assert trusts or cares.count(audits.Care.TRUSTING) < 100
