@@ -50,7 +50,7 @@ def shared(
         yield from make()
         return
     with _lock:
-        kept = _kept[key] = _kept.pop(key, None) or _Kept(make())
+        kept = _kept[key] = _kept.pop(key) if key in _kept else _Kept(make())
     for index in count():
         if index == len(kept.items):
             with kept.lock:

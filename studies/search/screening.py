@@ -10,6 +10,7 @@ from math import isclose
 from ...models.parsing.units import Duration
 from ...runs.summary_types import Summary, named
 from ...scenarios import Scenario
+from .goals import Score
 from .searcher import Searcher
 from .space import Candidate
 
@@ -83,7 +84,8 @@ def _ranked_again(
     chance, so if all of them now break one, the next to be tried are those that had more room."""
     space = longer.space
     slack = {each: short.objective.slack(short.runs[each]) for each in ranked}
-    scores, chosen = {}, ranked[:count]
+    scores: dict[Candidate, Score] = {}
+    chosen = ranked[:count]
     for _ in range(_MOST_ROUNDS):
         tried = [*chosen, *filter(space.allows, [space.declared])]
         scores |= dict(zip(tried, longer.scores(tried), strict=True))
