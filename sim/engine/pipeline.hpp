@@ -37,6 +37,8 @@ class Pipeline final : public Agent {
     const double block_cycles = kBlockNs * world.timing.cycles_per_ns;
     const Stratum::Ports ports = all_ports();
     const double period_packets = longest_period_packets();
+    for (const auto& core : cores)
+      for (const auto& stage : core->stages) stage->begin_skip();
     double now_cycles = world.now_cycles;
     while (now_cycles + block_cycles <= until_cycles) {
       const double from_cycles = now_cycles;
@@ -58,6 +60,8 @@ class Pipeline final : public Agent {
     }
     run(world, until_cycles);
     for (Stratum& stratum : strata_) stratum.settle(ports);
+    for (const auto& core : cores)
+      for (const auto& stage : core->stages) stage->end_skip();
   }
 
  private:

@@ -126,6 +126,16 @@ class Ring {
     return buffers_ == Buffers::posted ? std::exchange(buffer, pool_->take()) : buffer;
   }
 
+  uint32_t next_slot() const { return slot(size_); }
+
+  // Gives the next packet the buffer that is posted in this slot, and later ones those after it.
+  void resume_buffers_at(uint32_t first_slot) {
+    const std::vector<Packet> before = packets_;
+    for (uint32_t index = 0; index < capacity_; ++index)
+      packets_[(next_slot() + index) % capacity_].buffer =
+          before[(first_slot + index) % capacity_].buffer;
+  }
+
   // The oldest packet's buffer stays posted.
   void pop_in_place() {
     oldest_ = slot(1);

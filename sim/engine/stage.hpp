@@ -101,6 +101,13 @@ class Stage {
     if (receives_) device_->delay(cycles);
   }
 
+  // The caches stand still in skipped time, so buffers that stay in their slots must too. Or else
+  // the device would come back too early or too late to those that are cached.
+  void begin_skip() { slot_before_skip_ = input_->next_slot(); }
+  void end_skip() {
+    if (receives_ && !output_) input_->resume_buffers_at(slot_before_skip_);
+  }
+
   // Handles one burst from `start_cycles` on, and returns when it ends.
   [[gnu::flatten]] double serve(Effort& effort, double start_cycles, double core_work_cycles) {
     World& world = effort.world;
@@ -204,7 +211,7 @@ class Stage {
   std::shared_ptr<DeviceQueue> device_;
   std::shared_ptr<Ring> input_, output_;
   bool receives_, transmits_;
-  uint32_t most_in_burst_;
+  uint32_t most_in_burst_, slot_before_skip_ = 0;
   Treatment treatment_{};
   Kinds kinds_;
   std::vector<Lookup> lookups_;
