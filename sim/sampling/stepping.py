@@ -235,7 +235,7 @@ class Stepper:
         }
         period_ns = max((each.period_ns for each in sim_tenants), default=0)
         cycles = Cycles(self._passes(), period_ns, gaps)
-        self._steadiness = Steadiness(
+        steadiness = Steadiness(
             self._port_counts,
             lines,
             one_set_in,
@@ -244,6 +244,9 @@ class Stepper:
             self._audits.care_for(self._running),
             self._audits.mean_stretch_ns,
         )
+        if self.now_ns:
+            steadiness.inherit_lag(self._steadiness)
+        self._steadiness = steadiness
         self._census_work = min(_LONGEST_LOOK_WORK, lines // 2 if one_set_in > 1 else lines)
         shares = any(each.shares_lines for each in sim_tenants)
         self._engine.step_ns = min(EXACT_STEP_NS * (1 if shares else one_set_in), _LONGEST_STEP_NS)

@@ -14,7 +14,16 @@ import numpy as np
 
 from ..counts import COLUMN, PortCounts, Vector
 from .audits import LEAST_STRETCHES, Care
-from .drift import ALLOWED_ERRORS, LLC_OCCUPANCY, SEEN_SIGMAS, Block, Drift, difference, drift_in
+from .drift import (
+    ALLOWED_ERRORS,
+    FIGURES,
+    LLC_OCCUPANCY,
+    SEEN_SIGMAS,
+    Block,
+    Drift,
+    difference,
+    drift_in,
+)
 from .tolerances import TOLERANCES
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 6, 16
@@ -52,6 +61,7 @@ class Steadiness:
         """`cache_lines` are simulated ones; the first blocks make about as many accesses."""
         self._port_counts, self._one_set_in, self._run_ns = port_counts, one_set_in, run_ns
         self.care, self._usual_stretch_ns = care, usual_stretch_ns
+        self._inherited = np.zeros((len(FIGURES), len(port_counts.polls)))
         self._early_pool: Block | None = None  # with which an audited stretch could have skipped
         self._block_accesses = float(cache_lines)
         self._period_ns, self._gap_instructions = round(cycles.period_ns), cycles.gap_instructions
@@ -61,6 +71,16 @@ class Steadiness:
         self._pool: Block | None = None  # the later blocks, whose mean stands in for skipped time
         self._drift: Drift | None = None
         self._simulated_ns = self._lag_ns = self._allowed_lag_ns = 0
+
+    def inherit_lag(self, earlier: "Steadiness") -> None:
+        """A drift that outlasts a change, as of a cache that fills slowly, is still behind by what
+        was skipped before it. The error fades once the drift is no longer seen."""
+        errors = earlier._inherited
+        if earlier._drift:
+            lasting = earlier._seen_errors(np.array(earlier._lag_ns))
+            errors = np.where(earlier._drift.seen > 0, lasting, errors / 2)
+        owners = min(errors.shape[1], self._inherited.shape[1])
+        self._inherited[:, :owners] = errors[:, :owners]
 
     def llc_lines(self, now_held: Vector) -> Vector:
         """By owner: the recent mean, which has less noise, unless it is seen to drift."""
@@ -159,16 +179,25 @@ class Steadiness:
         """What noise hides is as likely up as down, so over the many changes of a long run it
         averages out. It counts by the square root of this stretch's share of the run."""
         assert self._drift
-        drift_ns = np.minimum(_DRIFT_TURNOVERS * self._drift.turnover_ns, _LONGEST_DRIFT_NS)
-        seen_ns = np.minimum(lag_ns, np.maximum(drift_ns, _SEEN_DRIFT_AGES * self._simulated_ns))
         share = np.minimum((lag_ns + self._simulated_ns) / self._run_ns, 1)
         if care is Care.AUDIT:
             share = np.maximum(share, _AUDITED_SHARE)
         elif care is Care.TRUSTING:
             share = share * (share * LEAST_STRETCHES > 1)
-        hidden_ns = np.minimum(lag_ns, drift_ns) * np.sqrt(share)
-        errors: Vector = self._drift.seen * seen_ns + self._drift.hidden * hidden_ns
+        hidden_ns = np.minimum(lag_ns, self._drift_ns()) * np.sqrt(share)
+        errors: Vector = self._seen_errors(lag_ns) + self._drift.hidden * hidden_ns
         return errors
+
+    def _seen_errors(self, lag_ns: Vector) -> Vector:
+        assert self._drift
+        longest_ns = np.maximum(self._drift_ns(), _SEEN_DRIFT_AGES * self._simulated_ns)
+        seen = self._drift.seen
+        errors: Vector = seen * np.minimum(lag_ns, longest_ns) + self._inherited * (seen > 0)
+        return errors
+
+    def _drift_ns(self) -> Vector:
+        assert self._drift
+        return np.minimum(_DRIFT_TURNOVERS * self._drift.turnover_ns, _LONGEST_DRIFT_NS)
 
 
 def _size(block: Block) -> float:

@@ -411,3 +411,31 @@ def test_early_skips_are_trusted_only_while_audits_show_no_bias(bias, trusts):
             checker.add_errors(noise.normal(bias, 0.005, (len(FIGURES), 1)), owners)
     assert (cares.count(audits.Care.TRUSTING) > 900) == trusts
     assert trusts or cares.count(audits.Care.TRUSTING) < 100
+
+
+def test_skips_between_many_changes_do_not_add_up_in_a_cache_that_fills_slowly():
+    service = {"kind": "service", "size": "64MiB", "lookups": 2, "exponent": 0, "rate": "20k"}
+    events = [
+        {"at": f"{30 * index}ms", "set": {"tenants.busy.mask": hex(1 + index % 2 * 2)}}
+        for index in range(1, 30)
+    ]
+    busy = {"kind": "random", "size": "600KiB", "instructions": 8}
+    tenants = {
+        "web": {"mask": "0xffc", "workload": service},
+        "busy": {"mask": "0x1", "workload": busy},
+    }
+    source = {"platform": "xeon-d-1540", "duration": "900ms", "tenants": tenants}
+    default, full = (run(source | {"events": events, "skip": each}) for each in (True, False))
+    got, wanted = (each["tenants"]["web"]["llc_occupancy_bytes"] for each in (default, full))
+    assert got == approx(wanted, rel=0.03)
+
+
+def test_a_disk_comes_back_to_its_cached_buffers_no_sooner_after_a_skip():
+    """They are outside its new mask, and stay there until it has gone round its ring."""
+    disk = {"kind": "storage", "rate": "0.5GB/s", "block": "1MiB", "depth": 256}
+    source = on_skylake("3s", disk={"mask": "0x1fc", "workload": disk})
+    for at_ms in 2500, 2650, 2800:
+        events = [{"at": f"{at_ms}ms", "set": {"tenants.disk.mask": "0x4"}}]
+        default = run(source | {"events": events, "duration": f"{at_ms + 300}ms"})
+        assert default["sampling"]["simulated_share"][0] < 0.8
+        assert only(default)["llc_occupancy_bytes"] > 7 * 0.95 * 2.25 * 2**20
