@@ -7,7 +7,8 @@ from itertools import count, islice
 from threading import Lock
 from typing import Any, Generic, TypeVar
 
-MOST_BYTES = 256 * 2**20
+MOST_BYTES = 192 * 2**20
+_SOURCE_BYTES = 24 * 2**20  # that a trace which is partly read holds in its decoder and its buffers
 
 Item = TypeVar("Item")
 
@@ -19,6 +20,10 @@ class _Kept(Generic[Item]):
     size_bytes: int = 0
     is_whole: bool = False
     lock: Lock = field(default_factory=Lock)
+
+    @property
+    def held_bytes(self) -> int:
+        return self.size_bytes + (_SOURCE_BYTES if self.source else 0)
 
 
 _studies: list[object] = []
@@ -80,7 +85,7 @@ def _make_room(growing: _Kept[Any]) -> bool:
     with _lock:
         if growing not in _kept.values():
             return False
-        while sum(each.size_bytes for each in _kept.values()) >= MOST_BYTES:
+        while sum(each.held_bytes for each in _kept.values()) >= MOST_BYTES:
             if _kept[oldest := next(iter(_kept))] is growing:
                 return False
             del _kept[oldest]
