@@ -133,6 +133,11 @@ class Workload(Settings):
     def ends(self) -> bool:
         return False
 
+    @property
+    def is_steady(self) -> bool:
+        """Whether a fraction of a second shows all that it ever does."""
+        return True
+
     def fitted_to(self, platform: Platform) -> Self:
         """As it is run, with whatever it works out from the platform."""
         return self

@@ -6,7 +6,7 @@ from pytest import approx
 from waylab.scenarios import load
 from waylab.studies import compare
 from waylab.studies.execution.tasks import Task
-from waylab.studies.search.screening import shortened
+from waylab.studies.search.screening import _ever_longer, shortened
 
 NODE = {
     "platform": {"preset": "xeon-d-1540", "llc": {"slices": 1}, "l2": {"size": "64KiB"}},
@@ -49,3 +49,17 @@ def test_a_tenant_that_takes_long_to_settle_gets_a_longer_search(durations_ns):
     slow = {"kind": "service", "size": "512KiB", "exponent": 0, "rate": "30k", "work": 100}
     compare(NODE | {"tenants": {"slow": {"workload": slow}}}, ["best-static,runs=13"], seeds=1)
     assert durations_ns.count(min(durations_ns)) == 2  # the present allocation, and alone
+
+
+@pytest.mark.parametrize(
+    ("workload", "is_shortened"),
+    [
+        ({"kind": "program", "name": "redis"}, True),
+        ({"kind": "program", "name": "redis", "repeat": 40}, False),
+        ({"kind": "program", "name": "redis", "extra_instructions": 400}, False),
+        ({"kind": "service", "size": "1MiB", "rate": "9k", "load": "diurnal", "day": "9s"}, False),
+    ],
+)
+def test_what_changes_by_itself_is_not_shortened(workload, is_shortened):
+    scenario = load(NODE | {"tenants": {"app": {"workload": workload}}})
+    assert any(_ever_longer(scenario)) == is_shortened

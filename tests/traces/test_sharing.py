@@ -1,9 +1,13 @@
 """The runs of a study share what is made from a trace."""
 
+import threading
+from functools import partial
+from itertools import count
+
 import numpy as np
 import pytest
 
-from waylab.scenarios import run
+from waylab.scenarios import load, run
 from waylab.traces import sharing
 from waylab.traces.sharing import shared
 
@@ -78,3 +82,32 @@ def test_runs_that_share_a_trace_give_what_each_gives_alone(tmp_path):
         np.save(file, np.random.default_rng(1).integers(2**25, size=200_000, dtype=np.uint64))
         together = results()
     assert together == results()
+
+
+def test_few_partly_read_sources_stay_open():
+    still_open = set()
+
+    def endless(key):
+        still_open.add(key)
+        try:
+            yield from count()
+        finally:
+            still_open.remove(key)
+
+    with sharing.sharing():
+        for key in range(50):
+            next(shared(key, partial(endless, key), lambda _: 1))
+        assert 0 < len(still_open) < 10
+    assert not still_open
+
+
+def test_dropping_a_half_read_trace_waits_for_no_thread(monkeypatch):
+    """The garbage collector may drop it while the lock that a join needs is held."""
+    joined = []
+    monkeypatch.setattr(threading.Thread, "join", lambda thread: joined.append(thread))
+    tenants = {"app": {"workload": {"kind": "program", "name": "xz"}}}
+    (plan,) = load({"platform": "xeon-d-1540", "duration": "1s", "tenants": tenants}).timeline.plans
+    chunks = plan.workload._read_ahead()
+    assert next(chunks).entries
+    chunks.close()
+    assert not joined

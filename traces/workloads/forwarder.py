@@ -161,6 +161,10 @@ class Forwarder(DeviceWorkload):
         )
         return [switch_tables(self.flows), own, switch_tables(self.flows)] if self.via else [own]
 
+    @property
+    def is_steady(self) -> bool:
+        return not self.file
+
     def check_files(self) -> None:
         self._sizes_bytes()
 

@@ -112,6 +112,10 @@ class Service(DeviceWorkload):
     def value_lines(self) -> int:
         return lines_in(self.value_bytes)
 
+    @property
+    def is_steady(self) -> bool:
+        return not self.file and self.load != "diurnal"
+
     def load_curve(self) -> LoadCurve:
         if self.file:
             return read_loads(self.file, self.peak_per_second)

@@ -1,9 +1,9 @@
 """A recorded program as a workload."""
 
 from collections import deque
-from collections.abc import Generator, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from functools import cache, lru_cache, partial
 from itertools import count, islice
 from operator import attrgetter
@@ -24,6 +24,7 @@ from ..workload import Mapping, SetCounts, StreamSetup, StreamWorkload, l2_sets_
 
 _CHUNKS_AHEAD = 3
 _MOST_WARMING_CHUNKS = 16
+_SHORT_PASS_INSTRUCTIONS = 128e6  # some tens of milliseconds
 # Hot lines make L2 misses uneven, but hit the LLC. So many more move its miss ratio by a point.
 _L2_MISS_SLACK = 0.04
 _START_SLACK_LINES = 20_000  # a short start is uneven by chance, and is soon outweighed
@@ -65,6 +66,15 @@ class Trace(StreamWorkload):
     def ends(self) -> bool:
         return self.at_end == "stop"
 
+    @property
+    def is_steady(self) -> bool:
+        """If it loops, and a pass is short."""
+        with self.open() as reading:
+            start = [chunk.instructions for chunk in islice(reading.chunks, _MOST_WARMING_CHUNKS)]
+            instructions = sum(start) * (1 + self.extra_instructions_per_access)
+            is_short = instructions <= _SHORT_PASS_INSTRUCTIONS and not next(reading.chunks, None)
+        return is_short and not self.ends
+
     def mappings(self, cores: int) -> list[Mapping]:
         is_shared = cores > 1 and self._threads() > 1
         with self.open() as reading:
@@ -100,17 +110,16 @@ class Trace(StreamWorkload):
         instructions_left: float,
     ) -> Iterator[SetCounts]:
         copies = [_native.SetCensus(platform.l2.sets, platform.l2.ways, is_shared) for _ in frames]
-        with closing(self._read_ahead()) as read:
-            for chunks, chunk in enumerate(read, start=1):
-                pages = chunk.new_pages() * np.uint64(SMALL_PAGE_BYTES)
-                for census, own_frames in zip(copies, frames, strict=True):
-                    census.add(chunk, l2_sets_of(own_frames, pages, platform).tolist())
-                if chunks.bit_count() == 1:
-                    misses = np.sum([census.misses for census in copies], axis=0)
-                    slack_lines = max(_START_SLACK_LINES, _L2_MISS_SLACK * misses.sum())
-                    yield SetCounts(misses, least_kept=0, slack_lines=slack_lines)
-                if (instructions_left := instructions_left - chunk.instructions) < 0:
-                    break
+        for chunks, chunk in enumerate(self._read_ahead(), start=1):
+            pages = chunk.new_pages() * np.uint64(SMALL_PAGE_BYTES)
+            for census, own_frames in zip(copies, frames, strict=True):
+                census.add(chunk, l2_sets_of(own_frames, pages, platform).tolist())
+            if chunks.bit_count() == 1:
+                misses = np.sum([census.misses for census in copies], axis=0)
+                slack_lines = max(_START_SLACK_LINES, _L2_MISS_SLACK * misses.sum())
+                yield SetCounts(misses, least_kept=0, slack_lines=slack_lines)
+            if (instructions_left := instructions_left - chunk.instructions) < 0:
+                break
         if (lines := np.sum([census.lines for census in copies], axis=0)).any():
             yield SetCounts(lines)
             misses = np.sum([census.misses for census in copies], axis=0)
@@ -192,21 +201,24 @@ class Trace(StreamWorkload):
                 view.adapt(chunk)
             return None if next(reading.chunks, None) else view.tlb()
 
-    def _read_ahead(
-        self, view: _native.CoreView | None = None
-    ) -> Generator[_native.Chunk, None, None]:
-        """One pass. A thread decodes the next chunks meanwhile."""
+    def _read_ahead(self, view: _native.CoreView | None = None) -> Iterator[_native.Chunk]:
+        """One pass. A thread decodes the next chunks meanwhile, and ends once this is dropped.
 
-        def read(chunks: Iterator[_native.Chunk]) -> _native.Chunk | None:
-            if (chunk := next(chunks, None)) and view:
-                view.adapt(chunk)
-            return chunk
+        It is not joined: the garbage collector may drop this while a lock of `threading` is held.
+        """
 
-        with self.open() as reading, ThreadPoolExecutor(1) as reader:
-            coming = deque(reader.submit(read, reading.chunks) for _ in range(_CHUNKS_AHEAD))
-            while chunk := coming.popleft().result():
-                coming.append(reader.submit(read, reading.chunks))
-                yield chunk
+        def read() -> Iterator[_native.Chunk]:
+            with self.open() as reading:
+                for chunk in reading.chunks:
+                    if view:
+                        view.adapt(chunk)
+                    yield chunk
+
+        read_next = partial(ThreadPoolExecutor(1).submit, partial(next, read(), None))
+        coming = deque(read_next() for _ in range(_CHUNKS_AHEAD))
+        while chunk := coming.popleft().result():
+            coming.append(read_next())
+            yield chunk
 
 
 @lru_cache(maxsize=64)
