@@ -26,7 +26,7 @@ def written_share(mask: WayMask, bandwidth_percent: int) -> str:
     return f"{mask}" if bandwidth_percent == 100 else f"{mask}@{bandwidth_percent}%"
 
 
-def _shares(written: object) -> dict[str, str]:
+def shares_of(written: object) -> dict[str, str]:
     if not isinstance(written, Mapping):
         if _AFTER_A_SHARE.sub("", str(written)):
             raise ValueError("expected tenants and masks, such as web:0x7f0,batch:0x00f@50%")
@@ -63,7 +63,7 @@ class Fixed(Policy):
 
     needs = (Need.MASKS,)
 
-    masks: Annotated[Mapping[str, str], BeforeValidator(_shares)] = {}
+    masks: Annotated[Mapping[str, str], BeforeValidator(shares_of)] = {}
     """Each tenant's or group's mask, and perhaps its MBA setting."""
     cpus: Annotated[Mapping[str, str], BeforeValidator(_cpu_lists)] = {}
     """New CPUs for some tenants."""

@@ -1,8 +1,10 @@
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any
 
-from ...models import Allocation, Decision, Duration, Observation, SeenTenant
-from .fixed import Fixed
+from pydantic import BeforeValidator
+
+from ...models import Allocation, Decision, Duration, Observation, SeenTenant, Tenant
+from .fixed import Fixed, shares_of
 
 _SMOOTHING = 0.5
 
@@ -10,13 +12,15 @@ _SMOOTHING = 0.5
 class Trial(Fixed):
     """Watch, then try given masks, and take them back if a critical tenant suffers.
 
-    It gives `waylab fit` counters under two allocations: trial,masks=web:0x7ff,batch:0x00c.
+    It gives `waylab fit` counters under more allocations: trial,masks=web:0x7ff,batch:0x00c.
     A tenant suffers if it drops more, misses a latency target that it met, or loses `allowed_loss`
     of its IPC.
     """
 
     interval = Duration("500ms")
 
+    then: Annotated[Mapping[str, str], BeforeValidator(shares_of)] = {}
+    """Further masks, which it tries once it has tried the first for as long as it watched."""
     watch: Duration = Duration("20s")
     """How long it counts before it tries the masks."""
     allowed_loss: float = 0.05
@@ -25,10 +29,14 @@ class Trial(Fixed):
     _before: Allocation | None = None
     _stopped_by: str | None = None
 
+    def check(self, tenants: Collection[Tenant]) -> None:
+        super().check(tenants)
+        Fixed(masks=self.then).check(tenants)
+
     def arrange(self, seen: Observation) -> Any:
         self._watched: dict[str, list[SeenTenant]] = {}
         self._ipcs: dict[str, float] = {}
-        self._from_ns = seen.time_ns
+        self._from_ns, self._is_last = seen.time_ns, not self.then
         was_trying, self._before = self._before, None
         return Allocation.declared(seen.limits, seen.tenants.values()) if was_trying else None
 
@@ -38,7 +46,13 @@ class Trial(Fixed):
             return None
         if self._before:
             self._stopped_by = self._harm(critical)
-            return Decision(self._before, "stopped", self._stopped_by) if self._stopped_by else None
+            if self._stopped_by:
+                return Decision(self._before, "stopped", self._stopped_by)
+            if self._is_last or seen.time_ns - self._from_ns < 2 * self.watch:
+                return None
+            self._ipcs.clear()  # a gain under the first masks must not hide a loss
+            self._is_last, second = True, Fixed(masks=self.then)
+            return Decision(second.laid_out(self._before, seen.tenants, seen.limits), "trying")
         for name, tenant in critical.items():
             self._watched.setdefault(name, []).append(tenant)
         if seen.time_ns - self._from_ns < self.watch:
