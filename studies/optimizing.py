@@ -21,6 +21,7 @@ from .results.rows import tenant_rows
 from .results.statistics import averaged
 from .search.caveats import outside_validated_range
 from .search.goals import Objective, gain
+from .search.proposals import proposals
 from .search.searcher import Searcher, allowed_runs
 from .search.selection import (
     MOST_FINALISTS,
@@ -78,9 +79,16 @@ def optimize(
         each_trial = 1 + MOST_FINALISTS + len(base.timeline.tenants)
         runner.expected_runs += min(most_runs, space.size) + (1 + trials) * each_trial
         searcher = Searcher(runner, method, reference, space, objective, protect_critical)
-        ranked = searcher.search(most_runs)
-        finalists = shortlist(searcher, ranked)
-        finalists += _safer(runner, searcher, finalists, varied, most_runs)
+        proposed = []
+        if space.size > most_runs:
+            proposed = proposals(
+                base, space, searcher.objective, searcher.current, protect_critical
+            )
+        ranked = searcher.search(most_runs, first=proposed)
+        proposed = [each for each in proposed if each in searcher.runs]
+        most_finalists = min(MOST_FINALISTS + len(proposed), most_runs // 2)
+        finalists = shortlist(searcher, ranked, most_finalists, proposed)
+        finalists += _safer(runner, searcher, finalists, len(proposed), varied, most_runs)
         result = {
             "format": FORMAT,
             "scenario": base.name,
@@ -105,10 +113,14 @@ def _safer(
     runner: TaskRunner,
     searcher: Searcher,
     finalists: Sequence[Candidate],
+    proposed: int,
     trials: Trials,
     most_runs: int,
 ) -> list[Candidate]:
-    """A search ends at the edge of the limits. If trials cross it, it goes on in the hardest."""
+    """A search ends at the edge of the limits. If trials cross it, it goes on in the hardest.
+
+    The first `proposed` finalists were chosen over all the alternatives, so a sound one will do.
+    """
     policies = [searcher.scenario.policy, *map(searcher.space.policy, finalists)]
     now, *runs = searcher.try_on(trials.scenarios, policies)
     field = [
@@ -117,9 +129,12 @@ def _safer(
     ]
     if not trials.scenarios or (hardest := hardest_trial(field)) is None:
         return []
+    most_met = max(each.meets_limits for each in field)
+    if any(not each.harmful_trials and each.meets_limits == most_met for each in field[:proposed]):
+        return []
     runner.expected_runs += 2 * most_runs
     searcher.hard_cases.append(trials.scenarios[hardest])
-    best = shortlist(searcher, searcher.search(most_runs, first=finalists))[:_MOST_SAFER]
+    best = shortlist(searcher, searcher.search(most_runs, first=finalists), _MOST_SAFER)
     return [each for each in best if each not in finalists]
 
 

@@ -19,21 +19,38 @@ _SAFETY_MARGINS = 0.05, 0.2
 _LEAST_DISTANCE = 3
 
 
-def shortlist(searcher: Searcher, ranked: Sequence[Candidate]) -> list[Candidate]:
-    """The best; a plainer form of it; the best with room under the limits; then unlike ones."""
+def shortlist(
+    searcher: Searcher,
+    ranked: Sequence[Candidate],
+    most: int = MOST_FINALISTS,
+    first: Sequence[Candidate] = (),
+) -> list[Candidate]:
     current = searcher.space.declared if searcher.scenario.policy.name == "static" else None
     ranked = [each for each in ranked if each != current] or ranked
-    chosen = [ranked[0], _simplified(searcher, ranked[0])]
+    chosen = list(first)
+    entrants = (e for e in _entrants(searcher, ranked) if e != current and e not in chosen)
+    while len(chosen) < most and (entrant := next(entrants, None)):
+        chosen.append(entrant)
+    return chosen or [ranked[0]]
+
+
+def _entrants(searcher: Searcher, ranked: Sequence[Candidate]) -> Iterator[Candidate]:
+    """The best; a plainer form of it; the best with room under the limits; then unlike ones."""
+    yield ranked[0]
+    yield (plain := _simplified(searcher, ranked[0]))
+    unlike = dict.fromkeys((ranked[0], plain))
     for margin in _SAFETY_MARGINS:
-        chosen += [c for c in ranked if searcher.objective.slack(searcher.runs[c]) >= margin][:1]
-    unlike = list(dict.fromkeys(chosen))
+        for roomy in [c for c in ranked if searcher.objective.slack(searcher.runs[c]) >= margin][
+            :1
+        ]:
+            unlike[roomy] = None
+            yield roomy
     for candidate in ranked:
         if len(unlike) >= MOST_FINALISTS:
             break
         if all(_distance(candidate, other) >= _LEAST_DISTANCE for other in unlike):
-            unlike.append(candidate)
-            chosen.append(_simplified(searcher, candidate))
-    return [each for each in dict.fromkeys(chosen) if each != current] or [ranked[0]]
+            unlike[candidate] = None
+            yield _simplified(searcher, candidate)
 
 
 def _simplified(searcher: Searcher, best: Candidate) -> Candidate:
@@ -165,4 +182,5 @@ def is_worth_changing(current: Finalist, winner: Finalist, least_gain: float) ->
     if not winner.is_dependable:
         return gain(winner.mean.excess, current.mean.excess) > least_gain
     enough = gain(winner.mean.cost, current.mean.cost) > least_gain
-    return enough and winner.is_surely_better(current)
+    risks_nothing = min(winner.gains(current)) >= -NEAR_TIE
+    return enough and (risks_nothing or winner.is_surely_better(current))

@@ -45,6 +45,7 @@ def trials_of(scenario: Scenario, count: int) -> Trials:
         for key in (*FACTORS, *CHOICES)
         if key not in platform.basis.measured
         and (key in FACTORS or key not in platform.basis.derived)
+        and not (alternatives and all(f"platform.{key}" in each for each in alternatives))
     }
     scenarios = []
     for index in range(count):
@@ -62,12 +63,12 @@ def _spread(platform: Platform, key: str, count: int, seed: int) -> list[Any]:
         return [CHOICES[key][step % len(CHOICES[key])] for step in order]
     written = reduce(dict.__getitem__, key.split("."), platform.model_dump(mode="json"))
     factor = FACTORS[key] ** (0.5 if key in platform.basis.derived else 1)
-    return [_scaled(written, factor ** ((2 * step + 1) / count - 1)) for step in order]
+    return [scaled(written, factor ** ((2 * step + 1) / count - 1)) for step in order]
 
 
-def _scaled(written: Any, factor: float) -> Any:
+def scaled(written: Any, factor: float) -> Any:
     if isinstance(written, list):
-        return [[traffic, _scaled(latency, factor)] for traffic, latency in written]
+        return [[traffic, scaled(latency, factor)] for traffic, latency in written]
     if isinstance(written, str):
         return str(Duration.from_ns(round(Duration(written) * factor)))
     return round(written * factor, 3)

@@ -143,6 +143,7 @@ def test_the_winner_keeps_to_the_limits_and_is_the_plainest_of_its_equals():
         (finalist([100] * 4), finalist([90] * 4), True),
         (finalist([100] * 4), finalist([99] * 4), False),
         (finalist([100] * 4), finalist([95, 94, 95, 20]), True),
+        (finalist([100] * 4), finalist([100, 100, 100, 50]), True),
         (finalist([100] * 4), finalist([60, 130, 70, 110]), False),
         (finalist([100] * 4, broken=3), finalist([120] * 4), True),
         (finalist([100] * 4, broken=1), finalist([120] * 4), False),
@@ -164,6 +165,8 @@ def test_trials_vary_what_is_not_measured_and_go_through_the_alternatives(small)
         trees = [each.platform.model_dump(mode="json") for each in trials]
         values = {str(reduce(dict.get, key.split("."), tree)) for tree in trees}
         assert len(values) == (1 if key == "llc.latency" else 4), key
+    pinned = load(small, {"alternatives": [each | {"platform.l2.latency": 14} for each in sizes]})
+    assert "l2.latency" not in uncertainty.trials_of(pinned, 4).varied
 
 
 def test_ddio_is_searched_only_where_there_is_io_and_groups_stay_whole(small):

@@ -1,0 +1,125 @@
+"""Every tenant's slowdown under many allocations at once, in well under a millisecond each.
+
+It only picks allocations that are worth simulating. It knows ways, but not MBA or placement.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runs.summary_types import Summary
+from ...scenarios import Scenario
+from ...traces.workload import Workload
+from ...traces.workloads.profile_fit import Vector
+from .cache_curves import HELD_SHARES, Curve, Work, has_curve
+from .space import Candidate, Space
+
+Account = Mapping[str, Workload | None]
+"""A workload for each tenant."""
+
+_STEPS = np.geomspace(0.8, 0.2, 16)  # by which a tenant's share follows its age, in logarithms
+_LEAST_DDIO_FILLS = 0.05  # of its writes
+_ALLOWED_LOSS, _ALLOWED_LOG_AGE = 0.005, 0.1
+
+
+def account_of(scenario: Scenario) -> Account:
+    return {plan.tenant.name: plan.workload for plan in reversed(scenario.timeline.plans)}
+
+
+class Estimated(NamedTuple):
+    slowdowns: Vector  # by allocation, account and tenant
+    losses: Vector  # of critical tenants together, by allocation and account
+    queue_risks: Vector  # likewise: how much sooner critical queues' lines are evicted
+
+
+class Estimator:
+    """Each way goes to those whose lines are evicted soonest, as they fill it fastest."""
+
+    def __init__(
+        self, scenario: Scenario, space: Space, accounts: Sequence[Account], now: Summary
+    ) -> None:
+        platform, self._space = scenario.timeline.platform, space
+        tenants = [tenant for unit in space.units for tenant in unit]
+        self.names = [tenant.name for tenant in tenants]
+        self._units = [index for index, unit in enumerate(space.units) for _ in unit]
+        ddio = _ddio_fills(now)
+        self._sockets = np.array([*(tenant.socket for tenant in tenants), *ddio])
+        curves = [
+            [
+                Curve.of(Work.of(account[t.name], t.name, cores, now, platform), cores, platform)
+                for t in tenants
+                for cores in [max(len(t.cpus), 1)]
+            ]
+            + [Curve.of_stream(fills, platform) for fills in ddio.values()]
+            for account in accounts
+        ]
+        self._log_ages, self._slowdowns, self._alone = (
+            np.array([[getattr(each, key) for each in row] for row in curves])
+            for key in ("log_ages", "slowdowns", "slowdowns_alone")
+        )
+        self._critical = np.array([tenant.critical for tenant in tenants])
+        # What a queue needs of the cache is not known here, so its lines must stay as long as now.
+        queues = [t.critical and not has_curve(accounts[0][t.name]) for t in tenants]
+        served = {tenant.socket for tenant in tenants if tenant.critical and tenant.does_io}
+        self._keeps_age = np.array([*queues, *(socket in served for socket in ddio)])
+        self.has_queues = bool(self._keeps_age.any())
+        self.slowdowns_now, self._log_ages_now = (e[0] for e in self._settled([space.declared]))
+
+    def estimate(self, candidates: Sequence[Candidate]) -> Estimated:
+        slowdowns, log_ages = self._settled(candidates)
+        losses = (slowdowns / self.slowdowns_now - 1 - _ALLOWED_LOSS)[..., self._critical]
+        sooner = (self._log_ages_now - log_ages - _ALLOWED_LOG_AGE)[..., self._keeps_age]
+        return Estimated(slowdowns, *(np.maximum(e, 0).sum(axis=2) for e in (losses, sooner)))
+
+    def _settled(self, candidates: Sequence[Candidate]) -> tuple[Vector, Vector]:
+        ways, count = self._space.limits.ways, len(self.names)
+        devices = len(self._sockets) - count
+        spans = np.array(
+            [
+                [each.shares[unit][:2] for unit in self._units]
+                + [(ways - each.ddio_ways, ways)] * devices
+                for each in candidates
+            ]
+        )
+        way = np.arange(ways)
+        masks = ((spans[..., :1] <= way) & (way < spans[..., 1:]))[:, None]
+        rivals = (self._sockets[:, None] == self._sockets).astype(float)
+        claims = masks * np.exp(-self._log_ages[..., :1])
+        for step in _STEPS:
+            shares = claims / (rivals @ claims + 1e-30)
+            held = shares.mean(axis=3)
+            log_ages = _at(self._log_ages, held)[..., None]
+            claims = shares * np.exp(-float(step) * log_ages)
+        # A tenant that holds next to nothing has the age of those that it shares its ways with.
+        of_ways = (rivals @ (shares * log_ages) * shares).mean(axis=3) / (held + 1e-30)
+        widths = np.maximum(spans[..., 1] - spans[..., 0], 1)[:, None] - 1
+        slowdowns = np.maximum(_at(self._slowdowns, held), _picked(self._alone, widths))
+        return slowdowns[..., :count], of_ways
+
+
+def _ddio_fills(now: Summary) -> dict[int, float]:
+    """Lines a second, by socket."""
+    fills = {}
+    for socket, each in enumerate(now["sockets"]):
+        hits, misses = each["ddio"]["write_hits"] or 0, each["ddio"]["write_misses"] or 0
+        if hits + misses:
+            fills[socket] = (misses + _LEAST_DDIO_FILLS * hits) / now["measured_seconds"]
+    return fills
+
+
+def _picked(tables: Vector, columns: Vector) -> Vector:
+    accounts, tenants, width = tables.shape
+    firsts = width * np.arange(accounts * tenants).reshape(accounts, tenants)
+    picked: Vector = tables.ravel()[firsts + columns.astype(np.intp)]
+    return picked
+
+
+def _at(tables: Vector, held: Vector) -> Vector:
+    """Each account's and tenant's table, read between two of HELD_SHARES."""
+    least, last = float(HELD_SHARES[0]), len(HELD_SHARES) - 1
+    places = np.log(np.maximum(held, least) / least) * (last / -float(np.log(least)))
+    below = np.clip(np.floor(places), 0, last - 1)
+    low, high = _picked(tables, below), _picked(tables, below + 1)
+    between: Vector = low + (high - low) * (places - below)
+    return between

@@ -1,0 +1,62 @@
+"""The formulas that pick allocations, against the simulator and against plain arithmetic."""
+
+import numpy as np
+import pytest
+
+from waylab.scenarios import load, run
+from waylab.studies.search.cache_curves import store_misses
+from waylab.studies.search.estimate import Estimator, account_of
+from waylab.studies.search.goals import Objective
+from waylab.studies.search.proposals import proposals
+from waylab.studies.search.space import Space, WayRange
+
+STORE = {"kind": "service", "rate": "50k", "lookups": 64, "size": "2MiB", "exponent": 0}
+NODE = {
+    "platform": {"preset": "xeon-gold-6140", "llc": {"slices": 4}, "l2": {"size": "256KiB"}},
+    "duration": "60ms",
+    "warmup": "40ms",
+    "tenants": {
+        "store": {"workload": STORE},
+        "table": {"workload": {"kind": "profile", "loops": [["1MiB", 10], ["3MiB", 10]]}},
+        "scan": {"workload": {"kind": "profile", "loops": [["64MiB", 20]], "parallel": 8}},
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def now():
+    return run(NODE)
+
+
+def test_an_even_store_misses_what_its_cache_has_no_room_for():
+    size_bytes = 8 * 2**20
+    ((none, most, whole),) = store_misses(
+        np.array([size_bytes], float), np.array([0.0]), np.array([0, 0.625, 1.2]) * size_bytes
+    )
+    assert none == pytest.approx(2, rel=0.01)  # the index and the value
+    assert most == pytest.approx(0.5, rel=0.05)  # all of the index, and half of the values
+    assert whole == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize("spans", [[(1, 11), (1, 11), (0, 1)], [(5, 11), (0, 5), (0, 5)]])
+def test_estimated_speedups_are_close_to_simulated_ones(now, spans):
+    scenario = load(NODE)
+    space = Space.of(scenario, ["ways"])
+    candidate = space.declared._replace(shares=tuple(WayRange(*each) for each in spans))
+    estimator = Estimator(scenario, space, [account_of(scenario)], now)
+    estimated = estimator.slowdowns_now[0] / estimator.estimate([candidate]).slowdowns[0, 0]
+    tenants = run(NODE, f"fixed,masks={space.policy(candidate).parameters['masks']}")["tenants"]
+    simulated = [tenants[name]["ipc"] / now["tenants"][name]["ipc"] for name in estimator.names]
+    assert max(simulated) > 1.4
+    assert estimated == pytest.approx(simulated, rel=0.15)
+
+
+def test_a_proposal_allows_for_what_a_critical_tenant_may_turn_out_to_be(now):
+    def ways_of_scan(alternatives):
+        scenario = load(NODE, {"tenants.scan.priority": "critical", "alternatives": alternatives})
+        objective = Objective.parse(scenario, "table.ipc").spelt_out(now)
+        found = proposals(scenario, Space.of(scenario, ["ways"]), objective, now, protects=True)
+        return [each.shares[2].mask.ways for each in found]
+
+    assert ways_of_scan([]) == [1]
+    assert 1 not in ways_of_scan([{"tenants.scan.workload.loops": [["1MiB", 20]]}])
