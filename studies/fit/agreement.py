@@ -15,16 +15,17 @@ _FEW_A_SECOND = 2e5  # lines; an error in fewer is taken against this many
 
 
 def comparisons(source: Source, simulated: Sequence[Point]) -> list[Record]:
-    """A row for each allocation, subject and figure that was measured.
+    """A row for each allocation, subject and figure that was both measured and simulated.
 
     An error is a share of the measured figure, or of a floor where that is too small to matter.
     """
     limits = source.platform.limits()
     rows = []
-    for index, (real, ours) in enumerate(zip(source.points, simulated, strict=True)):
+    for index, (real, ours) in enumerate(zip(source.points, simulated, strict=False)):
         figures = [
             (name, *each)
             for name, counted in real.tenants.items()
+            if counted.is_settled
             for each in _of_tenant(
                 counted, ours.tenants[name], name in source.programs, limits.way_bytes
             )

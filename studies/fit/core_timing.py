@@ -3,27 +3,34 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import isnan
-from statistics import fmean
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...models.parsing.units import LINE_BYTES
 from ...models.platform import Platform
 from ...traces.workloads.profile_fit import Vector
+from ..search.cache_curves import memory_cycles
 from .observed import Counted, Point
 
 # What is left open, each along an axis of its own. A load that others wait for exposes even the
-# part of its latency that the core would hide, which a profile counts as work.
+# part of its latency that the core would hide, which a profile counts as work. Fewer than one load
+# in flight stands for page walks, or for memory that is slower than the platform says.
 _LOADS_IN_FLIGHT, _BUSY_SHARES, _DEPENDENT_SHARES = (
     each.ravel()
-    for each in np.meshgrid(np.geomspace(1, 32, 31), np.geomspace(1, 0.03, 30), [0, 0.5, 1])
+    for each in np.meshgrid(np.geomspace(0.6, 32, 160), np.geomspace(1, 0.03, 24), [0, 0.5, 1])
 )
-_USUAL_CPI, _CPI_SPREAD = 0.6, 0.6  # with no waiting; the spread is of its logarithm
+_CHANCE_SERIAL, _SERIAL_SPREAD = 0.4, 0.2  # that loads do not overlap, and the error of a latency
+# Cycles for an instruction with no waiting: a chance, a median, and the spread of the logarithm.
+# 85 SPEC runs that seldom miss give 0.5 and 0.3. Servers also wait for their code and their TLB.
+_USUAL_CPIS = (0.85, 0.5, 0.33), (0.15, 1.2, 0.6)
 _LEAST_CPI, _MOST_CPI = 0.05, 100
 _CYCLES_ERROR, _STALLS_ERROR = 0.04, 0.02  # as shares of all cycles
 _MOST_REFERENCES = 0.25  # for each instruction
-_CHANCE_NEVER_IDLE = {None: 0.6, True: 0.02, False: 1.0}  # by whether it keeps its rate
+_CHANCE_NEVER_IDLE = {None: 0.7, True: 0.02, False: 1.0}  # by whether it keeps its rate
+_TELLING_SPEEDUP, _MOST_LATENCY_SCALE = 1.3, 1.5
+_MOST_WORK_SHARE = 0.98
 _IDLE_BELOW = 0.9  # of its cores' cycles
 
 
@@ -31,46 +38,9 @@ _IDLE_BELOW = 0.9  # of its cores' cycles
 class Pace:
     cycles_per_instruction: float
     loads_in_flight: float
-    busy_share: float = 1  # that is assumed, where neither instructions nor cycles were counted
-
-    @classmethod
-    def at(
-        cls,
-        quantile: float,
-        name: str,
-        references: float,
-        points: Sequence[Point],
-        on: Platform,
-        polls: bool,
-    ) -> Self:
-        """One IPC fits much work with little waiting, or the reverse, or a tenant that is often
-        idle and so misses more for each instruction. `quantile` chooses by share of waiting."""
-        counts = [point.tenants[name] for point in points]
-        cycles = np.array([[1 / each.ipc] for each in counts])
-        misses = np.array([[each.per_thousand(each.misses)] for each in counts]) / 1000
-        memory = np.array([[_memory_cycles(point, name, on)] for point in points])
-        hits, hidden = np.maximum(references / 1000 - misses, 0), on.core.hidden_cycles
-        each_load = 1 / (_LOADS_IN_FLIGHT * _BUSY_SHARES)
-        on_misses = misses * (memory - hidden) * each_load
-        work = cycles - on_misses - hits * max(on.llc_hit_cycles - hidden, 0) * each_load
-        exposed = _DEPENDENT_SHARES * references / 1000 * min(hidden, on.llc_hit_cycles) * each_load
-        stalled = np.array(
-            [[each.miss_stall_cycles / max(each.instructions, 1)] for each in counts]
-        )
-        errors = np.vstack(
-            [
-                (work - work.mean(axis=0)) / cycles / _CYCLES_ERROR,
-                np.nan_to_num((on_misses - stalled) / cycles / _STALLS_ERROR),
-                np.log(np.maximum(work.mean(axis=0) - exposed, 1e-3) / _USUAL_CPI) / _CPI_SPREAD,
-            ]
-        )
-        prior = _prior(counts[0], references, polls)
-        surprise = (errors**2).sum(axis=0) / 2 - np.log(np.maximum(prior, 1e-300))
-        order = np.argsort(on_misses[0], kind="stable")
-        weights = np.exp(surprise.min() - surprise)[order].cumsum()
-        index = order[np.searchsorted(weights, quantile * weights[-1])]
-        chosen = float(_LOADS_IN_FLIGHT[index]), float(_BUSY_SHARES[index])
-        return cls(_allowed(work[:, index].mean()), *chosen)
+    busy_share: float  # that is assumed, where neither instructions nor cycles were counted
+    work_share: float  # of its busy cycles, in which it waits for no load
+    miss_cycles: float  # that a miss adds to a hit, for instructions as they were counted
 
     def demand_per_second(self, counted: Counted) -> float | None:
         """Each core's instructions, for a tenant that is idle part of the time."""
@@ -79,10 +49,18 @@ class Pace:
         return max(instructions / counted.cores, 1e3) if is_idle else None
 
     def corrected(self, name: str, points: Sequence[Point], simulated: Sequence[Point]) -> Self:
-        wanted, got = (
-            fmean(1 / point.tenants[name].ipc for point in each) for each in (points, simulated)
-        )
-        if isnan(got):
+        """It leaves out what is due to other misses than were counted, which the shapes mend."""
+        pairs = []
+        for real, ours in zip(points, simulated, strict=False):
+            own, got_own = real.tenants[name], ours.tenants[name]
+            extra_misses = (
+                got_own.per_thousand(got_own.misses) - own.per_thousand(own.misses)
+            ) / 1000
+            if own.is_settled:
+                pairs.append((1 / own.ipc, 1 / got_own.ipc - extra_misses * self.miss_cycles))
+        # Errors count as shares, so the allocation under which it waits least says most.
+        wanted, got = np.average(pairs, axis=0, weights=[real**-2 for real, _ in pairs]).tolist()
+        if not got > 0:
             return self
         cycles = self.cycles_per_instruction + wanted - got
         if cycles >= self.cycles_per_instruction / 2:
@@ -92,12 +70,107 @@ class Pace:
         return replace(self, loads_in_flight=overlap)
 
 
+class Paces:
+    """One IPC fits much work with little waiting, or the reverse, or a tenant that is often idle
+    and so misses more for each instruction. `weights` say how likely each such case is."""
+
+    def __init__(
+        self,
+        name: str,
+        references: float,
+        points: Sequence[Point],
+        on: Platform,
+        polls: bool,
+        is_service: bool,
+    ) -> None:
+        counts = [point.tenants[name] for point in points]
+        cycles = np.array([[1 / each.ipc] for each in counts])
+        misses = np.array([[each.per_thousand(each.misses)] for each in counts]) / 1000
+        memory = np.array([[_memory_cycles(point, name, on)] for point in points])
+        hits, hidden = np.maximum(references / 1000 - misses, 0), on.core.hidden_cycles
+        each_load = 1 / (_LOADS_IN_FLIGHT * _BUSY_SHARES)
+        on_misses = misses * (memory - hidden) * each_load
+        stalls = on_misses + hits * max(on.llc_hit_cycles - hidden, 0) * each_load
+        work = cycles - stalls
+        exposed = _DEPENDENT_SHARES * references / 1000 * min(hidden, on.llc_hit_cycles) * each_load
+        bare = np.maximum(work.mean(axis=0) - exposed, 1e-3)
+        stalled = np.array(
+            [[each.miss_stall_cycles / max(each.instructions, 1)] for each in counts]
+        )
+        errors = np.vstack(
+            [
+                (work - work.mean(axis=0)) / cycles / _CYCLES_ERROR,
+                np.nan_to_num((on_misses - stalled) / cycles / _STALLS_ERROR),
+            ]
+        )
+        prior = _prior(counts[0], references, polls) * _density_of_work(bare)
+        if is_service:  # as in its stand-in
+            prior *= _DEPENDENT_SHARES == 1
+        surprise = (errors**2).sum(axis=0) / 2 - np.log(np.maximum(prior, 1e-300))
+        self.weights: Vector = np.exp(surprise.min() - surprise)
+        self.weights /= self.weights.sum()
+        self._cycles, self._misses, self._bare = cycles[0, 0], misses[0, 0], bare
+        self._work = (cycles - stalls * np.minimum(_LOADS_IN_FLIGHT, 1)).mean(axis=0)
+        self._each_miss = (memory[0, 0] - on.llc_hit_cycles) * each_load
+        own_traffic = np.fmax(counts[0].memory_bytes, LINE_BYTES * counts[0].misses)
+        self._each_miss_alone = (memory_cycles(own_traffic, on) - on.llc_hit_cycles) * each_load
+
+    def case(self, index: int) -> Pace:
+        overlap, busy_share = max(float(_LOADS_IN_FLIGHT[index]), 1), float(_BUSY_SHARES[index])
+        miss_cycles = float(self._each_miss[index] * _LOADS_IN_FLIGHT[index] / overlap)
+        work_share = min(float(self._bare[index] / self._cycles), _MOST_WORK_SHARE)
+        return Pace(_allowed(self._work[index]), overlap, busy_share, work_share, miss_cycles)
+
+    def central(self) -> Pace:
+        """The median by share of waiting. It sleeps only if that is likelier than not."""
+        sleeps = _BUSY_SHARES < 1
+        weights = self.weights * (sleeps == (self.weights[sleeps].sum() > 0.5))
+        order = np.argsort(self._bare, kind="stable")
+        return self.case(order[np.searchsorted(weights[order].cumsum(), weights.sum() / 2)])
+
+    def speedups(self, cases: NDArray[np.intp], misses_alone: Vector) -> Vector:
+        """With so many misses for each thousand instructions, and memory to itself."""
+        left = np.minimum(misses_alone / 1000, self._misses) * self._each_miss_alone[cases]
+        saved = self._misses * self._each_miss[cases] - left
+        speedups: Vector = self._cycles / np.clip(self._cycles - saved, _LEAST_CPI, self._cycles)
+        return speedups
+
+
+def least_latency_scale(name: str, points: Sequence[Point], on: Platform) -> float:
+    """By how much memory must be slower than the platform says, for a busy tenant's IPC to follow
+    its misses as it did. Even loads that never overlap cannot lose more than the latency."""
+    slow, *_, fast = sorted(points, key=lambda point: point.tenants[name].ipc)
+    low, high = slow.tenants[name], fast.tenants[name]
+    extra_misses = (low.per_thousand(low.misses) - high.per_thousand(high.misses)) / 1000
+    may_sleep = isnan(low.cycles) and low.keeps_its_rate is not False
+    if may_sleep or not (high.ipc > _TELLING_SPEEDUP * low.ipc and extra_misses > 0):
+        return 1
+    miss_cycles = (1 / low.ipc - 1 / high.ipc) / extra_misses + on.llc_hit_cycles
+    return float(np.clip(miss_cycles / _memory_cycles(slow, name, on), 1, _MOST_LATENCY_SCALE))
+
+
+def _density_of_work(cycles: Vector) -> Vector:
+    parts = (
+        chance / spread * np.exp(-((np.log(cycles / usual) / spread) ** 2) / 2)
+        for chance, usual, spread in _USUAL_CPIS
+    )
+    density: Vector = sum(parts) / cycles
+    return density
+
+
 def _prior(counted: Counted, references: float, polls: bool) -> Vector:
     is_open = isnan(counted.cycles) and not polls
     never_idle = _CHANCE_NEVER_IDLE[counted.keeps_its_rate] if is_open else 1
     possible = (_BUSY_SHARES < 1) & (references / 1000 / _BUSY_SHARES < _MOST_REFERENCES)
     each_idle = (1 - never_idle) * (_BUSY_SHARES == 1).sum() / (_BUSY_SHARES < 1).sum()
-    return np.where(_BUSY_SHARES == 1, never_idle, possible * each_idle)
+    serial, overlapped = (
+        np.exp(-((np.log(_LOADS_IN_FLIGHT) / _SERIAL_SPREAD) ** 2) / 2),
+        (_LOADS_IN_FLIGHT > 1),
+    )
+    overlap = _CHANCE_SERIAL * serial / serial.sum()
+    overlap += (1 - _CHANCE_SERIAL) * overlapped / overlapped.sum()
+    prior: Vector = overlap * np.where(_BUSY_SHARES == 1, never_idle, possible * each_idle)
+    return prior
 
 
 def write_share(name: str, point: Point) -> float | None:
@@ -118,8 +191,7 @@ def _misses(point: Point, socket: int) -> float:
 def _memory_cycles(point: Point, name: str, platform: Platform) -> float:
     socket = point.tenants[name].socket
     traffic = np.fmax(point.sockets[socket].memory_bytes, LINE_BYTES * _misses(point, socket))
-    curve = np.array(platform.memory.loaded_latency, dtype=np.float64).T
-    return float(np.interp(traffic, *curve)) * platform.clock_hz / 1e9
+    return memory_cycles(traffic, platform)
 
 
 def _allowed(cycles_per_instruction: float) -> float:

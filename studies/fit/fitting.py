@@ -2,53 +2,45 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from math import isnan
 from pathlib import Path
 
 from ...models import InputError
-from ...models.keys import key_for
 from ...models.known import Known
-from ...models.parsing.units import format_size
 from ...runs.summary import figure_of
 from ...runs.summary_types import Record, Summary
 from ...scenarios import Scenario
 from ..execution.quick_runs import run_all
-from .agreement import TOLERANCE, comparisons, misfit
-from .core_timing import Pace, write_share
+from .accounts import Account, Accounts
+from .agreement import MOST_ERROR, TOLERANCE, comparisons, misfit
+from .core_timing import least_latency_scale
 from .next_measurement import next_measurement
 from .observed import Point
-from .queues import FittedForwarder, FittedService, Queued
-from .reuse import Guess, Reuse
-from .run_input import Source, Workloads
+from .platform_changes import fitted_timing, with_other_replacements, with_slower_memory
+from .run_input import Source
 
 FORMAT = 1
 MOST_ALTERNATIVES = 100
-_ROUNDS = 5
-# The accounts cannot express every program, so their range is widened by this much on either side.
-_RANGE_MARGIN = 0.03
-_MOST_GAIN_STRETCH = 1.5  # a few accounts seldom include the rare programs that gain the most
-
-
-@dataclass(frozen=True)
-class _Member:
-    """One account of every tenant."""
-
-    shapes: Guess
-    paces: Mapping[str, Pace]
-    queues: Mapping[str, Queued]
-    writes: Mapping[str, float]
+_CORRECTIONS = 5  # of the central account, at most
+_DOUBTFUL_ERROR = 1.5 * TOLERANCE
+_BATCHES = _CORRECTIONS + 4
+_ACCOUNTS_TO_TELL_APART = 24  # by the next measurement; they are not simulated
 
 
 @dataclass(frozen=True)
 class _Tried:
-    member: _Member
+    account: Account
+    run: Summary  # under the usual allocation
     simulated: Sequence[Point]
     rows: Sequence[Record]
 
     @property
     def worst_error(self) -> float:
         return float(max(abs(row["error"]) for row in self.rows))
+
+    @property
+    def badness(self) -> tuple[bool, float]:
+        return self.worst_error > MOST_ERROR, misfit(self.rows)
 
 
 def fit_run(
@@ -64,15 +56,19 @@ def fit_run(
     if not 0 <= alternatives <= MOST_ALTERNATIVES:
         raise InputError(f"alternatives = {alternatives}: allowed: 0 to {MOST_ALTERNATIVES}")
     source = Source(folder, keep, known)
+    _allow_for_slower_memory(source)
     fitter = _Fitter(source, seed, progress)
-    best, *others = fitter.fit(alternatives)
-    agreeing = [each for each in others if each.worst_error <= best.worst_error + TOLERANCE]
-    accounts = [fitter.workloads(each.member) for each in (best, *agreeing)]
+    best, accounts = fitter.central(), fitter.accounts
+    cases = accounts.cases()
+    agreeing = fitter.agreeing(accounts.others(best.account, cases, alternatives), best)
     changes = [
-        {f"tenants.{name}.workload": workload for name, workload in each.items()}
-        for each in accounts[1:]
+        {f"tenants.{name}.workload": each for name, each in accounts.workloads(account).items()}
+        | fitted_timing(source.platform)
+        for account in agreeing
     ]
-    speedups = fitter.speedups([best, *agreeing])
+    speedups = {name: cases[name].speedups(each) for name, each in fitter.speedups(best).items()}
+    open_ones = best.account, *accounts.others(best.account, cases, _ACCOUNTS_TO_TELL_APART)
+    workloads = list(map(accounts.workloads, open_ones))
     return {
         "format": FORMAT,
         "run": source.name,
@@ -86,128 +82,117 @@ def fit_run(
         "alternatives": len(agreeing),
         "alternatives_tried": alternatives,
         "speedups": speedups,
-        "measure_next": next_measurement(source, accounts, speedups),
+        "measure_next": next_measurement(source, workloads, best.run, speedups),
         "unmeasured": dict(_unmeasured(source)),
         "cautions": source.cautions,
-        "scenario": source.tree(accounts[0]) | {"alternatives": changes},
+        "scenario": source.tree(workloads[0]) | {"alternatives": changes},
     }
+
+
+def _allow_for_slower_memory(source: Source) -> None:
+    compared = source.programs if len(source.points) > 1 else ()
+    scales = (least_latency_scale(name, source.points, source.platform) for name in compared)
+    if (scale := max(scales, default=1)) > 1 + TOLERANCE / 2:
+        source.platform = with_slower_memory(source.platform, scale)
+        source.cautions.append(
+            f"Misses cost {scale - 1:.0%} more than the platform's latency, so that is raised."
+        )
 
 
 class _Fitter:
     def __init__(self, source: Source, seed: int, progress: Callable[[float], None]) -> None:
-        self._source, self._seed, self._progress = source, seed, progress
-        self._reuse = Reuse(source.points, source.programs, source.platform, seed)
-        self._batches = 0
+        self._source, self._progress = source, progress
+        self.accounts, self._batches = Accounts(source, seed), 0
 
-    def fit(self, alternatives: int) -> list[_Tried]:
-        """The central account, and then the others, each at its closest."""
-        (first,) = self._try([self._member(self._reuse.draw(0)[0], 0, 0)])
-        self._reuse.calibrate(first.member.shapes, first.simulated)
-        guesses = enumerate(self._reuse.draw(alternatives))
-        best = latest = self._try([self._member(each, at, alternatives) for at, each in guesses])
-        for _ in range(_ROUNDS - 1):
-            loose = [at for at, each in enumerate(best) if each.worst_error > TOLERANCE / 3]
-            tried = self._try([self._corrected(latest[at]) for at in loose])
-            latest = [
-                dict(zip(loose, tried, strict=True)).get(at, t) for at, t in enumerate(latest)
-            ]
-            best = [
-                min(pair, key=lambda t: misfit(t.rows)) for pair in zip(best, latest, strict=True)
-            ]
+    def central(self) -> _Tried:
+        """At its closest, under every allocation that was seen. It calibrates the estimate."""
+        source, best = self._source, self._closest()
+        if best.worst_error > MOST_ERROR and (others := with_other_replacements(source.platform)):
+            written, misfits = source.platform, []
+            for each in others:
+                source.platform = each
+                misfits.append(misfit(self._try([best.account], source.points)[0].rows))
+            source.platform = others[misfits.index(min(misfits))]
+            other = self._closest() if min(misfits) < misfit(best.rows) else best
+            if other.worst_error <= MOST_ERROR:
+                best, rule = other, source.platform.llc.replacement
+                source.cautions.append(f"The counters fit {rule} replacement, so that is taken.")
+            else:
+                source.platform = written
+        self.accounts.calibrate(best.account, best.simulated)
         return best
 
-    def workloads(self, member: _Member) -> Workloads:
-        found = {name: each.workload() for name, each in member.queues.items()}
-        for name, shapes in member.shapes.items():
-            own, pace = self._source.main.tenants[name], member.paces[name]
-            loops = shapes.loops(own.cores, self._source.platform)
-            scale = min(1 / pace.busy_share, 1000 / sum(rate for _, rate in loops))
-            demand = pace.demand_per_second(own)
-            found[name] = {
-                "kind": "profile",
-                "cpi": round(pace.cycles_per_instruction, 3),
-                "parallel": round(pace.loads_in_flight, 2),
-                "writes": round(member.writes[name], 2),
-                "loops": [
-                    [format_size(size), float(f"{rate * scale:.4g}")] for size, rate in loops
-                ],
-                **({"demand": round(demand)} if demand else {}),
-            }
-        return found
+    def _closest(self) -> _Tried:
+        accounts, points = self.accounts, self._source.points
+        (first,) = self._try([accounts.central()], points)
+        accounts.calibrate(first.account, first.simulated)
+        learnt = accounts.corrected(first.account, first.simulated)
+        account = replace(accounts.central(), services=learnt.services, devices=learnt.devices)
+        best, is_improving = first, True
+        if self._source.services:  # a request's work is not known until its stalls were simulated
+            (best,) = self._try([account], points)
+            account = accounts.corrected(best.account, best.simulated)
+        for _ in range(_CORRECTIONS - (best is not first)):
+            if best.worst_error < (TOLERANCE / 2 if is_improving else _DOUBTFUL_ERROR):
+                break
+            (latest,) = self._try([account], points)
+            is_improving = best is first or latest.badness < best.badness
+            best = min(best, latest, key=lambda each: each.badness)
+            account = accounts.corrected(latest.account, latest.simulated)
+        return best
 
-    def speedups(self, accounts: Sequence[_Tried]) -> dict[str, Record]:
+    def agreeing(self, others: Sequence[Account], best: _Tried) -> list[Account]:
+        """Those that fit the usual allocation about as well, after a correction if they need one.
+
+        A tenant that does not then takes its central workload, so that the others' are not lost.
+        """
+        usual, kept = self._source.points[:1], []
+        tried = self._try(others, usual)
+        loose = [each for each in tried if self._strays(each, best)]
+        corrected = [self.accounts.corrected(each.account, each.simulated) for each in loose]
+        again = dict(zip(map(id, loose), self._try(corrected, usual), strict=True))
+        for each in (again.get(id(first), first) for first in tried):
+            strays = self._strays(each, best)
+            if strays - set(self._source.main.tenants):  # DDIO's counters
+                strays |= set(self._source.devices)
+            if {*each.account.shapes, *each.account.devices} - strays:
+                kept.append(each.account.with_tenants_of(best.account, strays))
+        return kept
+
+    def speedups(self, best: _Tried) -> dict[str, float]:
         """Each one's IPC alone with every way, over that among the others: what is at stake."""
-        source = self._source
-        names = *source.programs, *source.services
-        scenarios = [source.scenario(self.workloads(each.member)) for each in accounts]
-        runs = iter(
-            self._run([s.alone(n, s.timeline.duration_ns) for n in names for s in scenarios])
-        )
-        found = {}
-        for name in names:
-            together = (each.simulated[0].tenants[name].ipc for each in accounts)
-            gains = [figure_of(next(runs), name, "ipc") / ipc for ipc in together]
-            gains = [1 if isnan(each) else each for each in gains]  # too slow for one access
-            least = min(gains) / (1 + _RANGE_MARGIN)
-            most = (1 + _MOST_GAIN_STRETCH * max(max(gains) - 1, 0)) * (1 + _RANGE_MARGIN)
-            found[name] = {"fitted": gains[0], "least": max(least, min(*gains, 1)), "most": most}
-        return found
+        scenario = self._source.scenario(self.accounts.workloads(best.account))
+        names, together = list(best.account.shapes), best.simulated[0].tenants
+        runs = self._run([scenario.alone(name, scenario.timeline.duration_ns) for name in names])
+        gains = (figure_of(r, n, "ipc") / together[n].ipc for r, n in zip(runs, names, strict=True))
+        # A tenant can be too slow for one access.
+        return {name: 1 if isnan(gain) else gain for name, gain in zip(names, gains, strict=True)}
 
-    def _member(self, shapes: Guess, index: int, count: int) -> _Member:
-        source = self._source
+    @staticmethod
+    def _strays(tried: _Tried, best: _Tried) -> set[str]:
+        """The subjects with a counter that is much further off than in the central account."""
+        errors = {(r["subject"], r["figure"]): r["error"] for r in best.rows if not r["allocation"]}
+        return {
+            row["subject"]
+            for row in tried.rows
+            if abs(row["error"]) > abs(errors.get((row["subject"], row["figure"]), 0)) + TOLERANCE
+        }
 
-        def quantile(*topic: str) -> float:
-            """The central account takes medians, and the others a Latin hypercube."""
-            order = sorted(range(count), key=lambda step: key_for(self._seed, *topic, step))
-            return (order[index - 1] + 0.5) / count if index else 0.5
-
-        paces, writes = {}, {}
-        for name, own in shapes.items():
-            references = float(own.references[0])
-            paces[name] = Pace.at(
-                quantile("pace", name),
-                name,
-                references,
-                source.points,
-                source.platform,
-                source.does_io(name),
-            )
-            share = write_share(name, source.main)
-            writes[name] = quantile("writes", name) ** 2 if share is None else share
-        queues: dict[str, Queued] = {}
-        for name in *source.devices, *source.services:
-            drawn, counted = partial(quantile, name), source.main.tenants[name]
-            given = source.known[name], source.platform
-            queues[name] = (
-                FittedService.at(drawn, counted, *given)
-                if name in source.services
-                else FittedForwarder.at(drawn, counted, source.device_writes(name), *given)
-            )
-        return _Member(shapes, paces, queues, writes)
-
-    def _corrected(self, tried: _Tried) -> _Member:
-        member, both = tried.member, (self._source.points, tried.simulated)
-        return replace(
-            member,
-            shapes=self._reuse.corrected(member.shapes, tried.simulated),
-            paces={name: pace.corrected(name, *both) for name, pace in member.paces.items()},
-            queues={name: each.corrected(name, *both) for name, each in member.queues.items()},
-        )
-
-    def _try(self, members: Sequence[_Member]) -> list[_Tried]:
+    def _try(self, accounts: Sequence[Account], points: Sequence[Point]) -> list[_Tried]:
         source, tried = self._source, []
-        accounts = map(self.workloads, members)
-        runs = iter(self._run([source.scenario(w, p) for w in accounts for p in source.points]))
-        for member in members:
-            busy_shares = {name: pace.busy_share for name, pace in member.paces.items()}
-            simulated = [point.as_simulated(next(runs), busy_shares) for point in source.points]
-            tried.append(_Tried(member, simulated, comparisons(source, simulated)))
+        workloads = map(self.accounts.workloads, accounts)
+        runs = iter(self._run([source.scenario(w, point) for w in workloads for point in points]))
+        for account in accounts:
+            busy_shares = {name: account.paces[name].busy_share for name in source.programs}
+            own = [next(runs) for _ in points]
+            simulated = [p.as_simulated(r, busy_shares) for p, r in zip(points, own, strict=True)]
+            tried.append(_Tried(account, own[0], simulated, comparisons(source, simulated)))
         return tried
 
     def _run(self, scenarios: Sequence[Scenario]) -> list[Summary]:
         done, self._batches = self._batches, self._batches + 1
         return run_all(
-            scenarios, False, lambda share: self._progress((done + share) / (_ROUNDS + 2))
+            scenarios, False, lambda share: self._progress(min((done + share) / _BATCHES, 1))
         )
 
 

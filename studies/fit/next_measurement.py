@@ -1,20 +1,26 @@
-"""The safe allocation whose counters would best tell a fit's accounts apart."""
+"""The one or two safe allocations whose counters would best tell a fit's accounts apart."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...models import WayMask
-from ...policies.baselines.fixed import written_share
+from ...policies.baselines.fixed import Fixed
 from ...runs.summary import figure_of
+from ...runs.summary_types import Summary
+from ...traces.catalog import workload_kinds
+from ...traces.workloads.profile_fit import Vector
 from ..execution.quick_runs import run_all
-from .observed import Point
+from ..search.estimate import Estimator, account_of
+from ..search.partitions import MOST_UNITS, cheapest
+from ..search.space import Candidate, Space
 from .run_input import Source, Workloads
 
 _UNDETERMINED_SPREAD = 1.15  # of a speedup's range
-_MOST_TRIED, _NARROW_WAYS, _ALLOWED_LOSS = 4, 2, 0.02
+_ALLOWED_LOSS = 0.02
+_HARM_WEIGHT = 10
+_LEAST_SPREAD = 0.01  # of throughput, in tenants that run at full speed, that is worth a trial
 
 
 def undetermined(speedups: Mapping[str, Any]) -> dict[str, float]:
@@ -24,39 +30,67 @@ def undetermined(speedups: Mapping[str, Any]) -> dict[str, float]:
 
 
 def next_measurement(
-    source: Source, accounts: Sequence[Workloads], speedups: Mapping[str, Any]
+    source: Source, accounts: Sequence[Workloads], now: Summary, speedups: Mapping[str, Any]
 ) -> dict[str, Any] | None:
-    """None if nothing is undetermined, or if every way to find out could harm a critical tenant."""
-    spreads = undetermined(speedups)
-    open_names = sorted(spreads, key=lambda name: -spreads[name])
-    points = list(_trials(source, open_names))[:_MOST_TRIED]
-    if not points:
+    """None if nothing is undetermined, or if every way to find out could harm a critical tenant.
+
+    `now` is the run of the first account.
+    """
+    spreads, scenario = undetermined(speedups), source.scenario(accounts[0])
+    space = Space.of(scenario, ["ways"])
+    if not spreads or len(space.units) > MOST_UNITS:
         return None
-    runs = run_all([source.scenario(w, p) for p in (source.main, *points) for w in accounts])
-    names = list(source.main.tenants)
-    ipcs = np.array([[figure_of(run, name, "ipc") for name in names] for run in runs])
-    now, *tried = ipcs.reshape(-1, len(accounts), len(names))
-    gains = np.nan_to_num(np.log(np.array(tried) / now))  # by trial, account and tenant
-    critical = [source.is_critical(name) for name in names]
-    is_safe = (gains[..., critical] > -_ALLOWED_LOSS).all(axis=(1, 2))
-    telling = np.ptp(gains[..., np.isin(names, open_names)], axis=1).sum(axis=1) * is_safe
-    if not telling.any():
+    kinds, written = workload_kinds(), account_of(scenario)
+    parsed = [
+        {**written, **{name: kinds[w["kind"]].model_validate(w) for name, w in each.items()}}
+        for each in accounts
+    ]
+    chosen = _most_telling(space, Estimator(scenario, space, parsed, now))
+    policies = list(map(space.policy, chosen))
+    runs = run_all([replace(scenario, policy=policy) for policy in policies])
+    critical = list(filter(source.is_critical, source.main.tenants))
+    masks = [
+        dict(Fixed(**policy.parameters).masks)
+        for policy, run in zip(policies, runs, strict=True)
+        if not any(_suffers(name, run, now) for name in critical)
+    ]
+    if not masks:
         return None
-    tenants = points[int(telling.argmax())].tenants
-    masks = {
-        name: written_share(each.mask, each.bandwidth_percent) for name, each in tenants.items()
+    texts = (",".join(f"{name}:{mask}" for name, mask in each.items()) for each in masks)
+    return {
+        "undetermined": sorted(spreads, key=lambda name: -spreads[name]),
+        "masks": masks[0],
+        "policy": "trial,masks=" + ",then=".join(texts),
     }
-    return {"undetermined": open_names, "masks": masks}
 
 
-def _trials(source: Source, open_names: Sequence[str]) -> Iterator[Point]:
-    """Each narrows best-effort tenants to ways that DDIO does not use: all, or all but one."""
-    main, platform = source.main, source.platform
-    narrow = WayMask.span(platform.ddio.consumed_mask.ways, _NARROW_WAYS)
-    best_effort = [name for name in main.tenants if not source.is_critical(name)]
-    spared = dict.fromkeys(name if name in best_effort else None for name in open_names)
-    for name in spared if narrow.last < platform.llc.ways else ():
-        narrowed = {n: replace(main.tenants[n], mask=narrow) for n in best_effort if n != name}
-        point = replace(main, tenants={**main.tenants, **narrowed})
-        if all(point.tenants != seen.tenants for seen in (main, *source.points)):
-            yield point
+def _most_telling(space: Space, estimator: Estimator) -> list[Candidate]:
+    """Those under which the accounts differ most in what tenants gain. The second is for the
+    tenants that the first leaves open."""
+    told = np.zeros(len(estimator.names))
+
+    def spreads(candidates: Sequence[Candidate]) -> tuple[Vector, Vector]:
+        slowdowns, losses, queue_risks = estimator.estimate(candidates)
+        gains = np.maximum(1 / slowdowns - 1 / estimator.slowdowns_now, 0)
+        return np.maximum(gains.std(axis=1), told), (losses + queue_risks).max(axis=1)
+
+    def costs(candidates: Sequence[Candidate]) -> Vector:
+        by_tenant, harms = spreads(candidates)
+        total: Vector = _HARM_WEIGHT * harms - by_tenant.sum(axis=1)
+        return total
+
+    chosen = []
+    for _ in range(2):
+        best = cheapest(space, costs)
+        (by_tenant,), (harm,) = spreads([best])
+        if harm > _ALLOWED_LOSS or (by_tenant - told).sum() < _LEAST_SPREAD:
+            break
+        chosen.append(best)
+        told = by_tenant
+    return chosen
+
+
+def _suffers(name: str, run: Summary, now: Summary) -> bool:
+    is_slower = figure_of(run, name, "ipc") < (1 - _ALLOWED_LOSS) * figure_of(now, name, "ipc")
+    drops, before = (each["tenants"][name].get("drops") or 0 for each in (run, now))
+    return bool(is_slower or drops > before)

@@ -1,7 +1,7 @@
 """What a run's counters say, as mean rates under each allocation that it held."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import isnan, nan
 from typing import Any, Self
@@ -14,6 +14,7 @@ from ...runs.summary_types import Summary
 
 MOST_POINTS = 6
 _TELLING_IPC_CHANGE = 1.08
+_MOST_HELD = 1.25  # of the room in a mask, with the counter's error
 _PHASE_SPREAD = 0.25
 _COUNTS = {
     "instructions": "instructions",
@@ -48,6 +49,7 @@ class Counted:
     p99_seconds: float = nan
     # Where the log gives only IPC, `instructions` are those of cores that are never idle.
     keeps_its_rate: bool | None = None  # as its IPC changes; None if that was not seen
+    is_settled: bool = True  # unless it still holds lines in ways that it had before
 
     def per_thousand(self, count: float) -> float:
         return 1000 * count / max(self.instructions, 1)
@@ -81,7 +83,8 @@ class Point:
     phased: Collection[str] = ()  # tenants whose means hide large swings
 
     def as_simulated(self, summary: Summary, busy_shares: Mapping[str, float]) -> Self:
-        """`busy_shares` are what was assumed of tenants whose instructions were not counted."""
+        """`busy_shares` are what was assumed of programs whose instructions were not counted. The
+        others' stand-ins match rates and not instructions, so they keep those that were seen."""
 
         def rate(counts: Any, name: str) -> Any:
             return _number(counts[name]) / float(summary["measured_seconds"])
@@ -90,7 +93,9 @@ class Point:
             name: replace(
                 self.tenants[name],
                 **{key: rate(each, _COUNTS[key]) for key in ("cycles", "references", "misses")},
-                instructions=rate(each, "instructions") / busy_shares.get(name, 1),
+                instructions=rate(each, "instructions") / busy_shares[name]
+                if name in busy_shares
+                else self.tenants[name].instructions,
                 occupancy_bytes=_number(each["llc_occupancy_bytes"]),
                 ipc=_number(each["ipc"]),
                 p99_seconds=_number(each.get("p99_latency_seconds")),
@@ -109,8 +114,11 @@ class Point:
         return replace(self, tenants=tenants, sockets=sockets)
 
 
-def points_of(intervals: pl.DataFrame, clock_hz: float) -> tuple[list[Point], float]:
-    """The longest-held first, and the share of the time that they cover.
+def points_of(
+    intervals: pl.DataFrame, clock_hz: float, is_trial: bool
+) -> tuple[list[Point], float]:
+    """The usual one first, and the share of the time that they cover. That is the one which was
+    held longest, or which a trial began with.
 
     The others are only those in which the same tenants had as many CPUs.
     """
@@ -122,7 +130,8 @@ def points_of(intervals: pl.DataFrame, clock_hz: float) -> tuple[list[Point], fl
     middle = (pl.col("start_seconds").min() + ends.max()).over("stretch") / 2
     rows = rows.with_columns(settled=(pl.col("stretch") == 0) | (ends > middle))
     found = [_point(each, clock_hz) for each in rows.partition_by("setting")]
-    found.sort(key=lambda point: -point.seconds)
+    if not is_trial:
+        found.sort(key=lambda point: -point.seconds)
     alike = [point for point in found if _places(point) == _places(found[0])][:MOST_POINTS]
     alike = _with_rates_judged(alike)
     return alike, ratio(sum(each.seconds for each in alike), sum(each.seconds for each in found))
@@ -146,6 +155,38 @@ def _with_rates_judged(points: list[Point]) -> list[Point]:
                     tenants[name], keeps_its_rate=keeps, instructions=instructions
                 )
     return [replace(point, tenants=each) for point, each in zip(points, judged, strict=True)]
+
+
+def without_leftovers(point: Point, way_bytes: int) -> Point:
+    """A new mask evicts nothing, so tenants can hold more than their ways have room for. Their
+    counters then say little about that mask, and nobody's occupancy does."""
+
+    def holds_too_much(own: Counted) -> bool:
+        within = (
+            c for c in point.tenants.values() if c.socket == own.socket and not c.mask - own.mask
+        )
+        return sum(c.occupancy_bytes for c in within) > _MOST_HELD * own.mask.ways * way_bytes
+
+    if not (unsettled := {name for name, each in point.tenants.items() if holds_too_much(each)}):
+        return point
+    tenants = {
+        name: replace(each, occupancy_bytes=nan, is_settled=name not in unsettled)
+        for name, each in point.tenants.items()
+    }
+    return replace(point, tenants=tenants)
+
+
+def at_one_load(points: Sequence[Point], services: Collection[str]) -> list[Point]:
+    """A service runs as many instructions under every allocation, whatever its IPC."""
+    steady: dict[str, dict[str, Any]] = {
+        name: {"instructions": main.instructions, "keeps_its_rate": True}
+        for name, main in points[0].tenants.items()
+        if name in services and isnan(main.cycles)
+    }
+    return [
+        replace(p, tenants={n: replace(c, **steady.get(n, {})) for n, c in p.tenants.items()})
+        for p in points
+    ]
 
 
 def _places(point: Point) -> dict[str, tuple[int, int]]:

@@ -90,10 +90,13 @@ def _worst(fit: Record) -> Record:
 def _remedy(fit: Record) -> str:
     name = _worst(fit)["subject"]
     workload = fit["scenario"]["tenants"].get(name, {}).get("workload", {})
-    if workload.get("kind", "forwarder") == "forwarder":  # DDIO's counters are its devices'
+    if workload.get("kind", "forwarder") in (
+        "forwarder",
+        "storage",
+    ):  # DDIO's counters are its devices'
         return (
             "Give the packet rate and size and the ring size in the tenant's `known`, or declare a "
-            "`forwarder` workload and fit again with `--keep`."
+            "`forwarder` or `storage` workload and fit again with `--keep`."
         )
     return (
         f"Check that the platform file is this machine's and that the log has all of {name}'s "
@@ -110,6 +113,7 @@ def _conclusion(fit: Record) -> Iterator[str]:
         yield f"The fit is off by {worst['error']:+.0%} in {worst['subject']}'s {figure}."
     if fit["worst_error"] > MOST_ERROR:
         yield f"`optimize` gives no advice from it. {_remedy(fit)}"
+        yield from _trial(fit)
         return
     if not fit["alternatives"]:
         yield "It has no alternatives, so `optimize` will not know what is undetermined."
@@ -120,18 +124,21 @@ def _conclusion(fit: Record) -> Iterator[str]:
     )
     if names := undetermined(fit["speedups"]):
         yield f"Undetermined: what more cache would do for {', '.join(names)}."
-    if trial := fit["measure_next"]:
-        masks = ",".join(f"{name}:{mask}" for name, mask in trial["masks"].items())
-        yield (
-            "To settle that, try narrower masks for a minute. They are taken back as soon as a "
-            "critical tenant suffers. With your scenario as NODE.yaml: sudo waylab run NODE.yaml "
-            f"--backend host --set duration=60s --policy {quote(f'trial,masks={masks}')} "
-            "--out trial && waylab fit trial"
-        )
-    elif names:
+    yield from _trial(fit)
+    if names and not fit["measure_next"]:
         yield (
             "No safe change of masks would settle that. Count again at another load, or with "
             "cycles and stalls in the log."
+        )
+
+
+def _trial(fit: Record) -> Iterator[str]:
+    if trial := fit["measure_next"]:
+        yield (
+            "To learn more, try other masks for a minute. They are taken back as soon as a "
+            "critical tenant suffers. With your scenario as NODE.yaml: sudo waylab run NODE.yaml "
+            f"--backend host --set duration=60s --policy {quote(trial['policy'])} "
+            "--out trial && waylab fit trial"
         )
 
 

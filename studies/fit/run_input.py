@@ -23,17 +23,18 @@ from ...scenarios.schema.policy_choice import PolicyChoice
 from ...scenarios.schema.presets import parse_platform
 from ...traces.catalog import workload_kinds
 from ..reports.run_data import read_intervals
-from .observed import Point, points_of
-from .queues import LEAST_WRITES
+from .forwarders import LEAST_WRITES, known_writes
+from .observed import Point, at_one_load, points_of, without_leftovers
 
 MOST_TENANTS = 64
 Workloads = Mapping[str, Tree]
 
 _CARRIED_KEYS = "priority", "socket", "io", *Launch.model_fields
 _QUEUES_KEYS = "target_latency", "target_percentile", "pages"
-_FILLS = 3  # of the LLC by the slowest tenant that matters, before anything is counted
+_FILLS = 1.5  # of the LLC by the slowest tenant that matters, before anything is counted
 _LEAST_REFERENCES = 1e6  # a second, of a tenant that matters
 _WARMUP_MS = 10, 1000
+_TAIL_REQUESTS = 1000
 
 
 class Source:
@@ -56,6 +57,7 @@ class Source:
         self.known = self._known(known or {})
         self.devices = [name for name in self.main.tenants if self._has_device(name)]
         self.services = [name for name, each in self.known.items() if each.requests_per_second]
+        self.points = at_one_load(self.points, self.services)
         others = *self.devices, *self.services, *keep
         self.programs = [name for name in self.main.tenants if name not in others]
         self.cautions += self._doubts()
@@ -76,20 +78,28 @@ class Source:
         return (declared.get("priority") or usual) not in (None, "best-effort")
 
     def device_writes(self, name: str) -> float:
-        """Tenants of one socket share its devices' writes by their packets, if all are known."""
+        """A socket's writes are shared out by packets. Those of known rate and size come first."""
         socket = self.main.tenants[name].socket
+        fellows = [each for each in self.devices if self.main.tenants[each].socket == socket]
+        writes = self.main.sockets[socket].writes
+        known = {n: lines for n in fellows if (lines := known_writes(self.known[n]))}
+        if name in known:
+            return known[name]
         packets = {
             each: self.known[each].packets_per_second or self.main.tenants[each].packets
-            for each in self.devices
-            if self.main.tenants[each].socket == socket
+            for each in fellows
+            if each not in known
         }
         total = sum(packets.values())
         share = packets[name] / total if total > 0 else 1 / len(packets)
-        return share * self.main.sockets[socket].writes
+        return share * max(writes - sum(known.values()), LEAST_WRITES)
 
     def tree(self, workloads: Workloads, point: Point | None = None) -> Tree:
-        """A scenario with the allocation that was held longest, and the point's DDIO mask."""
+        """A scenario with the usual allocation, and the point's DDIO mask."""
         written, warmup_ms = self._document.tree, self._warmup_ms()
+        measured_ms = max(warmup_ms // 2, self._tail_ms())
+        if self.services and point not in (None, self.main):
+            warmup_ms *= 2  # given more ways, a store is slow to load its rarer keys
         host = {key: value for key, value in written.get("host", {}).items() if value != "false"}
         ddio = {key: value for key, value in written.get("ddio", {}).items() if key != "ways"}
         ddio_mask = next(iter((point or self.main).sockets.values())).ddio_mask
@@ -97,7 +107,7 @@ class Source:
             "format": 1,
             "description": f"Fitted to the counters of {self.name}.",
             "platform": self.platform.model_dump(mode="json", exclude_none=True),
-            "duration": f"{2 * warmup_ms}ms",
+            "duration": f"{warmup_ms + measured_ms}ms",
             "warmup": f"{warmup_ms}ms",
             "what_if": written.get("what_if"),
             "host": host,
@@ -120,6 +130,11 @@ class Source:
         slowest = min((each for each in flows if each > _LEAST_REFERENCES), default=inf)
         fill_ms = 1000 * _FILLS * limits.ways * limits.way_bytes / LINE_BYTES / slowest
         return round(min(max(fill_ms, _WARMUP_MS[0]), _WARMUP_MS[1]))
+
+    def _tail_ms(self) -> int:
+        """In which each service gets enough requests to show its p99."""
+        rates = (self.known[name].requests_per_second or inf for name in self.services)
+        return round(min(1000 * _TAIL_REQUESTS / min(rates, default=inf), _WARMUP_MS[1]))
 
     def _tenant(self, name: str, workloads: Workloads) -> Tree:
         declared, own = self._declared[name], self.main.tenants[name]
@@ -167,7 +182,7 @@ class Source:
         intervals = intervals.filter(pl.col("tenant").is_in(list(usable)))
         if self._is_dry(folder):
             intervals = self._as_declared(intervals)
-        points, covered = points_of(intervals, self.platform.clock_hz)
+        points, covered = points_of(intervals, self.platform.clock_hz, self._is_trial())
         points = [point for point in points if _is_complete(point, keep)]
         if not points:
             raise InputError(
@@ -178,7 +193,12 @@ class Source:
             self.cautions.append(f"Left out, as idle or for want of counts: {', '.join(missing)}.")
         if covered < 0.9:
             self.cautions.append(f"The allocations that were used cover {covered:.0%} of the run.")
-        return points
+        way_bytes = self.platform.limits().way_bytes
+        return [points[0], *(without_leftovers(each, way_bytes) for each in points[1:])]
+
+    def _is_trial(self) -> bool:
+        policy = self._document.tree.get("policy")
+        return isinstance(policy, dict) and policy.get("name") == "trial"
 
     def _as_declared(self, intervals: pl.DataFrame) -> pl.DataFrame:
         """A dry run records the masks that it would have set, which never held."""
@@ -227,6 +247,11 @@ class Source:
                     f"Devices write {traffic.writes * LINE_BYTES / 1e9:.2f} GB/s on socket "
                     f"{socket}, which is left out; mark its tenant with `io: true`."
                 )
+        if left := {n: n for p in self.points for n, c in p.tenants.items() if not c.is_settled}:
+            yield (
+                f"An earlier mask's lines were still cached, so some counts of {', '.join(left)} "
+                "are left out."
+            )
         for name in self.programs:
             if name in main.phased:
                 yield f"{name} has phases, and its stand-in is their mean."

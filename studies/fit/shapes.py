@@ -3,24 +3,35 @@
 The estimate only picks candidates. What is reported comes from the simulator.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import gammainc as chance_of_at_least
 
+from ...models.parsing.units import GIB
 from ...models.platform import Platform
 from ...traces.workloads.profile_fit import Vector, loops_with, through_l2
+from ..search.cache_curves import store_misses
 from .observed import Counted
 
 WINDOWS_SECONDS = np.geomspace(1e-5, 3, 48)
 
-_CANDIDATES = 2000
-_SPANS = np.append(np.geomspace(1 / 32, 4, 16), 16)  # in LLCs; the last is a stream
+_CANDIDATES = 4000
+_SPANS = np.append(np.geomspace(1 / 32, 4, 20), 16)  # in LLCs; the last is a stream
+_EDGES = np.append(np.sqrt(_SPANS[:-2] * _SPANS[1:-1]), [1.15 * _SPANS[-2], np.inf])
+_SKEWS = 0.2, 0.4, 0.6, 1, 1, 1, 1, 16, 16  # 1 is even use, and the last are loops
+_SECOND_SET, _STREAM = (0.75, 0.25, 0), (0.85, 0.1, 0.05)  # chances of none, some and all
+_STORE_SIZES = np.geomspace(1 / 16, 32, 120)  # in LLCs
+_MOST_STORE_BYTES = 16 * GIB
+_EXPONENTS = 0, 0, 0, 0.3, 0.5, 0.7, 0.9, 0.99, 0.99, 1.1  # most often even, or as YCSB's
 _MOST_REFERENCES = 250  # for each thousand instructions
 _NEGLIGIBLE_SHARE = 0.004
-_SCALES = np.geomspace(1 / 3, 3, 41)
-_STREAM_WEIGHTS = np.geomspace(1 / 2, 2, 9)
+_SCALES = 3 ** (np.sinh(np.linspace(-2.5, 2.5, 45)) / np.sinh(2.5))  # finest near 1
+_STREAM_WEIGHTS = np.geomspace(1 / 2, 2, 5)
+_TILTS = np.linspace(-0.5, 0.5, 5)  # the power of its span by which each share is multiplied
+_SHARPENINGS = 0.7, 1, 2.5  # the power to which each is raised
+_EXPONENT_STEPS = -1, -0.5, -0.25, -0.1, 0, 0.1, 0.25, 0.5
 
 
 @dataclass(frozen=True)
@@ -40,44 +51,47 @@ class Shapes:
     ) -> Self:
         """One or two working sets, each used evenly, skewed or in a loop, and perhaps a stream."""
         count = _CANDIDATES
-        edges = np.append(np.sqrt(_SPANS[:-2] * _SPANS[1:-1]), [1.15 * _SPANS[-2], np.inf])
 
         def working_set() -> Vector:
             size = np.exp(chance.uniform(np.log(1 / 32), np.log(6), (count, 1)))
-            skew = chance.choice([0.15, 0.3, 0.6, 1, 1, 1, 8], (count, 1))
-            shares: Vector = np.diff(np.minimum(edges / size, 1) ** skew, prepend=0)
+            skew = chance.choice(_SKEWS, (count, 1))
+            shares: Vector = np.diff(np.minimum(_EDGES / size, 1) ** skew, prepend=0)
             return shares
 
         def weight(*chances_of_none_some_all: float) -> Vector:
             kind = chance.choice(3, (count, 1), p=chances_of_none_some_all)
             return np.where(kind == 1, chance.random((count, 1)), kind / 2)
 
-        second, stream = weight(0.6, 0.4, 0), weight(0.6, 0.3, 0.1)
+        second, stream = weight(*_SECOND_SET), weight(*_STREAM)
         shares = (1 - stream) * ((1 - second) * working_set() + second * working_set())
         shares[:, -1:] += stream
-        guessed = misses * np.maximum(np.exp(chance.uniform(-0.7, 4, count)), 1)
-        rates = np.where(np.isnan(references), np.minimum(guessed, _MOST_REFERENCES), references)
         spans = np.tile(_SPANS * llc_bytes, (count, 1))
-        return cls(spans, shares, np.clip(rates, max(misses, 0.01), 900))
+        return cls(spans, shares, _references(references, misses, count, chance))
 
     def row(self, index: int) -> Self:
         rows = slice(index, index + 1)
-        return type(self)(self.spans_bytes[rows], self.shares[rows], self.references[rows])
+        return replace(self, **{key: value[rows] for key, value in vars(self).items()})
 
-    def mean(self, weights: Vector) -> Self:
+    def central(self, weights: Vector) -> "Shapes":
         references = np.exp(weights @ np.log(self.references))
-        return type(self)(self.spans_bytes[:1], (weights @ self.shares)[None], references[None])
+        return Shapes(self.spans_bytes[:1], (weights @ self.shares)[None], references[None])
 
-    def neighbours(self) -> tuple[Self, Vector]:
-        """The first row with its spans and its stream scaled, and how far each is from it."""
-        scales, weights = (each.ravel() for each in np.meshgrid(_SCALES, _STREAM_WEIGHTS))
+    def neighbours(self, platform: Platform, cores: int) -> tuple["Shapes", Vector]:
+        """The first row scaled, tilted, sharpened or with another stream, and how far each is."""
+        grid = np.meshgrid(_SCALES, _STREAM_WEIGHTS, _TILTS, _SHARPENINGS)
+        scales, weights, tilts, powers = (each.ravel() for each in grid)
         spans = np.minimum(scales[:, None] * self.spans_bytes[0], self.spans_bytes[0, -1])
         spans[:, -1] = self.spans_bytes[0, -1]
         shares = np.tile(self.shares[0], (len(scales), 1))
+        tilted = shares[:, :-1] ** powers[:, None] * _SPANS[:-1] ** tilts[:, None] + 1e-12
+        shares[:, :-1] = tilted / tilted.sum(axis=1, keepdims=True) * (1 - shares[:, -1:])
         shares[:, -1] *= weights
+        shares = np.maximum(shares, 0)
         shares /= shares.sum(axis=1, keepdims=True)
-        moved = type(self)(spans, shares, np.repeat(self.references[0], len(scales)))
-        return moved, np.hypot(np.log(scales), np.log(weights))
+        moved = Shapes(spans, shares, np.repeat(self.references[0], len(scales)))
+        return moved, np.linalg.norm(
+            [np.log(scales), np.log(weights), tilts, np.log(powers) / 2], axis=0
+        )
 
     def on_one_core(self, cores: int, platform: Platform) -> tuple[Vector, Vector]:
         """Reuse distances in bytes, and accesses for each thousand instructions, L2 hits too."""
@@ -89,6 +103,70 @@ class Shapes:
         distances, rates = (each[0] for each in self.on_one_core(cores, platform))
         kept = np.where(self.shares[0] < _NEGLIGIBLE_SHARE, 0, rates)
         return loops_with(distances, kept * min(rates.sum(), 1000) / kept.sum())
+
+
+@dataclass(frozen=True)
+class Stores(Shapes):
+    """The shapes that a service's store can have."""
+
+    sizes_bytes: Vector
+    exponents: Vector
+    references_per_lookup: Vector
+
+    @classmethod
+    def plausible_on(
+        cls,
+        platform: Platform,
+        cores: int,
+        references: float,
+        misses: float,
+        chance: np.random.Generator,
+    ) -> Self:
+        sizes, exponents = (each.ravel() for each in np.meshgrid(_STORE_SIZES, _EXPONENTS))
+        # A store that fits L2 makes no references to tell its size by.
+        sizes = np.minimum(sizes * _llc_bytes(platform) + platform.l2.size_bytes, _MOST_STORE_BYTES)
+        rates = _references(references, misses, len(sizes), chance)
+        return cls._of(sizes, exponents, rates, platform, cores)
+
+    @classmethod
+    def _of(
+        cls, sizes: Vector, exponents: Vector, references: Vector, platform: Platform, cores: int
+    ) -> Self:
+        llc_bytes, l2_bytes = _llc_bytes(platform), platform.l2.size_bytes
+        caches = np.append(l2_bytes, cores * l2_bytes + llc_bytes * _EDGES[:-1])
+        misses = store_misses(sizes, exponents, caches)
+        shares = -np.diff(misses, append=0) / misses[:, :1]
+        spans = np.tile(_SPANS * llc_bytes, (len(sizes), 1))
+        return cls(spans, shares, references, sizes, exponents, misses[:, 0])
+
+    def central(self, weights: Vector) -> Shapes:
+        """A mean of stores is no store, so it has the likeliest exponent and its median size."""
+        exponent = max(_EXPONENTS, key=lambda each: weights[self.exponents == each].sum())
+        order = np.argsort(self.sizes_bytes, kind="stable")
+        up_to = (weights * (self.exponents == exponent))[order].cumsum()
+        median = self.row(int(order[np.searchsorted(up_to, up_to[-1] / 2)]))
+        return replace(median, references=super().central(weights).references)
+
+    def neighbours(self, platform: Platform, cores: int) -> tuple[Shapes, Vector]:
+        scales, steps = (each.ravel() for each in np.meshgrid(_SCALES, _EXPONENT_STEPS))
+        sizes = np.clip(scales * self.sizes_bytes[0], platform.l2.size_bytes, _MOST_STORE_BYTES)
+        exponents = np.clip(self.exponents[0] + steps, 0, max(_EXPONENTS))
+        moved = self._of(
+            sizes, exponents, np.repeat(self.references[0], len(sizes)), platform, cores
+        )
+        return moved, np.hypot(np.log(scales), steps)
+
+
+def _llc_bytes(platform: Platform) -> int:
+    limits = platform.limits()
+    return limits.ways * limits.way_bytes
+
+
+def _references(counted: float, misses: float, count: int, chance: np.random.Generator) -> Vector:
+    """For each thousand instructions. They are guessed from the misses if they were not counted."""
+    guessed = misses * np.maximum(np.exp(chance.uniform(-0.7, 4, count)), 1)
+    rates = np.where(np.isnan(counted), np.minimum(guessed, _MOST_REFERENCES), counted)
+    return np.clip(rates, max(misses, 0.01), 900)
 
 
 class Estimate:

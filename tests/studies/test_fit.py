@@ -1,13 +1,17 @@
 """Fitting a scenario to the counters of a run whose workloads are hidden."""
 
+from math import isnan
+
 import polars as pl
 import pytest
 import yaml
 
-from waylab.models import InputError
+from waylab.models import InputError, WayMask
 from waylab.scenarios import load, run
+from waylab.studies import optimize
 from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.known_table import read_known
+from waylab.studies.fit.observed import Counted, Point, without_leftovers
 from waylab.studies.fit.output import fit_findings
 
 TRUTH = {
@@ -36,28 +40,41 @@ def table_ipc(source, policy=None):
 
 
 def test_one_allocation_is_reproduced_and_what_it_leaves_open_is_said(tmp_path):
-    fit = fit_run(hidden(tmp_path / "run"), alternatives=6)
+    fit = fit_run(as_pqos_gives_it(hidden(tmp_path / "run")), alternatives=2)
+    assert fit["alternatives"] == 2
     assert table_ipc(fit["scenario"]) == pytest.approx(table_ipc(TRUTH), rel=0.05)
     assert fit["worst_error"] < 0.1
     at_stake = fit["speedups"]["table"]
     assert at_stake["least"] < table_ipc(TRUTH, APART) / table_ipc(TRUTH) < at_stake["most"]
     assert "what more cache would do for table" in " ".join(fit_findings(fit).conclusion)
-    assert fit["measure_next"]["masks"]["scan"] == "0x00c"
+    assert [WayMask.parse(mask).ways for mask in fit["measure_next"]["masks"].values()] == [10, 1]
+    assert not any("demand" in each["workload"] for each in fit["scenario"]["tenants"].values())
 
 
-def test_a_second_allocation_settles_it(tmp_path):
-    split = {"tenants.table.mask": "0x7fe", "tenants.scan.mask": "0x001"}
-    twice = TRUTH | {
-        "duration": "230ms",
-        "sample": "5ms",
-        "events": [{"at": "130ms", "set": split}],
-    }
+def test_a_trial_settles_it_and_advice_is_against_the_masks_that_it_began_with(tmp_path):
+    trial = {"name": "trial", "masks": APART.partition("=")[2], "watch": "60ms", "interval": "5ms"}
+    twice = TRUTH | {"duration": "160ms", "sample": "5ms", "policy": trial}
     fit = fit_run(hidden(tmp_path / "run", twice), alternatives=0)
-    assert len(fit["allocations"]) == 2
-    for policy in "shared", APART:
-        assert table_ipc(fit["scenario"], policy) == pytest.approx(
-            table_ipc(TRUTH, policy), rel=0.1
-        )
+    assert [each["masks"]["scan"] for each in fit["allocations"]] == ["0x7ff", "0x001"]
+    real = {policy: table_ipc(TRUTH, policy) for policy in ("static", APART)}
+    for policy, ipc in real.items():
+        assert table_ipc(fit["scenario"], policy) == pytest.approx(ipc, rel=0.1)
+    # Three runs are too few to step anywhere, so the allocation is the estimate's.
+    advice = optimize(fit["scenario"], search=["ways"], runs=3, trials=0, workers=1)["advice"]
+    assert table_ipc(TRUTH, advice["policy"]) > 0.97 * real[APART]
+
+
+def test_lines_that_an_earlier_mask_left_are_not_taken_for_the_new_ones():
+    def point(narrow_bytes):
+        tenants = {
+            name: Counted(0, 1, WayMask.parse(mask), 100, 1e9, occupancy_bytes=held_bytes)
+            for name, mask, held_bytes in (("narrow", "0x1", narrow_bytes), ("wide", "0xe", 1000))
+        }
+        return without_leftovers(Point(1, tenants, {}), way_bytes=1000).tenants
+
+    assert [each.occupancy_bytes for each in point(1030).values()] == [1030, 1000]
+    assert [each.is_settled for each in point(2500).values()] == [False, True]
+    assert isnan(point(2500)["wide"].occupancy_bytes)
 
 
 def test_a_kept_tenant_runs_the_workload_that_it_declared(tmp_path):
@@ -109,7 +126,7 @@ def true_speedup(source):
 
 
 def test_a_tenant_that_is_often_idle_is_not_taken_for_a_slow_one(tmp_path):
-    fit = fit_run(as_pqos_gives_it(hidden(tmp_path / "run", HALF_IDLE)), alternatives=4)
+    fit = fit_run(as_pqos_gives_it(hidden(tmp_path / "run", HALF_IDLE)), alternatives=0)
     at_stake = fit["speedups"]["table"]
     assert at_stake["least"] < true_speedup(HALF_IDLE) < at_stake["most"]
     assert "demand" in fit["scenario"]["tenants"]["table"]["workload"]
@@ -122,12 +139,15 @@ def test_known_requests_make_a_service_with_a_tail(tmp_path, write):
     assert ours["mean_latency_seconds"] == pytest.approx(real["mean_latency_seconds"], rel=0.2)
 
 
-def test_a_disk_with_large_blocks_keeps_its_rate(tmp_path):
+def test_a_disk_gets_the_writes_that_a_known_forwarder_leaves(tmp_path, write):
     disk = {"io": True, "workload": {"kind": "storage", "rate": "1GB/s", "block": "256KiB"}}
-    source = TRUTH | {"tenants": {"disk": disk, "scan": TRUTH["tenants"]["scan"]}}
-    fit = fit_run(hidden(tmp_path / "run", source), alternatives=0)
+    nic = {"io": True, "workload": {"kind": "forwarder", "rate": "2Gbps"}}
+    source = TRUTH | {"duration": "20ms", "warmup": "10ms", "tenants": {"disk": disk, "nic": nic}}
+    known = read_known(write("known.csv", "tenant,packets,packet,ring\nnic,164.5k,1500B,1024\n"))
+    fit = fit_run(as_pqos_gives_it(hidden(tmp_path / "run", source)), alternatives=0, known=known)
     errors = {(row["subject"], row["figure"]): row["error"] for row in fit["agreement"]}
-    assert errors["DDIO 0", "references"] == pytest.approx(0, abs=0.05)
+    for subject in "DDIO 0", "disk":
+        assert errors[subject, "references"] == pytest.approx(0, abs=0.05)
 
 
 def test_what_is_known_is_read_as_a_spreadsheet_saves_it(write):
@@ -158,6 +178,14 @@ def test_a_trial_is_taken_back_if_a_critical_tenant_suffers(masks, stops):
     summary = run(source, f"trial,masks={masks},watch=30ms,interval=5ms")
     assert bool(summary["policy_results"]["stopped"]) == stops
     assert ({each["mask"] for each in summary["tenants"].values()} == {"0x7ff"}) == stops
+
+
+@pytest.mark.parametrize(("table", "ends_with"), [("0x7fe", "0x7fe"), ("0x001", "0x7ff")])
+def test_a_trial_goes_on_to_its_second_masks_and_guards_those_too(table, ends_with):
+    source = load(TRUTH, {"tenants.table.priority": "critical", "duration": "90ms"})
+    masks = f"masks=table:0x7ff,scan:0x003,then=table:{table},scan:0x001"
+    summary = run(source, f"trial,{masks},watch=30ms,interval=5ms")
+    assert summary["tenants"]["table"]["mask"] == ends_with
 
 
 def test_a_run_on_a_machine_without_ddio_is_fitted(tmp_path):

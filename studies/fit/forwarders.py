@@ -1,17 +1,16 @@
-"""Stand-ins for tenants with queues. Each has a few numbers, corrected by simulating it."""
+"""A stand-in for a tenant with a device. It has a few numbers, corrected by simulating it."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from math import isnan
-from statistics import NormalDist, fmean
+from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
 
 from ...models.known import Known
-from ...models.parsing.units import GIB, KIB, LINE_BYTES, format_size
+from ...models.parsing.units import GIB, KIB, LINE_BYTES
 from ...models.platform import Platform
+from ...traces.workloads.device import BURST_PACKETS
 from ...traces.workloads.forwarder import FRAMING_BYTES, LEAST_DESCRIPTORS
 from .observed import Counted, Point
 
@@ -20,24 +19,16 @@ Quantile = Callable[[str], float]  # for each thing that is left open
 
 _USUAL_PACKET_BYTES, _MOST_PACKET_LINES = 1500, 1024
 _DESCRIPTOR_LINES = 0.25  # for each packet
+_MOST_SPARE_BUFFERS = 2048
 _RINGS = 256, 4096
 _REFERENCES_PER_PACKET = 2, 8  # where only DDIO's lines are known
+_HIT_RATIO_NOISE = 0.05
 _BARE_REFERENCES = 1.6  # for each packet's descriptor and header; it has tables if it makes more
 _LEAST_PACKET_CYCLES = 220
-_STEEPEST_ZIPF = 1.1
-_USUAL_CPI, _CPI_SPREAD = 0.6, 0.4
-
-
-class Queued(ABC):
-    @abstractmethod
-    def workload(self) -> dict[str, Any]: ...
-
-    @abstractmethod
-    def corrected(self, name: str, points: Sequence[Point], simulated: Sequence[Point]) -> Self: ...
 
 
 @dataclass(frozen=True)
-class FittedForwarder(Queued):
+class FittedForwarder:
     packets_per_second: float
     packet_bytes: int
     descriptors: float
@@ -45,6 +36,7 @@ class FittedForwarder(Queued):
     table_lines: float  # that a packet reads, of its flows' state
     table_bytes: float
     known: Known
+    spare_buffers: float = 0  # that its driver holds, if a known ring cannot explain DDIO's misses
 
     @classmethod
     def at(
@@ -53,9 +45,9 @@ class FittedForwarder(Queued):
         """`writes` are its share of the lines that devices wrote, if those were counted."""
         packets = known.packets_per_second or own.packets
         size = known.packet_bytes
-        reads_all = 0.8 < own.references / writes < 1.3 if writes > 0 else False
+        reads_all = reads_all_of(writes, own)
         if not packets > 0:
-            guess = own.references / _between(*_REFERENCES_PER_PACKET, quantile("packet"))
+            guess = own.references / between(*_REFERENCES_PER_PACKET, quantile("packet"))
             guess = min(guess, own.available_cycles / _LEAST_PACKET_CYCLES)
             if not size and (reads_all or not guess > 0):
                 size = _USUAL_PACKET_BYTES
@@ -66,7 +58,7 @@ class FittedForwarder(Queued):
         size = size or (_size_of(writes / packets) if writes > 0 else _USUAL_PACKET_BYTES)
         reads_all &= size > 4 * LINE_BYTES
         extra = 0 if reads_all else np.nan_to_num(own.references / packets - _BARE_REFERENCES)
-        ring = known.descriptors or _between(*_RINGS, quantile("ring"))
+        ring = known.descriptors or between(*_RINGS, quantile("ring"))
         touch = "all" if reads_all else "header"
         return cls(packets, size, ring, touch, extra, _footprint_bytes(own, platform), known)
 
@@ -79,86 +71,49 @@ class FittedForwarder(Queued):
             "ring": round(self.descriptors),
             "touch": self.touch,
         }
+        if self.spare_buffers > BURST_PACKETS:
+            workload["spare"] = round(self.spare_buffers)
         if lines := min(round(max(self.table_lines, 0)), 64):
             workload["flows"] = max(round(self.table_bytes / (lines * LINE_BYTES)), 2)
             workload["functions"] = [{"entry": f"{lines * LINE_BYTES}B"}]
         return workload
 
     def corrected(self, name: str, points: Sequence[Point], simulated: Sequence[Point]) -> Self:
+        points = points[: len(simulated)]
         wanted, got = ([point.tenants[name] for point in each] for each in (points, simulated))
         missing = np.nan_to_num(wanted[0].references - got[0].references) / self.packets_per_second
-        # Writes hit about as far as the buffers fit DDIO's ways.
-        hits = [
-            fmean(1.01 - point.sockets[wanted[0].socket].write_miss_ratio for point in each)
-            for each in (simulated, points)
-        ]
-        ring = self.descriptors * np.clip(np.nan_to_num(hits[0] / hits[1], nan=1), 0.4, 2.5)
+        buffers = (self.descriptors + self.spare_buffers) * buffer_scale(name, points, simulated)
+        ring = self.known.descriptors or np.clip(buffers, LEAST_DESCRIPTORS, 32768)
         return replace(
             self,
-            descriptors=self.known.descriptors or np.clip(ring, LEAST_DESCRIPTORS, 32768),
+            descriptors=ring,
+            spare_buffers=float(np.clip(buffers - ring, 0, _MOST_SPARE_BUFFERS)),
             table_lines=self.table_lines + (self.touch == "header") * missing / 2,
             table_bytes=_resized(self.table_bytes, wanted, got),
         )
 
 
-@dataclass(frozen=True)
-class FittedService(Queued):
-    known: Known
-    lookups: float
-    size_bytes: float
-    exponent: float
-    work_cycles: float
-    work_share: float  # of its busy cycles, where those were not counted
-    cycles_per_instruction: float  # of the platform, which its work runs at
-    variation: float = 0.3
-
-    @classmethod
-    def at(cls, quantile: Quantile, own: Counted, known: Known, platform: Platform) -> Self:
-        rate = known.requests_per_second or 1
-        references = np.fmax(own.references, own.misses) / rate
-        cpi = _USUAL_CPI * np.exp(_CPI_SPREAD * NormalDist().inv_cdf(quantile("pace")))
-        share = min(own.ipc * cpi, 0.95)
-        work = min(references * 100 * share / (1 - share), own.available_cycles / rate * share / 2)
-        exponent = _STEEPEST_ZIPF * quantile("skew")
-        size_bytes, usual = _footprint_bytes(own, platform), platform.core.cycles_per_instruction
-        return cls(known, references / 1.6, size_bytes, exponent, work, share, usual)
-
-    def workload(self) -> dict[str, Any]:
-        return {
-            "kind": "service",
-            "rate": round(self.known.requests_per_second or 1),
-            "size": format_size(round(self.size_bytes / KIB) * KIB),
-            "lookups": max(round(self.lookups), 1),
-            "exponent": round(self.exponent, 2),
-            "work": max(round(self.work_cycles), 1),
-            "variation": round(self.variation, 2),
-        }
-
-    def corrected(self, name: str, points: Sequence[Point], simulated: Sequence[Point]) -> Self:
-        wanted, got = ([point.tenants[name] for point in each] for each in (points, simulated))
-        real, ours, rate = wanted[0], got[0], self.known.requests_per_second or 1
-        gain = float(
-            np.clip(np.nan_to_num(real.references / max(ours.references, 1), nan=1), 0.3, 3)
-        )
-        stall_cycles = gain * ours.cycles / rate * (1 - ours.ipc * self.cycles_per_instruction)
-        later = np.log(self.known.p99.seconds / ours.p99_seconds) if self.known.p99 else 0
-        variation = self.variation + np.nan_to_num(later) / 2
-        # A tail that is too long even with equal requests means that they take too much work.
-        work_share = self.work_share * float(np.exp(2 * min(variation, 0)))
-        work = real.cycles / rate - stall_cycles
-        if isnan(work):
-            work = stall_cycles * work_share / (1 - work_share)
-        return replace(
-            self,
-            lookups=self.lookups * gain,
-            size_bytes=_resized(self.size_bytes, wanted, got),
-            work_cycles=float(np.clip(np.nan_to_num(work), 1, 0.9 * real.available_cycles / rate)),
-            work_share=work_share,
-            variation=float(np.clip(variation, 0, 1)),
-        )
+def reads_all_of(writes: float, own: Counted) -> bool:
+    return writes > 0 and 0.8 < own.references / writes < 1.3
 
 
-def _between(low: float, high: float, quantile: float) -> float:
+def buffer_scale(name: str, points: Sequence[Point], simulated: Sequence[Point]) -> float:
+    """By which its buffers should grow. Writes hit about as far as those fit DDIO's ways."""
+    socket = points[0].tenants[name].socket
+    got, wanted = (
+        fmean(1.01 - point.sockets[socket].write_miss_ratio for point in each)
+        for each in (simulated, points)
+    )
+    return float(np.clip(got / wanted, 0.4, 2.5)) if abs(got - wanted) > _HIT_RATIO_NOISE else 1
+
+
+def known_writes(known: Known) -> float:
+    """The lines a second that its device writes, or 0 if its rate or packet size is not known."""
+    lines = -(-known.packet_bytes // LINE_BYTES) + _DESCRIPTOR_LINES if known.packet_bytes else 0
+    return lines * (known.packets_per_second or 0)
+
+
+def between(low: float, high: float, quantile: float) -> float:
     return float(low * (high / low) ** quantile)
 
 

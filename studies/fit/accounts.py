@@ -1,0 +1,169 @@
+"""An account is one guess at every tenant. These are drawn, written as workloads, and corrected."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from ...models.keys import key_for
+from ...models.parsing.units import LINE_BYTES, format_size
+from ...scenarios.schema.document import Tree
+from .cases import Cases
+from .core_timing import Pace, Paces, write_share
+from .disks import FittedDisk
+from .forwarders import FittedForwarder, Quantile, known_writes, reads_all_of
+from .observed import Point
+from .reuse import Guess, Reuse
+from .run_input import Source, Workloads
+from .services import FittedService
+from .shapes import Shapes, Stores
+
+
+@dataclass(frozen=True)
+class Account:
+    shapes: Guess  # of programs and services, as are the paces
+    paces: Mapping[str, Pace]
+    writes: Mapping[str, float]
+    services: Mapping[str, FittedService]
+    devices: Mapping[str, FittedForwarder | FittedDisk]
+
+    def with_tenants_of(self, other: Self, names: Collection[str]) -> Self:
+        parts = {
+            key: {n: (vars(other)[key] if n in names else own)[n] for n in own}
+            for key, own in vars(self).items()
+        }
+        return type(self)(**parts)
+
+
+class Accounts:
+    def __init__(self, source: Source, seed: int) -> None:
+        self._source, self._seed = source, seed
+        self._reuse = Reuse(source.points, source.programs, source.services, source.platform, seed)
+        self._weights = self._reuse.weights()
+
+    def calibrate(self, account: Account, simulated: Sequence[Point]) -> None:
+        self._reuse.calibrate(account.shapes, simulated)
+        self._weights = self._reuse.weights()
+
+    def central(self) -> Account:
+        source, candidates = self._source, self._reuse.candidates
+        shapes = {name: each.central(self._weights[name]) for name, each in candidates.items()}
+        paces = {name: self._paces(name, each).central() for name, each in shapes.items()}
+        services = {
+            name: FittedService(source.known[name], source.main.tenants[name], source.platform)
+            for name in source.services
+        }
+        return self._account(shapes, paces, services, lambda *topic: 0.5)
+
+    def cases(self) -> dict[str, Cases]:
+        return {
+            name: Cases(
+                shapes,
+                self._weights[name],
+                self._reuse.miss_ratios_alone(name),
+                self._paces(name, shapes.central(self._weights[name])),
+                np.random.default_rng(key_for(self._seed, "cases", name)),
+            )
+            for name, shapes in self._reuse.candidates.items()
+        }
+
+    def others(self, central: Account, cases: Mapping[str, Cases], count: int) -> list[Account]:
+        """A Latin hypercube over what is open. They start from the central one's corrections."""
+
+        # Only a forwarder whose packets or ring are unknown has more to vary.
+        known = self._source.known
+        settled = {
+            name: each
+            for name, each in central.devices.items()
+            if isinstance(each, FittedDisk)
+            or (known_writes(known[name]) and known[name].descriptors)
+        }
+
+        def quantile(index: int, *topic: str) -> float:
+            order = sorted(range(count), key=lambda step: key_for(self._seed, *topic, step))
+            return (order[index] + 0.5) / count
+
+        def other(index: int) -> Account:
+            drawn = {name: each.at(quantile(index, "case", name)) for name, each in cases.items()}
+            shapes = {name: shape for name, (shape, _) in drawn.items()}
+            paces = {name: pace for name, (_, pace) in drawn.items()}
+            account = self._account(shapes, paces, central.services, partial(quantile, index))
+            return replace(account, devices={**account.devices, **settled})
+
+        return list(map(other, range(count)))
+
+    def corrected(self, account: Account, simulated: Sequence[Point]) -> Account:
+        both, main = (self._source.points, simulated), simulated[0].tenants
+        programs = {n: account.paces[n].corrected(n, *both) for n in self._source.programs}
+        return replace(
+            account,
+            shapes=self._reuse.corrected(account.shapes, simulated),
+            paces={**account.paces, **programs},
+            services={
+                name: each.corrected(*_store(account, name), main[name])
+                for name, each in account.services.items()
+            },
+            devices={name: each.corrected(name, *both) for name, each in account.devices.items()},
+        )
+
+    def workloads(self, account: Account) -> Workloads:
+        return {
+            **{name: each.workload() for name, each in account.devices.items()},
+            **{
+                name: each.workload(*_store(account, name))
+                for name, each in account.services.items()
+            },
+            **{name: self._profile(account, name) for name in self._source.programs},
+        }
+
+    def _paces(self, name: str, shapes: Shapes) -> Paces:
+        source = self._source
+        is_service = name in source.services
+        polls, references = source.does_io(name) and not is_service, float(shapes.references[0])
+        return Paces(name, references, source.points, source.platform, polls, is_service)
+
+    def _account(
+        self,
+        shapes: Guess,
+        paces: Mapping[str, Pace],
+        services: Mapping[str, FittedService],
+        quantile: Callable[..., float],
+    ) -> Account:
+        source = self._source
+        shares = {name: write_share(name, source.main) for name in source.programs}
+        writes = {n: quantile("writes", n) ** 2 if s is None else s for n, s in shares.items()}
+        devices = {name: self._device(name, partial(quantile, name)) for name in source.devices}
+        return Account(shapes, paces, writes, services, devices)
+
+    def _device(self, name: str, quantile: Quantile) -> FittedForwarder | FittedDisk:
+        source = self._source
+        own, writes, known = (
+            source.main.tenants[name],
+            source.device_writes(name),
+            source.known[name],
+        )
+        if reads_all_of(writes, own) and not (known.has_packets or source.is_critical(name)):
+            return FittedDisk(writes * LINE_BYTES)
+        return FittedForwarder.at(quantile, own, writes, known, source.platform)
+
+    def _profile(self, account: Account, name: str) -> Tree:
+        own, pace = self._source.main.tenants[name], account.paces[name]
+        loops = account.shapes[name].loops(own.cores, self._source.platform)
+        scale = min(1 / pace.busy_share, 1000 / sum(rate for _, rate in loops))
+        demand = pace.demand_per_second(own)
+        return {
+            "kind": "profile",
+            "cpi": round(pace.cycles_per_instruction, 3),
+            "parallel": round(pace.loads_in_flight, 2),
+            "writes": round(account.writes[name], 2),
+            "loops": [[format_size(size), float(f"{rate * scale:.4g}")] for size, rate in loops],
+            **({"demand": round(demand)} if demand else {}),
+        }
+
+
+def _store(account: Account, name: str) -> tuple[Stores, float]:
+    store = account.shapes[name]
+    assert isinstance(store, Stores)
+    return store, account.paces[name].work_share

@@ -1,0 +1,44 @@
+"""A stand-in for a best-effort tenant that reads all that its device writes, in unknown blocks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any, Self
+
+import numpy as np
+
+from ...models.parsing.units import KIB, MIB, format_size
+from .forwarders import buffer_scale
+from .observed import Point
+
+_FEW_MISSES = 0.01  # of its reads
+
+
+@dataclass(frozen=True)
+class FittedDisk:
+    bytes_per_second: float
+    block_bytes: float = 128 * KIB
+    blocks_in_flight: float = 32
+
+    def workload(self) -> dict[str, Any]:
+        return {
+            "kind": "storage",
+            "rate": f"{np.clip(self.bytes_per_second / 1e6, 0.001, 2e5):.3f}MB/s",
+            "block": format_size(round(self.block_bytes / (4 * KIB)) * 4 * KIB),
+            "depth": round(self.blocks_in_flight),
+        }
+
+    def corrected(self, name: str, points: Sequence[Point], simulated: Sequence[Point]) -> Self:
+        """The larger a block, the more of it is evicted before it is read."""
+        points = points[: len(simulated)]
+        wanted, got = (
+            fmean(c.misses / max(c.references, 1) for c in (p.tenants[name] for p in each))
+            for each in (points, simulated)
+        )
+        growth = np.nan_to_num((wanted + _FEW_MISSES) / (got + _FEW_MISSES), nan=1) ** 0.6
+        block_bytes = float(np.clip(self.block_bytes * growth, 4 * KIB, 4 * MIB))
+        buffer_bytes = self.block_bytes * self.blocks_in_flight
+        depth = buffer_bytes * buffer_scale(name, points, simulated) / block_bytes
+        return replace(
+            self, block_bytes=block_bytes, blocks_in_flight=float(np.clip(depth, 2, 256))
+        )
