@@ -2,142 +2,173 @@
 
 Each node runs unpartitioned, on a platform whose timing is a little off. `fit` gets the counters
 that pqos would give, with noise, and the rates that an operator knows. The advice of `optimize` on
-the fitted scenario is then run on the true node, beside the best that a search finds there.
+the fitted scenario is then run on the true node, beside the best that a search finds there. All
+that is done again after the measurement that `fit` suggests.
 """
 
+import json
 from argparse import ArgumentParser
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from math import nan
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import numpy as np
-import polars as pl
-import yaml
+from hidden_node import HiddenNode
 from manual import store, table
-from nodes import STEADY, Node, Tree
 
-from waylab.models import InputError
-from waylab.runs.summary_types import Summary
-from waylab.scenarios import Scenario, load, run
-from waylab.studies import compare, optimize
+from waylab.runs.summary_types import Record, Summary
+from waylab.scenarios import run
+from waylab.studies import optimize
+from waylab.studies.execution.quick_runs import run_all
+from waylab.studies.execution.solo import judged
+from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.output import scenario_text
-from waylab.studies.search.uncertainty import trials_of
 
-_NOT_IN_PQOS = "accesses", "operations", "instructions", "cycles", "stall_cycles"
-_NOT_IN_PQOS += "miss_stall_cycles", "socket_memory_bytes"
-_NOISY = "ipc", "llc_references", "llc_misses", "llc_occupancy_bytes", "memory_bytes"
-_NOISE, _TRIALS = 0.03, 8
+_RUNS, _TRIALS = 4, 8
 _KEPT_SHARE, _LEAST_GAIN = 0.9, 0.02
 _MOST_LOSS, _FEW_DROPS = 0.03, 20  # beyond which a critical tenant is harmed
 
 
 @dataclass(frozen=True)
-class Outcome:
-    best_gain: float
-    gain: float  # 0 if the fit was refused
+class Advised:
+    """What came of one fit."""
+
+    policy: str
+    gain: float  # in system throughput, on the true node
     harms: bool
-    is_refused: bool
+    misfit: str | None  # the counter for which the fit was refused
     ranges: list[tuple[float, float, float]]  # of each speedup: least, true and most
 
+
+@dataclass(frozen=True)
+class Outcome:
+    searched_gain: float
+    rounds: list[Advised]  # from one log, and after the measurement
+
     @property
-    def keeps_gain(self) -> bool:
-        return self.best_gain < _LEAST_GAIN or self.gain >= _KEPT_SHARE * self.best_gain
+    def best_gain(self) -> float:
+        return max(self.searched_gain, *(each.gain for each in self.rounds))
 
 
-def hidden_run(tree: Tree, truth: Scenario, folder: Path) -> Path:
-    summary = run(truth, out=folder.with_name("whole"))
-    tenants: Tree = {}
-    for name, tenant in tree["tenants"].items():
-        counted, kind = summary["tenants"][name], tenant["workload"]["kind"]
-        tenants[name] = {key: value for key, value in tenant.items() if key != "workload"}
-        tenants[name] |= {"command": "hidden", "io": kind in ("forwarder", "storage")}
-        rate = round((counted.get("offered") or 0) / summary["measured_seconds"])
-        if kind == "service":
-            p99 = f"{round(counted['p99_latency_seconds'] * 1e9)}ns"
-            tenants[name]["known"] = {"requests": rate, "p99": p99}
-        if kind == "forwarder":
-            ring = tenant["workload"]["ring"]
-            tenants[name]["known"] = {"packets": rate, "packet": "1500B", "ring": ring}
-    folder.mkdir()
-    (folder / "scenario.yaml").write_text(yaml.safe_dump(tree | {"tenants": tenants}))
-    rows = pl.read_parquet(folder.with_name("whole") / "intervals.parquet").drop(_NOT_IN_PQOS)
-    chance = np.random.default_rng(truth.timeline.seed)
-    noisy = (pl.col(name) * pl.Series(chance.normal(1, _NOISE, len(rows))) for name in _NOISY)
-    rows.with_columns(noisy).write_parquet(folder / "intervals.parquet")
-    return folder
+class Judge:
+    def __init__(self, node: HiddenNode) -> None:
+        self._node, truth = node, node.truth
+        names = truth.timeline.tenants
+        solos = run_all([truth.alone(name, truth.timeline.duration_ns) for name in names])
+        self._alone = dict(zip(names, solos, strict=True))
+        self._before = self._run("static")
+
+    def gain(self, policy: str) -> float:
+        return self._gain(self._run(policy))
+
+    def advised(self, fit: Record, file: Path) -> Advised:
+        if fit["worst_error"] > MOST_ERROR:
+            worst = max(fit["agreement"], key=lambda row: abs(row["error"]))
+            misfit = f"{worst['subject']}'s {worst['figure']}, by {worst['error']:+.0%}"
+            return Advised("static", 0, False, misfit, [])
+        file.write_text(scenario_text(fit))
+        advice = optimize(file, search=["ways"], runs=_RUNS, trials=_TRIALS, workers=1)["advice"]
+        after, before = self._run(advice["policy"]), self._before["tenants"]
+        ranges = [
+            (round(each["least"], 3), round(before[name]["slowdown"], 3), round(each["most"], 3))
+            for name, each in fit["speedups"].items()
+        ]
+        return Advised(advice["policy"], self._gain(after), self._harms(after), None, ranges)
+
+    def _run(self, policy: str) -> Summary:
+        return judged(run(self._node.truth, policy), self._alone)
+
+    def _gain(self, after: Summary) -> float:
+        return round(after["system_throughput"] / self._before["system_throughput"] - 1, 4)
+
+    def _harms(self, after: Summary) -> bool:
+        for tenant in (p.tenant for p in self._node.truth.timeline.plans if p.tenant.critical):
+            now, was = (each["tenants"][tenant.name] for each in (after, self._before))
+            target = tenant.target_latency_seconds
+            if (
+                now["slowdown"] > was["slowdown"] * (1 + _MOST_LOSS)
+                or now["drops"] > 2 * was["drops"] + _FEW_DROPS
+                or (target and was["p99_latency_seconds"] <= target < now["p99_latency_seconds"])
+            ):
+                return True
+        return False
 
 
-def harms(advised: Summary, before: Summary, critical: Sequence[str]) -> bool:
-    return any(
-        now["slowdown"] > was["slowdown"] * (1 + _MOST_LOSS)
-        or now["drops"] > 2 * was["drops"] + _FEW_DROPS
-        for now, was in ((advised["tenants"][name], before["tenants"][name]) for name in critical)
-    )
+def kept(file: Path, make: Callable[[], str]) -> str:
+    if not file.exists():
+        file.write_text(make())
+    return file.read_text()
 
 
-def judge(seed: int, number: int) -> Outcome:
-    tree = Node(seed, number).tree | STEADY
-    truth = trials_of(load(tree), _TRIALS).scenarios[number % _TRIALS]
-    with TemporaryDirectory() as scratch:
-        fit = fit_run(hidden_run(tree, truth, Path(scratch, "run")))
-        (fitted := Path(scratch, "fitted.yaml")).write_text(scenario_text(fit))
-        try:
-            advice = optimize(fitted, search=["ways"], runs=30, trials=_TRIALS, workers=1)
-        except InputError:
-            advice = None
-    best = optimize(truth, search=["ways"], runs=40, trials=0, least_gain=0, workers=1)
-    advised = advice["advice"]["policy"] if advice else "static"
-    runs = compare(truth, list({"static", advised, best["advice"]["policy"]}), seeds=1, workers=1)
-    before = runs["static"]
-    gains = {k: v["system_throughput"] / before["system_throughput"] - 1 for k, v in runs.items()}
-    ranges = [
-        (each["least"], round(before["tenants"][name]["slowdown"], 3), each["most"])
-        for name, each in fit["speedups"].items()
-        if advice
-    ]
-    is_harmful = harms(runs[advised], before, before["critical"])
-    return Outcome(max(gains.values()), gains[advised], is_harmful, not advice, ranges)
+def measure(node: HiddenNode, best_policy: str) -> Outcome:
+    judge = Judge(node)
+    with TemporaryDirectory() as name:
+        scratch = Path(name)
+        fit = fit_run(node.log(scratch / "seen"))
+        first = second = judge.advised(fit, scratch / "seen.yaml")
+        if trial := fit["measure_next"]:
+            fit = fit_run(node.log(scratch / "trial", trial["policy"]))
+            second = judge.advised(fit, scratch / "trial.yaml")
+    return Outcome(judge.gain(best_policy), [first, second])
 
 
-def findings(outcomes: Sequence[Outcome]) -> Iterator[tuple[str, str]]:
+def outcome_of(folder: Path, seed: int, number: int) -> Outcome:
+    def as_text() -> str:
+        node = HiddenNode.draw(seed, number)
+        best_policy = kept(folder / f"{seed}-{number}-best.txt", node.best_policy)
+        return json.dumps(asdict(measure(node, best_policy)))
+
+    outcome = Outcome(**json.loads(kept(folder / f"{seed}-{number}.json", as_text)))
+    return replace(outcome, rounds=[Advised(**each) for each in outcome.rounds])
+
+
+def findings(outcomes: Sequence[Outcome], index: int) -> Iterator[tuple[str, str]]:
     def count(chosen: list[bool]) -> str:
         return f"{sum(chosen)} of {len(chosen)}"
 
-    gaining = [each for each in outcomes if each.best_gain >= _LEAST_GAIN]
-    shares = [each.gain / each.best_gain for each in gaining] or [nan]
-    ranges = [each for outcome in outcomes for each in outcome.ranges]
-    yield "nodes where the advice harms a critical tenant", count([e.harms for e in outcomes])
-    yield "nodes whose fit is refused", count([each.is_refused for each in outcomes])
-    yield (
-        "nodes with 2% or more to gain that keep 90% of it",
-        count([e.keeps_gain for e in gaining]),
-    )
-    yield "the share that they keep: median, and worst", f"{median(shares):.0%}, {min(shares):.0%}"
-    yield "ranges that hold the true speedup", count([a <= true <= b for a, true, b in ranges])
-    yield "a range's top over its bottom, median", f"{median(b / a for a, _, b in ranges):.2f}"
+    advised = [each.rounds[index] for each in outcomes]
+    shares = [e.rounds[index].gain / e.best_gain for e in outcomes if e.best_gain >= _LEAST_GAIN]
+    ranges = [each for one in advised for each in one.ranges]
+    widths = [most / least for least, _, most in ranges]
+    yield "advice harms a critical tenant", count([each.harms for each in advised])
+    yield "fit is refused", count([bool(each.misfit) for each in advised])
+    yield "keeps 90% of a gain of 2% or more", count([share >= _KEPT_SHARE for share in shares])
+    kept_shares = f"{median(shares or [nan]):.0%}, {min(shares, default=nan):.0%}"
+    yield "share kept: median, worst", kept_shares
+    yield "worst change in throughput", f"{min(each.gain for each in advised):+.1%}"
+    yield "ranges that hold the truth", count([a <= true <= b for a, true, b in ranges])
+    yield "median of top over bottom", f"{median(widths or [nan]):.2f}"
+
+
+def results(outcomes: Sequence[Outcome], seed: int) -> str:
+    first, second = (dict(findings(outcomes, index)) for index in range(2))
+    rows = [(label, figure, second[label]) for label, figure in first.items()]
+    return table((f"seed {seed}", "from one log", "after measuring"), rows)
 
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--nodes", type=int, default=60)
+    parser.add_argument("--workers", type=int, help="nodes at a time; by default one for each CPU")
+    parser.add_argument("--out", type=Path, help="keep each node's result here, and reuse those")
     parser.add_argument("--store", action="store_true", help="put the result into the manual")
     options = parser.parse_args()
     outcomes: list[Outcome] = []
-    heads = f"with seed {options.seed}", "measured"
-    with ProcessPoolExecutor() as processes:
-        for outcome in processes.map(partial(judge, options.seed), range(options.nodes)):
+    with TemporaryDirectory() as scratch, ProcessPoolExecutor(options.workers) as processes:
+        (folder := options.out or Path(scratch)).mkdir(exist_ok=True)
+        judge = partial(outcome_of, folder, options.seed)
+        for outcome in processes.map(judge, range(options.nodes)):
             print(f"node {len(outcomes)}: {outcome}", flush=True)
             outcomes.append(outcome)
-            if options.store and any(each.ranges for each in outcomes):  # a whole run takes hours
-                store("fit.md", "advice", table(heads, findings(outcomes)))
-    print(table(heads, findings(outcomes)))
+            if options.store:
+                store("fit.md", "advice", results(outcomes, options.seed))
+    print(results(outcomes, options.seed))
 
 
 if __name__ == "__main__":
