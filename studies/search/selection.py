@@ -40,9 +40,8 @@ def _entrants(searcher: Searcher, ranked: Sequence[Candidate]) -> Iterator[Candi
     yield (plain := _simplified(searcher, ranked[0]))
     unlike = dict.fromkeys((ranked[0], plain))
     for margin in _SAFETY_MARGINS:
-        for roomy in [c for c in ranked if searcher.objective.slack(searcher.runs[c]) >= margin][
-            :1
-        ]:
+        with_room = (c for c in ranked if searcher.objective.slack(searcher.runs[c]) >= margin)
+        if roomy := next(with_room, None):
             unlike[roomy] = None
             yield roomy
     for candidate in ranked:
