@@ -45,7 +45,8 @@ def test_a_step_that_puts_a_service_off_its_target_is_undone_after_two_intervals
     web = {"workload": service | {"size": "4MiB"}}
     alone_seconds = under("shared", {"web": web})["tenants"]["web"]["p99_latency_seconds"]
     tenants = {"web": web | {"target_latency": f"{round(1.25e9 * alone_seconds)}ns"}, "scan": SCAN}
-    under("auto", tenants, out=tmp_path, duration="400ms", warmup="50ms")
+    # Which steps it tries first depends on noise, so the shortcuts are kept out of it.
+    under("auto", tenants, out=tmp_path, duration="100ms", warmup="50ms", one_set_in=1, skip=False)
     decisions = map(json.loads, (tmp_path / "decisions.jsonl").read_text().splitlines())
     at_seconds = {each["reason"]: each["time_seconds"] for each in reversed([*decisions])}
     undone = at_seconds["undo scan in 3 ways, which did not help"]
