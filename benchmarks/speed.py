@@ -137,7 +137,7 @@ def accesses(runner: Runner, folder: Path) -> Iterator[str]:
             count = sum(each["accesses"] for each in summary["tenants"].values())
             count += sum(summary["ddio"][f"{way}_{end}"] for way, end in _DMA_OUTCOMES)
             each_ns[name] = timed.median() * 1e9 / count
-    if loads_ns := each_ns.pop("loads", None):
+    if (loads_ns := each_ns.pop("loads", None)) and each_ns:
         ratios = ", ".join(f"{ns / loads_ns:.1f} with {name}" for name, ns in each_ns.items())
         yield f"`--exact`, an access against a generated load's {loads_ns:.0f} ns: {ratios}"
 
