@@ -1,11 +1,10 @@
 """The few values of a platform that counters can show to be wrong."""
 
-from functools import reduce
 from typing import Any
 
 from ...models.platform import Platform
 from ...scenarios.schema.document import Tree
-from ..search.uncertainty import CHOICES, scaled
+from ..search.uncertainty import CHOICES, scaled, written_value
 
 _REPLACEMENT, _MEMORY_LATENCY = "llc.replacement", "memory.loaded_latency"
 _FITTED_WITH = "llc.latency", _MEMORY_LATENCY, "core.hidden_cycles"
@@ -15,7 +14,7 @@ def fitted_timing(platform: Platform) -> Tree:
     """The latencies that workloads are fitted with. Trials that changed them alone would no longer
     agree with the counters."""
     open_keys = (key for key in _FITTED_WITH if key not in platform.basis.measured)
-    return {f"platform.{key}": _written(platform, key) for key in open_keys}
+    return {f"platform.{key}": written_value(platform, key) for key in open_keys}
 
 
 def with_other_replacements(platform: Platform) -> list[Platform]:
@@ -26,12 +25,8 @@ def with_other_replacements(platform: Platform) -> list[Platform]:
 
 
 def with_slower_memory(platform: Platform, scale: float) -> Platform:
-    latencies = scaled(_written(platform, _MEMORY_LATENCY), scale)
+    latencies = scaled(written_value(platform, _MEMORY_LATENCY), scale)
     return _with_fitted(platform, _MEMORY_LATENCY, latencies)
-
-
-def _written(platform: Platform, key: str) -> Any:
-    return reduce(dict.__getitem__, key.split("."), platform.model_dump(mode="json"))
 
 
 def _with_fitted(platform: Platform, key: str, value: Any) -> Platform:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammainc as chance_of_at_least
 
 from ...models import _native
-from ...models.parsing.units import LINE_BYTES
+from ...models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from ...models.platform import Platform
 from ...runs.summary_types import Summary, named
 from ...traces.workload import Workload
@@ -107,7 +107,7 @@ class Work:
 
 def memory_cycles(bytes_per_second: float, platform: Platform) -> float:
     curve = np.array(platform.memory.loaded_latency, dtype=np.float64).T
-    return float(np.interp(bytes_per_second, *curve)) * platform.clock_hz / 1e9
+    return float(np.interp(bytes_per_second, *curve)) * platform.clock_hz / NS_PER_SECOND
 
 
 @dataclass(frozen=True)

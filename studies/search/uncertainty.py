@@ -56,12 +56,17 @@ def trials_of(scenario: Scenario, count: int) -> Trials:
     return Trials(scenarios, ["the seed", *fitted, *open_values] if count else [])
 
 
+def written_value(platform: Platform, key: str) -> Any:
+    """Of a dotted key, as a platform file would have it."""
+    return reduce(dict.__getitem__, key.split("."), platform.model_dump(mode="json"))
+
+
 def _spread(platform: Platform, key: str, count: int, seed: int) -> list[Any]:
     """Even steps over the key's range, in an order of its own: a Latin hypercube."""
     order = sorted(range(count), key=lambda step: key_for(seed, key, step))
     if key in CHOICES:
         return [CHOICES[key][step % len(CHOICES[key])] for step in order]
-    written = reduce(dict.__getitem__, key.split("."), platform.model_dump(mode="json"))
+    written = written_value(platform, key)
     factor = FACTORS[key] ** (0.5 if key in platform.basis.derived else 1)
     return [scaled(written, factor ** ((2 * step + 1) / count - 1)) for step in order]
 
