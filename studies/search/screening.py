@@ -59,9 +59,9 @@ def shortened(scenario: Scenario, measured_ns: int) -> Scenario:
 
 def _ever_longer(scenario: Scenario) -> Iterator[Scenario]:
     timeline = scenario.timeline
-    workloads = {plan.workload for plan in timeline.plans}
-    is_steady = all(each and each.is_steady for each in workloads) and not timeline.job_kinds
-    if not is_steady or not timeline.duration_ns:
+    if timeline.job_kinds or not timeline.duration_ns:
+        return
+    if not all(each and each.is_steady for each in {plan.workload for plan in timeline.plans}):
         return
     measured_ns = _FIRST_STRETCH_NS * len({event.at_ns for event in timeline.events})
     while measured_ns * _LENGTHENING <= timeline.duration_ns - timeline.warmup_ns:

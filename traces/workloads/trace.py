@@ -69,11 +69,12 @@ class Trace(StreamWorkload):
     @property
     def is_steady(self) -> bool:
         """If it loops, and a pass is short."""
+        if self.ends:
+            return False
         with self.open() as reading:
             start = [chunk.instructions for chunk in islice(reading.chunks, _MOST_WARMING_CHUNKS)]
             instructions = sum(start) * (1 + self.extra_instructions_per_access)
-            is_short = instructions <= _SHORT_PASS_INSTRUCTIONS and not next(reading.chunks, None)
-        return is_short and not self.ends
+            return instructions <= _SHORT_PASS_INSTRUCTIONS and not next(reading.chunks, None)
 
     def mappings(self, cores: int) -> list[Mapping]:
         is_shared = cores > 1 and self._threads() > 1
