@@ -113,11 +113,13 @@ def main() -> int:
     worst = max(outcomes, key=lambda number: outcomes[number].worst)
     far_off = sum(each.worst > _MOST_TOLERANCES for each in outcomes.values())
     is_unbiased, of_drops = drop_bias(list(outcomes.values()))
+    shortened = sum(each.took_a_shortcut for each in outcomes.values())
     said = (
         f"In {len(outcomes)} scenarios of seed {options.seed}, {share_within:.2%} of "
         f"{len(tolerances):,} figures were within their tolerance. {far_off} scenarios had a "
         f"figure that was off by more than twice it. The worst, in scenario {worst}, was "
-        f"{outcomes[worst].worst:.1f} tolerances off. {of_drops}"
+        f"{outcomes[worst].worst:.1f} tolerances off. {shortened} of the runs left out sets or "
+        f"skipped time. {of_drops}"
     ).strip()
     result = f"{said}\n\n{error_table(list(outcomes.values()))}"
     print(result)

@@ -57,6 +57,10 @@ class Outcome:
     sampling: Tree
 
     @property
+    def took_a_shortcut(self) -> bool:
+        return max(self.sampling["one_set_in"]) > 1 or min(self.sampling["simulated_share"]) < 1
+
+    @property
     def worst(self) -> float:
         """In tolerances. Many drops that were reported as none count as three."""
         lost = any(not got and wanted >= MANY_DROPS for got, wanted in self.drops)

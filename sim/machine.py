@@ -77,7 +77,7 @@ class Machine:
         return until_ns
 
     def sample(self) -> Sample:
-        parts = [group.sample() for group in self._groups]
+        parts = [refiner.sample() for refiner in self._refiners]
         return Sample(
             elapsed_ns=parts[0].elapsed_ns,
             tenants={name: each for part in parts for name, each in part.tenants.items()},

@@ -36,7 +36,8 @@ class SocketGroup:
     ) -> None:
         self.sockets = list(sockets)
         self.one_set_in = sample.one_set_in
-        self.sampled_at_ns = 0
+        self.shortcuts = shortcuts
+        self._sampled_at_ns = 0
         self._platform = platform
         core_by_cpu = {
             cpu: index
@@ -44,7 +45,6 @@ class SocketGroup:
             for index, core in enumerate(cores)
             for cpu in core
         }
-        self._warmup_ns = shortcuts.warmup_ns
         sets = sample.simulated(platform.l2.sets)
         addresses = _native.AddressSpace(geometry_of(platform), sets)
         self._engine = _native.Engine(
@@ -164,14 +164,14 @@ class SocketGroup:
 
     def catch_up(self, until_ns: int, tick: Callable[[], None]) -> None:
         """Passes time for which another group has given the samples."""
-        for end_ns in min(until_ns, self._warmup_ns), until_ns:
+        for end_ns in min(until_ns, self.shortcuts.warmup_ns), until_ns:
             if end_ns > self.now_ns:
                 self.time.advance(end_ns, tick, until_traces_end=False)
                 self.sample()
 
     def sample(self) -> Sample:
         """What happened since the last call."""
-        elapsed_ns, self.sampled_at_ns = self.now_ns - self.sampled_at_ns, self.now_ns
+        elapsed_ns, self._sampled_at_ns = self.now_ns - self._sampled_at_ns, self.now_ns
         counts, held_bytes, simulated_ns = self.time.take()
         readout = Readout(self._port_counts, counts, self._owners.ids, elapsed_ns, self._platform)
         programs = [sim_tenant.program for sim_tenant in self._sim_tenants.values()]

@@ -9,6 +9,7 @@ from hypothesis import settings
 from typer.testing import CliRunner
 
 from waylab.cli import app, load_commands
+from waylab.sim.sampling import cost
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -21,6 +22,12 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the shared sample data is not beside this checkout")
     return folder
+
+
+@pytest.fixture
+def no_spare_work(monkeypatch):
+    """So that a small run takes the shortcuts that a large one would."""
+    monkeypatch.setattr(cost, "SPARE_WORK", 0)
 
 
 @pytest.fixture

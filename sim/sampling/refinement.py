@@ -1,13 +1,23 @@
-"""Starting a group of sockets again with more of its sets, once its sample proves too coarse."""
+"""Starting a group of sockets again with fewer shortcuts.
+
+It takes more sets once its sample proves too coarse. It also spends spare work on close calls: a
+policy's step, or a sample that is near a tenant's target. There an error well within tolerance can
+turn the outcome, so no estimate says how many sets are enough.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import nan
 
+from ...models import Tenant
+from ...models.counters import TenantCounters
 from ...models.platform import Platform
+from ...models.sample import Sample
 from ..socket_group import SocketGroup
 from ..tenants.spec import Program
 from .sets import choose_sample
 from .stepping import Shortcuts
+from .tolerances import TAIL_TOLERANCE, TOLERANCES
 
 Change = Callable[[SocketGroup], None]
 _LEAST_LLC_LINES = 4096  # in a sample, since fewer sets are too unlike each other
@@ -18,6 +28,10 @@ _MOST_CHANGES = 4096  # so that memory does not grow with the run; after them, t
 class _Made:
     at_ns: int
     change: Change
+
+
+class _Overrun(Exception):
+    """The run has become far busier than it was when its cost was forecast."""
 
 
 class Refiner:
@@ -35,7 +49,6 @@ class Refiner:
         shortcuts: Shortcuts,
     ) -> None:
         self._platform, self._sockets, self._seed = platform, sockets, seed
-        self._shortcuts = shortcuts
         needs_all = any(each.workload.needs_every_set(each.cores) for each in programs)
         llc_lines = platform.llc.slices * platform.llc.sets * platform.llc.ways
         coarsest = min(shortcuts.coarsest_sample, max(llc_lines // _LEAST_LLC_LINES, 1))
@@ -48,13 +61,22 @@ class Refiner:
         ]
         self.reading_ns: int | None = None  # the window whose counters a policy acts on
         self._history: list[_Made] | None = []
-        self.group = self._new_group(coarsest)
+        self._read_at_ns = 0
+        self._allowed = self._with_sample(shortcuts, coarsest)  # by the tolerances
+        self._afforded: Shortcuts | None = None  # for close calls
+        self._may_spend = True
+        self.group = self._new_group(self._allowed)
+
+    @property
+    def needed_sample(self) -> int:
+        """The coarsest that suits what has run here."""
+        return self._allowed.coarsest_sample
 
     def make(self, change: Change) -> None:
         change(self.group)
         if self._history is not None:
             self._history.append(_Made(self.group.now_ns, change))
-            if len(self._history) > _MOST_CHANGES or self.group.one_set_in == 1:
+            if len(self._history) > _MOST_CHANGES:
                 self.keep_sample()
 
     def keep_sample(self) -> None:
@@ -62,24 +84,82 @@ class Refiner:
         self._history = None
 
     def advance(self, until_ns: int, tick: Callable[[], None], until_traces_end: bool) -> None:
-        self.group.time.advance(until_ns, tick, until_traces_end)
-        while self._history is not None and (
-            finer := self.group.time.needed_sample(self.reading_ns)
-        ):
-            self.refine(finer, tick)
-            self.group.time.advance(until_ns, tick, until_traces_end)
+        while True:
+            self._reach(until_ns, tick, until_traces_end)
+            if self._history is None:
+                return
+            if finer := self.group.time.needed_sample(self.reading_ns):
+                self._allowed = self._with_sample(self._allowed, finer)
+            elif not (self.reading_ns and self._spend()):
+                return
 
-    def refine(self, one_set_in: int, tick: Callable[[], None]) -> bool:
-        """The new group stands where the old one was last read. False if it is too late."""
-        if self._history is None:
+    def sample(self) -> Sample:
+        """What happened since the last call."""
+        sample, now_ns = self.group.sample(), self.group.now_ns
+        tenants = (each.program.tenant for each in self.group.context.sim_tenants.values())
+        is_close = any(_is_near_target(each, sample.tenants[each.name]) for each in tenants)
+        if is_close and now_ns > self._allowed.warmup_ns and self._spend():
+            self.advance(now_ns, lambda: None, until_traces_end=False)
+            sample = self.group.sample()
+        self._read_at_ns = now_ns
+        return sample
+
+    def refine(self, one_set_in: int) -> bool:
+        """Between a sample and the next advance. False if it is too late."""
+        if self._history is not None and one_set_in < self.needed_sample:
+            self._allowed = self._with_sample(self._allowed, one_set_in)
+            self._reach(self._read_at_ns, lambda: None, until_traces_end=False)
+        return self.group.one_set_in <= one_set_in
+
+    @property
+    def _wanted(self) -> Shortcuts:
+        if not self._afforded:
+            return self._allowed
+        finest = min(self._afforded.coarsest_sample, self.needed_sample)
+        return replace(self._afforded, coarsest_sample=finest)
+
+    def _spend(self) -> bool:
+        """Plans to simulate all of the time, in as many sets as the spare work pays for. Returns
+        whether that takes a new start."""
+        run_ns = self._allowed.duration_ns
+        if not (run_ns and self._may_spend) or self._history is None:
             return False
-        group = self._new_group(one_set_in)
-        for made in (*self._history, _Made(self.group.sampled_at_ns, lambda _: None)):
-            group.catch_up(made.at_ns, tick)
-            made.change(group)
-        self.group = group
-        return True
+        if sample := self.group.time.cost.affordable_sample(run_ns):
+            self._afforded = self._with_sample(replace(self._allowed, skips_time=False), sample)
+            self._may_spend = False
+        return self._wanted != self.group.shortcuts
 
-    def _new_group(self, coarsest: int) -> SocketGroup:
+    def _reach(self, until_ns: int, tick: Callable[[], None], until_traces_end: bool) -> None:
+        def tick_within_budget() -> None:
+            tick()
+            is_spending = self._history is not None and self._wanted != self._allowed
+            if is_spending and group.time.cost.has_overrun:
+                raise _Overrun
+
+        group = self.group
+        try:
+            if self._history is not None and self._wanted != group.shortcuts:
+                group = self._new_group(self._wanted)
+                for made in (*self._history, _Made(self._read_at_ns, lambda _: None)):
+                    group.catch_up(made.at_ns, tick_within_budget)
+                    made.change(group)
+                self.group = group
+            group.time.advance(until_ns, tick_within_budget, until_traces_end)
+        except _Overrun:
+            self._afforded, self.group = None, group
+            self._reach(until_ns, tick, until_traces_end)
+
+    def _with_sample(self, shortcuts: Shortcuts, coarsest: int) -> Shortcuts:
         sets = choose_sample(self._platform.l2.sets, self._counted, coarsest)
-        return SocketGroup(self._platform, self._sockets, self._seed, sets, self._shortcuts)
+        return replace(shortcuts, coarsest_sample=sets.one_set_in)
+
+    def _new_group(self, shortcuts: Shortcuts) -> SocketGroup:
+        sets = choose_sample(self._platform.l2.sets, self._counted, shortcuts.coarsest_sample)
+        return SocketGroup(self._platform, self._sockets, self._seed, sets, shortcuts)
+
+
+def _is_near_target(tenant: Tenant, counted: TenantCounters) -> bool:
+    return (
+        abs(tenant.slack_of(counted)) < TAIL_TOLERANCE
+        or abs(counted.ipce / (tenant.target_ipce or nan) - 1) < TOLERANCES["rates"]
+    )

@@ -12,6 +12,7 @@ from ..counts import COLUMN, PortCounts, Vector
 from ..owners import Owners
 from ..tenants.tenant import SimContext
 from .audits import Audits, Care
+from .cost import Cost
 from .drift import Block
 from .error_estimate import ErrorEstimate, sample_for_reading
 from .time_skipping import Cycles, Steadiness
@@ -21,8 +22,6 @@ EXACT_STEP_NS, _LONGEST_STEP_NS = 10_000, 80_000
 _FIRST_LOOK_NS = 20_000
 _LONGEST_LOOK_WORK = 2_000_000  # some tens of milliseconds, after which Ctrl-C is heard
 _LONGEST_SKIP_NS = 1_000_000_000  # for the same reason, since queues go on
-_LEAST_ACCESSES = 2_000_000  # that a run simulates, since with fewer the errors of chance show
-_SHORT_RUN_NS = 100_000_000  # its cold start counts, and every set costs little even at a high rate
 
 Follow = Callable[[Vector, int], bool]
 """Is given a look's counts and nanoseconds, and returns whether that changed the machine."""
@@ -63,8 +62,8 @@ class Stepper:
         self._owners, self._one_set_in = owners, one_set_in
         self._shortcuts, self._follow = shortcuts, follow
         self._slice_counts = np.zeros((domains, self._platform.llc.slices, _native.SLICE_COUNTERS))
-        self._simulated_ns = self._looked_ns = 0  # since the counts were taken, and in all
-        self._simulated_accesses, self._has_skipped = 0.0, False
+        self._simulated_ns = 0  # since the counts were taken
+        self.cost = Cost(one_set_in)
         self._estimate, self._audits = ErrorEstimate(), Audits(shortcuts.measured_ns)
         self._stretch_start_ns = 0
         self._steadiness: Steadiness
@@ -128,13 +127,8 @@ class Stepper:
         needed = self._estimate.needed_sample(self._one_set_in, min(share_done, 1))
         if reading_ns:
             needed = sample_for_reading(self._latest_rates, reading_ns, needed)
-        busy_ns = self._looked_ns + run_ns - self.now_ns  # not the time before a tenant's start
-        is_all_simulated = self._simulated_accesses and not self._has_skipped
-        knows_rate = self._looked_ns >= busy_ns / 8 or busy_ns <= _SHORT_RUN_NS
-        if self._shortcuts.duration_ns and is_all_simulated and knows_rate:
-            every_access = self._simulated_accesses * self._one_set_in * busy_ns / self._looked_ns
-            while needed > 1 and every_access / needed < _LEAST_ACCESSES / 2:
-                needed //= 2
+        if self._shortcuts.duration_ns:
+            needed = min(needed, self.cost.sample_with_enough_accesses(run_ns - self.now_ns))
         return needed if needed < self._one_set_in else None
 
     def estimated_errors(self) -> dict[str, float]:
@@ -158,7 +152,7 @@ class Stepper:
     def _skip(self, time_ns: int) -> None:
         counts, errors = self._steadiness.skip(time_ns)
         self._engine.skip(time_ns)
-        self._has_skipped = True
+        self.cost.has_skipped = True
         self._counts += self._port_counts.take_skipped(counts)
         self.now_ns += time_ns
         if self.now_ns > self._shortcuts.warmup_ns:
@@ -167,7 +161,7 @@ class Stepper:
 
     def _longest_look_ns(self) -> float:
         """What is brought up to date only between looks needs short ones after a change."""
-        short_ns = max(_FIRST_LOOK_NS, (self._looked_ns - self._changed_at_ns) / 2)
+        short_ns = max(_FIRST_LOOK_NS, (self.cost.simulated_ns - self._changed_at_ns) / 2)
         return min(self._steadiness.longest_look_ns(), short_ns if self._lags else inf)
 
     def _look(self, most_ns: int) -> None:
@@ -177,9 +171,8 @@ class Stepper:
         self._counts += counts
         self.now_ns += time_ns
         self._simulated_ns += time_ns
-        self._looked_ns += time_ns
         counters = self._port_counts.counters(counts)
-        self._simulated_accesses += counters[:, COLUMN["simulated_accesses"]].sum()
+        self.cost.add(time_ns, counters[:, COLUMN["simulated_accesses"]].sum(), work)
         if self._follow(counts, time_ns) or len(passes := self._passes()) < playing:
             self._unsettle()
         else:
@@ -221,7 +214,7 @@ class Stepper:
         names = (name for each in sim_tenants for name in each.program.owner_names)
         self._running = {name: self._owners.ids[name] for name in names}
         self._engine.note_change()
-        self._changed_at_ns = self._looked_ns
+        self._changed_at_ns = self.cost.simulated_ns
         for sim_tenant in sim_tenants:
             sim_tenant.note_change()
         l2, llc = self._platform.l2, self._platform.llc

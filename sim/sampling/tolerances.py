@@ -7,6 +7,7 @@ from ..counts import Vector
 
 TOLERANCES = {"rates": 0.03, "miss_ratios": 0.02, "memory_traffic": 0.03, "occupancy": 0.03}
 """For miss ratios it is a difference, and for the others a share of the figure."""
+TAIL_TOLERANCE = 0.1  # of a latency up to p99
 
 # The error of a figure near zero is taken as a share of these instead.
 LEAST_OCCUPANCY_LINES = MIB / LINE_BYTES

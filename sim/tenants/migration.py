@@ -105,14 +105,13 @@ class Migrations:
     def _move(self, name: str, socket: int, cpus: tuple[int, ...]) -> None:
         """It starts with cold caches."""
         program = self._programs[name]
-        needed = self._machine.group_of(program.tenant.socket).one_set_in
-        new = self._machine.refiner_of(socket)
+        needed = self._machine.refiner_of(program.tenant.socket).needed_sample
         is_placed = name in self._unstarted and socket in self._near(program.tenant.socket)
         if program.workload.switch or program.workload.is_switch:
             raise RunError(f"{name} is wired to a switch or is one, and cannot change sockets")
         if (program.workload.does_io or program.workload.ends) and not is_placed:
             raise RunError(f"{name} does I/O or plays a trace once, and cannot change sockets")
-        if new.group.one_set_in > needed and not new.refine(needed, tick=lambda: None):
+        if not self._machine.refiner_of(socket).refine(needed):
             raise RunError(f"socket {socket} simulates too few sets for {name}; use --exact")
         self._stop(program)
         self._place(replace(program, tenant=replace(program.tenant, socket=socket, cpus=cpus)))

@@ -8,6 +8,8 @@ from pytest import approx
 from waylab.policies import Policy
 from waylab.scenarios import run
 
+pytestmark = pytest.mark.usefixtures("no_spare_work")
+
 
 def test_a_sampled_store_keeps_the_popularity_of_its_keys():
     store = {"kind": "service", "rate": "400k", "lookups": 32, "size": "64MiB"}
@@ -52,6 +54,16 @@ def test_a_few_l2_sets_that_overflow_are_not_left_out_of_the_sample():
 def test_cores_in_one_buffer_run_as_they_do_exactly(cores, workload):
     source = on_skylake("30ms", "15ms", app={"cores": cores, "workload": workload})
     assert only(run(source))["ipc"] == approx(only(run(source, exact=True))["ipc"], rel=0.03)
+
+
+def test_cores_that_sweep_one_buffer_get_every_set_in_a_later_phase_too():
+    phases = [{"length": "2ms"}, {"length": "2ms", "workload": {"kind": "matrices", "side": 96}}]
+
+    def sample(copies):
+        app = {"cores": 4, "workload": {"kind": "phases", "phases": phases, "copies": copies}}
+        return run(on_skylake("40ms", app=app))["sampling"]["one_set_in"][0]
+
+    assert sample(copies=False) == 1 < sample(copies=True)
 
 
 def replayed(tmp_path, addresses, exact=False):

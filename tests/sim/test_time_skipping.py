@@ -13,6 +13,8 @@ from waylab.sim.sampling import audits
 from waylab.sim.sampling.drift import FIGURES
 from waylab.sim.sampling.stepping import Shortcuts
 
+pytestmark = pytest.mark.usefixtures("no_spare_work")
+
 
 def test_a_drift_of_half_a_second_is_followed_to_its_end():
     """Buffers creep out of DDIO's ways, so the misses fall for a long while."""

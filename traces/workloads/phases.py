@@ -73,6 +73,10 @@ class Phases(Composite):
     def survey(self, cores: int, key: int) -> list[Lines]:
         return [lines for phase in self.phases for lines in phase.workload.survey(1, key)]
 
+    def needs_every_set(self, cores: int) -> bool:
+        sharers = 1 if self.copies else cores
+        return any(phase.workload.needs_every_set(sharers) for phase in self.phases)
+
     def page_visits(self, page_bytes: int) -> list[PageVisits]:
         return self.phases[0].workload.page_visits(page_bytes)
 

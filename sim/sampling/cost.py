@@ -1,0 +1,52 @@
+"""What a run has cost so far, and what it would cost with fewer shortcuts.
+
+Work is counted by the engine. A unit is one simulated access, request or packet.
+"""
+
+from dataclasses import dataclass
+
+SPARE_WORK = 24_000_000
+"""What a run may spend on its close calls. It takes a second or two."""
+_LEAST_ACCESSES = 1_000_000  # that a run simulates, since with fewer the errors of chance show
+_SHORT_RUN_NS = 100_000_000  # its cold start counts, and every set costs little even at a high rate
+_OVERRUN = 2  # times the spare work, since the forecast comes from the start of the run
+
+
+@dataclass
+class Cost:
+    one_set_in: int
+    simulated_ns: int = 0
+    accesses: float = 0
+    work: int = 0
+    has_skipped: bool = False
+
+    def add(self, time_ns: int, accesses: float, work: int) -> None:
+        self.simulated_ns += time_ns
+        self.accesses += accesses
+        self.work += work
+
+    @property
+    def has_overrun(self) -> bool:
+        return self.work > _OVERRUN * SPARE_WORK
+
+    def sample_with_enough_accesses(self, left_ns: int) -> int:
+        """For a run that is so short that more sets cost next to nothing."""
+        busy_ns, sample = self.simulated_ns + left_ns, self.one_set_in
+        knows_rate = self.simulated_ns >= busy_ns / 8 or busy_ns <= _SHORT_RUN_NS
+        if self.accesses and knows_rate and not self.has_skipped:
+            while sample > 1 and self._accesses_in(busy_ns, sample) < _LEAST_ACCESSES:
+                sample //= 2
+        return sample
+
+    def affordable_sample(self, run_ns: int) -> int | None:
+        """The finest with which all of the time can be simulated within the spare work."""
+        if not self.accesses:
+            return None
+        other_work = (self.work - self.accesses) * run_ns / self.simulated_ns
+        for sample in (1 << bits for bits in range(self.one_set_in.bit_length())):
+            if other_work + self._accesses_in(run_ns, sample) <= SPARE_WORK:
+                return sample
+        return None
+
+    def _accesses_in(self, time_ns: int, one_set_in: int) -> float:
+        return self.accesses * (self.one_set_in / one_set_in) * (time_ns / self.simulated_ns)
