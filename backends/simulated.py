@@ -37,6 +37,7 @@ class Simulated(Backend):
         shortcuts = Shortcuts(
             coarsest_sample=1 if exact else timeline.one_set_in,
             skips_time=timeline.skips_time and not exact,
+            judges_targets=timeline.judges_targets,
             warmup_ns=timeline.warmup_ns,
             duration_ns=timeline.duration_ns,
         )

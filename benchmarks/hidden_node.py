@@ -40,7 +40,7 @@ class HiddenNode:
 
     def best_policy(self) -> str:
         """Of those that a search on the true node tries, within its targets and without harm."""
-        truth, method = self.truth, Method()
+        truth, method = self.truth, Method(judges_targets=False)
         space, goal = Space.of(truth, ["ways"]), Objective.parse(truth, "throughput")
         now = method.task("static", truth).with_seed(truth.timeline.seed)
         with TaskRunner(choose_workers(None, None, "sim", prefer_threads=True), None) as runner:

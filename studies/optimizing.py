@@ -71,7 +71,8 @@ def optimize(
     if not 0 <= least_gain < 1:
         raise InputError(f"least gain = {least_gain:.0%}: allowed: 0% to 99%")
     space, objective = Space.of(base, search), Objective.parse(base, goal, at_most, at_least)
-    most_runs, varied, method = allowed_runs(space, runs), trials_of(base, trials), Method(exact)
+    most_runs, varied = allowed_runs(space, runs), trials_of(base, trials)
+    method = Method(exact, judges_targets=False)
     folder = None if out is None else Path(out).absolute()
     reference = method.task(label_of(base.policy), base).with_seed(base.timeline.seed)
     with TaskRunner(choose_workers(workers, scheduler, "sim"), folder, progress) as runner:

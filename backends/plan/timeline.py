@@ -100,6 +100,7 @@ class Timeline:
     what_ifs: tuple[str, ...] = ()  # hardware that only the simulator has
     skips_time: bool = True
     one_set_in: int = 16  # at the coarsest
+    judges_targets: bool = True  # False where nobody reads the time on target, which saves work
     faults: CounterFaults = field(default_factory=CounterFaults)
     host: HostOptions = field(default_factory=HostOptions)
     sanitizer: SanitizerOptions = field(default_factory=SanitizerOptions)
@@ -167,7 +168,8 @@ class Timeline:
             if isinstance(event, SetDdio) or event.plan.tenant.name in kept
         )
         tenants = tuple(each for each in self.tenants if each in kept)
-        return replace(self, tenants=tenants, events=tuple(events), listed_jobs=(), job_stream=None)
+        solo = replace(self, tenants=tenants, events=tuple(events), judges_targets=False)
+        return replace(solo, listed_jobs=(), job_stream=None)
 
     def with_workloads(self, changed: Callable[[TenantPlan], Workload | None]) -> Self:
         events = (

@@ -88,7 +88,7 @@ class Refiner:
             self._reach(until_ns, tick, until_traces_end)
             if self._history is None:
                 return
-            if finer := self.group.time.needed_sample(self.reading_ns):
+            if finer := self.group.time.needed_sample():
                 self._allowed = self._with_sample(self._allowed, finer)
             elif not (self.reading_ns and self._spend()):
                 return
@@ -97,8 +97,9 @@ class Refiner:
         """What happened since the last call."""
         sample, now_ns = self.group.sample(), self.group.now_ns
         tenants = (each.program.tenant for each in self.group.context.sim_tenants.values())
-        is_close = any(_is_near_target(each, sample.tenants[each.name]) for each in tenants)
-        if is_close and now_ns > self._allowed.warmup_ns and self._spend():
+        is_judged = self._allowed.judges_targets and now_ns > self._allowed.warmup_ns
+        is_close = is_judged and any(_is_near_target(t, sample.tenants[t.name]) for t in tenants)
+        if is_close and self._spend():
             self.advance(now_ns, lambda: None, until_traces_end=False)
             sample = self.group.sample()
         self._read_at_ns = now_ns
@@ -140,10 +141,12 @@ class Refiner:
         try:
             if self._history is not None and self._wanted != group.shortcuts:
                 group = self._new_group(self._wanted)
+                group.time.reading_ns = self.reading_ns
                 for made in (*self._history, _Made(self._read_at_ns, lambda _: None)):
                     group.catch_up(made.at_ns, tick_within_budget)
                     made.change(group)
                 self.group = group
+            group.time.reading_ns = self.reading_ns
             group.time.advance(until_ns, tick_within_budget, until_traces_end)
         except _Overrun:
             self._afforded, self.group = None, group

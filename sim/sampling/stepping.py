@@ -22,6 +22,7 @@ EXACT_STEP_NS, _LONGEST_STEP_NS = 10_000, 80_000
 _FIRST_LOOK_NS = 20_000
 _LONGEST_LOOK_WORK = 2_000_000  # some tens of milliseconds, after which Ctrl-C is heard
 _LONGEST_SKIP_NS = 1_000_000_000  # for the same reason, since queues go on
+_LEAST_SKIP_RATIO = 3  # of skipped to simulated time, under a policy that steps
 
 Follow = Callable[[Vector, int], bool]
 """Is given a look's counts and nanoseconds, and returns whether that changed the machine."""
@@ -31,6 +32,7 @@ Follow = Callable[[Vector, int], bool]
 class Shortcuts:
     coarsest_sample: int
     skips_time: bool
+    judges_targets: bool
     warmup_ns: int
     duration_ns: int | None
 
@@ -57,6 +59,7 @@ class Stepper:
         follow: Follow,
     ) -> None:
         self.now_ns = 0
+        self.reading_ns: int | None = None  # the window whose counters a policy acts on
         self._engine, self._platform = context.engine, context.platform
         self._sim_tenants = context.sim_tenants.values()
         self._owners, self._one_set_in = owners, one_set_in
@@ -90,11 +93,10 @@ class Stepper:
         while self.now_ns < until_ns and (not until_traces_end or self.awaits_traces):
             from_ns = self.now_ns
             left_ns = int(min([until_ns - from_ns, *(each.steady_ns for each in sim_tenants)]))
-            skippable_ns = self._steadiness.skippable_ns() if self._shortcuts.skips_time else 0
             if not sim_tenants:
                 self._engine.skip(left_ns)
                 self.now_ns = until_ns
-            elif skippable_ns > 0:
+            elif (skippable_ns := self._skippable_ns()) > 0:
                 self._skip(min(left_ns, skippable_ns, _LONGEST_SKIP_NS))
             else:
                 self._look(int(min(left_ns, self._longest_look_ns())))
@@ -119,14 +121,14 @@ class Stepper:
         owners = len(self._owners.ids)
         return self._engine.occupancy(owners).reshape(2, owners) * self._one_set_in
 
-    def needed_sample(self, reading_ns: int | None) -> int | None:
+    def needed_sample(self) -> int | None:
         """A finer sample of the sets, if this one's error would be too large at the end or in a
         policy's reading, or if the run is so short that more sets cost next to nothing."""
         run_ns = self._shortcuts.duration_ns or self.now_ns
         share_done = self._estimate.elapsed_ns / max(run_ns - self._shortcuts.warmup_ns, 1)
         needed = self._estimate.needed_sample(self._one_set_in, min(share_done, 1))
-        if reading_ns:
-            needed = sample_for_reading(self._latest_rates, reading_ns, needed)
+        if self.reading_ns:
+            needed = sample_for_reading(self._latest_rates, self.reading_ns, needed)
         if self._shortcuts.duration_ns:
             needed = min(needed, self.cost.sample_with_enough_accesses(run_ns - self.now_ns))
         return needed if needed < self._one_set_in else None
@@ -148,6 +150,12 @@ class Stepper:
         if self._one_set_in > 1:
             lines = self._lines_by_part().sum(axis=0)
             self._estimate.add(self._port_counts, counts, lines, self._running, time_ns)
+
+    def _skippable_ns(self) -> int:
+        """Short skips save little. They also cut what repeats at chance points, so that a policy
+        would read jumps that are not there."""
+        least_ratio = _LEAST_SKIP_RATIO if self.reading_ns else 0
+        return self._steadiness.skippable_ns(least_ratio) if self._shortcuts.skips_time else 0
 
     def _skip(self, time_ns: int) -> None:
         counts, errors = self._steadiness.skip(time_ns)

@@ -104,8 +104,10 @@ class Steadiness:
         """How much work may be done before the open block can end."""
         return self._block_accesses - (_size(self._open) if self._open else 0) - 1
 
-    def skippable_ns(self) -> int:
-        return self._allowed_lag_ns - self._lag_ns
+    def skippable_ns(self, least_ratio: float) -> int:
+        """Nothing until so many times the simulated time may be skipped."""
+        is_worthwhile = self._allowed_lag_ns >= least_ratio * self._simulated_ns
+        return self._allowed_lag_ns - self._lag_ns if is_worthwhile else 0
 
     def skip(self, time_ns: int) -> tuple[Vector, Vector]:
         """The counts that so much time would have given, and the error of each of FIGURES."""

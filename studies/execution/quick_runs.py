@@ -14,9 +14,8 @@ def run_all(
     exact: bool = False,
     progress: Callable[[float], None] | None = None,
 ) -> list[Summary]:
-    tasks = [
-        Method(exact).task(each.name, each).with_seed(each.timeline.seed) for each in scenarios
-    ]
+    method = Method(exact, judges_targets=False)
+    tasks = [method.task(each.name, each).with_seed(each.timeline.seed) for each in scenarios]
     with TaskRunner(
         choose_workers(None, None, "sim", prefer_threads=True), None, progress
     ) as runner:

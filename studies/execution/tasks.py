@@ -72,6 +72,7 @@ class Method:
 
     exact: bool = False
     backend: str = "sim"
+    judges_targets: bool = True  # a search ends near the targets, where that would cost most
 
     def __post_init__(self) -> None:
         check_backend(self.backend)
@@ -81,6 +82,8 @@ class Method:
         if scenario.timeline.is_endless:
             raise InputError(f"{scenario.name}: a study needs a `duration`")
         key = prefix + fingerprint(scenario, self.exact, self.backend)
+        if not self.judges_targets:
+            scenario = replace(scenario, timeline=replace(scenario.timeline, judges_targets=False))
         return Task(key, label, scenario, partial(run, exact=self.exact, backend=self.backend))
 
 

@@ -30,7 +30,8 @@ def with_searches_made(runner: TaskRunner, tasks: Sequence[Task], exact: bool) -
     scenarios = {waiting[task.key]: task.scenario for task in tasks if task.key in waiting}
     plans = {key: _plan(scenario) for key, scenario in scenarios.items()}
     runner.expected_runs += sum(runs for _, _, _, runs in plans.values())
-    found = {key: _best(runner, Method(exact), *plan) for key, plan in plans.items()}
+    method = Method(exact, judges_targets=False)
+    found = {key: _best(runner, method, *plan) for key, plan in plans.items()}
     return [
         _under(task, found[waiting[task.key]]) if task.key in waiting else task for task in tasks
     ]
