@@ -94,12 +94,13 @@ class Accounts:
 
         return list(map(other, range(count)))
 
-    def corrected(self, account: Account, simulated: Sequence[Point]) -> Account:
+    def corrected(self, account: Account, simulated: Sequence[Point], step: float) -> Account:
+        """`step` is the share of the error in misses and occupancy that is corrected."""
         both, main = (self._source.points, simulated), simulated[0].tenants
         programs = {n: account.paces[n].corrected(n, *both) for n in self._source.programs}
         return replace(
             account,
-            shapes=self._reuse.corrected(account.shapes, simulated),
+            shapes=self._reuse.corrected(account.shapes, simulated, step),
             paces={**account.paces, **programs},
             services={
                 name: each.corrected(*_store(account, name), main[name])

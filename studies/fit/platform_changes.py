@@ -7,12 +7,12 @@ from ...scenarios.schema.document import Tree
 from ..search.uncertainty import CHOICES, scaled, written_value
 
 _REPLACEMENT, _MEMORY_LATENCY = "llc.replacement", "memory.loaded_latency"
-_FITTED_WITH = "llc.latency", _MEMORY_LATENCY, "core.hidden_cycles"
+_FITTED_WITH = "llc.latency", _MEMORY_LATENCY, "core.hidden_cycles", _REPLACEMENT
 
 
-def fitted_timing(platform: Platform) -> Tree:
-    """The latencies that workloads are fitted with. Trials that changed them alone would no longer
-    agree with the counters."""
+def fitted_values(platform: Platform) -> Tree:
+    """Those that workloads are fitted with. Trials that changed them alone would no longer agree
+    with the counters."""
     open_keys = (key for key in _FITTED_WITH if key not in platform.basis.measured)
     return {f"platform.{key}": written_value(platform, key) for key in open_keys}
 

@@ -21,7 +21,6 @@ Biases = Vector  # by point: the simulator's miss angle and log occupancy, less 
 
 _SWEEPS = 2
 _ANGLE_ERROR, _OCCUPANCY_ERROR = 0.035, 0.08  # of the estimate
-_CORRECTED_SHARE = 0.65  # of an error, in one step; whole steps overshoot at a cliff
 _STEP_COST = 0.03  # in angle, for each e-fold change of a guess
 _OCCUPANCY_FLOOR = 0.04  # of the LLC; stale lines blur anything smaller
 _TAILS = 4  # Student's degrees of freedom, so that one odd counter cannot decide
@@ -65,7 +64,7 @@ class Reuse:
         """Later weights allow for how far the estimate was from the simulator."""
         self._biases = self._biases_of(guess, simulated)
 
-    def corrected(self, guess: Guess, simulated: Sequence[Point]) -> Guess:
+    def corrected(self, guess: Guess, simulated: Sequence[Point], step: float) -> Guess:
         """The nearest guess that should miss and hold as was measured, given how this one did."""
         biases, brought = self._biases_of(guess, simulated), self._brought(guess)
         better = {}
@@ -73,7 +72,7 @@ class Reuse:
             near, distances = shapes.neighbours(self._platform, self._cores(name))
             estimates = self._estimated({name: near})[name]
             errors = self._errors(name, near, estimates, brought, biases[name])
-            errors -= (1 - _CORRECTED_SHARE) * errors[..., [distances.argmin()]]
+            errors -= (1 - step) * errors[..., [distances.argmin()]]
             misses, held = np.nan_to_num(errors**2).mean(axis=0)
             cost = (
                 misses

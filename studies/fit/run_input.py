@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Collection, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from math import inf, isnan
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 from numpy import fmax
@@ -15,6 +16,7 @@ from ...models import InputError
 from ...models.errors import suggest
 from ...models.known import Known
 from ...models.parsing.units import LINE_BYTES
+from ...models.platform import Platform
 from ...policies.baselines.fixed import Fixed, written_share
 from ...scenarios import Scenario
 from ...scenarios.scenario import from_document
@@ -65,6 +67,11 @@ class Source:
     @property
     def main(self) -> Point:
         return self.points[0]
+
+    def on(self, platform: Platform) -> Self:
+        other = copy(self)
+        other.platform, other.cautions = platform, list(self.cautions)
+        return other
 
     def does_io(self, name: str) -> bool:
         declared = self._declared[name]

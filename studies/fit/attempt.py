@@ -1,0 +1,118 @@
+"""A fit under one replacement rule: guess, simulate, correct."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import isnan
+
+from ...runs.summary import figure_of
+from ...runs.summary_types import Record, Summary
+from ...scenarios import Scenario
+from .accounts import Account, Accounts
+from .agreement import MOST_ERROR, TOLERANCE, comparisons, misfit
+from .observed import Point
+from .run_input import Source
+
+RunAll = Callable[[Sequence[Scenario]], list[Summary]]
+
+_DOUBTFUL_ERROR = 1.5 * TOLERANCE
+_FIRST_STEP = 0.65  # the share of an error that is corrected; whole steps overshoot at a cliff
+_STEP_AFTER_WORSE = 0.7  # of the step before
+
+
+@dataclass(frozen=True)
+class Tried:
+    account: Account
+    run: Summary  # under the usual allocation
+    simulated: Sequence[Point]
+    rows: Sequence[Record]
+
+    @property
+    def worst_error(self) -> float:
+        return float(max(abs(row["error"]) for row in self.rows))
+
+    @property
+    def badness(self) -> tuple[bool, float]:
+        return self.worst_error > MOST_ERROR, misfit(self.rows)
+
+
+class Attempt:
+    """`best` is its closest central account so far, under every allocation that was seen."""
+
+    def __init__(self, source: Source, seed: int, run_all: RunAll) -> None:
+        self.source, self._run_all = source, run_all
+        self.accounts = accounts = Accounts(source, seed)
+        (first,) = self._try([accounts.central()], source.points)
+        accounts.calibrate(first.account, first.simulated)
+        learnt = accounts.corrected(first.account, first.simulated, _FIRST_STEP)
+        self._next = replace(accounts.central(), services=learnt.services, devices=learnt.devices)
+        self.best, self._is_improving, self._step = first, True, _FIRST_STEP
+        self._corrections = 0
+
+    def correct(self, most_corrections: int) -> None:
+        """Up to so many in all. It then calibrates the estimate."""
+        while self._corrections < most_corrections and not self._is_close_enough():
+            (latest,) = self._try([self._next], self.source.points)
+            self._is_improving = not self._corrections or latest.badness < self.best.badness
+            self._step *= 1 if self._is_improving else _STEP_AFTER_WORSE
+            if latest.badness < self.best.badness or self._lacks_requests_work:
+                self.best = latest
+            self._next = self.accounts.corrected(latest.account, latest.simulated, self._step)
+            self._corrections += 1
+        self.accounts.calibrate(self.best.account, self.best.simulated)
+
+    def agreeing(self, others: Sequence[Account]) -> list[Account]:
+        """Those that fit the usual allocation about as well, after a correction if they need one.
+
+        A tenant that does not then takes its central workload, so that the others' are not lost.
+        """
+        usual, kept = self.source.points[:1], []
+        tried = self._try(others, usual)
+        loose = list(filter(self._strays, tried))
+        corrected = [self.accounts.corrected(e.account, e.simulated, _FIRST_STEP) for e in loose]
+        again = dict(zip(map(id, loose), self._try(corrected, usual), strict=True))
+        for each in (again.get(id(first), first) for first in tried):
+            strays = self._strays(each)
+            if strays - set(self.source.main.tenants):  # DDIO's counters
+                strays |= set(self.source.devices)
+            if {*each.account.shapes, *each.account.devices} - strays:
+                kept.append(each.account.with_tenants_of(self.best.account, strays))
+        return kept
+
+    def speedups(self) -> dict[str, float]:
+        """Each one's IPC alone with every way, over that among the others: what is at stake."""
+        scenario = self.source.scenario(self.accounts.workloads(self.best.account))
+        names, together = list(self.best.account.shapes), self.best.simulated[0].tenants
+        runs = self._run_all([scenario.alone(n, scenario.timeline.duration_ns) for n in names])
+        gains = (figure_of(r, n, "ipc") / together[n].ipc for r, n in zip(runs, names, strict=True))
+        # A tenant can be too slow for one access.
+        return {name: 1 if isnan(gain) else gain for name, gain in zip(names, gains, strict=True)}
+
+    @property
+    def _lacks_requests_work(self) -> bool:
+        """It is not known until a request's stalls have been simulated."""
+        return bool(self.source.services) and not self._corrections
+
+    def _is_close_enough(self) -> bool:
+        allowed = TOLERANCE / 2 if self._is_improving else _DOUBTFUL_ERROR
+        return self.best.worst_error < allowed and not self._lacks_requests_work
+
+    def _strays(self, tried: Tried) -> set[str]:
+        """The subjects with a counter that is much further off than in the central account."""
+        usual = (row for row in self.best.rows if not row["allocation"])
+        errors = {(row["subject"], row["figure"]): row["error"] for row in usual}
+        return {
+            row["subject"]
+            for row in tried.rows
+            if abs(row["error"]) > abs(errors.get((row["subject"], row["figure"]), 0)) + TOLERANCE
+        }
+
+    def _try(self, accounts: Sequence[Account], points: Sequence[Point]) -> list[Tried]:
+        source, tried = self.source, []
+        workloads = map(self.accounts.workloads, accounts)
+        runs = iter(self._run_all([source.scenario(w, p) for w in workloads for p in points]))
+        for account in accounts:
+            busy_shares = {name: account.paces[name].busy_share for name in source.programs}
+            own = [next(runs) for _ in points]
+            simulated = [p.as_simulated(r, busy_shares) for p, r in zip(points, own, strict=True)]
+            tried.append(Tried(account, own[0], simulated, comparisons(source, simulated)))
+        return tried
