@@ -198,3 +198,24 @@ def test_a_disk_comes_back_to_its_cached_buffers_no_sooner_after_a_skip():
         default = run(source | {"events": events, "duration": f"{at_ms + 300}ms"})
         assert default["sampling"]["simulated_share"][0] < 0.8
         assert only(default)["llc_occupancy_bytes"] > 7 * 0.95 * 2.25 * 2**20
+
+
+def test_a_policy_reads_no_jumps_from_short_skips_in_a_recording():
+    loops = {"kind": "profile", "loops": [["45MiB", 0.36], ["385KiB", 2.8]], "writes": 0}
+    tenants = {
+        "other": {"cores": 2, "mask": "0x7c", "workload": loops},
+        "xz": {"cores": 2, "mask": "0x7", "workload": {"kind": "trace", "file": "bundled:xz.wlt"}},
+    }
+    source = {"platform": "xeon-gold-6138", "seed": 173582, "duration": "820ms", "tenants": tenants}
+
+    def watched(skips):
+        misses = []
+
+        class Watch(Policy):
+            def step(self, seen):
+                misses.append(seen.tenants["xz"].llc_misses)
+
+        run(source | {"skip": skips}, Watch(interval="51ms"))
+        return misses
+
+    assert watched(True) == approx(watched(False), rel=0.005)
