@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from weakref import proxy
 
 from ..backends.backend import Backend
 from ..backends.control.loop import ControlLoop
@@ -77,7 +78,8 @@ def run_on(
     recorder = Recorder(header, Summarizer(timeline.tenants, machine.limits.sockets, usage), folder)
     try:
         with closing(machine):
-            ControlLoop(timeline, machine, policy, recorder).run(
+            # The loop's reference cycles must not keep a simulated machine in memory.
+            ControlLoop(timeline, proxy(machine), policy, recorder).run(
                 lambda time_ns: progress(time_ns / NS_PER_SECOND) if progress else None
             )
         complete = True

@@ -1,6 +1,8 @@
 """L3 domains that must be simulated together: they share memory, or I/O crosses between them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from weakref import finalize, proxy
 
 from ..models import Allocation, RunError, WayMask, _native
 from ..models.keys import key_for
@@ -70,8 +72,11 @@ class SocketGroup:
         self._owners = Owners()
         self._classes: dict[tuple[str, int, int], tuple[WayMask, float]] = {}
         self._rate_limits = RateLimits(self.sockets)
+        # A reference cycle would keep the caches in memory until the next full collection.
+        follow = partial(SocketGroup._follow, proxy(self))
+        finalize(self, self._sim_tenants.clear)
         self.time = Stepper(
-            self.context, self._owners, len(sockets), self.one_set_in, shortcuts, self._follow
+            self.context, self._owners, len(sockets), self.one_set_in, shortcuts, follow
         )
         self._recount()
 
