@@ -101,6 +101,7 @@ class SocketGroup:
             program, {*self._busy_cpus(), *tenant.cpus}
         )
         sim_tenant.occupy(program, [] if waits else cores)
+        self._begin_laps(program)
         self._recount()
 
     def change(self, program: Program) -> None:
@@ -115,12 +116,14 @@ class SocketGroup:
             sim_tenant.change(program)
         else:
             sim_tenant.occupy(program, [])
+        self._begin_laps(program)
         self._recount()
 
     def stop(self, name: str) -> None:
         """Its lines stay in the caches until they are evicted."""
         if (sim_tenant := self._sim_tenants.pop(name)).cores:
             sim_tenant.stop()
+        self.time.first_laps.forget(self._owners.ids[name])
         self._owners.depart(sim_tenant.program.owner_names)
         self._classes.clear()
         self._recount()
@@ -232,7 +235,13 @@ class SocketGroup:
             self._classes[name, part, domain] = mask, delay_ns
             service_class = self._owners.class_and_id(name, part)[0]
             self._engine.caches.set_mask(domain, service_class, mask.bits)
+            if name in self._sim_tenants:
+                self._begin_laps(self._sim_tenants[name].program)
             self._unsettle()
+
+    def _begin_laps(self, program: Program) -> None:
+        owner = self._owners.ids[program.tenant.name]
+        self.time.first_laps.begin(owner, program.workload.laps, program.cores)
 
     def _recount(self) -> None:
         ports, pollers, ids = [], set(), self._owners.ids

@@ -50,6 +50,14 @@ class SetCounts:
 
 
 @dataclass(frozen=True)
+class Lap:
+    """Once round a fixed route, by one core."""
+
+    instructions: float
+    lines: float
+
+
+@dataclass(frozen=True)
 class StreamSetup:
     """What a stream is told of the core that runs it. A real core needs none of it."""
 
@@ -165,6 +173,10 @@ class Workload(Settings):
             held = np.bincount(sets[distinct], minlength=platform.l2.sets)
             if 0 < (crowded := held > platform.l2.ways).mean() < _MOST_CROWDED_SHARE:
                 yield SetCounts(by_set * crowded, lines.least_kept, lines.slack_lines)
+
+    @property
+    def laps(self) -> list[Lap]:
+        return []
 
     def needs_every_set(self, cores: int) -> bool:
         return False

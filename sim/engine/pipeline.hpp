@@ -41,9 +41,13 @@ class Pipeline final : public Agent {
       for (const auto& stage : core->stages) stage->begin_skip();
     double now_cycles = world.now_cycles;
     while (now_cycles + block_cycles <= until_cycles) {
+      if (!is_at_rest(world)) {
+        run(world, now_cycles += block_cycles / kChecksPerBlock);
+        continue;
+      }
       const double from_cycles = now_cycles;
       Stratum& stratum = stratum_until(from_cycles + block_cycles);
-      if (stratum.is_known(period_packets)) {
+      if (stratum.is_known(period_packets) && stratum.mean_cycles() < kSlowBlocks * block_cycles) {
         if (from_cycles + stratum.mean_cycles() > until_cycles) break;
         if (is_rarer(from_cycles + stratum.mean_cycles(), stratum)) {  // just after the block
           run(world, now_cycles += block_cycles);
@@ -66,6 +70,9 @@ class Pipeline final : public Agent {
 
  private:
   static constexpr double kBlockNs = 1e6, kMostBlocksJoined = 32, kChecksPerBlock = 16;
+  // Near saturation blocks last this many times as long, and a few of them show too little.
+  static constexpr double kSlowBlocks = 1.5;
+  static constexpr double kRestingLateNs = 10'000;
   static constexpr size_t kStrata = 64;
 
   Stratum& stratum_until(double end_cycles) {
@@ -89,12 +96,20 @@ class Pipeline final : public Agent {
         std::min(from_cycles + kMostBlocksJoined * block_cycles, until_cycles);
     double end_cycles = from_cycles + block_cycles;
     run(world, end_cycles);
-    while (end_cycles < last_cycles && !has_recovered(before)) {
+    while (end_cycles < last_cycles && !(has_recovered(before) && is_at_rest(world))) {
       const double next_cycles = std::min(end_cycles + block_cycles / kChecksPerBlock, last_cycles);
       if (is_rarer(next_cycles, stratum)) break;
       run(world, end_cycles = next_cycles);
     }
     return end_cycles;
+  }
+
+  // A jump leaves the queues as they are, so no backlog may be growing or draining.
+  bool is_at_rest(const World& world) const {
+    return std::all_of(cores.begin(), cores.end(), [&](const auto& core) {
+      return core->late_cycles() < kRestingLateNs * world.timing.cycles_per_ns ||
+             core->is_overloaded();
+    });
   }
 
   using Backlogs = std::vector<uint32_t>;

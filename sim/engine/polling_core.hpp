@@ -62,6 +62,19 @@ class PollingCore {
   // Its rings do not show yet what came in the meantime.
   bool has_just_paused() const { return has_just_paused_; }
 
+  // For how long the next packet will have waited when the core is free.
+  double late_cycles() const {
+    double cycles = 0;
+    for (const auto& stage : stages)
+      cycles = std::max(cycles, free_cycles_ - stage->next_ready_cycles());
+    return cycles;
+  }
+
+  bool is_overloaded() const {
+    return std::any_of(stages.begin(), stages.end(),
+                       [](const auto& stage) { return stage->is_nearly_full(); });
+  }
+
   // Takes out the time between two instants, with the pauses in it.
   void jump(double from_cycles, double to_cycles) {
     free_cycles_ += to_cycles - from_cycles;

@@ -40,6 +40,7 @@ class RequestQueue final : public Agent {
   void configure(Demand demand, size_t capacity) {
     demand_ = std::move(demand);
     capacity_ = capacity;
+    timed_pieces_ = 0;
   }
 
   void set_rate(const World& world, double requests_per_ns) {
@@ -70,9 +71,24 @@ class RequestQueue final : public Agent {
     now_cycles_ = std::max(now_cycles_, until_cycles);
   }
 
-  // For a queue that touches the caches: what was due is due as much later.
+  // The work that waits for each core.
+  double backlog_ns(const World& world) const {
+    const double cycles = waiting_.size() * piece_cycles_ / std::max<size_t>(workers_.size(), 1);
+    return cycles / world.timing.cycles_per_ns;
+  }
+
+  // Until the backlog is gone, if it shrinks.
+  double draining_ns(const World& world) const {
+    const double growth = growth_per_cycle();
+    return growth < 0 ? waiting_.size() / -growth / world.timing.cycles_per_ns : kForever;
+  }
+
+  // For a queue that touches the caches: a backlog grows or shrinks as a fluid, and what was due
+  // is due as much later.
   void skip(World& world, double until_cycles) override {
     const double cycles = until_cycles - world.now_cycles;
+    if (!waiting_.empty())
+      set_backlog(std::clamp<double>(waiting_.size() + growth_per_cycle() * cycles, 0, capacity_));
     now_cycles_ += cycles;
     next_arrival_cycles_ += cycles;
     for (Request& request : waiting_) request.arrival_cycles += cycles;
@@ -88,6 +104,7 @@ class RequestQueue final : public Agent {
  private:
   static constexpr double kForever = std::numeric_limits<double>::infinity();
   static constexpr double kLineInstructions = 8;
+  static constexpr double kRecentPieces = 4096;
 
   struct Request {
     double arrival_cycles;
@@ -120,16 +137,33 @@ class RequestQueue final : public Agent {
                : std::pair{idle, std::max(idle_cycles, head_arrival_cycles())};
   }
 
+  // Of the backlog, while every core is busy.
+  double growth_per_cycle() const {
+    return piece_cycles_ > 0 ? 1 / gap_cycles_ - workers_.size() / piece_cycles_ : 0;
+  }
+
+  void set_backlog(size_t requests) {
+    for (; waiting_.size() > requests; waiting_.pop_back())
+      if (const auto buffer = waiting_.back().unread_buffer; buffer && demand_.inbox)
+        (*demand_.inbox)->discard(*buffer);
+    while (waiting_.size() < requests) {
+      waiting_.push_back(new_request(now_cycles_));
+      if (demand_.inbox) waiting_.back().unread_buffer = Inbox::kNotSimulated;
+    }
+  }
+
+  Request new_request(double arrival_cycles) {
+    const double size = 1 - demand_.variation + exponential(sizes_, demand_.variation);
+    const uint64_t lookups = demand_.lookups * size + sizes_.fraction();
+    return {arrival_cycles, demand_.instructions * size, lookups, {}};
+  }
+
   double head_arrival_cycles() const {
     return waiting_.empty() ? 0 : waiting_.front().arrival_cycles;
   }
 
   void arrive(World& world) {
-    const double size = 1 - demand_.variation + exponential(sizes_, demand_.variation);
-    Request request{next_arrival_cycles_,
-                    demand_.instructions * size,
-                    uint64_t(demand_.lookups * size + sizes_.fraction()),
-                    {}};
+    Request request = new_request(next_arrival_cycles_);
     next_arrival_cycles_ += demand_.poisson ? arrivals_.exponential(gap_cycles_) : gap_cycles_;
     ++counts_.offered;
     counts_.summed_fill += double(waiting_.size()) / capacity_;
@@ -153,6 +187,10 @@ class RequestQueue final : public Agent {
     const double cycles = touches_caches_ ? perform_piece(world, *worker.core, request)
                                           : draw_whole(world, *worker.core, request);
     worker.free_cycles = after_pauses(world.timing, worker, start_cycles, start_cycles + cycles);
+    if (touches_caches_) {
+      timed_pieces_ = std::min(timed_pieces_ + 1, kRecentPieces);
+      piece_cycles_ += (worker.free_cycles - start_cycles - piece_cycles_) / timed_pieces_;
+    }
     if (request.instructions > 0) return;
     const double ns = (worker.free_cycles - request.arrival_cycles) / world.timing.cycles_per_ns;
     ++counts_.completed;
@@ -211,6 +249,7 @@ class RequestQueue final : public Agent {
   Demand demand_{};
   size_t capacity_ = 1;
   double gap_cycles_ = kForever, next_arrival_cycles_ = kForever, gaps_to_next_ = 0.5;
+  double piece_cycles_ = 0, timed_pieces_ = 0;  // a recent mean, and of how many
   std::deque<Request> waiting_;
   std::vector<Worker> workers_;
   RequestCounts counts_;

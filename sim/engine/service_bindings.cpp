@@ -59,6 +59,8 @@ void bind_requests(py::module_& module) {
       .def("configure", &RequestQueue::configure, "demand"_a, "capacity"_a)
       .def("set_rate", &RequestQueue::set_rate, "world"_a, "requests_per_ns"_a)
       .def("set_cores", &RequestQueue::set_cores)
+      .def("backlog_ns", &RequestQueue::backlog_ns, "world"_a)
+      .def("draining_ns", &RequestQueue::draining_ns, "world"_a)
       .def("take_counts", &RequestQueue::take_counts)
       .def("run", &RequestQueue::run, py::call_guard<py::gil_scoped_release>(), "world"_a,
            "until_cycles"_a);

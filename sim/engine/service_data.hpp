@@ -235,12 +235,15 @@ class Inbox : public ScaledMemory {
     return std::exchange(next_line_, next_line_ + packet_lines_);
   }
 
+  // Its request may be older than these buffers.
+  void discard(uint32_t buffer) { unread_ -= buffer != kNotSimulated && unread_ > 0; }
+
   // Returns the cycles stalled.
   double read(World& world, Port& core, const Stalls& stalls, uint32_t buffer, double packets,
               Random& random) {
     core.progress[kAccesses] += packets * touched_lines_;
     if (buffer == kNotSimulated) return packets * outcomes.draw_recent(1, random);
-    unread_ -= unread_ > 0;  // the request may be older than these buffers
+    discard(buffer);
     ask(Operation::load, buffer, touched_lines_);
     const Request* requests = perform_asked(world, core);
     const double cycles = stall(core, stalls, requests, requests + touched_lines_);

@@ -92,6 +92,7 @@ class Stage {
     if (transmits_) device_->send_due(world, *output_, until_cycles);
   }
 
+  bool is_nearly_full() const { return input_->size() + 2 * most_in_burst_ >= input_->capacity(); }
   uint32_t most_in_burst() const { return most_in_burst_; }
 
   // Takes time out: what was due in it is due as much later.

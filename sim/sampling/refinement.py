@@ -1,8 +1,9 @@
 """Starting a group of sockets again with fewer shortcuts.
 
-It takes more sets once its sample proves too coarse. It also spends spare work on close calls: a
-policy's step, or a sample that is near a tenant's target. There an error well within tolerance can
-turn the outcome, so no estimate says how many sets are enough.
+It takes more sets once its sample proves too coarse, and all of the time once a service's requests
+prove too uneven. It also spends spare work on close calls: a policy's step, or a sample that is
+near a tenant's target. There an error well within tolerance can turn the outcome, so no estimate
+says how many sets are enough.
 """
 
 from collections.abc import Callable, Sequence
@@ -90,6 +91,8 @@ class Refiner:
                 return
             if finer := self.group.time.needed_sample():
                 self._allowed = self._with_sample(self._allowed, finer)
+            elif self.group.time.needs_true_arrivals:
+                self._allowed = replace(self._allowed, skips_time=False)
             elif not (self.reading_ns and self._spend()):
                 return
 

@@ -15,6 +15,8 @@ from .audits import Audits, Care
 from .cost import Cost
 from .drift import Block
 from .error_estimate import ErrorEstimate, sample_for_reading
+from .first_laps import FirstLaps
+from .lumps import Lumps
 from .time_skipping import Cycles, Steadiness
 
 # Cores take turns in steps, which must stay well below the time in which a way turns over.
@@ -67,6 +69,8 @@ class Stepper:
         self._slice_counts = np.zeros((domains, self._platform.llc.slices, _native.SLICE_COUNTERS))
         self._simulated_ns = 0  # since the counts were taken
         self.cost = Cost(one_set_in)
+        self.first_laps = FirstLaps(self._platform.llc.replacement)
+        self._lumps = Lumps(self._platform)
         self._estimate, self._audits = ErrorEstimate(), Audits(shortcuts.measured_ns)
         self._stretch_start_ns = 0
         self._steadiness: Steadiness
@@ -108,6 +112,7 @@ class Stepper:
             self._latest_rates = self._port_counts.counters(counts) / time_ns
             if self.now_ns > self._shortcuts.warmup_ns:
                 self._measure(counts, time_ns)
+            self._weigh_lumps(counts, time_ns)
 
     def take(self) -> tuple[Vector, Vector, int]:
         """Since the last call: the counts, bytes in the LLC by owner, and the time simulated."""
@@ -133,6 +138,11 @@ class Stepper:
             needed = min(needed, self.cost.sample_with_enough_accesses(run_ns - self.now_ns))
         return needed if needed < self._one_set_in else None
 
+    @property
+    def needs_true_arrivals(self) -> bool:
+        """Of some service's requests, which only a run that skips no time has."""
+        return self._lumps.matter
+
     def estimated_errors(self) -> dict[str, float]:
         return self._estimate.errors(self._one_set_in)
 
@@ -150,6 +160,13 @@ class Stepper:
         if self._one_set_in > 1:
             lines = self._lines_by_part().sum(axis=0)
             self._estimate.add(self._port_counts, counts, lines, self._running, time_ns)
+
+    def _weigh_lumps(self, counts: Vector, time_ns: int) -> None:
+        ids = self._owners.ids
+        flows = {ids[e.program.tenant.name]: e.even_flow for e in self._sim_tenants if e.even_flow}
+        if flows:
+            evictions = self._port_counts.evictions(counts) / time_ns
+            self._lumps.add(flows, self._latest_rates, evictions, self.lines_held(), time_ns)
 
     def _skippable_ns(self) -> int:
         """Short skips save little. They also cut what repeats at chance points, so that a policy
@@ -181,6 +198,7 @@ class Stepper:
         self._simulated_ns += time_ns
         counters = self._port_counts.counters(counts)
         self.cost.add(time_ns, counters[:, COLUMN["simulated_accesses"]].sum(), work)
+        self.first_laps.add(counters)
         if self._follow(counts, time_ns) or len(passes := self._passes()) < playing:
             self._unsettle()
         else:
@@ -235,7 +253,7 @@ class Stepper:
             if each.cores and each.gap_instructions < inf
         }
         period_ns = max((each.period_ns for each in sim_tenants), default=0)
-        cycles = Cycles(self._passes(), period_ns, gaps)
+        cycles = Cycles(self._passes(), period_ns, gaps, self.first_laps)
         steadiness = Steadiness(
             self._port_counts,
             lines,

@@ -24,6 +24,7 @@ from .drift import (
     difference,
     drift_in,
 )
+from .first_laps import FirstLaps
 from .tolerances import TOLERANCES
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 6, 16
@@ -43,6 +44,7 @@ class Cycles:
     passes: list[int]  # that each running recording has made
     period_ns: float  # the longest of any device's traffic
     gap_instructions: dict[int, float]  # by owner, between cores that go round one buffer
+    first_laps: FirstLaps
 
 
 class Steadiness:
@@ -66,6 +68,7 @@ class Steadiness:
         self._block_accesses = float(cache_lines)
         self._period_ns, self._gap_instructions = round(cycles.period_ns), cycles.gap_instructions
         self._passes_at_start, self._fewest_passes = cycles.passes, 0
+        self._first_laps = cycles.first_laps
         self._blocks: list[Block] = []
         self._open: Block | None = None
         self._pool: Block | None = None  # the later blocks, whose mean stands in for skipped time
@@ -147,6 +150,8 @@ class Steadiness:
         later = blocks[len(blocks) // 3 :]  # the others let the caches turn over
         self._pool = reduce(add, later)
         self._drift = drift_in(later, self._port_counts.polls, self._one_set_in)
+        if not self._first_laps.are_done(self._pool):
+            return
         meetings_ns = [self._lag_before_meeting_ns(later, each) for each in self._gap_instructions]
         self._allowed_lag_ns = int(min([self._longest_lag_ns(self.care), *meetings_ns]))
         is_early = self.care is Care.AUDIT and not self._early_pool

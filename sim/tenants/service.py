@@ -6,6 +6,7 @@ recent simulated lookups. The other makes those lookups, as an even flow at the 
 """
 
 from dataclasses import replace
+from math import inf
 from typing import Any
 
 from ...models import _native
@@ -15,10 +16,12 @@ from ...models.sample import Sample
 from ...traces.workloads.service import Service
 from ..readout import latencies_from
 from .spec import Program
-from .tenant import SimTenant
+from .tenant import EvenFlow, SimTenant
 
 _LOAD_TOLERANCE = 0.03  # by which the even flow may lag, since each change of it ends a skip
 _MOST_WAITING_PIECES = 2**20  # bounds memory
+_LEAST_BACKLOG_NS = 500_000  # more than a pause leaves
+_LEAST_DRAINING_NS = 20_000
 
 
 class ServiceTenant(SimTenant[Service]):
@@ -29,6 +32,7 @@ class ServiceTenant(SimTenant[Service]):
         context, program = self.context, self.program
         self._world = context.engine.world
         self._age_ns = 0
+        self._has_backlog = False
         now_cycles, key = _native.now_cycles(self._world), key_for(program.key, "requests")
         self._pressing = self._reporting = _native.RequestQueue(now_cycles, True, key)
         if context.skips_time:
@@ -58,8 +62,16 @@ class ServiceTenant(SimTenant[Service]):
         return self._reporting is not self._pressing
 
     @property
+    def even_flow(self) -> EvenFlow | None:
+        if self._pressing is self._reporting or not self.cores:
+            return None
+        per_second = self._pressing_load * self.workload.peak_per_second
+        return EvenFlow(self.workload, len(self.cores), per_second / NS_PER_SECOND)
+
+    @property
     def steady_ns(self) -> float:
-        return self._curve.at(self._age_ns)[1]
+        draining_ns = self._pressing.draining_ns(self._world) if self._has_backlog else inf
+        return min(self._curve.at(self._age_ns)[1], max(draining_ns, _LEAST_DRAINING_NS))
 
     def elapse(self, time_ns: int) -> bool:
         self._age_ns += time_ns
@@ -68,7 +80,8 @@ class ServiceTenant(SimTenant[Service]):
             self._pressing.run(self._world, _native.now_cycles(self._world))
         if self._reporting is not self._pressing:
             self._reporting.run(self._world, _native.now_cycles(self._world))
-        return self._follow_load(_LOAD_TOLERANCE)
+        has_drained = self._follow_backlog()
+        return self._follow_load(_LOAD_TOLERANCE) or has_drained
 
     def note_change(self) -> None:
         for memory in filter(None, (self._store, self._inbox)):
@@ -157,3 +170,11 @@ class ServiceTenant(SimTenant[Service]):
             self._pressing_load = load
             return True
         return False
+
+    def _follow_backlog(self) -> bool:
+        """Returns whether the even flow has just caught up, and so no longer runs flat out."""
+        had_backlog = self._has_backlog
+        least_ns = 0 if had_backlog else _LEAST_BACKLOG_NS
+        is_even = self._pressing is not self._reporting
+        self._has_backlog = is_even and self._pressing.backlog_ns(self._world) > least_ns
+        return had_backlog and not self._has_backlog

@@ -12,6 +12,7 @@ from ...models.platform import Platform
 from ...models.sample import Sample
 from ...traces.translation import Translation
 from ...traces.workload import Workload
+from ...traces.workloads.service import Service
 from ..slices import SliceLayout
 from .spec import Program
 
@@ -30,6 +31,15 @@ class SimContext:
     layout: SliceLayout
     core_by_cpu: Mapping[int, int]  # within its L3 domain
     sim_tenants: dict[str, "SimTenant[Any]"] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class EvenFlow:
+    """Requests whose lookups reach the caches at an even pace, and not as they arrive."""
+
+    service: Service
+    cores: int
+    requests_per_ns: float
 
 
 @dataclass(eq=False)
@@ -86,6 +96,10 @@ class SimTenant(ABC, Generic[WorkloadKind]):
     def lags_by_a_look(self) -> bool:
         """Whether what it reports is worked out only after each stretch of simulated time."""
         return False
+
+    @property
+    def even_flow(self) -> EvenFlow | None:
+        return None
 
     @property
     def steady_ns(self) -> float:

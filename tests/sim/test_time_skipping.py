@@ -219,3 +219,34 @@ def test_a_policy_reads_no_jumps_from_short_skips_in_a_recording():
         return misses
 
     assert watched(True) == approx(watched(False), rel=0.005)
+
+
+@pytest.mark.parametrize(
+    "slow",
+    [
+        {"kind": "sequential", "size": "8MiB", "instructions": 10_000},
+        {"kind": "profile", "loops": [["8MiB", 0.1]]},
+    ],
+)
+def test_a_slow_loop_in_a_cache_full_of_old_lines_comes_to_hit(slow):
+    scan = {"kind": "sequential", "size": "1GiB", "instructions": 100}
+    phases = [{"length": "100ms", "workload": scan}, {"length": "9s", "workload": slow}]
+    source = on_skylake(
+        *("2500ms", "2s"),
+        busy={"ways": 4, "workload": {"kind": "random", "size": "3MiB", "instructions": 60}},
+        looper={"ways": 6, "workload": {"kind": "phases", "phases": phases}},
+    )
+    default, full = (run(source | {"skip": each})["tenants"]["looper"] for each in (True, False))
+    assert full["llc_miss_ratio"] < 0.2
+    assert default["llc_miss_ratio"] == approx(full["llc_miss_ratio"], abs=0.02)
+
+
+def test_a_forwarder_near_saturation_drains_its_backlog_in_skipped_time():
+    source = router("3s", rate="1Gbps", ring=512, work=27_400, touch="all")
+    source["tenants"]["router"]["pages"] = "4K"
+    busy = {"kind": "random", "size": "6MiB", "instructions": 200}
+    source["tenants"]["busy"] = {"ways": 4, "workload": busy}
+    default, full = (run(source | {"skip": each}) for each in (True, False))
+    assert default["sampling"]["simulated_share"][0] < 0.8
+    for key in "mean_latency_seconds", "p99_latency_seconds":
+        assert default["tenants"]["router"][key] == approx(full["tenants"]["router"][key], rel=0.1)

@@ -15,7 +15,7 @@ from ...models.parsing.units import SMALL_PAGE_BYTES, Share
 from ...models.platform import Platform
 from ..catalog import parse_workload
 from ..translation import PageVisits
-from ..workload import MOST_BYTES, Lines, Mapping, StreamSetup, StreamWorkload, Workload
+from ..workload import MOST_BYTES, Lap, Lines, Mapping, StreamSetup, StreamWorkload, Workload
 from .patterns import Generated
 from .profile import Profile
 
@@ -59,6 +59,14 @@ class Mixed(Composite):
     @property
     def lap_instructions(self) -> float:
         return min(part.lap_instructions / share for part, share in self.shares())
+
+    @property
+    def laps(self) -> list[Lap]:
+        return [
+            Lap(lap.instructions / share, lap.lines)
+            for part, share in self.shares()
+            for lap in part.laps
+        ]
 
     def needs_every_set(self, cores: int) -> bool:
         """Cores that go round one buffer drift until they meet. A sample's noise in their other

@@ -1,5 +1,6 @@
 """Workloads that roam over one buffer in a simple pattern."""
 
+from math import inf
 from typing import Annotated
 
 import numpy as np
@@ -10,7 +11,7 @@ from ...models.keys import key_for
 from ...models.parsing.settings import added_key, within
 from ...models.parsing.units import GIB, LINE_BYTES, Bytes, Share
 from ..translation import PageVisits, random_visits, zipf_visits
-from ..workload import Lines, Mapping, StreamSetup, StreamWorkload
+from ..workload import Lap, Lines, Mapping, StreamSetup, StreamWorkload
 
 Instructions = Annotated[float, within(1, 100_000)]
 _SURVEYED_LINES = 2**16
@@ -30,6 +31,11 @@ class Generated(StreamWorkload):
 
     def stream(self, settings: _native.GeneratorSettings) -> _native.Stream:
         raise NotImplementedError
+
+    @property
+    def laps(self) -> list[Lap]:
+        lines = self.size_bytes / max(self.step_bytes(), LINE_BYTES)
+        return [Lap(self.lap_instructions, lines)] if self.lap_instructions < inf else []
 
     def mappings(self, cores: int) -> list[Mapping]:
         return [Mapping(self.size_bytes, shared=cores > 1)]

@@ -9,7 +9,7 @@ from ...models import Duration, _native
 from ...models.parsing.settings import BadKey, Settings, within
 from ...models.platform import Platform
 from ..translation import PageVisits
-from ..workload import Lines, StreamSetup
+from ..workload import Lap, Lines, StreamSetup
 from . import patterns
 from .mix import MOST_PARTS, Composite, Ingredient, buffer_bytes
 
@@ -69,6 +69,10 @@ class Phases(Composite):
     @property
     def lap_instructions(self) -> float:
         return self.phases[0].workload.lap_instructions
+
+    @property
+    def laps(self) -> list[Lap]:
+        return self.phases[0].workload.laps
 
     def survey(self, cores: int, key: int) -> list[Lines]:
         return [lines for phase in self.phases for lines in phase.workload.survey(1, key)]

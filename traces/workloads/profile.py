@@ -11,7 +11,7 @@ from ...models.keys import key_for
 from ...models.parsing.settings import BadKey, ExistingFile, within
 from ...models.parsing.units import GIB, KIB, LINE_BYTES, Bytes, Share
 from ...models.platform import Platform
-from ..workload import Lines, Mapping, StreamSetup, StreamWorkload
+from ..workload import Lap, Lines, Mapping, StreamSetup, StreamWorkload
 from .measured_curve import MeasuredCurve, read_curve
 from .profile_fit import SMALLEST_LOOP_BYTES, Fit, fit
 
@@ -94,6 +94,11 @@ class Profile(StreamWorkload):
             "loads_in_flight": found.loads_in_flight if fits_pace else self.loads_in_flight,
         }
         return self.model_copy(update=fitted)
+
+    @property
+    def laps(self) -> list[Lap]:
+        loops = ((size / LINE_BYTES, rate) for size, rate in self.loops or ())
+        return [Lap(1000 * lines / rate, lines) for lines, rate in loops]
 
     def mappings(self, cores: int) -> list[Mapping]:
         return [Mapping(self._size_bytes, shared=False)] * cores

@@ -7,7 +7,7 @@ from pydantic import Field
 from ...models import _native
 from ...models.parsing.settings import within
 from ...models.parsing.units import KIB, Bytes, Count, Share
-from ..workload import StreamWorkload
+from ..workload import Lap, StreamWorkload
 from .mix import Mixed
 from .patterns import Instructions, Strided, Sweep, Zipf
 
@@ -66,6 +66,11 @@ class NonTemporal(Sweep):
     kind: str = "non-temporal"
     write_share: Share = Field(1, alias="writes")
     """Every access is a store."""
+
+    @property
+    def laps(self) -> list[Lap]:
+        """It leaves no lines to come back to."""
+        return []
 
     def stream(self, settings: _native.GeneratorSettings) -> _native.Stream:
         return _native.NonTemporal(_native.prefetched_walk_stream(settings))

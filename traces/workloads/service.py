@@ -1,5 +1,6 @@
 """A latency-critical service: requests that arrive open-loop and look up values."""
 
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
@@ -8,8 +9,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from ...models import Duration, _native
 from ...models.parsing.settings import BadKey, ExistingFile, any_case, within
 from ...models.parsing.units import GIB, KIB, LINE_BYTES, MIB, Bytes, Count, PerSecond, Share
+from ...models.platform import Platform
 from ..translation import PageVisits, zipf_visits
-from ..workload import Device, Lines, Mapping
+from ..workload import Device, Lines, Mapping, SetCounts
 from .device import DeviceWorkload, Touch, lines_in
 from .load_curve import LoadCurve, diurnal, parse_load
 from .load_file import read_loads
@@ -19,7 +21,10 @@ Load = Annotated[float, BeforeValidator(parse_load)]
 
 _SURVEYED_LINES = 2**16
 _LEAST_KEPT_KEYS = 64
+_LEAST_VALUES_IN_L2 = 16
 _LEAST_BUFFERS = 1024
+_POPULARITY_BANDS = 48
+_MOST_SPARED_TRANSFERS = 0.15  # to lose so many costs about 1 % of the IPC
 
 
 def _parse_load_or_shape(written: object) -> float | str:
@@ -100,13 +105,35 @@ class Service(DeviceWorkload):
 
     def page_visits(self, page_bytes: int) -> list[PageVisits]:
         """For each lookup, which here stands in for an instruction: the index, and a value."""
-        keys = max(self.size_bytes // (self.value_lines * LINE_BYTES), 1)
+        keys = self._keys
         index_bytes = -(-keys // _native.KEYS_PER_INDEX_LINE) * LINE_BYTES
         return [
             visits
             for size_bytes in (index_bytes, self.size_bytes)
             for visits in zipf_visits(keys, self.exponent, size_bytes, page_bytes, 1)
         ]
+
+    def hit_chance(self, earlier_lookups: float) -> float:
+        """That a lookup's key was among so many earlier ones."""
+        ranks = np.geomspace(1, self._keys, _POPULARITY_BANDS)
+        power = 1 - self.exponent or 1e-6
+        up_to = (ranks + 0.5) ** power - 0.5**power
+        shares, keys = np.diff(up_to, prepend=0) / up_to[-1], np.diff(ranks, prepend=0) + 1e-9
+        return float(-shares @ np.expm1(-earlier_lookups * shares / keys))
+
+    def spared_transfers(self, lookups: float, cores: int) -> float:
+        """The share of lookups that need no line from a core that rewrote it, because they come
+        in runs of so many on one core."""
+        return self.hit_chance(lookups / 2) * min(self.write_share * cores, 1) * (cores > 1)
+
+    def needs_every_set(self, cores: int) -> bool:
+        """A sample keeps too few of a request's lookups for them to spare each other."""
+        lookups = min(self.lookups, _native.PIECE_LOOKUPS)
+        return self.spared_transfers(lookups, cores) > _MOST_SPARED_TRANSFERS
+
+    @property
+    def _keys(self) -> int:
+        return max(self.size_bytes // (self.value_lines * LINE_BYTES), 1)
 
     @property
     def value_lines(self) -> int:
@@ -128,8 +155,7 @@ class Service(DeviceWorkload):
 
     def mappings(self, cores: int) -> list[Mapping]:
         """The store, and then any buffers for requests."""
-        keys = max(self.size_bytes // (self.value_lines * LINE_BYTES), 1)
-        store_lines = -(-keys // _native.KEYS_PER_INDEX_LINE) + keys * self.value_lines
+        store_lines = -(-self._keys // _native.KEYS_PER_INDEX_LINE) + self._keys * self.value_lines
         buffer_lines = max(self.most_waiting, _LEAST_BUFFERS) * self.data_lines
         return [Mapping(n * LINE_BYTES, shared=True) for n in (store_lines, buffer_lines) if n]
 
@@ -143,3 +169,11 @@ class Service(DeviceWorkload):
                 offsets = np.arange(0, end_bytes, LINE_BYTES, dtype=np.uint64)
                 surveys.append(Lines(offsets, index, least_kept))
         return surveys
+
+    def count_by_set(
+        self, cores: int, key: int, frames: Sequence[_native.Frames], platform: Platform, ns: float
+    ) -> Iterator[SetCounts]:
+        """A sampled store keeps its values whole, so they must stay small beside the caches."""
+        yield from super().count_by_set(cores, key, frames, platform, ns)
+        l2_lines = np.full(platform.l2.sets, float(platform.l2.ways))
+        yield SetCounts(l2_lines, _LEAST_VALUES_IN_L2 * max(self.value_lines, self.data_lines))

@@ -1,0 +1,64 @@
+"""Tenants that have not yet gone round their loops since their workload or their mask changed.
+
+Whether a loop hits shows only when it comes back to its lines. In a cache that is full of the
+tenant's earlier lines, every figure is flat until then, so there is no drift to see.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...traces.workload import Lap
+from ..counts import COLUMN, Vector
+from .drift import Block
+from .tolerances import LEAST_REFERENCES_PER_NS, TOLERANCES
+
+_LAPS = 1.25  # so that the blocks also hold some of the second
+# After a tenant has missed so many times the lines that it holds, a loop is too long to hit. Two
+# rules keep a part of any loop, and that part is then within the tolerance.
+_USUAL_TURNOVERS = 4
+_TURNOVERS = dict.fromkeys(("bimodal", "duelling"), 1 / TOLERANCES["miss_ratios"])
+_NEGLIGIBLE_SHARE = TOLERANCES["miss_ratios"] / 4  # of a tenant's references
+
+
+@dataclass
+class _Progress:
+    laps: Sequence[Lap]
+    cores: int
+    instructions: float = 0
+    misses: float = 0
+
+
+class FirstLaps:
+    def __init__(self, replacement: str) -> None:
+        self._turnovers = _TURNOVERS.get(replacement, _USUAL_TURNOVERS)
+        self._by_owner: dict[int, _Progress] = {}
+
+    def begin(self, owner: int, laps: Sequence[Lap], cores: int) -> None:
+        self.forget(owner)
+        if laps:
+            self._by_owner[owner] = _Progress(laps, cores)
+
+    def forget(self, owner: int) -> None:
+        self._by_owner.pop(owner, None)
+
+    def add(self, counters: Vector) -> None:
+        """Of simulated time, by owner and COLUMN."""
+        for owner, progress in self._by_owner.items():
+            progress.instructions += counters[owner, COLUMN["instructions"]]
+            progress.misses += counters[owner, COLUMN["llc_misses"]]
+
+    def are_done(self, lately: Block) -> bool:
+        for owner in [each for each in self._by_owner if self._is_done(each, lately)]:
+            self.forget(owner)
+        return not self._by_owner
+
+    def _is_done(self, owner: int, lately: Block) -> bool:
+        progress, counters = self._by_owner[owner], lately.counters[owner]
+        held_lines = lately.line_ns[:, owner].sum() / lately.time_ns
+        references = counters[COLUMN["llc_hits"]] + counters[COLUMN["llc_misses"]]
+        few_lines = _NEGLIGIBLE_SHARE * max(references, LEAST_REFERENCES_PER_NS * lately.time_ns)
+        return progress.misses >= self._turnovers * held_lines or all(
+            progress.instructions >= _LAPS * lap.instructions * progress.cores
+            or lap.lines * counters[COLUMN["instructions"]] / lap.instructions < few_lines
+            for lap in progress.laps
+        )

@@ -1,0 +1,83 @@
+"""Whether a service's requests are too few and too large to be simulated as an even flow.
+
+Lookups that come in a lump find each other's lines before a neighbour evicts them, and take a
+neighbour's lines all at once. That matters if few requests come in the time that a line stays.
+An even flow also deals a large request out to all cores, which then pass its hot lines around.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...models import _native
+from ...models.parsing.units import NS_PER_SECOND
+from ...models.platform import Platform
+from ..counts import COLUMN, Vector
+from ..tenants.tenant import EvenFlow
+from .tolerances import LEAST_REFERENCES_PER_NS, TOLERANCES
+
+_LEAST_LOOKUPS = 10_000  # over which an error is spread
+_CURVATURE = 0.27  # half the most that x² e^-x reaches, for a miss ratio of e^-x
+_TRANSFER_COST = 1 / 8  # of a line from another core, as a share of a miss
+_HITS = [COLUMN["llc_hits"], COLUMN["dma_write_hits"]]
+_MISSES = [COLUMN["llc_misses"], COLUMN["dma_write_misses"]]
+_TINY = 1e-15
+
+
+class Lumps:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._lookups: dict[int, float] = defaultdict(float)  # by owner
+        self._wrong_lookups: dict[int, float] = defaultdict(float)
+
+    @property
+    def matter(self) -> bool:
+        return any(
+            wrong > TOLERANCES["miss_ratios"] / 2 * max(self._lookups[owner], _LEAST_LOOKUPS)
+            for owner, wrong in self._wrong_lookups.items()
+        )
+
+    def add(
+        self,
+        flows: Mapping[int, EvenFlow],
+        rates: Vector,
+        evictions: Vector,
+        lines_held: Vector,
+        time_ns: int,
+    ) -> None:
+        """`rates` are by owner and COLUMN, and `evictions` by evictor and victim, for each ns."""
+        held = lines_held[0] if self._platform.llc.inclusive else lines_held.sum(axis=0)
+        lost = evictions.sum(axis=0) + _TINY
+        for owner, flow in flows.items():
+            error = self._error(owner, flow, rates, evictions[owner] / lost, held / lost)
+            lookups = flow.requests_per_ns * time_ns * flow.service.lookups
+            self._lookups[owner] += lookups
+            self._wrong_lookups[owner] += lookups * (error + _TRANSFER_COST * _transfers(flow))
+
+    def _error(
+        self, owner: int, flow: EvenFlow, rates: Vector, evicted_shares: Vector, stays_ns: Vector
+    ) -> float:
+        """In the miss ratio that is furthest off. `evicted_shares` are the service's part in what
+        each owner loses."""
+        busy_cores = rates[owner, COLUMN["busy_cycles"]] * NS_PER_SECOND / self._platform.clock_hz
+        requests = flow.requests_per_ns * stays_ns
+        # The variance of the lookups made while a line stays, over their mean squared.
+        unevenness = 1 / np.maximum(requests, busy_cores + _TINY)
+        hits, misses = rates[:, _HITS].sum(axis=1), rates[:, _MISSES].sum(axis=1)
+        hit_ratios = hits / np.maximum(hits + misses, LEAST_REFERENCES_PER_NS)
+        errors = np.minimum(_CURVATURE * unevenness * evicted_shares**2, hit_ratios)
+        # A lookup also follows half of its own request's. Its own evictions keep their order.
+        earlier = requests[owner] * flow.service.lookups
+        more = earlier * unevenness[owner] / 2 * (1 - evicted_shares[owner])
+        errors[owner] = flow.service.hit_chance(earlier + more) - flow.service.hit_chance(earlier)
+        return float(errors.max())
+
+
+def _transfers(flow: EvenFlow) -> float:
+    """Those that the even flow adds, for each lookup."""
+    whole, piece = (
+        flow.service.spared_transfers(lookups, flow.cores)
+        for lookups in (flow.service.lookups, min(flow.service.lookups, _native.PIECE_LOOKUPS))
+    )
+    return whole - piece

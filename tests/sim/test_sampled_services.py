@@ -1,0 +1,78 @@
+"""Services under the default mode's shortcuts, against runs that take fewer."""
+
+import pytest
+from default_mode_rig import on_skylake, only
+from pytest import approx
+
+from waylab.scenarios import run
+
+pytestmark = pytest.mark.usefixtures("no_spare_work")
+
+
+def service(cores=1, **keys):
+    return {"cores": cores, "peak_rate": "1G", "workload": {"kind": "service", **keys}}
+
+
+def batch(kind, size, **keys):
+    return {"peak_rate": "1G", "workload": {"kind": kind, "size": size, **keys}}
+
+
+def default_and_unskipped(source, name):
+    return [run(source | {"skip": each})["tenants"][name] for each in (True, False)]
+
+
+@pytest.mark.parametrize("packet", [{}, {"packet": "256B"}])
+@pytest.mark.parametrize("overload", [1.5, 3])
+def test_a_backlog_grows_and_drains_in_skipped_time(overload, packet):
+    web = service(rate=400, lookups=16_000, size="64MiB", exponent=0, load=0.3, **packet)
+    events = [
+        {"at": at, "set": {"tenants.web.workload.load": load}}
+        for at, load in (("500ms", overload), ("1500ms", 0.5))
+    ]
+    source = on_skylake("8s", web=web | {"workload": web["workload"] | {"arrivals": "constant"}})
+    default, full = (run(source | {"events": events, "skip": each}) for each in (True, False))
+    assert default["sampling"]["simulated_share"][0] < 0.6
+    assert only(default)["accesses"] == approx(only(full)["accesses"], rel=0.02)
+
+
+def test_the_lookups_of_a_rare_long_request_hit_each_others_lines():
+    web = service(rate=20, lookups=30_000, size="2MiB", exponent=0)
+    scan = batch("sequential", "256MiB", instructions=100)
+    default, full = default_and_unskipped(on_skylake("1s", "300ms", web=web, scan=scan), "web")
+    assert full["llc_miss_ratio"] < 0.7
+    assert default["llc_miss_ratio"] == approx(full["llc_miss_ratio"], abs=0.02)
+
+
+def test_a_rare_long_request_takes_a_neighbours_lines_all_at_once():
+    web = service(rate=4, lookups=300_000, size="4GiB", exponent=0, arrivals="constant")
+    other = batch("random", "8MiB", instructions=2000)
+    source = on_skylake("3s", "1s", web=web | {"mask": "0x1f"}, other=other | {"mask": "0x1f"})
+    default, full = default_and_unskipped(source, "other")
+    assert default["llc_miss_ratio"] == approx(full["llc_miss_ratio"], abs=0.02)
+
+
+def test_many_small_requests_still_let_time_be_skipped():
+    web = service(rate="100k", lookups=16, size="64MiB")
+    summary = run(on_skylake("5s", "1s", web=web, scan=batch("sequential", "256MiB")))
+    assert summary["sampling"]["simulated_share"][0] < 0.5
+
+
+def test_a_long_request_keeps_the_hot_lines_that_it_writes_on_its_core():
+    web = service(4, rate="3k", lookups=1000, size="64MiB", writes="50%")
+    default, full = default_and_unskipped(on_skylake("500ms", "200ms", web=web), "web")
+    assert default["ipc"] == approx(full["ipc"], rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "web",
+    [
+        service(rate="10k", value="64KiB", size="64MiB"),
+        service(4, rate="1M", lookups=8, size="64MiB", exponent=1.5, writes="50%"),
+    ],
+    ids=["large values", "hot keys that all cores write"],
+)
+def test_a_store_that_cannot_be_scaled_down_keeps_its_sets(web):
+    source = on_skylake("300ms", "100ms", web=web)
+    default, exact = (only(run(source, exact=each)) for each in (False, True))
+    assert default["ipc"] == approx(exact["ipc"], rel=0.02)
+    assert default["llc_miss_ratio"] == approx(exact["llc_miss_ratio"], abs=0.02)
