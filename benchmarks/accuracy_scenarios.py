@@ -6,6 +6,7 @@ from typing import Any
 from nodes import Node
 
 from waylab.models import InputError
+from waylab.models.parsing.units import parse_size
 from waylab.scenarios import load
 from waylab.scenarios.schema.presets import preset, preset_names
 from waylab.traces.workloads.library import DESCRIPTIONS
@@ -177,7 +178,8 @@ class _Draw:
         return self._workload(self._pick(_PLAIN_KINDS))
 
     def _buffer(self, kind: str) -> Tree:
-        instructions = round(self._between(self._fewest_instructions, 1000))
+        most_instructions = 30_000 if self._sometimes(0.2) else 1000
+        instructions = round(self._between(self._fewest_instructions, most_instructions))
         keys: Tree = {"size": self._size(), "instructions": instructions}
         if kind != "non-temporal" and self._sometimes(0.5):
             keys["writes"] = self._pick([0.1, 0.5, 1])
@@ -211,11 +213,20 @@ class _Draw:
             keys["flows"] = round(self._between(10, 10**6))
         if self._sometimes(0.2):
             keys["work"] = round(self._between(50, 1000))
+        elif packet == "1500B" and self._sometimes(0.3):
+            keys |= self._near_saturation()
         if self._sometimes(0.1):
             keys["ddio"] = self._pick(["off", "headers"])
         if self._sometimes(0.1):
             keys["buffer"] = self._pick(["2KiB", "4KiB"])
         return keys
+
+    def _near_saturation(self) -> Tree:
+        """For one core, with 1500-byte packets."""
+        gbps = round(self._between(0.5, 5), 1)
+        packet_cycles = self._platform.clock_hz * 1520 * 8 / (gbps * 1e9)
+        work = packet_cycles * self._chance.uniform(0.95, 1.01) - 400
+        return {"rate": f"{gbps}Gbps", "work": round(work)}
 
     def _service(self) -> Tree:
         keys: Tree = {
@@ -225,8 +236,12 @@ class _Draw:
             "value": self._pick(["64B", "64B", "256B", "1KiB"]),
             "exponent": self._pick([0, 0.6, 0.99, 0.99, 1.2]),
             "variation": self._pick([0, 0.3, 1]),
-            "writes": self._pick([0, 0, 0.1]),
+            "writes": self._pick([0, 0, 0, 0.1, 0.5]),
         }
+        if self._sometimes(0.2):
+            keys["lookups"] = round(self._between(500, 50_000))
+        elif self._sometimes(0.15):
+            keys |= {"lookups": self._pick([1, 4]), "value": self._pick(["16KiB", "256KiB"])}
         if self._sometimes(0.3):
             keys["packet"] = self._pick(["128B", "1500B"])
         if self._sometimes(0.15):
@@ -236,8 +251,12 @@ class _Draw:
     def _load_service(self, tenant: Tree) -> None:
         """By a rough cost of a request, so that some are idle and some overloaded."""
         workload = tenant["workload"]
-        seconds = workload["work"] / self._platform.clock_hz + workload["lookups"] * 70e-9
-        workload["rate"] = round(self._chance.uniform(0.1, 1) * tenant.get("cores", 2) / seconds)
+        lookup_seconds = 70e-9 + parse_size(workload["value"]) / 20e9
+        seconds = workload["work"] / self._platform.clock_hz + workload["lookups"] * lookup_seconds
+        busy_share = (
+            self._between(0.01, 0.1) if self._sometimes(0.15) else self._chance.uniform(0.1, 1)
+        )
+        workload["rate"] = max(round(busy_share * tenant.get("cores", 2) / seconds), 1)
         tenant["target_latency"] = f"{round(seconds * self._between(3, 30) * 1e6) + 20}us"
 
     def _add_control(self) -> None:
@@ -261,6 +280,8 @@ class _Draw:
             changes[f"tenants.{name}.workload.size"] = self._size(1, 128)
         if tenant["workload"]["kind"] == "forwarder":
             changes[f"tenants.{name}.workload.packet"] = self._pick(["256B", "1500B"])
+        if tenant["workload"]["kind"] == "service":
+            changes[f"tenants.{name}.workload.load"] = self._pick([0.2, 0.5, 3])
         return {"at": self._moment(), "set": dict([self._pick(list(changes.items()))])}
 
     def _add_jobs(self) -> None:
