@@ -1,9 +1,9 @@
 """Starting a group of sockets again with fewer shortcuts.
 
 It takes more sets once its sample proves too coarse, and all of the time once a service's requests
-prove too uneven. It also spends spare work on close calls: a policy's step, or a sample that is
-near a tenant's target. There an error well within tolerance can turn the outcome, so no estimate
-says how many sets are enough.
+prove too uneven. It also spends spare work on close calls: a policy's step, a sample that is
+near a tenant's target, or a queue near saturation. There an error well within tolerance can turn
+the outcome, so no estimate says how many sets are enough.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from math import nan
 
 from ...models import Tenant
-from ...models.counters import TenantCounters
 from ...models.platform import Platform
 from ...models.sample import Sample
 from ..socket_group import SocketGroup
@@ -23,6 +22,7 @@ from .tolerances import TAIL_TOLERANCE, TOLERANCES
 Change = Callable[[SocketGroup], None]
 _LEAST_LLC_LINES = 4096  # in a sample, since fewer sets are too unlike each other
 _MOST_CHANGES = 4096  # so that memory does not grow with the run; after them, the sample stays
+_IDLE_SHARE = 0.1  # with less, a queue makes an error in its pace over ten times as large
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Refiner:
         sample, now_ns = self.group.sample(), self.group.now_ns
         tenants = (each.program.tenant for each in self.group.context.sim_tenants.values())
         is_judged = self._allowed.judges_targets and now_ns > self._allowed.warmup_ns
-        is_close = is_judged and any(_is_near_target(t, sample.tenants[t.name]) for t in tenants)
+        is_close = is_judged and any(_is_close_call(tenant, sample) for tenant in tenants)
         if is_close and self._spend():
             self.advance(now_ns, lambda: None, until_traces_end=False)
             sample = self.group.sample()
@@ -164,8 +164,14 @@ class Refiner:
         return SocketGroup(self._platform, self._sockets, self._seed, sets, shortcuts)
 
 
-def _is_near_target(tenant: Tenant, counted: TenantCounters) -> bool:
+def _is_close_call(tenant: Tenant, sample: Sample) -> bool:
+    counted, work = sample.tenants[tenant.name], sample.work[tenant.name]
+    is_nearly_saturated = (
+        counted.drops < _IDLE_SHARE * counted.offered
+        and work.busy_seconds > (1 - _IDLE_SHARE) * len(tenant.cpus) * work.active_seconds
+    )
     return (
-        abs(tenant.slack_of(counted)) < TAIL_TOLERANCE
+        is_nearly_saturated
+        or abs(tenant.slack_of(counted)) < TAIL_TOLERANCE
         or abs(counted.ipce / (tenant.target_ipce or nan) - 1) < TOLERANCES["rates"]
     )

@@ -63,3 +63,10 @@ def test_a_tail_near_its_target_is_judged_as_it_is_exactly(seed):
     near = service(round(only(far)["p99_latency_seconds"] * 1e6))
     default, exact = (only(run(near, exact=each))["time_on_target"] for each in (False, True))
     assert 0 < default == exact < 1
+
+
+@pytest.mark.parametrize(("rate", "is_close"), [("400k", False), ("1150k", True), ("2M", False)])
+def test_a_queue_near_saturation_is_a_close_call(rate, is_close):
+    store = {"kind": "service", "rate": rate, "lookups": 2, "size": "8MiB", "work": 1700}
+    source = on_skylake("200ms", "100ms", web={"peak_rate": "1M", "workload": store}, app=_BUSY)
+    assert (shortcuts(run(source)) == (1, 1)) == is_close
