@@ -20,7 +20,8 @@ from .run_input import Source, Workloads
 _UNDETERMINED_SPREAD = 1.15  # of a speedup's range
 _ALLOWED_LOSS = 0.02
 _HARM_WEIGHT = 10
-_LEAST_SPREAD = 0.01  # of throughput, in tenants that run at full speed, that is worth a trial
+_LEAST_GAIN = 0.01  # of throughput, in tenants that run at full speed, that is worth a trial
+_HOPEFUL_QUANTILE = 0.85  # of the accounts
 
 
 def undetermined(speedups: Mapping[str, Any]) -> dict[str, float]:
@@ -65,25 +66,26 @@ def next_measurement(
 
 
 def _most_telling(space: Space, estimator: Estimator) -> list[Candidate]:
-    """Those under which the accounts differ most in what tenants gain. The second is for the
-    tenants that the first leaves open."""
+    """Those under which tenants may gain most, since a fit is surest between what it has seen. The
+    second is for the tenants that the first leaves open."""
     told = np.zeros(len(estimator.names))
 
-    def spreads(candidates: Sequence[Candidate]) -> tuple[Vector, Vector]:
+    def prospects(candidates: Sequence[Candidate]) -> tuple[Vector, Vector]:
         slowdowns, losses, queue_risks = estimator.estimate(candidates)
         gains = np.maximum(1 / slowdowns - 1 / estimator.slowdowns_now, 0)
-        return np.maximum(gains.std(axis=1), told), (losses + queue_risks).max(axis=1)
+        hoped = np.quantile(gains, _HOPEFUL_QUANTILE, axis=1)
+        return np.maximum(hoped, told), (losses + queue_risks).max(axis=1)
 
     def costs(candidates: Sequence[Candidate]) -> Vector:
-        by_tenant, harms = spreads(candidates)
+        by_tenant, harms = prospects(candidates)
         total: Vector = _HARM_WEIGHT * harms - by_tenant.sum(axis=1)
         return total
 
     chosen = []
     for _ in range(2):
         best = cheapest(space, costs)
-        (by_tenant,), (harm,) = spreads([best])
-        if harm > _ALLOWED_LOSS or (by_tenant - told).sum() < _LEAST_SPREAD:
+        (by_tenant,), (harm,) = prospects([best])
+        if harm > _ALLOWED_LOSS or (by_tenant - told).sum() < _LEAST_GAIN:
             break
         chosen.append(best)
         told = by_tenant
