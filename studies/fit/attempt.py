@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import isnan
 
 from ...runs.summary import figure_of
@@ -15,6 +16,7 @@ from .run_input import Source
 RunAll = Callable[[Sequence[Scenario]], list[Summary]]
 
 _DOUBTFUL_ERROR = 1.5 * TOLERANCE
+_DRAWS = 6
 _FIRST_STEP = 0.65  # the share of an error that is corrected; whole steps overshoot at a cliff
 _STEP_AFTER_WORSE = 0.7  # of the step before
 
@@ -34,6 +36,9 @@ class Tried:
     def badness(self) -> tuple[bool, float]:
         return self.worst_error > MOST_ERROR, misfit(self.rows)
 
+    def misfit_of(self, subject: str) -> float:
+        return sum(row["error"] ** 2 for row in self.rows if row["subject"] == subject)
+
 
 class Attempt:
     """`best` is its closest central account so far, under every allocation that was seen."""
@@ -46,19 +51,33 @@ class Attempt:
         learnt = accounts.corrected(first.account, first.simulated, _FIRST_STEP)
         self._next = replace(accounts.central(), services=learnt.services, devices=learnt.devices)
         self.best, self._is_improving, self._step = first, True, _FIRST_STEP
+        self._least_badness: tuple[bool, float] | None = None  # since it last started
         self._corrections = 0
 
     def correct(self, most_corrections: int) -> None:
         """Up to so many in all. It then calibrates the estimate."""
         while self._corrections < most_corrections and not self._is_close_enough():
             (latest,) = self._try([self._next], self.source.points)
-            self._is_improving = not self._corrections or latest.badness < self.best.badness
+            self._is_improving = not self._least_badness or latest.badness < self._least_badness
+            if self._is_improving:
+                self._least_badness = latest.badness
             self._step *= 1 if self._is_improving else _STEP_AFTER_WORSE
             if latest.badness < self.best.badness or self._lacks_requests_work:
                 self.best = latest
             self._next = self.accounts.corrected(latest.account, latest.simulated, self._step)
             self._corrections += 1
         self.accounts.calibrate(self.best.account, self.best.simulated)
+
+    def start_again(self) -> None:
+        """From each tenant's closest among some drawn cases. The central account is a mean of many
+        shapes, and corrections may never make it as sharp as a loop."""
+        accounts, account = self.accounts, self.best.account
+        drawn = self._try(accounts.others(account, accounts.cases(), _DRAWS), self.source.points)
+        for name in account.shapes:
+            closest = min(drawn, key=partial(Tried.misfit_of, subject=name))
+            account = account.with_tenants_of(closest.account, [name])
+        self._next, self._step = account, _FIRST_STEP
+        self._least_badness = None
 
     def agreeing(self, others: Sequence[Account]) -> list[Account]:
         """Those that fit the usual allocation about as well, after a correction if they need one.

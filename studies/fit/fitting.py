@@ -89,6 +89,7 @@ def _attempts(source: Source, seed: int, run: RunAll) -> list[Attempt]:
         attempt.correct(_CORRECTIONS)
     for attempt in dict.fromkeys((closest, written)):
         if min(closest.best.worst_error, written.best.worst_error) > MOST_ERROR:
+            attempt.start_again()
             attempt.correct(_MOST_CORRECTIONS)
     chosen = closest if _is_clearly_closer(closest, written) else written
     if chosen is not written:

@@ -9,10 +9,12 @@ import yaml
 from waylab.models import InputError, WayMask
 from waylab.scenarios import load, run
 from waylab.studies import optimize
+from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.known_table import read_known
 from waylab.studies.fit.observed import Counted, Point, without_leftovers
 from waylab.studies.fit.output import fit_findings
+from waylab.studies.search.uncertainty import trials_of
 
 TRUTH = {
     "platform": {"preset": "xeon-gold-6140", "llc": {"slices": 4}, "l2": {"size": "256KiB"}},
@@ -194,3 +196,22 @@ def test_a_run_on_a_machine_without_ddio_is_fitted(tmp_path):
     tree = {"platform": platform, "duration": "20ms", "warmup": "10ms", "tenants": tenants}
     run(tree, out=tmp_path / "run")
     assert fit_run(tmp_path / "run", alternatives=0)["worst_error"] < 0.2
+
+
+def test_alternatives_keep_the_replacement_rule_that_they_were_fitted_under(tmp_path):
+    fit = fit_run(hidden(tmp_path / "run"), alternatives=4)
+    rules = [each["platform.llc.replacement"] for each in fit["scenario"]["alternatives"]]
+    assert rules[0] == "srrip" and len(set(rules)) > 1
+    assert "llc.replacement" not in trials_of(load(fit["scenario"]), 4).varied
+    for trial in trials_of(load(fit["scenario"]), 4).scenarios:
+        assert table_ipc(trial) == pytest.approx(table_ipc(TRUTH), rel=0.2)
+
+
+def test_two_loops_that_just_overflow_the_cache_are_fitted(tmp_path):
+    small = {"preset": "xeon-silver-4314", "llc": {"slices": 4}, "l2": {"size": "320KiB"}}
+    loops = {
+        name: {"workload": {"kind": "chase", "size": size, "instructions": instructions}}
+        for name, size, instructions in (("one", "3123KiB", 80), ("other", "2998KiB", 30))
+    }
+    folder = hidden(tmp_path / "run", TRUTH | {"platform": small, "tenants": loops})
+    assert fit_run(as_pqos_gives_it(folder), alternatives=0)["worst_error"] <= MOST_ERROR
