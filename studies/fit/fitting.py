@@ -96,7 +96,10 @@ def _attempts(source: Source, seed: int, run: RunAll) -> list[Attempt]:
         rule = chosen.source.platform.llc.replacement
         chosen.source.cautions.append(f"The counters fit {rule} replacement, so that is taken.")
     allowed = min(max(chosen.best.worst_error, TOLERANCE) + TOLERANCE / 2, MOST_ERROR)
-    return [chosen, *(e for e in attempts if e is not chosen and e.best.worst_error <= allowed)]
+    rivals = (
+        e for e in attempts if e.best.worst_error <= (MOST_ERROR if e is written else allowed)
+    )
+    return list(dict.fromkeys((chosen, *rivals)))
 
 
 def _is_clearly_closer(other: Attempt, written: Attempt) -> bool:
