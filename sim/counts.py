@@ -11,6 +11,7 @@ from ..models import _native
 
 Vector = NDArray[np.float64]
 COLUMN = {name: index for index, name in enumerate(_native.COUNTERS)}
+REFERENCES = [COLUMN["llc_hits"], COLUMN["llc_misses"]]
 
 
 @dataclass(frozen=True)

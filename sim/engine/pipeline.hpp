@@ -6,6 +6,7 @@
 // run, and of a common kind only enough to stand in for the rest: stratified sampling.
 #pragma once
 
+#include "sim/engine/buffer_order.hpp"
 #include "sim/engine/polling_core.hpp"
 #include "sim/engine/stratum.hpp"
 
@@ -37,8 +38,7 @@ class Pipeline final : public Agent {
     const double block_cycles = kBlockNs * world.timing.cycles_per_ns;
     const Stratum::Ports ports = all_ports();
     const double period_packets = longest_period_packets();
-    for (const auto& core : cores)
-      for (const auto& stage : core->stages) stage->begin_skip();
+    std::vector<BufferOrder> orders = buffer_orders();
     double now_cycles = world.now_cycles;
     while (now_cycles + block_cycles <= until_cycles) {
       if (!is_at_rest(world)) {
@@ -64,8 +64,7 @@ class Pipeline final : public Agent {
     }
     run(world, until_cycles);
     for (Stratum& stratum : strata_) stratum.settle(ports);
-    for (const auto& core : cores)
-      for (const auto& stage : core->stages) stage->end_skip();
+    for (BufferOrder& order : orders) order.restore();
   }
 
  private:
@@ -141,6 +140,19 @@ class Pipeline final : public Agent {
       for (const auto& stage : core->stages) add(stage->device().port());
     }
     return ports;
+  }
+
+  std::vector<BufferOrder> buffer_orders() const {
+    std::vector<Ring*> rings;
+    for (const auto& core : cores)
+      for (const auto& stage : core->stages)
+        for (Ring* ring : stage->rings())
+          if (ring && std::find(rings.begin(), rings.end(), ring) == rings.end())
+            rings.push_back(ring);
+    std::vector<BufferOrder> orders;
+    for (Ring* ring : rings)
+      if (ring->has_posted_buffers()) orders.emplace_back(*ring, rings);
+    return orders;
   }
 
   double longest_period_packets() const {

@@ -41,6 +41,19 @@ class BufferPool {
 
   void give_back(Buffer buffer) { (buffer.is_reserve ? reserve_ : usual_).push_back(buffer); }
 
+  // Both are in the order in which the buffers will be taken.
+  void list_free(std::vector<Buffer>& list) const {
+    for (const auto* free : {&usual_, &reserve_})
+      list.insert(list.end(), free->rbegin(), free->rend());
+  }
+
+  void set_free(std::vector<Buffer>::const_iterator first,
+                std::vector<Buffer>::const_iterator end) {
+    usual_.clear();
+    reserve_.clear();
+    while (end != first) give_back(*--end);
+  }
+
  private:
   std::vector<Buffer> usual_, reserve_;
 };
@@ -72,6 +85,7 @@ class Ring {
   uint32_t size() const { return size_; }
   bool full() const { return size_ == capacity_; }
   bool copies() const { return buffers_ != Buffers::carried; }
+  bool has_posted_buffers() const { return buffers_ == Buffers::posted; }
   BufferPool& pool() const { return *pool_; }
   Run metadata(const Packet& packet) const { return {*region_, packet.buffer, 0, 1}; }
   Run header(const Packet& packet) const { return {*region_, packet.buffer, headroom_lines_, 1}; }
@@ -124,16 +138,6 @@ class Ring {
     oldest_ = slot(1);
     --size_;
     return buffers_ == Buffers::posted ? std::exchange(buffer, pool_->take()) : buffer;
-  }
-
-  uint32_t next_slot() const { return slot(size_); }
-
-  // Gives the next packet the buffer that is posted in this slot, and later ones those after it.
-  void resume_buffers_at(uint32_t first_slot) {
-    const std::vector<Packet> before = packets_;
-    for (uint32_t index = 0; index < capacity_; ++index)
-      packets_[(next_slot() + index) % capacity_].buffer =
-          before[(first_slot + index) % capacity_].buffer;
   }
 
   // The oldest packet's buffer stays posted.

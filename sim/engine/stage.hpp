@@ -102,12 +102,8 @@ class Stage {
     if (receives_) device_->delay(cycles);
   }
 
-  // The caches stand still in skipped time, so buffers that stay in their slots must too. Or else
-  // the device would come back too early or too late to those that are cached.
-  void begin_skip() { slot_before_skip_ = input_->next_slot(); }
-  void end_skip() {
-    if (receives_ && !output_) input_->resume_buffers_at(slot_before_skip_);
-  }
+  // The output is null if packets end here.
+  std::array<Ring*, 2> rings() const { return {input_.get(), output_.get()}; }
 
   // Handles one burst from `start_cycles` on, and returns when it ends.
   [[gnu::flatten]] double serve(Effort& effort, double start_cycles, double core_work_cycles) {
@@ -212,7 +208,7 @@ class Stage {
   std::shared_ptr<DeviceQueue> device_;
   std::shared_ptr<Ring> input_, output_;
   bool receives_, transmits_;
-  uint32_t most_in_burst_, slot_before_skip_ = 0;
+  uint32_t most_in_burst_;
   Treatment treatment_{};
   Kinds kinds_;
   std::vector<Lookup> lookups_;

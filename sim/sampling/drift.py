@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from ..counts import COLUMN, Vector
 from .tolerances import (
+    FEW_REFERENCES_PER_NS,
     LEAST_OCCUPANCY_LINES,
     LEAST_REFERENCES_PER_NS,
     TOLERANCES,
@@ -114,7 +115,7 @@ def _figures(
         both = means[misses] + means[hits]
         ratio = means[misses] / np.maximum(both, 1e-12)
         excess = rates[misses] - ratio * (rates[misses] + rates[hits])
-        rows.append((excess, np.maximum(both, LEAST_REFERENCES_PER_NS), both * ratio * (1 - ratio)))
+        rows.append((excess, np.maximum(both, FEW_REFERENCES_PER_NS), both * ratio * (1 - ratio)))
     traffic = means["memory_reads"] + means["memory_writes"]
     rows.append(
         (

@@ -11,9 +11,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...models import _native
-from ...models.parsing.units import NS_PER_SECOND
+from ...models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from ...models.platform import Platform
-from ..counts import COLUMN, Vector
+from ..counts import COLUMN, REFERENCES, PortCounts, Vector
 from ..tenants.tenant import EvenFlow
 from .tolerances import LEAST_REFERENCES_PER_NS, TOLERANCES
 
@@ -41,25 +41,38 @@ class Lumps:
     def add(
         self,
         flows: Mapping[int, EvenFlow],
-        rates: Vector,
-        evictions: Vector,
+        port_counts: PortCounts,
+        counts: Vector,
         lines_held: Vector,
         time_ns: int,
     ) -> None:
-        """`rates` are by owner and COLUMN, and `evictions` by evictor and victim, for each ns."""
+        """`flows` are by owner, and `lines_held` are those in the LLC and then in L2s."""
         held = lines_held[0] if self._platform.llc.inclusive else lines_held.sum(axis=0)
-        lost = evictions.sum(axis=0) + _TINY
+        per_ns = counts / time_ns
+        caches = (port_counts.evictions(per_ns), held), self._in_l2s(port_counts, per_ns)
+        rates = port_counts.counters(per_ns)
         for owner, flow in flows.items():
-            error = self._error(owner, flow, rates, evictions[owner] / lost, held / lost)
+            error = max(self._error(owner, flow, rates, *each) for each in caches)
             lookups = flow.requests_per_ns * time_ns * flow.service.lookups
             self._lookups[owner] += lookups
             self._wrong_lookups[owner] += lookups * (error + _TRANSFER_COST * _transfers(flow))
 
+    def _in_l2s(self, port_counts: PortCounts, per_ns: Vector) -> tuple[Vector, Vector]:
+        """Evictions and lines held, if hyperthreads share an L2 in the ratio of their fills."""
+        by_core: dict[object, Vector] = defaultdict(lambda: np.zeros(len(port_counts.polls)))
+        for port, rates in zip(port_counts.ports, port_counts.by_port(per_ns), strict=True):
+            by_core[port.domain, port.core][port.owner] += rates[REFERENCES].sum()
+        fills = np.array(list(by_core.values()))
+        shares = fills / (fills.sum(axis=1, keepdims=True) + _TINY)
+        return fills.T @ shares, shares.sum(axis=0) * self._platform.l2.size_bytes / LINE_BYTES
+
     def _error(
-        self, owner: int, flow: EvenFlow, rates: Vector, evicted_shares: Vector, stays_ns: Vector
+        self, owner: int, flow: EvenFlow, rates: Vector, evictions: Vector, held: Vector
     ) -> float:
-        """In the miss ratio that is furthest off. `evicted_shares` are the service's part in what
-        each owner loses."""
+        """In the miss ratio of one cache that is furthest off. `rates` are by owner and COLUMN, and
+        `evictions` by evictor and victim, for each ns."""
+        lost = evictions.sum(axis=0) + _TINY
+        evicted_shares, stays_ns = evictions[owner] / lost, held / lost
         busy_cores = rates[owner, COLUMN["busy_cycles"]] * NS_PER_SECOND / self._platform.clock_hz
         requests = flow.requests_per_ns * stays_ns
         # The variance of the lookups made while a line stays, over their mean squared.

@@ -93,6 +93,7 @@ class Refiner:
                 self._allowed = self._with_sample(self._allowed, finer)
             elif self.group.time.needs_true_arrivals:
                 self._allowed = replace(self._allowed, skips_time=False)
+                self._spend()  # a sample also blurs how such requests differ
             elif not (self.reading_ns and self._spend()):
                 return
 

@@ -69,7 +69,7 @@ class Stepper:
         self._slice_counts = np.zeros((domains, self._platform.llc.slices, _native.SLICE_COUNTERS))
         self._simulated_ns = 0  # since the counts were taken
         self.cost = Cost(one_set_in)
-        self.first_laps = FirstLaps(self._platform.llc.replacement)
+        self.first_laps = FirstLaps(self._platform)
         self._lumps = Lumps(self._platform)
         self._estimate, self._audits = ErrorEstimate(), Audits(shortcuts.measured_ns)
         self._stretch_start_ns = 0
@@ -165,8 +165,7 @@ class Stepper:
         ids = self._owners.ids
         flows = {ids[e.program.tenant.name]: e.even_flow for e in self._sim_tenants if e.even_flow}
         if flows:
-            evictions = self._port_counts.evictions(counts) / time_ns
-            self._lumps.add(flows, self._latest_rates, evictions, self.lines_held(), time_ns)
+            self._lumps.add(flows, self._port_counts, counts, self.lines_held(), time_ns)
 
     def _skippable_ns(self) -> int:
         """Short skips save little. They also cut what repeats at chance points, so that a policy

@@ -14,6 +14,7 @@ LEAST_OCCUPANCY_LINES = MIB / LINE_BYTES
 _LEAST_MEMORY_LINES_PER_NS = 0.1 / LINE_BYTES  # 0.1 GB/s
 _LEAST_TRAFFIC_SHARE = 0.05  # of the total
 LEAST_REFERENCES_PER_NS = 1e-4  # 100,000 a second
+FEW_REFERENCES_PER_NS = 1e-5  # for skipping, since a slow tenant also drifts for longest
 
 
 def traffic_scales(lines_per_ns: Vector, cycles: Vector) -> Vector:

@@ -76,3 +76,11 @@ def test_a_store_that_cannot_be_scaled_down_keeps_its_sets(web):
     default, exact = (only(run(source, exact=each)) for each in (False, True))
     assert default["ipc"] == approx(exact["ipc"], rel=0.02)
     assert default["llc_miss_ratio"] == approx(exact["llc_miss_ratio"], abs=0.02)
+
+
+def test_a_rare_long_request_reuses_its_lines_in_an_l2_that_it_shares():
+    web = {"cpus": "0", "workload": service(rate=100, lookups=8000, size="512KiB")["workload"]}
+    sibling = batch("random", "2MiB", instructions=300) | {"cpus": "18"}
+    source = on_skylake("1s", "300ms", web=web, sibling=sibling)
+    default, full = default_and_unskipped(source, "web")
+    assert default["ipc"] == approx(full["ipc"], rel=0.03)

@@ -250,3 +250,24 @@ def test_a_forwarder_near_saturation_drains_its_backlog_in_skipped_time():
     assert default["sampling"]["simulated_share"][0] < 0.8
     for key in "mean_latency_seconds", "p99_latency_seconds":
         assert default["tenants"]["router"][key] == approx(full["tenants"]["router"][key], rel=0.1)
+
+
+def test_a_slow_tenant_is_followed_while_its_l2_turns_over():
+    source = on_skylake(
+        *("3s", "2s"),
+        busy={"ways": 4, "workload": {"kind": "random", "size": "2MiB", "instructions": 60}},
+        slow={"ways": 6, "workload": {"kind": "random", "size": "1GiB", "instructions": 100}},
+    )
+    slower = {"tenants.slow.workload.size": "8MiB", "tenants.slow.workload.instructions": 100_000}
+    source["events"] = [{"at": "500ms", "set": slower}]
+    default, full = (run(source | {"skip": each})["tenants"]["slow"] for each in (True, False))
+    assert default["llc_miss_ratio"] == approx(full["llc_miss_ratio"], abs=0.02)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_large_ring_comes_back_to_its_buffers_in_the_same_order_after_a_skip(seed):
+    forwarder = {"kind": "forwarder", "rate": "10Gbps", "ring": 4096, "work": 2000}
+    source = on_skylake("3s", "1s", router={"workload": forwarder}) | {"seed": seed}
+    default, full = (run(source | {"skip": each}) for each in (True, False))
+    assert default["sampling"]["simulated_share"][0] < 0.6
+    assert default["memory_bytes_per_second"] == approx(full["memory_bytes_per_second"], rel=0.03)
