@@ -24,7 +24,7 @@ EXACT_STEP_NS, _LONGEST_STEP_NS = 10_000, 80_000
 _FIRST_LOOK_NS = 20_000
 _LONGEST_LOOK_WORK = 2_000_000  # some tens of milliseconds, after which Ctrl-C is heard
 _LONGEST_SKIP_NS = 1_000_000_000  # for the same reason, since queues go on
-_LEAST_SKIP_RATIO = 3  # of skipped to simulated time, under a policy that steps
+_LEAST_SKIP_RATIO, _LEAST_STEPPED_SKIP_RATIO = 1, 3  # of skipped to simulated time
 
 Follow = Callable[[Vector, int], bool]
 """Is given a look's counts and nanoseconds, and returns whether that changed the machine."""
@@ -168,9 +168,9 @@ class Stepper:
             self._lumps.add(flows, self._port_counts, counts, self.lines_held(), time_ns)
 
     def _skippable_ns(self) -> int:
-        """Short skips save little. They also cut what repeats at chance points, so that a policy
-        would read jumps that are not there."""
-        least_ratio = _LEAST_SKIP_RATIO if self.reading_ns else 0
+        """Short skips save little, and cut what repeats at chance points. A sweep then leaves other
+        lines to its next phase, and a policy reads jumps that are not there."""
+        least_ratio = _LEAST_STEPPED_SKIP_RATIO if self.reading_ns else _LEAST_SKIP_RATIO
         return self._steadiness.skippable_ns(least_ratio) if self._shortcuts.skips_time else 0
 
     def _skip(self, time_ns: int) -> None:
