@@ -39,11 +39,12 @@ struct World {
   Hierarchy caches;
   std::shared_ptr<AddressSpace> addresses;
   Timing timing;
-  std::vector<Memory> memories;  // neighbouring L3 domains may share one
-  double now_cycles = 0;         // the start of the step
-  uint64_t work = 0;             // simulated accesses, and other steps of about that cost
-  bool skipping = false;         // the caches stand still, and outcomes are drawn from past ones
-  uint64_t changes = 0;          // of masks or tenants, which make past outcomes out of date
+  std::vector<Memory> memories;   // neighbouring L3 domains may share one
+  double now_cycles = 0;          // the start of the step
+  uint64_t work = 0;              // simulated accesses, and other steps of about that cost
+  bool skipping = false;          // the caches stand still, and outcomes are drawn from past ones
+  bool has_just_skipped = false;  // and simulated nothing since
+  uint64_t changes = 0;           // of masks or tenants, which make past outcomes out of date
   std::array<Request, kMostRequests + kLookahead> requests{};  // for whichever core's turn it is
 
   size_t memory_of(unsigned domain) const { return domain / timing.domains_per_memory; }

@@ -25,6 +25,7 @@ class Engine {
   std::pair<int64_t, uint64_t> run(int64_t duration_ns, uint64_t most_work) {
     const int64_t start_ns = now_ns_, end_ns = now_ns_ + duration_ns;
     uint64_t& work = world.work = 0;
+    world.has_just_skipped = false;
     for (bool one_finished = false; now_ns_ < end_ns && work < most_work && !one_finished; ++work) {
       const int64_t next_ns = std::min(end_ns, (now_ns_ / step_ns + 1) * step_ns);
       for (const auto& agent : agents_) {
@@ -44,6 +45,7 @@ class Engine {
     world.skipping = true;
     for (const auto& agent : agents_) agent->skip(world, until_cycles);
     world.skipping = false;
+    world.has_just_skipped = true;
     world.now_cycles = until_cycles;
   }
 

@@ -69,6 +69,9 @@ class RequestQueue final : public Agent {
       serve(world, *worker, start_cycles);
     }
     now_cycles_ = std::max(now_cycles_, until_cycles);
+    if (touches_caches_) return;
+    demand_.store->outcomes.note_report();
+    if (demand_.inbox) (*demand_.inbox)->outcomes.note_report();
   }
 
   // The work that waits for each core.
@@ -200,10 +203,14 @@ class RequestQueue final : public Agent {
   }
 
   double draw_whole(const World& world, const Port& core, Request& request) {
+    const auto draw = [&](const Outcomes& outcomes, uint64_t operations) {
+      return world.has_just_skipped ? outcomes.draw(operations, draws_)
+                                    : outcomes.draw_unreported(operations, draws_);
+    };
     double cycles = std::exchange(request.instructions, 0) * world.cycles_per_instruction(core) +
-                    demand_.store->outcomes.draw(request.lookups, draws_);
+                    draw(demand_.store->outcomes, request.lookups);
     if (!demand_.inbox) return cycles;
-    cycles += (*demand_.inbox)->outcomes.draw(1, draws_);
+    cycles += draw((*demand_.inbox)->outcomes, 1);
     return cycles + (*demand_.inbox)->waits.draw(1, draws_);
   }
 

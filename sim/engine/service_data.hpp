@@ -28,12 +28,23 @@ class Outcomes {
 
   // In simulated time the draws are recent, or they would lag behind a cache that is filling.
   double draw_recent(uint64_t operations, Random& random) const {
-    const uint64_t recent = std::max({window_ / 8, kFewestRecent, 4 * operations});
-    return draw_among(std::min(window_, recent), operations, random);
+    return draw_among_latest(window_ / 8, operations, random);
   }
+
+  // For a queue that follows the simulated time since it last reported.
+  double draw_unreported(uint64_t operations, Random& random) const {
+    return draw_among_latest(count_ - reported_at_, operations, random);
+  }
+
+  void note_report() { reported_at_ = count_; }
 
  private:
   static constexpr uint64_t kKept = 1 << 15, kFewest = 64, kFewestRecent = 512;
+
+  double draw_among_latest(uint64_t count, uint64_t operations, Random& random) const {
+    const uint64_t enough = std::max({count, kFewestRecent, 4 * operations});
+    return draw_among(std::min(window_, enough), operations, random);
+  }
 
   double draw_among(uint64_t window, uint64_t operations, Random& random) const {
     const uint64_t run = std::min(operations, window);
@@ -44,7 +55,7 @@ class Outcomes {
   }
 
   std::vector<double> summed_ = std::vector<double>(kKept);
-  uint64_t count_ = 0, changed_at_ = 0, window_ = 0;
+  uint64_t count_ = 0, changed_at_ = 0, reported_at_ = 0, window_ = 0;
 };
 
 // The simulated lines of one mapping.

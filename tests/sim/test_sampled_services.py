@@ -84,3 +84,11 @@ def test_a_rare_long_request_reuses_its_lines_in_an_l2_that_it_shares():
     source = on_skylake("1s", "300ms", web=web, sibling=sibling)
     default, full = default_and_unskipped(source, "web")
     assert default["ipc"] == approx(full["ipc"], rel=0.03)
+
+
+def test_latency_does_not_lag_behind_a_cache_that_warms_slowly():
+    web = service(rate=360, lookups=780, size="4667KiB")
+    disk = {"workload": {"kind": "storage", "rate": "0.24GB/s", "block": "128KiB", "depth": 4}}
+    source = on_skylake("680ms", "340ms", web=web, disk=disk) | {"platform": "xeon-gold-5512u"}
+    default, full = default_and_unskipped(source, "web")
+    assert default["mean_latency_seconds"] == approx(full["mean_latency_seconds"], rel=0.04)
