@@ -16,7 +16,7 @@ from .cost import Cost
 from .drift import Block
 from .error_estimate import ErrorEstimate, sample_for_reading
 from .first_laps import FirstLaps
-from .lumps import Lumps
+from .request_bursts import RequestBursts
 from .time_skipping import Cycles, Steadiness
 
 # Cores take turns in steps, which must stay well below the time in which a way turns over.
@@ -70,7 +70,7 @@ class Stepper:
         self._simulated_ns = 0  # since the counts were taken
         self.cost = Cost(one_set_in)
         self.first_laps = FirstLaps(self._platform)
-        self._lumps = Lumps(self._platform)
+        self._bursts = RequestBursts(self._platform)
         self._estimate, self._audits = ErrorEstimate(), Audits(shortcuts.measured_ns)
         self._stretch_start_ns = 0
         self._steadiness: Steadiness
@@ -112,7 +112,7 @@ class Stepper:
             self._latest_rates = self._port_counts.counters(counts) / time_ns
             if self.now_ns > self._shortcuts.warmup_ns:
                 self._measure(counts, time_ns)
-            self._weigh_lumps(counts, time_ns)
+            self._weigh_bursts(counts, time_ns)
 
     def take(self) -> tuple[Vector, Vector, int]:
         """Since the last call: the counts, bytes in the LLC by owner, and the time simulated."""
@@ -141,7 +141,7 @@ class Stepper:
     @property
     def needs_true_arrivals(self) -> bool:
         """Of some service's requests, which only a run that skips no time has."""
-        return self._lumps.matter
+        return self._bursts.matter
 
     def estimated_errors(self) -> dict[str, float]:
         return self._estimate.errors(self._one_set_in)
@@ -161,11 +161,11 @@ class Stepper:
             lines = self._lines_by_part().sum(axis=0)
             self._estimate.add(self._port_counts, counts, lines, self._running, time_ns)
 
-    def _weigh_lumps(self, counts: Vector, time_ns: int) -> None:
+    def _weigh_bursts(self, counts: Vector, time_ns: int) -> None:
         ids = self._owners.ids
         flows = {ids[e.program.tenant.name]: e.even_flow for e in self._sim_tenants if e.even_flow}
         if flows:
-            self._lumps.add(flows, self._port_counts, counts, self.lines_held(), time_ns)
+            self._bursts.add(flows, self._port_counts, counts, self.lines_held(), time_ns)
 
     def _skippable_ns(self) -> int:
         """Short skips save little, and cut what repeats at chance points. A sweep then leaves other

@@ -1,6 +1,6 @@
 """Whether a service's requests are too few and too large to be simulated as an even flow.
 
-Lookups that come in a lump find each other's lines before a neighbour evicts them, and take a
+Lookups that come in a burst find each other's lines before a neighbour evicts them, and take a
 neighbour's lines all at once. That matters if few requests come in the time that a line stays.
 An even flow also deals a large request out to all cores, which then pass its hot lines around.
 """
@@ -25,7 +25,7 @@ _MISSES = [COLUMN["llc_misses"], COLUMN["dma_write_misses"]]
 _TINY = 1e-15
 
 
-class Lumps:
+class RequestBursts:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._lookups: dict[int, float] = defaultdict(float)  # by owner
