@@ -14,6 +14,9 @@ struct Demand {
   double instructions, lookups, packets;
   double variation;  // the share of its size that is exponentially distributed
   bool poisson;
+  // For an even flow that stands in for requests which overtake each other. Its cores would
+  // otherwise keep their turns, and each buffer would always go to the same one.
+  bool swaps_cores;
   std::shared_ptr<Store> store;
   std::optional<std::shared_ptr<Inbox>> inbox;
 };
@@ -107,7 +110,7 @@ class RequestQueue final : public Agent {
  private:
   static constexpr double kForever = std::numeric_limits<double>::infinity();
   static constexpr double kLineInstructions = 8;
-  static constexpr double kRecentPieces = 4096;
+  static constexpr double kRecentPieces = 4096, kSwapChance = 0.125;
 
   struct Request {
     double arrival_cycles;
@@ -194,6 +197,8 @@ class RequestQueue final : public Agent {
       timed_pieces_ = std::min(timed_pieces_ + 1, kRecentPieces);
       piece_cycles_ += (worker.free_cycles - start_cycles - piece_cycles_) / timed_pieces_;
     }
+    if (demand_.swaps_cores && draws_.fraction() < kSwapChance)
+      std::swap(worker.core, workers_[draws_.below(workers_.size())].core);
     if (request.instructions > 0) return;
     const double ns = (worker.free_cycles - request.arrival_cycles) / world.timing.cycles_per_ns;
     ++counts_.completed;

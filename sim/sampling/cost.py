@@ -8,6 +8,7 @@ from dataclasses import dataclass
 SPARE_WORK = 24_000_000
 """What a run may spend on its close calls. It takes a second or two."""
 _LEAST_ACCESSES = 1_000_000  # that a run simulates, since with fewer the errors of chance show
+_LEAST_WITH_A_RECORDING = 8_000_000  # whose hits may all be in a few sets
 _SHORT_RUN_NS = 100_000_000  # its cold start counts, and every set costs little even at a high rate
 _OVERRUN = 2  # times the spare work, since the forecast comes from the start of the run
 
@@ -29,12 +30,13 @@ class Cost:
     def has_overrun(self) -> bool:
         return self.work > _OVERRUN * SPARE_WORK
 
-    def sample_with_enough_accesses(self, left_ns: int) -> int:
+    def sample_with_enough_accesses(self, left_ns: int, has_recording: bool) -> int:
         """For a run that is so short that more sets cost next to nothing."""
         busy_ns, sample = self.simulated_ns + left_ns, self.one_set_in
+        least = _LEAST_WITH_A_RECORDING if has_recording else _LEAST_ACCESSES
         knows_rate = self.simulated_ns >= busy_ns / 8 or busy_ns <= _SHORT_RUN_NS
         if self.accesses and knows_rate and not self.has_skipped:
-            while sample > 1 and self._accesses_in(busy_ns, sample) < _LEAST_ACCESSES:
+            while sample > 1 and self._accesses_in(busy_ns, sample) < least:
                 sample //= 2
         return sample
 

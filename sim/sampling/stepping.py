@@ -135,7 +135,8 @@ class Stepper:
         if self.reading_ns:
             needed = sample_for_reading(self._latest_rates, self.reading_ns, needed)
         if self._shortcuts.duration_ns:
-            needed = min(needed, self.cost.sample_with_enough_accesses(run_ns - self.now_ns))
+            left_ns, has_recording = run_ns - self.now_ns, bool(self._replaying)
+            needed = min(needed, self.cost.sample_with_enough_accesses(left_ns, has_recording))
         return needed if needed < self._one_set_in else None
 
     @property

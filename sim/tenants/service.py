@@ -122,18 +122,20 @@ class ServiceTenant(SimTenant[Service]):
         self._lay_out_data()
         instructions = service.work_cycles / self.context.platform.core.cycles_per_instruction
 
-        def demand(share: float, variation: float, poisson: bool) -> _native.Demand:
+        def demand(share: float, variation: float, poisson: bool, swaps: bool) -> _native.Demand:
             amounts = instructions * share, service.lookups * share, share
-            return _native.Demand(*amounts, variation, poisson, self._store, self._inbox)
+            return _native.Demand(*amounts, variation, poisson, swaps, self._store, self._inbox)
 
-        whole = demand(1, service.variation, service.arrivals == "poisson")
+        is_poisson = service.arrivals == "poisson"
+        whole = demand(1, service.variation, is_poisson, swaps=False)
         self._reporting.configure(whole, service.most_waiting)
         self._pieces = max(
             1, service.lookups / _native.PIECE_LOOKUPS, instructions / _native.PIECE_INSTRUCTIONS
         )
         if self._pressing is not self._reporting:
             waiting_pieces = min(round(service.most_waiting * self._pieces), _MOST_WAITING_PIECES)
-            self._pressing.configure(demand(1 / self._pieces, 0, False), waiting_pieces)
+            overtakes = self.program.cores > 1 and (is_poisson or service.variation > 0)
+            self._pressing.configure(demand(1 / self._pieces, 0, False, overtakes), waiting_pieces)
         self._curve, self._pressing_load = service.load_curve(), -1.0
         self._follow_load(tolerance=0)
 

@@ -92,3 +92,12 @@ def test_latency_does_not_lag_behind_a_cache_that_warms_slowly():
     source = on_skylake("680ms", "340ms", web=web, disk=disk) | {"platform": "xeon-gold-5512u"}
     default, full = default_and_unskipped(source, "web")
     assert default["mean_latency_seconds"] == approx(full["mean_latency_seconds"], rel=0.04)
+
+
+@pytest.mark.parametrize("one_set_in", [1, 4])
+def test_packet_buffers_go_to_any_of_a_services_cores(one_set_in):
+    keys = {"size": "2876KiB", "lookups": 2, "exponent": 0.6, "writes": 0.1, "packet": "1500B"}
+    web = service(2, rate="300k", work=3129, variation=1, **keys) | {"pages": "2M"}
+    source = on_skylake("500ms", web=web) | {"platform": "xeon-6980p", "one_set_in": one_set_in}
+    default, full = default_and_unskipped(source, "web")
+    assert default["llc_occupancy_bytes"] == approx(full["llc_occupancy_bytes"], rel=0.06)

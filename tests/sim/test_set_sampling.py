@@ -238,3 +238,16 @@ def test_a_result_estimates_its_error_which_is_none_when_exact():
     errors = run(source)["sampling"]["estimated_error"]
     assert 0 < errors["miss_ratios"] < 0.02 and 0 < errors["rates"] < 0.03
     assert set(run(source, exact=True)["sampling"]["estimated_error"].values()) == {0}
+
+
+def test_a_few_small_blocks_keep_their_headers_in_the_sample():
+    disk = {"kind": "storage", "rate": "5.6GB/s", "block": "4KiB", "depth": 4}
+    source = {"platform": "epyc-9655", "duration": "200ms", "seed": 616590}
+    source["tenants"] = {"t0": {"workload": disk}}
+    default, exact = (only(run(source, exact=each))["ipc"] for each in (False, True))
+    assert default == approx(exact, rel=0.03)
+
+
+def test_a_short_run_with_a_recording_takes_every_set():
+    summary = run(on_skylake("70ms", gcc={"workload": {"kind": "program", "name": "gcc"}}))
+    assert summary["sampling"]["one_set_in"] == [1]

@@ -21,6 +21,7 @@ WorkCycles = Annotated[float, within(0, 10**7)]
 BURST_PACKETS = 32
 _DESCRIPTORS_PER_LINE = 4
 _PAGE_LINES = 64
+_LARGE_BLOCK_LINES = 1024
 _SLACK_LINES = 512  # scattered buffers never split evenly, and 32 KiB hardly presses on an L2
 
 
@@ -85,11 +86,15 @@ class QueueMemory:
             # Aligned buffers pile up in a few sets, by chance, so no sample stands for the rest.
             return [Lines(packets * LINE_BYTES, mapping, least_kept=len(packets))]
         descriptors = np.arange(-(-self.descriptors // _DESCRIPTORS_PER_LINE), dtype=np.uint64)
-        # Beside large blocks that the core reads, its few descriptors hardly count.
-        least_descriptors = 2 * (touched_lines < _PAGE_LINES)
+        # A kind of line that is never simulated would always hit. Beside large blocks that the
+        # core reads, that hardly counts.
+        least = 2 * (touched_lines < _LARGE_BLOCK_LINES)
+        least_starts = max(min(len(starts) // 32, 64), least)
+        headers = starts + np.uint64(self.headroom_lines)
         return [
-            Lines(descriptors * LINE_BYTES, mapping, least_descriptors, _SLACK_LINES),
-            Lines(starts * LINE_BYTES, mapping, min(len(starts) // 32, 64), _SLACK_LINES),
+            Lines(descriptors * LINE_BYTES, mapping, least, _SLACK_LINES),
+            Lines(starts * LINE_BYTES, mapping, least_starts, _SLACK_LINES),
+            Lines(headers * LINE_BYTES, mapping, least, _SLACK_LINES),
             Lines(packets * LINE_BYTES, mapping, slack_lines=_SLACK_LINES),
         ]
 
