@@ -7,6 +7,7 @@ whatever was used within some span of time.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import expm1, inf, sqrt
 from typing import Self
 
@@ -43,16 +44,18 @@ def random_visits(size_bytes: int, page_bytes: int, per_instruction: float) -> l
     return [PageVisits(pages, per_instruction / pages)]
 
 
+def zipf_share_up_to(items: int, exponent: float, rank: float) -> float:
+    """Of all draws, the share that goes to the most popular items up to this rank."""
+    power = 1 - exponent or 1e-6
+    return float(((rank + 0.5) ** power - 0.5**power) / ((items + 0.5) ** power - 0.5**power))
+
+
 def zipf_visits(
     items: int, exponent: float, size_bytes: int, page_bytes: int, per_instruction: float
 ) -> list[PageVisits]:
     """Items are scattered, so each page has one of the most popular, and its share of the rest."""
     pages = min(-(-size_bytes // page_bytes), items)
-    power = 1 - exponent or 1e-6
-
-    def share_up_to(rank: int) -> float:
-        return float(((rank + 0.5) ** power - 0.5**power) / ((items + 0.5) ** power - 0.5**power))
-
+    share_up_to = partial(zipf_share_up_to, items, exponent)
     rest, visits, first = (1 - share_up_to(pages)) / pages, [], 0
     while first < pages:
         end = min(int(first * _BAND_GROWTH) + 1, pages)

@@ -164,7 +164,11 @@ class Stepper:
 
     def _weigh_bursts(self, counts: Vector, time_ns: int) -> None:
         ids = self._owners.ids
-        flows = {ids[e.program.tenant.name]: e.even_flow for e in self._sim_tenants if e.even_flow}
+        flows = {
+            ids[each.program.tenant.name]: flow
+            for each in self._sim_tenants
+            if (flow := each.even_flow)
+        }
         if flows:
             self._bursts.add(flows, self._port_counts, counts, self.lines_held(), time_ns)
 

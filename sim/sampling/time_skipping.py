@@ -12,7 +12,7 @@ from operator import add, sub
 
 import numpy as np
 
-from ..counts import COLUMN, PortCounts, Vector
+from ..counts import COLUMN, REFERENCES, PortCounts, Vector
 from .audits import LEAST_STRETCHES, Care
 from .drift import (
     ALLOWED_ERRORS,
@@ -168,7 +168,7 @@ class Steadiness:
         hit each other's lines. No figure drifts until they are close, so the gaps are watched."""
         assert self._pool
         pool, gap = self._pool, self._gap_instructions[owner]
-        hits, misses = pool.counters[owner, [COLUMN["llc_hits"], COLUMN["llc_misses"]]]
+        hits, misses = pool.counters[owner, REFERENCES]
         miss_ratio, slack = misses / max(hits + misses, 1), TOLERANCES["miss_ratios"]
         if miss_ratio < slack:
             return inf

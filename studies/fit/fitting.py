@@ -41,10 +41,11 @@ def fit_run(
         raise InputError(f"alternatives = {alternatives}: allowed: 0 to {MOST_ALTERNATIVES}")
     source = Source(folder, keep, known)
     _allow_for_slower_memory(source)
-    chosen, *rivals = _attempts(source, seed, _with_progress(progress))
+    attempts = _attempts(source, seed, _with_progress(progress))
+    chosen = attempts[0]
     source, best, accounts = chosen.source, chosen.best, chosen.accounts
     cases = accounts.cases()
-    changes = _alternatives(chosen, rivals, alternatives)
+    changes = _alternatives(attempts, alternatives)
     speedups = {name: cases[name].speedups(each) for name, each in chosen.speedups().items()}
     open_ones = best.account, *accounts.others(best.account, cases, _ACCOUNTS_TO_TELL_APART)
     workloads = list(map(accounts.workloads, open_ones))
@@ -109,9 +110,9 @@ def _is_clearly_closer(other: Attempt, written: Attempt) -> bool:
     return is_closer or written.best.worst_error > MOST_ERROR
 
 
-def _alternatives(chosen: Attempt, rivals: Sequence[Attempt], wanted: int) -> list[Tree]:
+def _alternatives(attempts: Sequence[Attempt], wanted: int) -> list[Tree]:
     """As changes to the central scenario. They are fitted under each rule in turn."""
-    attempts, changes = (chosen, *rivals), []
+    changes = []
     for first, attempt in enumerate(attempts[:wanted]):
         accounts = attempt.accounts
         drawn = accounts.others(attempt.best.account, accounts.cases(), wanted)

@@ -24,12 +24,13 @@ def default_and_unskipped(source, name):
 @pytest.mark.parametrize("packet", [{}, {"packet": "256B"}])
 @pytest.mark.parametrize("overload", [1.5, 3])
 def test_a_backlog_grows_and_drains_in_skipped_time(overload, packet):
-    web = service(rate=400, lookups=16_000, size="64MiB", exponent=0, load=0.3, **packet)
+    store = {"lookups": 16_000, "size": "64MiB", "exponent": 0}
+    web = service(rate=400, load=0.3, arrivals="constant", **store, **packet)
     events = [
         {"at": at, "set": {"tenants.web.workload.load": load}}
         for at, load in (("500ms", overload), ("1500ms", 0.5))
     ]
-    source = on_skylake("8s", web=web | {"workload": web["workload"] | {"arrivals": "constant"}})
+    source = on_skylake("8s", web=web)
     default, full = (run(source | {"events": events, "skip": each}) for each in (True, False))
     assert default["sampling"]["simulated_share"][0] < 0.6
     assert only(default)["accesses"] == approx(only(full)["accesses"], rel=0.02)

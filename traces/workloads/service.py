@@ -10,7 +10,7 @@ from ...models import Duration, _native
 from ...models.parsing.settings import BadKey, ExistingFile, any_case, within
 from ...models.parsing.units import GIB, KIB, LINE_BYTES, MIB, Bytes, Count, PerSecond, Share
 from ...models.platform import Platform
-from ..translation import PageVisits, zipf_visits
+from ..translation import PageVisits, zipf_share_up_to, zipf_visits
 from ..workload import Device, Lines, Mapping, SetCounts
 from .device import DeviceWorkload, Touch, lines_in
 from .load_curve import LoadCurve, diurnal, parse_load
@@ -116,9 +116,8 @@ class Service(DeviceWorkload):
     def hit_chance(self, earlier_lookups: float) -> float:
         """That a lookup's key was among so many earlier ones."""
         ranks = np.geomspace(1, self._keys, _POPULARITY_BANDS)
-        power = 1 - self.exponent or 1e-6
-        up_to = (ranks + 0.5) ** power - 0.5**power
-        shares, keys = np.diff(up_to, prepend=0) / up_to[-1], np.diff(ranks, prepend=0) + 1e-9
+        up_to = [zipf_share_up_to(self._keys, self.exponent, rank) for rank in ranks]
+        shares, keys = np.diff(up_to, prepend=0), np.diff(ranks, prepend=0) + 1e-9
         return float(-shares @ np.expm1(-earlier_lookups * shares / keys))
 
     def spared_transfers(self, lookups: float, cores: int) -> float:
