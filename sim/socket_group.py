@@ -14,7 +14,8 @@ from .owners import Owners
 from .rate_limit import RateLimits
 from .readout import Readout
 from .sampling.sets import SetSample
-from .sampling.stepping import EXACT_STEP_NS, Shortcuts, Stepper
+from .sampling.stepping import Shortcuts, Stepper
+from .sampling.turns import EXACT_STEP_NS
 from .slices import SliceLayout
 from .tenants.catalog import tenant_class_for
 from .tenants.cpu_moves import move_to_cpus, on_cpus

@@ -18,9 +18,8 @@ from .error_estimate import ErrorEstimate, sample_for_reading
 from .first_laps import FirstLaps
 from .request_bursts import RequestBursts
 from .time_skipping import Cycles, Steadiness
+from .turns import Turns
 
-# Cores take turns in steps, which must stay well below the time in which a way turns over.
-EXACT_STEP_NS, _LONGEST_STEP_NS = 10_000, 80_000
 _FIRST_LOOK_NS = 20_000
 _LONGEST_LOOK_WORK = 2_000_000  # some tens of milliseconds, after which Ctrl-C is heard
 _LONGEST_SKIP_NS = 1_000_000_000  # for the same reason, since queues go on
@@ -71,6 +70,7 @@ class Stepper:
         self.cost = Cost(one_set_in)
         self.first_laps = FirstLaps(self._platform)
         self._bursts = RequestBursts(self._platform)
+        self._turns = Turns(self._platform.l2.sets * self._platform.l2.ways, one_set_in)
         self._estimate, self._audits = ErrorEstimate(), Audits(shortcuts.measured_ns)
         self._stretch_start_ns = 0
         self._steadiness: Steadiness
@@ -203,15 +203,17 @@ class Stepper:
         counters = self._port_counts.counters(counts)
         self.cost.add(time_ns, counters[:, COLUMN["simulated_accesses"]].sum(), work)
         self.first_laps.add(counters)
+        evicted = self._port_counts.evictions(counts).sum(axis=0)
+        self._turns.add(counts, evicted, line_ns[0], time_ns)
         if self._follow(counts, time_ns) or len(passes := self._passes()) < playing:
             self._unsettle()
         else:
-            evicted = self._port_counts.evictions(counts).sum(axis=0)
             self._steadiness.add(Block(time_ns, work, counts, counters, evicted, line_ns), passes)
 
     def _simulate(self, most_ns: int) -> tuple[int, int, Vector]:
         """Returns the time, the work, and the lines held times how long. Those are counted several
         times in a look, which costs far less than reading all counts as often."""
+        self._engine.step_ns = self._turns.step_ns
         spare_work = 0 if self._lags else self._steadiness.spare_work()
         time_ns, work, line_ns = 0, 0, np.zeros((2, len(self._owners.ids)))
         for _ in range(max(int(min(spare_work, _LONGEST_LOOK_WORK) // self._census_work), 1)):
@@ -271,5 +273,4 @@ class Stepper:
             steadiness.inherit_lag(self._steadiness)
         self._steadiness = steadiness
         self._census_work = min(_LONGEST_LOOK_WORK, lines // 2 if one_set_in > 1 else lines)
-        shares = any(each.shares_lines for each in sim_tenants)
-        self._engine.step_ns = min(EXACT_STEP_NS * (1 if shares else one_set_in), _LONGEST_STEP_NS)
+        self._turns.note_change(self._port_counts, any(each.shares_lines for each in sim_tenants))

@@ -251,3 +251,17 @@ def test_a_few_small_blocks_keep_their_headers_in_the_sample():
 def test_a_short_run_with_a_recording_takes_every_set():
     summary = run(on_skylake("70ms", gcc={"workload": {"kind": "program", "name": "gcc"}}))
     assert summary["sampling"]["one_set_in"] == [1]
+
+
+def test_hyperthreads_take_turns_before_their_l2_has_turned_over():
+    router = {"kind": "forwarder", "rate": "56Gbps", "packet": "256B", "ring": 128, "work": 538}
+    sweep = {"kind": "matrices", "side": 195, "instructions": 1}
+    tenants = {
+        "router": {"cpus": 96, "workload": router | {"flows": 126}},
+        "sweep": {"cpus": 0, "pages": "2M", "peak_rate": "1G", "workload": sweep},
+    }
+    source = {"platform": "epyc-9655", "duration": "39ms", "tenants": tenants}
+    default, exact = (run(source, exact=each) for each in (False, True))
+    assert default["sampling"]["one_set_in"][0] > 2
+    got, wanted = (each["tenants"]["router"]["llc_miss_ratio"] for each in (default, exact))
+    assert got == approx(wanted, abs=0.02)
