@@ -2,7 +2,8 @@
 
 Lookups that come in a burst find each other's lines before a neighbour evicts them, and take a
 neighbour's lines all at once. That matters if few requests come in the time that a line stays.
-An even flow also deals a large request out to all cores, which then pass its hot lines around.
+An even flow also deals a large request out to all cores, which then pass its hot lines around,
+and take written lines from an L2 that the whole request would have overflowed.
 """
 
 from collections import defaultdict
@@ -20,6 +21,7 @@ from .tolerances import LEAST_REFERENCES_PER_NS, TOLERANCES
 _LEAST_LOOKUPS = 10_000  # over which an error is spread
 _CURVATURE = 0.27  # half the most that x² e^-x reaches, for a miss ratio of e^-x
 _TRANSFER_COST = 1 / 8  # of a line from another core, as a share of a miss
+_MOST_L2_SHARE = 0.25  # that one request may fill, of a store that several cores write
 _HITS = [COLUMN["llc_hits"], COLUMN["dma_write_hits"]]
 _MISSES = [COLUMN["llc_misses"], COLUMN["dma_write_misses"]]
 _TINY = 1e-15
@@ -53,9 +55,16 @@ class RequestBursts:
         rates = port_counts.counters(per_ns)
         for owner, flow in flows.items():
             error = max(self._error(owner, flow, rates, *each) for each in caches)
+            error = 1 if self._fills_an_l2(flow) else error
             lookups = flow.requests_per_ns * time_ns * flow.service.lookups
             self._lookups[owner] += lookups
             self._wrong_lookups[owner] += lookups * (error + _TRANSFER_COST * _transfers(flow))
+
+    def _fills_an_l2(self, flow: EvenFlow) -> bool:
+        service = flow.service
+        request_bytes = service.lookups * (service.value_lines + 1) * LINE_BYTES
+        is_large = request_bytes > _MOST_L2_SHARE * self._platform.l2.size_bytes
+        return is_large and flow.cores > 1 and service.write_share > 0
 
     def _in_l2s(self, port_counts: PortCounts, per_ns: Vector) -> tuple[Vector, Vector]:
         """Evictions and lines held, if hyperthreads share an L2 in the ratio of their fills."""

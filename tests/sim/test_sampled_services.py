@@ -102,3 +102,20 @@ def test_packet_buffers_go_to_any_of_a_services_cores(one_set_in):
     source = on_skylake("500ms", web=web) | {"platform": "xeon-6980p", "one_set_in": one_set_in}
     default, full = default_and_unskipped(source, "web")
     assert default["llc_occupancy_bytes"] == approx(full["llc_occupancy_bytes"], rel=0.06)
+
+
+def test_a_long_request_overflows_an_l2_before_other_cores_write_its_lines():
+    web = service(16, rate=300, lookups=12_000, size="5MiB", exponent=0, writes="50%")
+    source = on_skylake("500ms", "100ms", web=web) | {"platform": "xeon-silver-4314"}
+    default, full = default_and_unskipped(source, "web")
+    assert default["llc_references"] == approx(full["llc_references"], rel=0.03)
+
+
+def test_a_store_of_few_large_values_overflows_the_l2s_as_it_does_exactly():
+    keys = {"size": "4965KiB", "lookups": 4, "value": "16KiB", "exponent": 0.6, "writes": 0.5}
+    source = on_skylake("20ms", "10ms", web=service(8, rate="300k", **keys))
+    source["platform"] = "xeon-silver-4314"
+    default, exact = (
+        only(run(source, exact=each))["llc_occupancy_bytes"] for each in (False, True)
+    )
+    assert default == approx(exact, abs=0.03 * 2**20)

@@ -21,7 +21,7 @@ Load = Annotated[float, BeforeValidator(parse_load)]
 
 _SURVEYED_LINES = 2**16
 _LEAST_KEPT_KEYS = 64
-_LEAST_VALUES_IN_L2 = 16
+_LEAST_VALUES_IN_L2 = 64
 _LEAST_BUFFERS = 1024
 _POPULARITY_BANDS = 48
 _MOST_SPARED_TRANSFERS = 0.15  # to lose so many costs about 1 % of the IPC
