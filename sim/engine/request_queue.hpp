@@ -23,7 +23,7 @@ struct Demand {
 
 // What a service reports about itself.
 struct RequestCounts {
-  double offered = 0, completed = 0, drops = 0, summed_fill = 0, summed_latency_ns = 0;
+  double offered = 0, completed = 0, drops = 0, summed_fill = 0, summed_latency_ns = 0, busy_ns = 0;
   std::vector<double> latencies = std::vector<double>(LatencyBuckets::kCount);
 };
 
@@ -192,6 +192,7 @@ class RequestQueue final : public Agent {
     Request& request = *worker.request;
     const double cycles = touches_caches_ ? perform_piece(world, *worker.core, request)
                                           : draw_whole(world, *worker.core, request);
+    counts_.busy_ns += cycles / world.timing.cycles_per_ns;
     worker.free_cycles = after_pauses(world.timing, worker, start_cycles, start_cycles + cycles);
     if (touches_caches_) {
       timed_pieces_ = std::min(timed_pieces_ + 1, kRecentPieces);

@@ -50,6 +50,7 @@ void bind_requests(py::module_& module) {
       .def_readonly("offered", &RequestCounts::offered)
       .def_readonly("completed", &RequestCounts::completed)
       .def_readonly("drops", &RequestCounts::drops)
+      .def_readonly("busy_ns", &RequestCounts::busy_ns)
       .def_readonly("summed_fill", &RequestCounts::summed_fill)
       .def_readonly("summed_latency_ns", &RequestCounts::summed_latency_ns)
       .def_property_readonly(

@@ -99,6 +99,7 @@ class ServiceTenant(SimTenant[Service]):
         work = replace(
             sample.work[name],
             operations=counts.completed,
+            busy_seconds=counts.busy_ns / NS_PER_SECOND,
             operation_seconds=counts.summed_latency_ns / NS_PER_SECOND,
             active_seconds=sample.elapsed_ns / NS_PER_SECOND,
         )
