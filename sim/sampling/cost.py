@@ -10,6 +10,7 @@ SPARE_WORK = 24_000_000
 _LEAST_ACCESSES = 1_000_000  # that a run simulates, since with fewer the errors of chance show
 _LEAST_WITH_A_RECORDING = 8_000_000  # whose hits may all be in a few sets
 _SHORT_RUN_NS = 100_000_000  # its cold start counts, and every set costs little even at a high rate
+_TRIAL_SHARE = 1 / 8  # of a run, which shows how much it can skip
 _OVERRUN = 2  # times the spare work, since the forecast comes from the start of the run
 
 
@@ -39,6 +40,10 @@ class Cost:
             while sample > 1 and self._accesses_in(busy_ns, sample) < least:
                 sample //= 2
         return sample
+
+    def hardly_skips(self, now_ns: int, run_ns: int) -> bool:
+        """Whether it has simulated most of its start, with most of the run still to come."""
+        return self.simulated_ns >= max(_TRIAL_SHARE * run_ns, now_ns / 2) and now_ns <= run_ns / 2
 
     def affordable_sample(self, run_ns: int) -> int | None:
         """The finest with which all of the time can be simulated within the spare work."""

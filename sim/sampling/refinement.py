@@ -94,7 +94,7 @@ class Refiner:
             elif self.group.time.needs_true_arrivals:
                 self._allowed = replace(self._allowed, skips_time=False)
                 self._spend()  # a sample also blurs how such requests differ
-            elif not (self.reading_ns and self._spend()):
+            elif not (self.reading_ns and (self._spend() or self._stop_skipping())):
                 return
 
     def sample(self) -> Sample:
@@ -133,6 +133,17 @@ class Refiner:
             self._afforded = self._with_sample(replace(self._allowed, skips_time=False), sample)
             self._may_spend = False
         return self._wanted != self.group.shortcuts
+
+    def _stop_skipping(self) -> bool:
+        """Where that saves little, and could turn a policy's decision. Returns whether it did."""
+        run_ns, group = self._allowed.duration_ns, self.group
+        if (
+            run_ns
+            and group.shortcuts.skips_time
+            and group.time.cost.hardly_skips(group.now_ns, run_ns)
+        ):
+            self._allowed = replace(self._allowed, skips_time=False)
+        return self._wanted != group.shortcuts
 
     def _reach(self, until_ns: int, tick: Callable[[], None], until_traces_end: bool) -> None:
         def tick_within_budget() -> None:

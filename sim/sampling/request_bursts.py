@@ -4,6 +4,7 @@ Lookups that come in a burst find each other's lines before a neighbour evicts t
 neighbour's lines all at once. That matters if few requests come in the time that a line stays.
 An even flow also deals a large request out to all cores, which then pass its hot lines around,
 and take written lines from an L2 that the whole request would have overflowed.
+And it has the mean traffic, where a few requests by chance have more or less.
 """
 
 from collections import defaultdict
@@ -16,7 +17,7 @@ from ...models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from ...models.platform import Platform
 from ..counts import COLUMN, REFERENCES, PortCounts, Vector
 from ..tenants.tenant import EvenFlow
-from .tolerances import LEAST_REFERENCES_PER_NS, TOLERANCES
+from .tolerances import LEAST_REFERENCES_PER_NS, TOLERANCES, traffic_scales
 
 _LEAST_LOOKUPS = 10_000  # over which an error is spread
 _CURVATURE = 0.27  # half the most that x² e^-x reaches, for a miss ratio of e^-x
@@ -28,8 +29,9 @@ _TINY = 1e-15
 
 
 class RequestBursts:
-    def __init__(self, platform: Platform) -> None:
-        self._platform = platform
+    def __init__(self, platform: Platform, counted_ns: float) -> None:
+        """`counted_ns` is the time over which traffic is reported, or inf if its mean will do."""
+        self._platform, self._counted_ns = platform, counted_ns
         self._lookups: dict[int, float] = defaultdict(float)  # by owner
         self._wrong_lookups: dict[int, float] = defaultdict(float)
 
@@ -55,7 +57,8 @@ class RequestBursts:
         rates = port_counts.counters(per_ns)
         for owner, flow in flows.items():
             error = max(self._error(owner, flow, rates, *each) for each in caches)
-            error = 1 if self._fills_an_l2(flow) else error
+            if self._fills_an_l2(flow) or self._chance_shows(owner, flow, rates):
+                error = 1
             lookups = flow.requests_per_ns * time_ns * flow.service.lookups
             self._lookups[owner] += lookups
             self._wrong_lookups[owner] += lookups * (error + _TRANSFER_COST * _transfers(flow))
@@ -65,6 +68,14 @@ class RequestBursts:
         request_bytes = service.lookups * (service.value_lines + 1) * LINE_BYTES
         is_large = request_bytes > _MOST_L2_SHARE * self._platform.l2.size_bytes
         return is_large and flow.cores > 1 and service.write_share > 0
+
+    def _chance_shows(self, owner: int, flow: EvenFlow, rates: Vector) -> bool:
+        """Whether the number and sizes of the requests would move its traffic by a tolerance."""
+        variance = (flow.service.arrivals == "poisson") + flow.service.variation**2
+        spread = (variance / max(flow.requests_per_ns * self._counted_ns, 1)) ** 0.5
+        traffic = rates[:, COLUMN["memory_reads"]] + rates[:, COLUMN["memory_writes"]]
+        scales = traffic_scales(traffic, rates[:, COLUMN["cycles"]])
+        return bool(spread * traffic[owner] / scales[owner] > TOLERANCES["memory_traffic"])
 
     def _in_l2s(self, port_counts: PortCounts, per_ns: Vector) -> tuple[Vector, Vector]:
         """Evictions and lines held, if hyperthreads share an L2 in the ratio of their fills."""

@@ -69,7 +69,8 @@ class Stepper:
         self._simulated_ns = 0  # since the counts were taken
         self.cost = Cost(one_set_in)
         self.first_laps = FirstLaps(self._platform)
-        self._bursts = RequestBursts(self._platform)
+        is_reported = shortcuts.judges_targets and shortcuts.duration_ns
+        self._bursts = RequestBursts(self._platform, shortcuts.measured_ns if is_reported else inf)
         self._turns = Turns(self._platform.l2.sets * self._platform.l2.ways, one_set_in)
         self._estimate, self._audits = ErrorEstimate(), Audits(shortcuts.measured_ns)
         self._stretch_start_ns = 0

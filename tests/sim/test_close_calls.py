@@ -70,3 +70,11 @@ def test_a_queue_near_saturation_is_a_close_call(rate, is_close):
     store = {"kind": "service", "rate": rate, "lookups": 2, "size": "8MiB", "work": 1700}
     source = on_skylake("200ms", "100ms", web={"peak_rate": "1M", "workload": store}, app=_BUSY)
     assert (shortcuts(run(source)) == (1, 1)) == is_close
+
+
+@pytest.mark.usefixtures("no_spare_work")
+def test_a_policy_that_leaves_no_time_to_skip_reads_the_true_requests():
+    store = {"kind": "service", "rate": "20k", "lookups": 8, "size": "8MiB"}
+    source = on_skylake("400ms", "200ms", web={"peak_rate": "1M", "workload": store}, app=_BUSY)
+    default, full = (run(source | {"skip": each}, Watch(interval="10ms")) for each in (True, False))
+    assert default["tenants"] == full["tenants"]

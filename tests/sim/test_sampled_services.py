@@ -119,3 +119,17 @@ def test_a_store_of_few_large_values_overflows_the_l2s_as_it_does_exactly():
         only(run(source, exact=each))["llc_occupancy_bytes"] for each in (False, True)
     )
     assert default == approx(exact, abs=0.03 * 2**20)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_busy_time_is_that_of_the_requests_that_came(seed):
+    web = service(rate=50, work=2_000_000, variation=0.5, lookups=100, size="1MiB")
+    default, full = default_and_unskipped(on_skylake("2s", web=web) | {"seed": seed}, "web")
+    assert default["busy_seconds"] == approx(full["busy_seconds"], rel=0.01)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_traffic_is_that_of_the_few_requests_that_came(seed):
+    web = service(rate=100, lookups=30_000, size="4GiB", exponent=0)
+    default, full = default_and_unskipped(on_skylake("500ms", web=web) | {"seed": seed}, "web")
+    assert default["memory_bytes_per_second"] == approx(full["memory_bytes_per_second"], rel=0.03)
