@@ -11,7 +11,7 @@ _LEAST_ACCESSES = 1_000_000  # that a run simulates, since with fewer the errors
 _LEAST_WITH_A_RECORDING = 8_000_000  # whose hits may all be in a few sets
 _SHORT_RUN_NS = 100_000_000  # its cold start counts, and every set costs little even at a high rate
 _TRIAL_SHARE = 1 / 8  # of a run, which shows how much it can skip
-_OVERRUN = 2  # times the spare work, since the forecast comes from the start of the run
+_OVERRUN = 2  # times the budget, since the forecast comes from the start of the run
 
 
 @dataclass
@@ -27,9 +27,8 @@ class Cost:
         self.accesses += accesses
         self.work += work
 
-    @property
-    def has_overrun(self) -> bool:
-        return self.work > _OVERRUN * SPARE_WORK
+    def has_overrun(self, budget: float) -> bool:
+        return self.work > _OVERRUN * budget
 
     def sample_with_enough_accesses(self, left_ns: int, has_recording: bool) -> int:
         """For a run that is so short that more sets cost next to nothing."""
@@ -41,19 +40,22 @@ class Cost:
                 sample //= 2
         return sample
 
-    def hardly_skips(self, now_ns: int, run_ns: int) -> bool:
-        """Whether it has simulated most of its start, with most of the run still to come."""
-        return self.simulated_ns >= max(_TRIAL_SHARE * run_ns, now_ns / 2) and now_ns <= run_ns / 2
+    def budget(self, now_ns: int, run_ns: int, policy_steps: bool) -> float:
+        """The work for a close call. If a policy's steps have left little of the start to skip,
+        the run would pay for most of its time anyway."""
+        hardly_skips = self.simulated_ns >= max(_TRIAL_SHARE * run_ns, now_ns / 2)
+        if policy_steps and hardly_skips and now_ns <= run_ns / 2:
+            return max(self._work_in(run_ns, self.one_set_in), SPARE_WORK)
+        return SPARE_WORK
 
-    def affordable_sample(self, run_ns: int) -> int | None:
-        """The finest with which all of the time can be simulated within the spare work."""
-        if not self.accesses:
-            return None
-        other_work = (self.work - self.accesses) * run_ns / self.simulated_ns
-        for sample in (1 << bits for bits in range(self.one_set_in.bit_length())):
-            if other_work + self._accesses_in(run_ns, sample) <= SPARE_WORK:
-                return sample
-        return None
+    def affordable_sample(self, run_ns: int, budget: float) -> int | None:
+        """The finest with which all of the time can be simulated."""
+        samples = (1 << bits for bits in range(self.one_set_in.bit_length()) if self.accesses)
+        return next((each for each in samples if self._work_in(run_ns, each) <= budget), None)
+
+    def _work_in(self, time_ns: int, one_set_in: int) -> float:
+        other_work = (self.work - self.accesses) * time_ns / self.simulated_ns
+        return other_work + self._accesses_in(time_ns, one_set_in)
 
     def _accesses_in(self, time_ns: int, one_set_in: int) -> float:
         return self.accesses * (self.one_set_in / one_set_in) * (time_ns / self.simulated_ns)

@@ -2,21 +2,24 @@
 
 It takes more sets once its sample proves too coarse, and all of the time once a service's requests
 prove too uneven. It also spends spare work on close calls: a policy's step, a sample that is
-near a tenant's target, or a queue near saturation. There an error well within tolerance can turn
-the outcome, so no estimate says how many sets are enough.
+near a tenant's target, a queue near saturation, or cores that are catching each other up in a
+loop. There an error well within tolerance can turn the outcome, so no estimate says how many sets
+are enough.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from math import nan
+from math import inf, nan
+from typing import Any
 
-from ...models import Tenant
 from ...models.platform import Platform
 from ...models.sample import Sample
 from ..socket_group import SocketGroup
 from ..tenants.spec import Program
+from ..tenants.tenant import SimTenant
 from .sets import choose_sample
 from .stepping import Shortcuts
+from .time_skipping import is_within_reach
 from .tolerances import TAIL_TOLERANCE, TOLERANCES
 
 Change = Callable[[SocketGroup], None]
@@ -65,7 +68,7 @@ class Refiner:
         self._read_at_ns = 0
         self._allowed = self._with_sample(shortcuts, coarsest)  # by the tolerances
         self._afforded: Shortcuts | None = None  # for close calls
-        self._may_spend = True
+        self._budget: float | None = None  # which is granted once
         self.group = self._new_group(self._allowed)
 
     @property
@@ -94,15 +97,15 @@ class Refiner:
             elif self.group.time.needs_true_arrivals:
                 self._allowed = replace(self._allowed, skips_time=False)
                 self._spend()  # a sample also blurs how such requests differ
-            elif not (self.reading_ns and (self._spend() or self._stop_skipping())):
+            elif not (self.reading_ns and self._spend()):
                 return
 
     def sample(self) -> Sample:
         """What happened since the last call."""
         sample, now_ns = self.group.sample(), self.group.now_ns
-        tenants = (each.program.tenant for each in self.group.context.sim_tenants.values())
+        sim_tenants = self.group.context.sim_tenants.values()
         is_judged = self._allowed.judges_targets and now_ns > self._allowed.warmup_ns
-        is_close = is_judged and any(_is_close_call(tenant, sample) for tenant in tenants)
+        is_close = is_judged and any(_is_close_call(each, sample) for each in sim_tenants)
         if is_close and self._spend():
             self.advance(now_ns, lambda: None, until_traces_end=False)
             sample = self.group.sample()
@@ -124,32 +127,29 @@ class Refiner:
         return replace(self._afforded, coarsest_sample=finest)
 
     def _spend(self) -> bool:
-        """Plans to simulate all of the time, in as many sets as the spare work pays for. Returns
+        """Plans to simulate all of the time, in as many sets as the budget pays for. Returns
         whether that takes a new start."""
         run_ns = self._allowed.duration_ns
-        if not (run_ns and self._may_spend) or self._history is None:
+        if not run_ns or self._budget is not None or self._history is None:
             return False
-        if sample := self.group.time.cost.affordable_sample(run_ns):
+        cost = self.group.time.cost
+        budget = cost.budget(self.group.now_ns, run_ns, policy_steps=bool(self.reading_ns))
+        if sample := cost.affordable_sample(run_ns, budget):
             self._afforded = self._with_sample(replace(self._allowed, skips_time=False), sample)
-            self._may_spend = False
+            self._budget = budget
         return self._wanted != self.group.shortcuts
 
-    def _stop_skipping(self) -> bool:
-        """Where that saves little, and could turn a policy's decision. Returns whether it did."""
-        run_ns, group = self._allowed.duration_ns, self.group
-        if (
-            run_ns
-            and group.shortcuts.skips_time
-            and group.time.cost.hardly_skips(group.now_ns, run_ns)
-        ):
-            self._allowed = replace(self._allowed, skips_time=False)
-        return self._wanted != group.shortcuts
+    def _has_overrun(self, group: SocketGroup) -> bool:
+        """Sets that the tolerances have added since do not count against the budget."""
+        if not (self._afforded and self._budget) or self._wanted == self._allowed:
+            return False
+        added = self._afforded.coarsest_sample / group.one_set_in
+        return group.time.cost.has_overrun(self._budget * added)
 
     def _reach(self, until_ns: int, tick: Callable[[], None], until_traces_end: bool) -> None:
         def tick_within_budget() -> None:
             tick()
-            is_spending = self._history is not None and self._wanted != self._allowed
-            if is_spending and group.time.cost.has_overrun:
+            if self._history is not None and self._has_overrun(group):
                 raise _Overrun
 
         group = self.group
@@ -176,7 +176,8 @@ class Refiner:
         return SocketGroup(self._platform, self._sockets, self._seed, sets, shortcuts)
 
 
-def _is_close_call(tenant: Tenant, sample: Sample) -> bool:
+def _is_close_call(sim_tenant: SimTenant[Any], sample: Sample) -> bool:
+    tenant = sim_tenant.program.tenant
     counted, work = sample.tenants[tenant.name], sample.work[tenant.name]
     is_nearly_saturated = (
         counted.drops < _IDLE_SHARE * counted.offered
@@ -184,6 +185,10 @@ def _is_close_call(tenant: Tenant, sample: Sample) -> bool:
     )
     return (
         is_nearly_saturated
+        or (
+            sim_tenant.gap_instructions < inf
+            and is_within_reach(counted.miss_ratio, len(tenant.cpus))
+        )
         or abs(tenant.slack_of(counted)) < TAIL_TOLERANCE
         or abs(counted.ipce / (tenant.target_ipce or nan) - 1) < TOLERANCES["rates"]
     )

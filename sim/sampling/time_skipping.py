@@ -169,15 +169,13 @@ class Steadiness:
         assert self._pool
         pool, gap = self._pool, self._gap_instructions[owner]
         hits, misses = pool.counters[owner, REFERENCES]
-        miss_ratio, slack = misses / max(hits + misses, 1), TOLERANCES["miss_ratios"]
-        if miss_ratio < slack:
+        miss_ratio = misses / max(hits + misses, 1)
+        if miss_ratio < TOLERANCES["miss_ratios"]:
             return inf
         ran = np.array([self._port_counts.instructions_by_core(b.counts, owner) for b in blocks])
-        # Where some already hit each other's lines, one that gains a little hits more and gains
-        # faster. That starts from differences too small to see, so it is given time to show.
-        is_within_reach = 1 / ran.shape[1] + slack < miss_ratio < 1 - slack / 10
         unstable_ns = _UNSTABLE_GAPS * gap * pool.time_ns / max(ran.sum(axis=0).mean(), 1)
-        if is_within_reach and self._simulated_ns < min(unstable_ns, _LONGEST_DRIFT_NS):
+        is_young = self._simulated_ns < min(unstable_ns, _LONGEST_DRIFT_NS)
+        if is_young and is_within_reach(miss_ratio, cores=ran.shape[1]):
             return 0
         lead = max(np.ptp(ran.sum(axis=0)), hypot(*np.ptp(ran, axis=1)), 1)  # or what chance gives
         return float(_SKIPPED_GAP_SHARE * gap * pool.time_ns / lead)
@@ -205,6 +203,13 @@ class Steadiness:
     def _drift_ns(self) -> Vector:
         assert self._drift
         return np.minimum(_DRIFT_TURNOVERS * self._drift.turnover_ns, _LONGEST_DRIFT_NS)
+
+
+def is_within_reach(miss_ratio: float, cores: int) -> bool:
+    """Whether cores that go round one buffer hit some of each other's lines. One that gains a
+    little then hits more and gains faster, which starts from differences too small to see."""
+    slack = TOLERANCES["miss_ratios"]
+    return 1 / cores + slack < miss_ratio < 1 - slack / 10
 
 
 def _size(block: Block) -> float:

@@ -78,3 +78,13 @@ def test_a_policy_that_leaves_no_time_to_skip_reads_the_true_requests():
     source = on_skylake("400ms", "200ms", web={"peak_rate": "1M", "workload": store}, app=_BUSY)
     default, full = (run(source | {"skip": each}, Watch(interval="10ms")) for each in (True, False))
     assert default["tenants"] == full["tenants"]
+
+
+def test_cores_that_are_catching_each_other_up_are_a_close_call():
+    chase = {"kind": "chase", "size": "20MiB", "instructions": 180}
+    loop = {"cores": 4, "pages": "2M", "mask": "0x7fc00", "slices": 4, "workload": chase}
+    source = on_skylake("116ms", "12ms", loop=loop) | {"platform": "xeon-platinum-8570"}
+    source["events"] = [{"at": "39ms", "set": {"tenants.loop.mask": "0x7f"}}]
+    default, exact = (only(run(source, exact=each))["llc_miss_ratio"] for each in (False, True))
+    assert 0.3 < exact < 0.9
+    assert default == pytest.approx(exact, abs=0.02)
