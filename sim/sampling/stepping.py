@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ...models import _native
 from ...models.parsing.units import LINE_BYTES
 from ..counts import COLUMN, PortCounts, Vector
 from ..owners import Owners
-from ..tenants.tenant import SimContext
+from ..tenants.tenant import SimContext, SimTenant
 from .audits import Audits, Care
 from .cost import Cost
 from .drift import Block
@@ -18,7 +19,7 @@ from .error_estimate import ErrorEstimate, sample_for_reading
 from .first_laps import FirstLaps
 from .request_bursts import RequestBursts
 from .time_skipping import Cycles, Steadiness
-from .turns import Turns
+from .turns import Turns, meet_within_turns
 
 _FIRST_LOOK_NS = 20_000
 _LONGEST_LOOK_WORK = 2_000_000  # some tens of milliseconds, after which Ctrl-C is heard
@@ -76,6 +77,7 @@ class Stepper:
         self._stretch_start_ns = 0
         self._steadiness: Steadiness
         self._running: dict[str, int] = {}  # the owners in this stretch
+        self._needs_every_set = False
         self._latest_rates = np.zeros((0, len(COLUMN)))  # by owner, for each nanosecond
 
     @property
@@ -114,6 +116,13 @@ class Stepper:
             if self.now_ns > self._shortcuts.warmup_ns:
                 self._measure(counts, time_ns)
             self._weigh_bursts(counts, time_ns)
+            self._needs_every_set = any(
+                meet_within_turns(
+                    self._latest_rates[self._owner_of(each)], each.gap_instructions, len(each.cores)
+                )
+                for each in sim_tenants
+                if each.cores and each.gap_instructions < inf
+            )
 
     def take(self) -> tuple[Vector, Vector, int]:
         """Since the last call: the counts, bytes in the LLC by owner, and the time simulated."""
@@ -133,6 +142,7 @@ class Stepper:
         run_ns = self._shortcuts.duration_ns or self.now_ns
         share_done = self._estimate.elapsed_ns / max(run_ns - self._shortcuts.warmup_ns, 1)
         needed = self._estimate.needed_sample(self._one_set_in, min(share_done, 1))
+        needed = 1 if self._needs_every_set else needed
         if self.reading_ns:
             needed = sample_for_reading(self._latest_rates, self.reading_ns, needed)
         if self._shortcuts.duration_ns:
@@ -164,11 +174,8 @@ class Stepper:
             self._estimate.add(self._port_counts, counts, lines, self._running, time_ns)
 
     def _weigh_bursts(self, counts: Vector, time_ns: int) -> None:
-        ids = self._owners.ids
         flows = {
-            ids[each.program.tenant.name]: flow
-            for each in self._sim_tenants
-            if (flow := each.even_flow)
+            self._owner_of(each): flow for each in self._sim_tenants if (flow := each.even_flow)
         }
         if flows:
             self._bursts.add(flows, self._port_counts, counts, self.lines_held(), time_ns)
@@ -231,6 +238,9 @@ class Stepper:
         shape = *self._slice_counts.shape[:2], _native.STRIPES, owners
         return self._engine.occupancy_by_part(owners).reshape(shape) * self._one_set_in
 
+    def _owner_of(self, sim_tenant: SimTenant[Any]) -> int:
+        return self._owners.ids[sim_tenant.program.tenant.name]
+
     def _passes(self) -> list[int]:
         return [passes for each in self._replaying for passes in each.passes]
 
@@ -255,7 +265,7 @@ class Stepper:
         l3s = max(len({each.domain for each in self._port_counts.ports}), 1)
         lines = (cores * l2.sets * l2.ways + l3s * llc.slices * llc.sets * llc.ways) // one_set_in
         gaps = {
-            self._owners.ids[each.program.tenant.name]: each.gap_instructions
+            self._owner_of(each): each.gap_instructions
             for each in sim_tenants
             if each.cores and each.gap_instructions < inf
         }

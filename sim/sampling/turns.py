@@ -8,10 +8,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from ..counts import REFERENCES, PortCounts, Vector
+from ..counts import COLUMN, REFERENCES, PortCounts, Vector
 
 EXACT_STEP_NS, _LONGEST_STEP_NS = 10_000, 80_000
-_LEAST_STEPS_IN_A_STAY = 8
+_LEAST_STEPS_IN_A_STAY = _LEAST_STEPS_IN_A_GAP = 8
+_FEW_PAST_L2 = 0.02  # of a tenant's accesses
 
 
 class Turns:
@@ -49,3 +50,12 @@ class Turns:
         while step_ns > max(self._shortest_stay_ns / _LEAST_STEPS_IN_A_STAY, EXACT_STEP_NS):
             step_ns //= 2
         return step_ns
+
+
+def meet_within_turns(rates: Vector, gap_instructions: float, cores: int) -> bool:
+    """Whether cores that go round one buffer reach each other's lines in a few steps. Who finds a
+    line where then depends on single accesses, which a sample lumps together. `rates` are the
+    tenant's, by COLUMN and for each ns."""
+    ran = _LEAST_STEPS_IN_A_GAP * EXACT_STEP_NS * rates[COLUMN["instructions"]] / cores
+    leaves_l2 = rates[REFERENCES].sum() > _FEW_PAST_L2 * rates[COLUMN["accesses"]]
+    return bool(leaves_l2 and ran > gap_instructions)

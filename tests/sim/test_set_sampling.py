@@ -265,3 +265,11 @@ def test_hyperthreads_take_turns_before_their_l2_has_turned_over():
     assert default["sampling"]["one_set_in"][0] > 2
     got, wanted = (each["tenants"]["router"]["llc_miss_ratio"] for each in (default, exact))
     assert got == approx(wanted, abs=0.02)
+
+
+def test_cores_close_behind_each_other_in_a_loop_find_lines_where_they_do_exactly():
+    sweep = {"kind": "strided", "size": "19MiB", "stride": "4KiB"}
+    source = on_skylake("40ms", "20ms", loop={"cores": 4, "pages": "1G", "workload": sweep})
+    source["platform"] = "xeon-platinum-8480"
+    default, exact = (only(run(source, exact=each))["ipc"] for each in (False, True))
+    assert default == approx(exact, rel=0.03)
