@@ -25,6 +25,7 @@ from .tolerances import TAIL_TOLERANCE, TOLERANCES
 Change = Callable[[SocketGroup], None]
 _LEAST_LLC_LINES = 4096  # in a sample, since fewer sets are too unlike each other
 _MOST_CHANGES = 4096  # so that memory does not grow with the run; after them, the sample stays
+_SHORTEST_SKIPPED_NS = 200_000_000  # a shorter run is mostly its cold start, and costs little
 _IDLE_SHARE = 0.1  # with less, a queue makes an error in its pace over ten times as large
 
 
@@ -53,6 +54,8 @@ class Refiner:
         shortcuts: Shortcuts,
     ) -> None:
         self._platform, self._sockets, self._seed = platform, sockets, seed
+        if shortcuts.judges_targets and shortcuts.longest_ns < _SHORTEST_SKIPPED_NS:
+            shortcuts = replace(shortcuts, skips_time=False)
         needs_all = any(each.workload.needs_every_set(each.cores) for each in programs)
         llc_lines = platform.llc.slices * platform.llc.sets * platform.llc.ways
         coarsest = min(shortcuts.coarsest_sample, max(llc_lines // _LEAST_LLC_LINES, 1))
