@@ -69,8 +69,8 @@ class AccessKind {
   // Skipped time draws from up to half of the outcomes since the last change, since the few
   // recent ones would give all of it their own chance share of misses.
   uint64_t settled_mask() const {
-    const uint64_t count = std::clamp<uint64_t>((outcomes_ - changed_at_) / 2, kRecent, kKept);
-    return UINT64_MAX >> (__builtin_clzll(count) + 1);
+    const uint64_t count = std::clamp<uint64_t>((outcomes_ - changed_at_) / 2, 1, kKept);
+    return std::max(UINT64_MAX >> __builtin_clzll(count) >> 1, recent_mask_);
   }
 
   [[gnu::noinline]] unsigned perform_long(World& world, Port& port, const Run& run) {

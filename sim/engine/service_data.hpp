@@ -15,7 +15,7 @@ class Outcomes {
   void add(double cycles) {
     summed_[(count_ + 1) % kKept] = summed_[count_ % kKept] + cycles;
     ++count_;
-    window_ = std::clamp((count_ - changed_at_) / 2, std::min(count_, kFewest), kKept - 1);
+    window_ = std::clamp((count_ - changed_at_) / 2, std::min(count_ / 2 + 1, kFewest), kKept - 1);
   }
 
   // Draws then come from the later half of what follows, which leaves the transient out.

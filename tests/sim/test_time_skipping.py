@@ -271,3 +271,14 @@ def test_a_large_ring_comes_back_to_its_buffers_in_the_same_order_after_a_skip(s
     default, full = (run(source | {"skip": each}) for each in (True, False))
     assert default["sampling"]["simulated_share"][0] < 0.6
     assert default["memory_bytes_per_second"] == approx(full["memory_bytes_per_second"], rel=0.03)
+
+
+def test_a_slow_device_does_not_draw_skipped_time_from_its_cold_start():
+    fast = {"kind": "storage", "rate": "6.48GB/s", "block": "1MiB", "depth": 4}
+    slow = {"kind": "storage", "rate": "0.39GB/s", "block": "32KiB", "depth": 4, "touch": "none"}
+    tenants = {"fast": {"workload": fast}, "slow": {"cores": 4, "workload": slow}}
+    source = {"platform": "epyc-9655", "duration": "300ms", "ddio": {"ways": 5}, "tenants": tenants}
+    default, full = (run(source | {"skip": each, "warmup": "50ms"}) for each in (True, False))
+    assert default["sampling"]["simulated_share"][0] < 0.5
+    got, wanted = (each["tenants"]["slow"]["p99_latency_seconds"] for each in (default, full))
+    assert got == approx(wanted, rel=0.1)
