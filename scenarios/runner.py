@@ -14,6 +14,7 @@ from ..models import InputError
 from ..models.errors import suggest
 from ..models.parsing.units import NS_PER_SECOND
 from ..policies import Policy
+from ..policies.baselines.fixed import Fixed
 from ..runs.folder import RunFolder
 from ..runs.recorder import Recorder
 from ..runs.summary import Summarizer
@@ -101,6 +102,8 @@ def _check_tenants(scenario: Scenario, policy: Policy) -> None:
     try:
         for tenants in scenario.timeline.running_sets():
             policy.check(tenants)
+        if isinstance(policy, Fixed) and not scenario.timeline.job_kinds:
+            policy.check_names([plan.tenant for plan in scenario.timeline.plans])
     except InputError as error:
         raise InputError(f"{scenario.name}, under {scenario.policy.name}: {error}") from None
 

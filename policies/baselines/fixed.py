@@ -74,6 +74,14 @@ class Fixed(Policy):
         for tenant in tenants if self.masks else ():
             self._key_for(tenant.name, tenant.group)
 
+    def check_names(self, tenants: Collection[Tenant]) -> None:
+        """Against all that will ever run, since a misspelt one would keep its CPUs or get `*`."""
+        names = {tenant.name for tenant in tenants}
+        groups = {tenant.group for tenant in tenants if tenant.group} | {_EVERYONE_ELSE}
+        for key, known in ("masks", names | groups), ("cpus", names):
+            if name := min(getattr(self, key).keys() - known, default=None):
+                raise InputError(f"{key} names no tenant {name}; {suggest(name, sorted(names))}")
+
     def arrange(self, seen: Observation) -> Allocation:
         allocation = self.laid_out(seen.allocation, seen.tenants, seen.limits)
         if self.ddio_ways is None or seen.time_ns:

@@ -33,6 +33,10 @@ class Trial(Fixed):
         super().check(tenants)
         Fixed(masks=self.then).check(tenants)
 
+    def check_names(self, tenants: Collection[Tenant]) -> None:
+        super().check_names(tenants)
+        Fixed(masks=self.then).check_names(tenants)
+
     def arrange(self, seen: Observation) -> Any:
         self._watched: dict[str, list[SeenTenant]] = {}
         self._ipcs: dict[str, float] = {}

@@ -3,6 +3,7 @@ import pytest
 from waylab.models import InputError
 from waylab.policies.baselines.fixed import Fixed
 from waylab.policies.testing import Bench
+from waylab.scenarios import run
 
 TENANTS = {"web": {}, "a, b:c d": {}, "one": {"group": "batch"}, "two": {}}
 
@@ -24,3 +25,12 @@ def test_a_misspelt_tenant_is_not_ignored():
 def test_malformed_masks_are_refused(masks):
     with pytest.raises(InputError, match="masks"):
         Fixed(masks=masks)
+
+
+@pytest.mark.parametrize("given", ["masks=wbe:0x3,*:0x7ff", "cpus=wbe:3"])
+def test_a_name_that_no_tenant_of_the_run_has_is_refused(given):
+    tenants = {"web": {"start": "1ms", "workload": {"kind": "random", "size": "1MiB"}}}
+    scenario = {"platform": "xeon-gold-6140", "duration": "2ms", "tenants": tenants}
+    with pytest.raises(InputError, match="names no tenant wbe; did you mean web"):
+        run(scenario, f"fixed,{given}")
+    assert run(scenario, f"fixed,{given.replace('wbe', 'web')}")["tenants"]["web"]["instructions"]
