@@ -21,7 +21,8 @@ Load = Annotated[float, BeforeValidator(parse_load)]
 
 _SURVEYED_LINES = 2**16
 _LEAST_KEPT_KEYS = 64
-_LEAST_VALUES_IN_L2 = 64
+_LEAST_VALUES_IN_L2, _LEAST_OF_A_SMALL_STORE = 16, 64
+_SMALL_STORE_L2S = 64  # the L2s of a socket may nearly hold such a store
 _LEAST_BUFFERS = 1024
 _POPULARITY_BANDS = 48
 _MOST_SPARED_TRANSFERS = 0.15  # to lose so many costs about 1 % of the IPC
@@ -172,7 +173,10 @@ class Service(DeviceWorkload):
     def count_by_set(
         self, cores: int, key: int, frames: Sequence[_native.Frames], platform: Platform, ns: float
     ) -> Iterator[SetCounts]:
-        """A sampled store keeps its values whole, so they must stay small beside the caches."""
+        """A sampled store keeps its values whole, so they must stay small beside the caches. Where
+        the L2s nearly hold it, the chance of a few values decides how much overflows."""
         yield from super().count_by_set(cores, key, frames, platform, ns)
+        is_small = self.size_bytes < _SMALL_STORE_L2S * platform.l2.size_bytes
+        values = _LEAST_OF_A_SMALL_STORE if is_small else _LEAST_VALUES_IN_L2
         l2_lines = np.full(platform.l2.sets, float(platform.l2.ways))
-        yield SetCounts(l2_lines, _LEAST_VALUES_IN_L2 * max(self.value_lines, self.data_lines))
+        yield SetCounts(l2_lines, values * max(self.value_lines, self.data_lines))
