@@ -1,5 +1,6 @@
 """The kernel's counts for a stretch of time, as one vector that can be added and scaled."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from math import prod
@@ -22,6 +23,15 @@ class CountedPort:
     core: int | None = None  # None for a device
     slices: Sequence[int] = ()  # that its memory is spread over
     cpu: int | None = None
+
+
+def sibling_ports(ports: Sequence[CountedPort]) -> list[list[int]]:
+    """For each core that several of them share, their places in `ports`."""
+    by_core = defaultdict(list)
+    for index, port in enumerate(ports):
+        if port.core is not None:
+            by_core[port.domain, port.core].append(index)
+    return [each for each in by_core.values() if len(each) > 1]
 
 
 class PortCounts:

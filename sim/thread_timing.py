@@ -4,14 +4,13 @@ Both change slowly, so they are set between stretches of simulated time from wha
 cost nothing for each access.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..models.parsing.units import NS_PER_SECOND
 from ..models.platform import Platform
-from .counts import COLUMN, CountedPort, PortCounts, Vector
+from .counts import COLUMN, CountedPort, PortCounts, Vector, sibling_ports
 from .slices import SliceLayout
 
 _AVERAGED_NS = 200_000
@@ -31,15 +30,13 @@ class ThreadTimings:
         self._running = [1.0] * len(ports)
         self._extra_cycles = np.zeros((len(ports), platform.llc.slices))
         self._hits = np.full_like(self._extra_cycles, 1e-9)
-        by_core = defaultdict(list)
         for index, each in enumerate(ports):
             if each.core is not None:
-                by_core[each.domain, each.core].append(index)
                 self._extra_cycles[index] = layout.extra_cycles(each.core)
                 self._hits[index, each.slices] = _PRIOR_HITS / len(each.slices)
         self._siblings = {
             one: other
-            for pair in by_core.values()
+            for pair in sibling_ports(ports)
             for one in pair
             for other in pair
             if one != other

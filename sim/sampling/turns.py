@@ -4,11 +4,9 @@ A sample makes few accesses in a step, so longer ones save time. But whoever run
 itself for that long, so a step must stay well below the time for which a line stays.
 """
 
-from collections import defaultdict
-
 import numpy as np
 
-from ..counts import COLUMN, REFERENCES, PortCounts, Vector
+from ..counts import COLUMN, REFERENCES, PortCounts, Vector, sibling_ports
 
 EXACT_STEP_NS, _LONGEST_STEP_NS = 10_000, 80_000
 _LEAST_STEPS_IN_A_STAY = _LEAST_STEPS_IN_A_GAP = 8
@@ -24,11 +22,7 @@ class Turns:
 
     def note_change(self, port_counts: PortCounts, shares_lines: bool) -> None:
         """`shares_lines` is whether some cores work in one buffer, so that their order matters."""
-        by_core = defaultdict(list)
-        for index, port in enumerate(port_counts.ports):
-            if port.core is not None:
-                by_core[port.domain, port.core].append(index)
-        self._sibling_ports = [each for each in by_core.values() if len(each) > 1]
+        self._sibling_ports = sibling_ports(port_counts.ports)
         self._port_counts = port_counts
         stretch = 1 if shares_lines else self._one_set_in
         self._longest_ns = min(EXACT_STEP_NS * stretch, _LONGEST_STEP_NS)
