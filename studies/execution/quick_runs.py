@@ -1,6 +1,7 @@
 """A few short simulations at once, for a study that keeps no folder and needs them all."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from ...runs.summary_types import Summary
 from ...scenarios import Scenario
@@ -13,9 +14,13 @@ def run_all(
     scenarios: Sequence[Scenario],
     exact: bool = False,
     progress: Callable[[float], None] | None = None,
+    folder: Path | None = None,
 ) -> list[Summary]:
+    """With a `folder`, each run is kept in it, under the name that its summary has as `run`."""
     method = Method(exact, judges_targets=False)
     tasks = [method.task(each.name, each).with_seed(each.timeline.seed) for each in scenarios]
+    if folder:
+        tasks = [task.kept_in(folder, task.key) for task in tasks]
     with TaskRunner(
         choose_workers(None, None, "sim", prefer_threads=True), None, progress
     ) as runner:

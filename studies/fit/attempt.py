@@ -1,19 +1,17 @@
 """A fit under one replacement rule: guess, simulate, correct."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import isnan
 
 from ...runs.summary import figure_of
 from ...runs.summary_types import Record, Summary
-from ...scenarios import Scenario
 from .accounts import Account, Accounts
 from .agreement import MOST_ERROR, TOLERANCE, comparisons, misfit
 from .observed import Point
 from .run_input import Source
-
-RunAll = Callable[[Sequence[Scenario]], list[Summary]]
+from .simulator import Simulator
 
 _DOUBTFUL_ERROR = 1.5 * TOLERANCE
 _DRAWS = 6
@@ -43,10 +41,10 @@ class Tried:
 class Attempt:
     """`best` is its closest central account so far, under every allocation that was seen."""
 
-    def __init__(self, source: Source, seed: int, run_all: RunAll) -> None:
-        self.source, self._run_all = source, run_all
+    def __init__(self, source: Source, seed: int, simulator: Simulator) -> None:
+        self.source, self._simulator = source, simulator
         self.accounts = accounts = Accounts(source, seed)
-        (first,) = self._try([accounts.central()], source.points)
+        (first,) = self._try([accounts.central()])
         accounts.calibrate(first.account, first.simulated)
         learnt = accounts.corrected(first.account, first.simulated, _FIRST_STEP)
         self._next = replace(accounts.central(), services=learnt.services, devices=learnt.devices)
@@ -57,7 +55,7 @@ class Attempt:
     def correct(self, most_corrections: int) -> None:
         """Up to so many in all. It then calibrates the estimate."""
         while self._corrections < most_corrections and not self._is_close_enough():
-            (latest,) = self._try([self._next], self.source.points)
+            (latest,) = self._try([self._next])
             self._is_improving = not self._least_badness or latest.badness < self._least_badness
             if self._is_improving:
                 self._least_badness = latest.badness
@@ -72,7 +70,7 @@ class Attempt:
         """From each tenant's closest among some drawn cases. The central account is a mean of many
         shapes, and corrections may never make it as sharp as a loop."""
         accounts, account = self.accounts, self.best.account
-        drawn = self._try(accounts.others(account, accounts.cases(), _DRAWS), self.source.points)
+        drawn = self._try(accounts.others(account, accounts.cases(), _DRAWS))
         for name in account.shapes:
             closest = min(drawn, key=partial(Tried.misfit_of, subject=name))
             account = account.with_tenants_of(closest.account, [name])
@@ -84,11 +82,10 @@ class Attempt:
 
         A tenant that does not then takes its central workload, so that the others' are not lost.
         """
-        usual, kept = self.source.points[:1], []
-        tried = self._try(others, usual)
+        tried, kept = self._try(others, only_usual=True), []
         loose = list(filter(self._strays, tried))
         corrected = [self.accounts.corrected(e.account, e.simulated, _FIRST_STEP) for e in loose]
-        again = dict(zip(map(id, loose), self._try(corrected, usual), strict=True))
+        again = dict(zip(map(id, loose), self._try(corrected, only_usual=True), strict=True))
         for each in (again.get(id(first), first) for first in tried):
             strays = self._strays(each)
             if strays - set(self.source.main.tenants):  # DDIO's counters
@@ -101,7 +98,9 @@ class Attempt:
         """Each one's IPC alone with every way, over that among the others: what is at stake."""
         scenario = self.source.scenario(self.accounts.workloads(self.best.account))
         names, together = list(self.best.account.shapes), self.best.simulated[0].tenants
-        runs = self._run_all([scenario.alone(n, scenario.timeline.duration_ns) for n in names])
+        runs = self._simulator.run(
+            [scenario.alone(n, scenario.timeline.duration_ns) for n in names]
+        )
         gains = (figure_of(r, n, "ipc") / together[n].ipc for r, n in zip(runs, names, strict=True))
         # A tenant can be too slow for one access.
         return {name: 1 if isnan(gain) else gain for name, gain in zip(names, gains, strict=True)}
@@ -125,13 +124,12 @@ class Attempt:
             if abs(row["error"]) > abs(errors.get((row["subject"], row["figure"]), 0)) + TOLERANCE
         }
 
-    def _try(self, accounts: Sequence[Account], points: Sequence[Point]) -> list[Tried]:
+    def _try(self, accounts: Sequence[Account], only_usual: bool = False) -> list[Tried]:
         source, tried = self.source, []
-        workloads = map(self.accounts.workloads, accounts)
-        runs = iter(self._run_all([source.scenario(w, p) for w in workloads for p in points]))
-        for account in accounts:
+        counts = self._simulator.counts(source, map(self.accounts.workloads, accounts), only_usual)
+        for account, (run, points) in zip(accounts, counts, strict=True):
             busy_shares = {name: account.paces[name].busy_share for name in source.programs}
-            own = [next(runs) for _ in points]
-            simulated = [p.as_simulated(r, busy_shares) for p, r in zip(points, own, strict=True)]
-            tried.append(Tried(account, own[0], simulated, comparisons(source, simulated)))
+            pairs = zip(points, source.points, strict=False)
+            simulated = [ours.with_instructions_as_in(real, busy_shares) for ours, real in pairs]
+            tried.append(Tried(account, run, simulated, comparisons(source, simulated)))
         return tried

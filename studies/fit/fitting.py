@@ -1,29 +1,26 @@
 """A fitted scenario, and others that the counters cannot tell from it."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from itertools import count
 from math import isnan
 from pathlib import Path
 
 from ...models import InputError
 from ...models.known import Known
-from ...runs.summary_types import Record, Summary
-from ...scenarios import Scenario
+from ...runs.summary_types import Record
 from ...scenarios.schema.document import Tree
-from ..execution.quick_runs import run_all
 from .agreement import MOST_ERROR, TOLERANCE, misfit
-from .attempt import Attempt, RunAll
+from .attempt import Attempt
 from .core_timing import least_latency_scale
 from .next_measurement import next_measurement
 from .platform_changes import fitted_values, with_other_replacements, with_slower_memory
 from .run_input import Source
+from .simulator import Simulator
 
 FORMAT = 1
 MOST_ALTERNATIVES = 100
 # Of the central account: under every rule, under the chosen one, and before a fit is refused.
 _FIRST_CORRECTIONS, _CORRECTIONS, _MOST_CORRECTIONS = 3, 5, 10
 _CLEARLY_CLOSER = 0.5  # of the misfit under the platform's own rule
-_USUAL_BATCHES = 24
 _ACCOUNTS_TO_TELL_APART = 24  # by the next measurement; they are not simulated
 
 
@@ -41,7 +38,7 @@ def fit_run(
         raise InputError(f"alternatives = {alternatives}: allowed: 0 to {MOST_ALTERNATIVES}")
     source = Source(folder, keep, known)
     _allow_for_slower_memory(source)
-    attempts = _attempts(source, seed, _with_progress(progress))
+    attempts = _attempts(source, seed, Simulator(progress))
     chosen = attempts[0]
     source, best, accounts = chosen.source, chosen.best, chosen.accounts
     cases = accounts.cases()
@@ -79,10 +76,10 @@ def _allow_for_slower_memory(source: Source) -> None:
         )
 
 
-def _attempts(source: Source, seed: int, run: RunAll) -> list[Attempt]:
+def _attempts(source: Source, seed: int, simulator: Simulator) -> list[Attempt]:
     """One for each replacement rule that the counters allow, the likeliest first."""
     sources = source, *map(source.on, with_other_replacements(source.platform))
-    attempts = [Attempt(each, seed, run) for each in sources]
+    attempts = [Attempt(each, seed, simulator) for each in sources]
     for attempt in attempts:
         attempt.correct(_FIRST_CORRECTIONS)
     written, closest = attempts[0], min(attempts, key=lambda each: each.best.badness)
@@ -122,16 +119,6 @@ def _alternatives(attempts: Sequence[Attempt], wanted: int) -> list[Tree]:
             for account in attempt.agreeing(drawn[first :: len(attempts)])
         ]
     return changes
-
-
-def _with_progress(progress: Callable[[float], None]) -> RunAll:
-    batches = count()
-
-    def run(scenarios: Sequence[Scenario]) -> list[Summary]:
-        done = next(batches)
-        return run_all(scenarios, False, lambda x: progress(min((done + x) / _USUAL_BATCHES, 1)))
-
-    return run
 
 
 def _unmeasured(source: Source) -> Iterator[tuple[str, list[str]]]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import isnan, nan
+from math import inf, isnan, nan
 from typing import Any, Self
 
 import polars as pl
@@ -25,6 +25,7 @@ _COUNTS = {
     "memory_bytes": "memory_bytes",
     "packets": "offered",
 }
+_SIMULATED_COUNTS = "instructions", "cycles", "references", "misses"
 _SETTING = "tenant", "mask", "bandwidth_percent", "cpus", "ddio_mask"
 
 
@@ -81,10 +82,15 @@ class Point:
     tenants: Mapping[str, Counted]
     sockets: Mapping[int, Traffic]
     phased: Collection[str] = ()  # tenants whose means hide large swings
+    began_seconds: float = 0  # of its longest stretch
+    held_seconds: float = inf
 
-    def as_simulated(self, summary: Summary, busy_shares: Mapping[str, float]) -> Self:
-        """`busy_shares` are what was assumed of programs whose instructions were not counted. The
-        others' stand-ins match rates and not instructions, so they keep those that were seen."""
+    @property
+    def ddio_mask(self) -> WayMask:
+        return next(iter(self.sockets.values())).ddio_mask
+
+    def with_counts_of(self, summary: Summary) -> Self:
+        """The same allocation, with what a simulation of it counted."""
 
         def rate(counts: Any, name: str) -> Any:
             return _number(counts[name]) / float(summary["measured_seconds"])
@@ -92,10 +98,7 @@ class Point:
         tenants = {
             name: replace(
                 self.tenants[name],
-                **{key: rate(each, _COUNTS[key]) for key in ("cycles", "references", "misses")},
-                instructions=rate(each, "instructions") / busy_shares[name]
-                if name in busy_shares
-                else self.tenants[name].instructions,
+                **{key: rate(each, _COUNTS[key]) for key in _SIMULATED_COUNTS},
                 occupancy_bytes=_number(each["llc_occupancy_bytes"]),
                 ipc=_number(each["ipc"]),
                 p99_seconds=_number(each.get("p99_latency_seconds")),
@@ -113,6 +116,20 @@ class Point:
         }
         return replace(self, tenants=tenants, sockets=sockets)
 
+    def with_instructions_as_in(self, real: Self, busy_shares: Mapping[str, float]) -> Self:
+        """`busy_shares` are what was assumed of programs whose instructions were not counted. The
+        others' stand-ins match rates and not instructions, so they keep those that were seen."""
+        tenants = {
+            name: replace(
+                each,
+                instructions=each.instructions / busy_shares[name]
+                if name in busy_shares
+                else real.tenants[name].instructions,
+            )
+            for name, each in self.tenants.items()
+        }
+        return replace(self, tenants=tenants)
+
 
 def points_of(
     intervals: pl.DataFrame, clock_hz: float, is_trial: bool
@@ -129,7 +146,7 @@ def points_of(
     ends = pl.col("time_seconds")
     middle = (pl.col("start_seconds").min() + ends.max()).over("stretch") / 2
     rows = rows.with_columns(settled=(pl.col("stretch") == 0) | (ends > middle))
-    found = [_point(each, clock_hz) for each in rows.partition_by("setting")]
+    found = [_held(each, clock_hz) for each in rows.partition_by("setting")]
     if not is_trial:
         found.sort(key=lambda point: -point.seconds)
     alike = [point for point in found if _places(point) == _places(found[0])][:MOST_POINTS]
@@ -193,10 +210,21 @@ def _places(point: Point) -> dict[str, tuple[int, int]]:
     return {name: (each.socket, each.cores) for name, each in point.tenants.items()}
 
 
-def _point(rows: pl.DataFrame, clock_hz: float) -> Point:
-    tenants, phased, settled = {}, [], rows.filter("settled")
+def _held(rows: pl.DataFrame, clock_hz: float) -> Point:
+    """From all the stretches of one allocation."""
+    longest = max(rows.partition_by("stretch"), key=_seconds_in)
+    return replace(
+        point_of(rows.filter("settled"), clock_hz),
+        seconds=_seconds_in(rows),
+        began_seconds=longest["start_seconds"][0],
+        held_seconds=_seconds_in(longest),
+    )
+
+
+def point_of(rows: pl.DataFrame, clock_hz: float) -> Point:
+    tenants, phased = {}, []
     by_socket: defaultdict[int, list[pl.DataFrame]] = defaultdict(list)
-    for own in settled.partition_by("tenant"):
+    for own in rows.partition_by("tenant"):
         first = own.row(0, named=True)
         available = first["cpus"] * clock_hz
         rates: dict[str, Any] = {key: _rate(own, column) for key, column in _COUNTS.items()}
@@ -222,8 +250,11 @@ def _point(rows: pl.DataFrame, clock_hz: float) -> Point:
         socket: Traffic(WayMask.parse(own["ddio_mask"][0]), *(_rate(own, each) for each in columns))
         for socket, (own, *_) in by_socket.items()
     }
-    seconds = float(rows.unique("time_seconds")["elapsed_seconds"].sum())
-    return Point(seconds, tenants, sockets, phased)
+    return Point(_seconds_in(rows), tenants, sockets, phased)
+
+
+def _seconds_in(rows: pl.DataFrame) -> float:
+    return float(rows.unique("time_seconds")["elapsed_seconds"].sum())
 
 
 def _rate(rows: pl.DataFrame, column: str) -> float:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection, Iterator, Mapping
 from copy import copy
-from dataclasses import replace
 from math import inf, isnan
 from pathlib import Path
 from typing import Any, Self
@@ -17,11 +16,9 @@ from ...models.errors import suggest
 from ...models.known import Known
 from ...models.parsing.units import LINE_BYTES
 from ...models.platform import Platform
-from ...policies.baselines.fixed import Fixed, written_share
 from ...scenarios import Scenario
 from ...scenarios.scenario import from_document
 from ...scenarios.schema.document import Document, Tree, read_document
-from ...scenarios.schema.policy_choice import PolicyChoice
 from ...scenarios.schema.presets import parse_platform
 from ...traces.catalog import workload_kinds
 from ..reports.run_data import read_intervals
@@ -101,15 +98,13 @@ class Source:
         share = packets[name] / total if total > 0 else 1 / len(packets)
         return share * max(writes - sum(known.values()), LEAST_WRITES)
 
-    def tree(self, workloads: Workloads, point: Point | None = None) -> Tree:
-        """A scenario with the usual allocation, and the point's DDIO mask."""
-        written, warmup_ms = self._document.tree, self._warmup_ms()
+    def tree(self, workloads: Workloads) -> Tree:
+        """A scenario with the usual allocation."""
+        written, warmup_ms = self._document.tree, self.warmup_ms()
         measured_ms = max(warmup_ms // 2, self._tail_ms())
-        if self.services and point not in (None, self.main):
-            warmup_ms *= 2  # given more ways, a store is slow to load its rarer keys
         host = {key: value for key, value in written.get("host", {}).items() if value != "false"}
         ddio = {key: value for key, value in written.get("ddio", {}).items() if key != "ways"}
-        ddio_mask = next(iter((point or self.main).sockets.values())).ddio_mask
+        ddio_mask = self.main.ddio_mask
         tree = {
             "format": 1,
             "description": f"Fitted to the counters of {self.name}.",
@@ -123,15 +118,11 @@ class Source:
         }
         return {key: value for key, value in tree.items() if value}
 
-    def scenario(self, workloads: Workloads, point: Point | None = None) -> Scenario:
-        tree = self.tree(workloads, point)
-        scenario = from_document(Document(self.name, self._document.folder, tree), self.name)
-        if not point:
-            return scenario
-        masks = {n: written_share(c.mask, c.bandwidth_percent) for n, c in point.tenants.items()}
-        return replace(scenario, policy=PolicyChoice("fixed", Fixed, {"masks": masks}))
+    def scenario(self, workloads: Workloads) -> Scenario:
+        document = Document(self.name, self._document.folder, self.tree(workloads))
+        return from_document(document, self.name)
 
-    def _warmup_ms(self) -> int:
+    def warmup_ms(self) -> int:
         limits = self.platform.limits()
         flows = (fmax(each.references, each.misses) for each in self.main.tenants.values())
         slowest = min((each for each in flows if each > _LEAST_REFERENCES), default=inf)

@@ -1,0 +1,92 @@
+"""Simulating a log's allocations in the order that it held them.
+
+A new mask evicts nothing, so what is counted under it depends on the masks before it, and on how
+long it has held. Even the true workloads disagree with a trial if each allocation starts cold.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ...backends.plan.timeline import Arrive, Change, Event, SetDdio, TenantPlan
+from ...models.parsing.units import LINE_BYTES, NS_PER_SECOND, Duration
+from ...policies.baselines.fixed import written_share
+from ...scenarios import Scenario
+from ..reports.run_data import read_intervals
+from .observed import Point, point_of
+
+_TURNOVERS = 6  # of each tenant's ways; the second half of them is counted
+_LEAST_WARMUPS, _MOST_WARMUPS = 2, 8
+_NS_PER_MS = 1_000_000
+
+
+class Replay:
+    """The usual allocation warms the caches. Each other one is then held for as long as it was,
+    or until its ways have turned over."""
+
+    def __init__(self, points: Sequence[Point], warmup_ms: int, way_bytes: int) -> None:
+        self._points = points
+        self._order = sorted(range(1, len(points)), key=lambda n: points[n].began_seconds)
+        lengths_ms = (_held_ms(points[index], warmup_ms, way_bytes) for index in self._order)
+        self._changes_ns = [ms * _NS_PER_MS for ms in accumulate(lengths_ms, initial=warmup_ms)]
+
+    def scenario(self, usual: Scenario) -> Scenario:
+        timeline, times_ns = usual.timeline, self._changes_ns
+        shortest_ns = min(end - start for start, end in pairwise(times_ns))
+        lengths_ns = {"duration": times_ns[-1], "warmup": times_ns[0], "sample": shortest_ns // 4}
+        return replace(
+            usual,
+            settings=usual.settings.model_copy(
+                update={name: Duration.from_ns(ns) for name, ns in lengths_ns.items()}
+            ),
+            timeline=replace(
+                timeline,
+                duration_ns=lengths_ns["duration"],
+                warmup_ns=lengths_ns["warmup"],
+                sample_ns=lengths_ns["sample"],
+                events=(*timeline.events, *self._changes(timeline.events)),
+            ),
+        )
+
+    def points(self, folder: Path, clock_hz: float) -> list[Point]:
+        """What a run of the scenario counted, for each of the log's points but the first."""
+        rows, found = read_intervals(folder), {}
+        ends_ns = (pl.col("time_seconds") * NS_PER_SECOND).round()
+        for index, (start, end) in zip(self._order, pairwise(self._changes_ns), strict=True):
+            counted = rows.filter(ends_ns.is_between((start + end) // 2, end, closed="right"))
+            found[index] = point_of(counted, clock_hz)
+        return [found[index] for index in sorted(found)]
+
+    def _changes(self, first: Sequence[Event]) -> Iterator[Event]:
+        plans = [event.plan for event in first if isinstance(event, Arrive)]
+        for index, at_ns in zip(self._order, self._changes_ns, strict=False):
+            point = self._points[index]
+            yield SetDdio(at_ns, point.ddio_mask)
+            yield from (Change(at_ns, _under(point, plan)) for plan in plans)
+
+
+def _under(point: Point, plan: TenantPlan) -> TenantPlan:
+    """Tenants with equal settings share a class, since there are few."""
+    own = point.tenants[plan.tenant.name]
+    tenant = replace(
+        plan.tenant,
+        group=written_share(own.mask, own.bandwidth_percent),
+        initial_mask=own.mask,
+        initial_bandwidth_percent=own.bandwidth_percent,
+    )
+    return replace(plan, tenant=tenant)
+
+
+def _held_ms(point: Point, warmup_ms: int, way_bytes: int) -> int:
+    turnovers_seconds = []
+    for own in point.tenants.values():
+        rivals = (c for c in point.tenants.values() if c.socket == own.socket)
+        fills = np.nansum([c.misses * (c.mask & own.mask).ways / c.mask.ways for c in rivals])
+        turnovers_seconds.append(own.mask.ways * way_bytes / LINE_BYTES / max(fills, 1))
+    enough_ms = 1000 * _TURNOVERS * max(turnovers_seconds)
+    enough_ms = np.clip(enough_ms, _LEAST_WARMUPS * warmup_ms, _MOST_WARMUPS * warmup_ms)
+    return max(round(min(1000 * point.held_seconds, enough_ms)), 1)

@@ -1,0 +1,50 @@
+"""Simulating workloads as a log was counted, and comparing the two."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from ...runs.summary_types import Summary
+from ...scenarios import Scenario
+from ..execution.quick_runs import run_all
+from .observed import Point
+from .replay import Replay
+from .run_input import Source, Workloads
+
+_USUAL_BATCHES = 24
+
+
+class Simulated(NamedTuple):
+    usual: Summary  # the run under the usual allocation
+    points: list[Point]
+
+
+class Simulator:
+    def __init__(self, progress: Callable[[float], None]) -> None:
+        self._progress, self._batches = progress, count()
+
+    def run(self, scenarios: Sequence[Scenario], folder: Path | None = None) -> list[Summary]:
+        done = next(self._batches)
+        return run_all(
+            scenarios, False, lambda x: self._progress(min((done + x) / _USUAL_BATCHES, 1)), folder
+        )
+
+    def counts(
+        self, source: Source, accounts: Iterable[Workloads], only_usual: bool = False
+    ) -> list[Simulated]:
+        usual = list(map(source.scenario, accounts))
+        if only_usual or len(source.points) == 1:
+            return [Simulated(run, [source.main.with_counts_of(run)]) for run in self.run(usual)]
+        replay = Replay(source.points, source.warmup_ms(), source.platform.limits().way_bytes)
+        with TemporaryDirectory() as name:
+            runs = self.run([*map(replay.scenario, usual), *usual], Path(name))
+            others = [
+                replay.points(Path(name, run["run"]), source.platform.clock_hz)
+                for run in runs[: len(usual)]
+            ]
+        return [
+            Simulated(run, [source.main.with_counts_of(run), *points])
+            for run, points in zip(runs[len(usual) :], others, strict=True)
+        ]
