@@ -150,3 +150,16 @@ def test_the_lines_counted_for_each_owner_are_those_in_the_cache(platform, monke
     }
     run({"platform": platform, "duration": "12ms", "tenants": tenants}, exact=True)
     assert max(gap for gap, _ in gaps) == 0 < gaps[-1][1]
+
+
+@pytest.mark.parametrize("preset", ["xeon-gold-6140", "xeon-d-1540"], ids=["victim", "inclusive"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_duel_goes_to_the_rule_that_misses_less(preset, seed):
+    def miss_ratio(rule):
+        llc = {"slices": 2, "replacement": rule}
+        platform = {"preset": preset, "cores": 2, "llc": llc, "l2": {"size": "128KiB"}}
+        loop = alone({"kind": "chase", "size": "5MiB"}, platform=platform, warmup="20ms")
+        return run(loop, seed=seed)["tenants"]["app"]["llc_miss_ratio"]
+
+    assert miss_ratio("duelling") == approx(miss_ratio("bimodal"), abs=0.05)
+    assert miss_ratio("srrip") > miss_ratio("bimodal") + 0.3

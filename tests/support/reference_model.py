@@ -74,7 +74,7 @@ class Llc:
         evicted, ways[way] = ways[way], entry
         self.touch(entry)
         if self.replacement not in ("lru", "random"):
-            bimodal = bimodal or self.inserts_bimodally(entry.line[1])
+            bimodal |= self.inserts_bimodally(entry.line[1], bool(evicted))
             entry.age = 3 if bimodal and self.random.below(32) else 2
         return evicted
 
@@ -90,11 +90,11 @@ class Llc:
                 ways[way].age += 1
         return oldest[0]
 
-    def inserts_bimodally(self, home):
+    def inserts_bimodally(self, home, has_evicted):
         if self.replacement != "duelling":
             return self.replacement == "bimodal"
         leads = {0: "srrip", 19: "bimodal"}.get(home * 0x9E3779B1 % 2**32 >> 27)
-        self.duel_score += {"srrip": 1, "bimodal": -1, None: 0}[leads]
+        self.duel_score += {"srrip": 1, "bimodal": -1, None: 0}[leads] * has_evicted
         return leads == "bimodal" if leads else self.duel_score > 0
 
 

@@ -56,32 +56,40 @@ struct Bimodal : Srrip {
   }
 };
 
-// About one set in 32 always uses SRRIP and as many bimodal; the rest follow whichever fills less.
+// About one set in 32 always uses SRRIP and as many bimodal; the rest follow whichever evicts less.
+// Fills would not tell them apart in a victim cache, where a line that hits is filled again too.
 class Duelling : public Srrip {
  public:
   static constexpr const char* kName = "duelling";
 
-  // In a sample of the sets each fill stands for several, or the score would move too slowly.
-  explicit Duelling(const RuleSetup& setup) : Srrip(setup), fill_weight_(setup.one_set_in) {}
+  // In a sample of the sets each eviction stands for several, or the score would move too slowly.
+  explicit Duelling(const RuleSetup& setup) : Srrip(setup), eviction_weight_(setup.one_set_in) {}
+
+  template <class Isa>
+  WayBits victim(Isa isa, RuleSet set, WayBits allowed) {
+    if (leads(set.number)) {
+      score_ += role_of(set.number) == kSrripLeader ? eviction_weight_ : -eviction_weight_;
+      score_ = std::clamp(score_, -kMostScore, kMostScore);
+    }
+    return Srrip::victim(isa, set, allowed);
+  }
 
   template <class Isa>
   void filled(Isa isa, RuleSet set, WayBits way, bool is_distant) {
-    Srrip::filled(isa, set, way, is_distant || is_bimodal(set.number));
+    const bool is_bimodal = leads(set.number) ? role_of(set.number) == kBimodalLeader : score_ > 0;
+    Srrip::filled(isa, set, way, is_distant || is_bimodal);
   }
 
  private:
   static constexpr uint32_t kSrripLeader = 0, kBimodalLeader = 19;  // the roles of sets 0 and 1
   static constexpr int kMostScore = 512;
 
-  bool is_bimodal(uint32_t set) {
-    const uint32_t role = set * 0x9E3779B1u >> 27;
-    if (role != kSrripLeader && role != kBimodalLeader) return score_ > 0;
-    score_ += role == kSrripLeader ? fill_weight_ : -fill_weight_;
-    score_ = std::clamp(score_, -kMostScore, kMostScore);
-    return role == kBimodalLeader;
+  static uint32_t role_of(uint32_t set) { return set * 0x9E3779B1u >> 27; }
+  static bool leads(uint32_t set) {
+    return role_of(set) == kSrripLeader || role_of(set) == kBimodalLeader;
   }
 
-  int fill_weight_, score_ = 0;
+  int eviction_weight_, score_ = 0;
 };
 
 }  // namespace waylab
