@@ -1,8 +1,8 @@
 #include "models/kernel/bindings.hpp"
 
-#include "traces/streams/loops.hpp"
 #include "traces/streams/patterns.hpp"
 #include "traces/streams/traffic.hpp"
+#include "traces/streams/working_sets.hpp"
 
 namespace waylab {
 namespace {
@@ -27,7 +27,8 @@ void bind_generators(py::module_& module) {
   module.def("walk_stream", &generate<Walk<Pace::overlapped>>);
   module.def("chase_stream", &generate<Chase, uint32_t>);
   module.def("zipf_stream", &generate<Zipf, double>);
-  module.def("loops_stream", &generate<Loops, std::vector<double>, std::vector<double>>);
+  module.def("working_sets_stream",
+             &generate<WorkingSets, std::vector<double>, std::vector<double>, size_t>);
 }
 
 void bind_traffic(py::module_& module) {

@@ -8,9 +8,10 @@ from pydantic import Field, model_validator
 
 from ...models import _native
 from ...models.keys import key_for
-from ...models.parsing.settings import BadKey, ExistingFile, within
+from ...models.parsing.settings import BadKey, ExistingFile, added_key, within
 from ...models.parsing.units import GIB, KIB, LINE_BYTES, Bytes, Share
 from ...models.platform import Platform
+from ..translation import PageVisits, random_visits
 from ..workload import Lap, Lines, Mapping, StreamSetup, StreamWorkload
 from .measured_curve import MeasuredCurve, read_curve
 from .profile_fit import SMALLEST_LOOP_BYTES, Fit, fit
@@ -18,7 +19,7 @@ from .profile_fit import SMALLEST_LOOP_BYTES, Fit, fit
 _MOST_ENTRIES = 64
 _SURVEYED_BYTES = 2**22
 _PerThousand = Annotated[float, within(0, 1000)]
-_Loop = tuple[
+_Part = tuple[
     Annotated[Bytes, within(SMALLEST_LOOP_BYTES, 64 * GIB, "64KiB to 64GiB")],
     Annotated[float, within(0.0001, 1000)],
 ]
@@ -42,8 +43,10 @@ class Profile(StreamWorkload):
         None, alias="way_size"
     )
     """Of the machine that measured the curve. By default, the platform's."""
-    loops: tuple[_Loop, ...] | None = None
+    loops: tuple[_Part, ...] | None = None
     """In place of a curve: pairs of a size and its accesses for each thousand instructions."""
+    tables: tuple[_Part, ...] | None = added_key(None)
+    """Such pairs for data that is read at random, beside `loops` or without them."""
     cycles_per_instruction: Annotated[float, within(0.05, 100)] | None = Field(None, alias="cpi")
     """Cycles for each instruction, with no waiting for the LLC or memory."""
     write_share: Share = Field(0, alias="writes")
@@ -51,9 +54,9 @@ class Profile(StreamWorkload):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        given = [key for key in ("file", "mpki", "loops") if getattr(self, key) is not None]
-        if len(given) != 1:
-            raise BadKey((given or ["file"])[-1], "give one of file, mpki and loops")
+        given = [k for k in ("file", "mpki", "loops", "tables") if getattr(self, k) is not None]
+        if len(given) != 1 and given != ["loops", "tables"]:
+            raise BadKey((given or ["file"])[-1], "give one of file, mpki, and loops or tables")
         for key, needs in ("program", "file"), ("ipc", "mpki"), ("rpki", "mpki"):
             if getattr(self, key) is not None and needs not in given:
                 raise BadKey(key, f"goes with {needs}")
@@ -61,10 +64,11 @@ class Profile(StreamWorkload):
             raise BadKey("mpki", f"needs a value for each of 2 to {_MOST_ENTRIES} numbers of ways")
         if self.mpki and self.ipc is not None and len(self.ipc) != len(self.mpki):
             raise BadKey("ipc", f"has {len(self.ipc)} values, and mpki {len(self.mpki)}")
-        if self.loops is not None and not 1 <= len(self.loops) <= _MOST_ENTRIES:
-            raise BadKey("loops", f"allowed: 1 to {_MOST_ENTRIES} of [size, accesses]")
+        for key, parts in ("loops", self.loops), ("tables", self.tables):
+            if parts is not None and not 1 <= len(parts) <= _MOST_ENTRIES:
+                raise BadKey(key, f"allowed: 1 to {_MOST_ENTRIES} of [size, accesses]")
         if self._size_bytes > 64 * GIB:
-            raise BadKey("loops", "take more than 64GiB together, which is the limit")
+            raise BadKey(given[-1], "take more than 64GiB together, which is the limit")
         return self
 
     def check_files(self) -> None:
@@ -88,7 +92,7 @@ class Profile(StreamWorkload):
         cycles = self.cycles_per_instruction or found.cycles_per_instruction or usual
         fits_pace = found.loads_in_flight and self.loads_in_flight == 1
         fitted = {
-            "loops": found.loops,
+            "loops": found.loops or None,
             "cycles_per_instruction": cycles,
             "own_stalls_per_instruction": self.own_stalls_per_instruction + cycles - usual,
             "loads_in_flight": found.loads_in_flight if fits_pace else self.loads_in_flight,
@@ -100,6 +104,11 @@ class Profile(StreamWorkload):
         loops = ((size / LINE_BYTES, rate) for size, rate in self.loops or ())
         return [Lap(1000 * lines / rate, lines) for lines, rate in loops]
 
+    def page_visits(self, page_bytes: int) -> list[PageVisits]:
+        """Loops stand for a measured curve, whose IPC includes the program's TLB misses."""
+        tables = self.tables or ()
+        return [e for size, rate in tables for e in random_visits(size, page_bytes, rate / 1000)]
+
     def mappings(self, cores: int) -> list[Mapping]:
         return [Mapping(self._size_bytes, shared=False)] * cores
 
@@ -110,8 +119,10 @@ class Profile(StreamWorkload):
     def streams(
         self, pages: _native.Pages, cores: int, key: int, setup: StreamSetup
     ) -> list[_native.Stream]:
-        sizes, rates = zip(*self.loops or (), strict=True)
+        sizes, rates = zip(*self._parts, strict=True)
         footprint = _native.Footprint(pages, self._size_bytes, LINE_BYTES, setup.sampled)
+        tlb, per_access = setup.translation, 1000 / sum(rates)
+        walks = tlb.misses_per_instruction(self.page_visits(tlb.page_bytes))[1] if tlb else 0
         by_core = (
             _native.GeneratorSettings(
                 footprint=footprint,
@@ -119,12 +130,18 @@ class Profile(StreamWorkload):
                 bookmark=pages.bookmark(key_for(key, core, sizes)),
                 start_fraction=0,
                 write_share=self.write_share,
-                instructions_per_access=1000 / sum(rates),
+                instructions_per_access=per_access,
+                page_walks=walks * per_access,
             )
             for core in range(cores)
         )
-        return [_native.loops_stream(settings, sizes, rates) for settings in by_core]
+        loops = len(self.loops or ())
+        return [_native.working_sets_stream(each, sizes, rates, loops) for each in by_core]
+
+    @property
+    def _parts(self) -> tuple[_Part, ...]:
+        return (self.loops or ()) + (self.tables or ())
 
     @property
     def _size_bytes(self) -> int:
-        return sum(size for size, _ in self.loops or ())
+        return sum(size for size, _ in self._parts)
