@@ -74,7 +74,9 @@ def run_on(
     timeline, complete = scenario.timeline, False
     header = {"scenario": scenario.name, "policy": scenario.policy.name, "seed": timeline.seed}
     header |= machine.describe() | ring_sizes(timeline)
-    tenants = with_peaks(scenario, run if header["backend"] == "sim" else None)
+    tenants = with_peaks(
+        scenario, run if header["backend"] == "sim" and timeline.finds_peaks else None
+    )
     usage = Usage(tenants, machine.limits, timeline.platform.clock_hz)
     recorder = Recorder(header, Summarizer(timeline.tenants, machine.limits.sockets, usage), folder)
     try:

@@ -101,6 +101,7 @@ class Timeline:
     skips_time: bool = True
     one_set_in: int = 16  # at the coarsest
     judges_targets: bool = True  # False where nobody reads the time on target, which saves work
+    finds_peaks: bool = True  # False where nobody reads EMU, which takes further runs
     faults: CounterFaults = field(default_factory=CounterFaults)
     host: HostOptions = field(default_factory=HostOptions)
     sanitizer: SanitizerOptions = field(default_factory=SanitizerOptions)

@@ -1,6 +1,7 @@
 """A few short simulations at once, for a study that keeps no folder and needs them all."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ...runs.summary_types import Summary
@@ -16,8 +17,9 @@ def run_all(
     progress: Callable[[float], None] | None = None,
     folder: Path | None = None,
 ) -> list[Summary]:
-    """With a `folder`, each run is kept in it, under the name that its summary has as `run`."""
+    """They have no EMU. With a `folder`, each is kept there, under the name in its `run`."""
     method = Method(exact, judges_targets=False)
+    scenarios = [replace(e, timeline=replace(e.timeline, finds_peaks=False)) for e in scenarios]
     tasks = [method.task(each.name, each).with_seed(each.timeline.seed) for each in scenarios]
     if folder:
         tasks = [task.kept_in(folder, task.key) for task in tasks]

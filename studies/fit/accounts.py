@@ -3,22 +3,24 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from ...models.keys import key_for
-from ...models.parsing.units import LINE_BYTES, format_size
+from ...models.parsing.units import LINE_BYTES
+from ...scenarios import Scenario
 from ...scenarios.schema.document import Tree
 from .cases import Cases
 from .core_timing import Pace, Paces, write_share
 from .disks import FittedDisk
+from .evidence import Guess
 from .forwarders import FittedForwarder, Quantile, known_writes, reads_all_of
 from .observed import Point
-from .reuse import Guess, Reuse
+from .reuse import Reuse
 from .run_input import Source, Workloads
 from .services import FittedService
-from .shapes import Shapes, Stores
+from .shapes import Programs, Shapes, Stores
 
 
 @dataclass(frozen=True)
@@ -29,27 +31,29 @@ class Account:
     services: Mapping[str, FittedService]
     devices: Mapping[str, FittedForwarder | FittedDisk]
 
+    seed: int = 1  # of the simulation, which decides the frames of pages
+
     def with_tenants_of(self, other: Self, names: Collection[str]) -> Self:
-        parts = {
+        parts: dict[str, Any] = {
             key: {n: (vars(other)[key] if n in names else own)[n] for n in own}
             for key, own in vars(self).items()
+            if key != "seed"
         }
-        return type(self)(**parts)
+        return replace(self, **parts)
 
 
 class Accounts:
     def __init__(self, source: Source, seed: int) -> None:
         self._source, self._seed = source, seed
-        self._reuse = Reuse(source.points, source.programs, source.services, source.platform, seed)
-        self._weights = self._reuse.weights()
+        self._reuse = Reuse(source, seed)
+        self._likely: Guess | None = None
 
     def calibrate(self, account: Account, simulated: Sequence[Point]) -> None:
         self._reuse.calibrate(account.shapes, simulated)
-        self._weights = self._reuse.weights()
+        self._likely = None
 
     def central(self) -> Account:
-        source, candidates = self._source, self._reuse.candidates
-        shapes = {name: each.central(self._weights[name]) for name, each in candidates.items()}
+        source, shapes = self._source, self._reuse.central(self._likely_shapes())
         paces = {name: self._paces(name, each).central() for name, each in shapes.items()}
         services = {
             name: FittedService(source.known[name], source.main.tenants[name], source.platform)
@@ -58,15 +62,16 @@ class Accounts:
         return self._account(shapes, paces, services, lambda *topic: 0.5)
 
     def cases(self) -> dict[str, Cases]:
+        likely, ways = self._likely_shapes(), self._source.platform.limits().ways
+        central = self._reuse.central(likely)
         return {
             name: Cases(
                 shapes,
-                self._weights[name],
-                self._reuse.miss_ratios_alone(name),
-                self._paces(name, shapes.central(self._weights[name])),
+                self._reuse.miss_ratios_alone(name, shapes, ways),
+                self._paces(name, central[name]),
                 np.random.default_rng(key_for(self._seed, "cases", name)),
             )
-            for name, shapes in self._reuse.candidates.items()
+            for name, shapes in likely.items()
         }
 
     def others(self, central: Account, cases: Mapping[str, Cases], count: int) -> list[Account]:
@@ -90,7 +95,7 @@ class Accounts:
             shapes = {name: shape for name, (shape, _) in drawn.items()}
             paces = {name: pace for name, (_, pace) in drawn.items()}
             account = self._account(shapes, paces, central.services, partial(quantile, index))
-            return replace(account, devices={**account.devices, **settled})
+            return replace(account, devices={**account.devices, **settled}, seed=central.seed)
 
         return list(map(other, range(count)))
 
@@ -109,6 +114,9 @@ class Accounts:
             devices={name: each.corrected(name, *both) for name, each in account.devices.items()},
         )
 
+    def scenario(self, account: Account) -> Scenario:
+        return self._source.scenario(self.workloads(account)).with_seed(account.seed)
+
     def workloads(self, account: Account) -> Workloads:
         return {
             **{name: each.workload() for name, each in account.devices.items()},
@@ -118,6 +126,11 @@ class Accounts:
             },
             **{name: self._profile(account, name) for name in self._source.programs},
         }
+
+    def _likely_shapes(self) -> Guess:
+        if self._likely is None:
+            self._likely = self._reuse.likely()
+        return self._likely
 
     def _paces(self, name: str, shapes: Shapes) -> Paces:
         source = self._source
@@ -151,15 +164,15 @@ class Accounts:
 
     def _profile(self, account: Account, name: str) -> Tree:
         own, pace = self._source.main.tenants[name], account.paces[name]
-        loops = account.shapes[name].loops(own.cores, self._source.platform)
-        scale = min(1 / pace.busy_share, 1000 / sum(rate for _, rate in loops))
+        shapes = account.shapes[name]
+        assert isinstance(shapes, Programs)
         demand = pace.demand_per_second(own)
         return {
             "kind": "profile",
             "cpi": round(pace.cycles_per_instruction, 3),
             "parallel": round(pace.loads_in_flight, 2),
             "writes": round(account.writes[name], 2),
-            "loops": [[format_size(size), float(f"{rate * scale:.4g}")] for size, rate in loops],
+            **shapes.profile_keys(1 / pace.busy_share),
             **({"demand": round(demand)} if demand else {}),
         }
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from math import isnan
 
 from ...runs.summary import figure_of
@@ -14,8 +13,8 @@ from .run_input import Source
 from .simulator import Simulator
 
 _DOUBTFUL_ERROR = 1.5 * TOLERANCE
-_DRAWS = 6
-_FIRST_STEP = 0.65  # the share of an error that is corrected; whole steps overshoot at a cliff
+_SEEDS = 4
+_FIRST_STEP = 0.8  # the share of an error that is corrected; whole steps overshoot at a cliff
 _STEP_AFTER_WORSE = 0.7  # of the step before
 
 
@@ -34,9 +33,6 @@ class Tried:
     def badness(self) -> tuple[bool, float]:
         return self.worst_error > MOST_ERROR, misfit(self.rows)
 
-    def misfit_of(self, subject: str) -> float:
-        return sum(row["error"] ** 2 for row in self.rows if row["subject"] == subject)
-
 
 class Attempt:
     """`best` is its closest central account so far, under every allocation that was seen."""
@@ -45,9 +41,7 @@ class Attempt:
         self.source, self._simulator = source, simulator
         self.accounts = accounts = Accounts(source, seed)
         (first,) = self._try([accounts.central()])
-        accounts.calibrate(first.account, first.simulated)
-        learnt = accounts.corrected(first.account, first.simulated, _FIRST_STEP)
-        self._next = replace(accounts.central(), services=learnt.services, devices=learnt.devices)
+        self._next = accounts.corrected(first.account, first.simulated, _FIRST_STEP)
         self.best, self._is_improving, self._step = first, True, _FIRST_STEP
         self._least_badness: tuple[bool, float] | None = None  # since it last started
         self._corrections = 0
@@ -67,15 +61,13 @@ class Attempt:
         self.accounts.calibrate(self.best.account, self.best.simulated)
 
     def start_again(self) -> None:
-        """From each tenant's closest among some drawn cases. The central account is a mean of many
-        shapes, and corrections may never make it as sharp as a loop."""
-        accounts, account = self.accounts, self.best.account
-        drawn = self._try(accounts.others(account, accounts.cases(), _DRAWS))
-        for name in account.shapes:
-            closest = min(drawn, key=partial(Tried.misfit_of, subject=name))
-            account = account.with_tenants_of(closest.account, [name])
-        self._next, self._step = account, _FIRST_STEP
-        self._least_badness = None
+        """From the best of a few seeds. Where a loop nearly fills its ways, its misses depend on
+        how evenly its pages happen to fall on the sets."""
+        account = self.best.account
+        others = self._try([replace(account, seed=account.seed + 1 + n) for n in range(_SEEDS)])
+        self.best = min(self.best, *others, key=lambda each: each.badness)
+        self._next = self.accounts.corrected(self.best.account, self.best.simulated, _FIRST_STEP)
+        self._step, self._least_badness = _FIRST_STEP, None
 
     def agreeing(self, others: Sequence[Account]) -> list[Account]:
         """Those that fit the usual allocation about as well, after a correction if they need one.
@@ -96,7 +88,7 @@ class Attempt:
 
     def speedups(self) -> dict[str, float]:
         """Each one's IPC alone with every way, over that among the others: what is at stake."""
-        scenario = self.source.scenario(self.accounts.workloads(self.best.account))
+        scenario = self.accounts.scenario(self.best.account)
         names, together = list(self.best.account.shapes), self.best.simulated[0].tenants
         runs = self._simulator.run(
             [scenario.alone(n, scenario.timeline.duration_ns) for n in names]
@@ -126,7 +118,9 @@ class Attempt:
 
     def _try(self, accounts: Sequence[Account], only_usual: bool = False) -> list[Tried]:
         source, tried = self.source, []
-        counts = self._simulator.counts(source, map(self.accounts.workloads, accounts), only_usual)
+        counts = self._simulator.counts(
+            source, [*map(self.accounts.scenario, accounts)], only_usual
+        )
         for account, (run, points) in zip(accounts, counts, strict=True):
             busy_shares = {name: account.paces[name].busy_share for name in source.programs}
             pairs = zip(points, source.points, strict=False)

@@ -17,13 +17,13 @@ class Cases:
     def __init__(
         self,
         shapes: Shapes,
-        weights: Vector,
         miss_ratios_alone: Vector,
         paces: Paces,
         chance: np.random.Generator,
     ) -> None:
         self._shapes, self._paces = shapes, paces
-        rows, cells = (chance.choice(len(w), _DRAWS, p=w) for w in (weights, paces.weights))
+        rows = chance.choice(len(miss_ratios_alone), _DRAWS)
+        cells = chance.choice(len(paces.weights), _DRAWS, p=paces.weights)
         speedups = paces.speedups(cells, (miss_ratios_alone * shapes.references)[rows])
         order = np.argsort(speedups, kind="stable")
         self._rows, self._cells, self._speedups = rows[order], cells[order], speedups[order]

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import lsq_linear
 
 from ...models.parsing.units import LINE_BYTES
 from ...models.platform import Platform
@@ -30,6 +31,7 @@ _CYCLES_ERROR, _STALLS_ERROR = 0.04, 0.02  # as shares of all cycles
 _MOST_REFERENCES = 0.25  # for each instruction
 _CHANCE_NEVER_IDLE = {None: 0.7, True: 0.02, False: 1.0}  # by whether it keeps its rate
 _TELLING_SPEEDUP, _MOST_LATENCY_SCALE = 1.3, 1.5
+_CHANGE_COSTS, _MOST_CHANGE, _MOST_IN_FLIGHT = (0.08, 0.15), 0.5, 64  # in one correction
 _MOST_WORK_SHARE = 0.98
 _IDLE_BELOW = 0.9  # of its cores' cycles
 
@@ -50,24 +52,28 @@ class Pace:
 
     def corrected(self, name: str, points: Sequence[Point], simulated: Sequence[Point]) -> Self:
         """It leaves out what is due to other misses than were counted, which the shapes mend."""
-        pairs = []
+        rows = []
         for real, ours in zip(points, simulated, strict=False):
-            own, got_own = real.tenants[name], ours.tenants[name]
-            extra_misses = (
-                got_own.per_thousand(got_own.misses) - own.per_thousand(own.misses)
-            ) / 1000
-            if own.is_settled:
-                pairs.append((1 / own.ipc, 1 / got_own.ipc - extra_misses * self.miss_cycles))
-        # Errors count as shares, so the allocation under which it waits least says most.
-        wanted, got = np.average(pairs, axis=0, weights=[real**-2 for real, _ in pairs]).tolist()
-        if not got > 0:
+            own, got = real.tenants[name], ours.tenants[name]
+            extra_misses = (got.per_thousand(got.misses) - own.per_thousand(own.misses)) / 1000
+            expected = 1 / got.ipc - extra_misses * self.miss_cycles
+            if own.is_settled and expected > 0:
+                stalls = max(expected - self.cycles_per_instruction, 0)
+                rows.append(own.ipc * np.array([self.cycles_per_instruction, stalls, expected]))
+        if not rows:
             return self
-        cycles = self.cycles_per_instruction + wanted - got
-        if cycles >= self.cycles_per_instruction / 2:
-            return replace(self, cycles_per_instruction=_allowed(cycles))
-        # Too slow by more than its work explains, so it waits less.
-        overlap = min(self.loads_in_flight * got / wanted, 64)
-        return replace(self, loads_in_flight=overlap)
+        # Shares by which its work and its stalls should grow. One allocation leaves a choice.
+        parts, expected = np.array(rows)[:, :2], np.array(rows)[:, 2]
+        equations = np.vstack([parts, np.diag(_CHANGE_COSTS)])
+        least = -_MOST_CHANGE, max(self.loads_in_flight / _MOST_IN_FLIGHT - 1, -_MOST_CHANGE)
+        most = np.inf, min(self.loads_in_flight - 1, 1) + 1e-9
+        work, stalls = 1 + lsq_linear(equations, [*(1 - expected), 0, 0], (least, most)).x
+        return replace(
+            self,
+            cycles_per_instruction=_allowed(self.cycles_per_instruction * work),
+            loads_in_flight=max(float(self.loads_in_flight / stalls), 1),
+            miss_cycles=float(self.miss_cycles * stalls),
+        )
 
 
 class Paces:

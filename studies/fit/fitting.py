@@ -62,7 +62,8 @@ def fit_run(
         "measure_next": next_measurement(source, workloads, best.run, speedups),
         "unmeasured": dict(_unmeasured(source)),
         "cautions": source.cautions,
-        "scenario": source.tree(workloads[0]) | {"alternatives": changes},
+        "scenario": source.tree(workloads[0])
+        | {"seed": best.account.seed, "alternatives": changes},
     }
 
 

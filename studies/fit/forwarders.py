@@ -13,6 +13,7 @@ from ...models.platform import Platform
 from ...traces.workloads.device import BURST_PACKETS
 from ...traces.workloads.forwarder import FRAMING_BYTES, LEAST_DESCRIPTORS
 from .observed import Counted, Point
+from .shapes import between
 
 LEAST_WRITES = 10_000  # lines a second; any machine has a trickle
 Quantile = Callable[[str], float]  # for each thing that is left open
@@ -111,10 +112,6 @@ def known_writes(known: Known) -> float:
     """The lines a second that its device writes, or 0 if its rate or packet size is not known."""
     lines = -(-known.packet_bytes // LINE_BYTES) + _DESCRIPTOR_LINES if known.packet_bytes else 0
     return lines * (known.packets_per_second or 0)
-
-
-def between(low: float, high: float, quantile: float) -> float:
-    return float(low * (high / low) ** quantile)
 
 
 def _size_of(written_lines: float) -> int:

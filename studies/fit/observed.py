@@ -10,6 +10,7 @@ import polars as pl
 
 from ...models import WayMask
 from ...models.counters import ratio
+from ...models.parsing.units import LINE_BYTES
 from ...runs.summary_types import Summary
 
 MOST_POINTS = 6
@@ -88,6 +89,26 @@ class Point:
     @property
     def ddio_mask(self) -> WayMask:
         return next(iter(self.sockets.values())).ddio_mask
+
+    def turnover_seconds(self, name: str, way_bytes: int) -> float:
+        """In which everyone's misses would refill a tenant's ways."""
+        own = self.tenants[name]
+        traffic = self.sockets[own.socket]
+        fillers = [(c.mask, c.misses) for c in self.tenants.values() if c.socket == own.socket]
+        fillers += [(traffic.ddio_mask, traffic.write_misses)]
+        fills = sum(n * (mask & own.mask).ways / mask.ways for mask, n in fillers if mask and n > 0)
+        return own.mask.ways * way_bytes / LINE_BYTES / max(fills, 1)
+
+    def overfull(self, way_bytes: int) -> set[str]:
+        """The tenants that, with those inside their masks, hold more than there is room for."""
+
+        def holds_too_much(own: Counted) -> bool:
+            within = (
+                c for c in self.tenants.values() if c.socket == own.socket and not c.mask - own.mask
+            )
+            return sum(c.occupancy_bytes for c in within) > _MOST_HELD * own.mask.ways * way_bytes
+
+        return {name for name, each in self.tenants.items() if holds_too_much(each)}
 
     def with_counts_of(self, summary: Summary) -> Self:
         """The same allocation, with what a simulation of it counted."""
@@ -177,14 +198,7 @@ def _with_rates_judged(points: list[Point]) -> list[Point]:
 def without_leftovers(point: Point, way_bytes: int) -> Point:
     """A new mask evicts nothing, so tenants can hold more than their ways have room for. Their
     counters then say little about that mask, and nobody's occupancy does."""
-
-    def holds_too_much(own: Counted) -> bool:
-        within = (
-            c for c in point.tenants.values() if c.socket == own.socket and not c.mask - own.mask
-        )
-        return sum(c.occupancy_bytes for c in within) > _MOST_HELD * own.mask.ways * way_bytes
-
-    if not (unsettled := {name for name, each in point.tenants.items() if holds_too_much(each)}):
+    if not (unsettled := point.overfull(way_bytes)):
         return point
     tenants = {
         name: replace(each, occupancy_bytes=nan, is_settled=name not in unsettled)

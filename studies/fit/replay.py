@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from ...backends.plan.timeline import Arrive, Change, Event, SetDdio, TenantPlan
-from ...models.parsing.units import LINE_BYTES, NS_PER_SECOND, Duration
+from ...models.parsing.units import NS_PER_SECOND, Duration
 from ...policies.baselines.fixed import written_share
 from ...scenarios import Scenario
 from ..reports.run_data import read_intervals
@@ -29,10 +29,17 @@ class Replay:
     or until its ways have turned over."""
 
     def __init__(self, points: Sequence[Point], warmup_ms: int, way_bytes: int) -> None:
-        self._points = points
+        self._points, self._way_bytes = points, way_bytes
         self._order = sorted(range(1, len(points)), key=lambda n: points[n].began_seconds)
         lengths_ms = (_held_ms(points[index], warmup_ms, way_bytes) for index in self._order)
         self._changes_ns = [ms * _NS_PER_MS for ms in accumulate(lengths_ms, initial=warmup_ms)]
+
+    def ages_seconds(self) -> list[float]:
+        """By point, how long its allocation has held by the middle of what is counted."""
+        stretches = zip(self._order, pairwise(self._changes_ns), strict=True)
+        lengths_ns = [end - start for _, (start, end) in sorted(stretches)]
+        ages_ns = 1.25 * self._changes_ns[0], *(0.75 * each for each in lengths_ns)
+        return [each / NS_PER_SECOND for each in ages_ns]
 
     def scenario(self, usual: Scenario) -> Scenario:
         timeline, times_ns = usual.timeline, self._changes_ns
@@ -58,8 +65,15 @@ class Replay:
         ends_ns = (pl.col("time_seconds") * NS_PER_SECOND).round()
         for index, (start, end) in zip(self._order, pairwise(self._changes_ns), strict=True):
             counted = rows.filter(ends_ns.is_between((start + end) // 2, end, closed="right"))
-            found[index] = point_of(counted, clock_hz)
+            found[index] = self._without_leftovers(point_of(counted, clock_hz))
         return [found[index] for index in sorted(found)]
+
+    def _without_leftovers(self, point: Point) -> Point:
+        """A stream takes back its lines from ways that it has lost, and that nobody fills, only
+        when it comes round again. Until then, its occupancy says nothing of its new mask."""
+        overfull = point.overfull(self._way_bytes)
+        unknown = {name: replace(point.tenants[name], occupancy_bytes=np.nan) for name in overfull}
+        return replace(point, tenants={**point.tenants, **unknown})
 
     def _changes(self, first: Sequence[Event]) -> Iterator[Event]:
         plans = [event.plan for event in first if isinstance(event, Arrive)]
@@ -82,11 +96,6 @@ def _under(point: Point, plan: TenantPlan) -> TenantPlan:
 
 
 def _held_ms(point: Point, warmup_ms: int, way_bytes: int) -> int:
-    turnovers_seconds = []
-    for own in point.tenants.values():
-        rivals = (c for c in point.tenants.values() if c.socket == own.socket)
-        fills = np.nansum([c.misses * (c.mask & own.mask).ways / c.mask.ways for c in rivals])
-        turnovers_seconds.append(own.mask.ways * way_bytes / LINE_BYTES / max(fills, 1))
-    enough_ms = 1000 * _TURNOVERS * max(turnovers_seconds)
+    enough_ms = 1000 * _TURNOVERS * max(point.turnover_seconds(n, way_bytes) for n in point.tenants)
     enough_ms = np.clip(enough_ms, _LEAST_WARMUPS * warmup_ms, _MOST_WARMUPS * warmup_ms)
     return max(round(min(1000 * point.held_seconds, enough_ms)), 1)

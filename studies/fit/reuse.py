@@ -1,195 +1,182 @@
 """Finding the shapes of reuse that agree with the counters, for all tenants together."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from math import isnan
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
 
+from ...models import WayMask
 from ...models.keys import key_for
-from ...models.parsing.units import LINE_BYTES
-from ...models.platform import Platform
 from ...traces.workloads.profile_fit import Vector
-from .observed import Counted, Point
-from .shapes import WINDOWS_SECONDS, Estimate, Shapes, Stores
+from .estimate import Surroundings, estimate_of
+from .evidence import Evidence, Guess
+from .observed import Point
+from .run_input import Source
+from .shapes import Programs, Shapes, Stores, between, references_of
 
-Guess = Mapping[str, Shapes]
-"""One row for each tenant."""
-Estimates = Sequence[Estimate]  # by point
-Biases = Vector  # by point: the simulator's miss angle and log occupancy, less the estimate's
-
-_SWEEPS = 2
-_ANGLE_ERROR, _OCCUPANCY_ERROR = 0.035, 0.08  # of the estimate
-_STEP_COST = 0.03  # in angle, for each e-fold change of a guess
-_OCCUPANCY_FLOOR = 0.04  # of the LLC; stale lines blur anything smaller
+_CANDIDATES, _LIKELY, _AS_OTHERS = 3000, 256, 12
+_SWEEPS, _MOVES = 2, 10
 _TAILS = 4  # Student's degrees of freedom, so that one odd counter cannot decide
+_TYPICAL_MISS_RATIO_SPREAD = 0.1
+_STEP_SIZES = 0.003, 0.4  # along one coordinate
+_NEIGHBOURS, _DESCENTS = 160, 4
+_STEP_COST, _LONGEST_STEP = 4, 0.25  # in the estimate's errors; no step costs more than that one
+_SAME_SHAPE, _FADING = 0.03, 0.5  # a distance, and what a simulation counts for beside the next
+
+
+@dataclass(frozen=True)
+class _Check:
+    """By how much the estimate was off for one shape, at each point, as the simulator saw it."""
+
+    coordinates: Vector
+    errors: Vector
 
 
 class Reuse:
-    """Whatever is not in `programs` or `services` only presses on the cache as it did."""
+    """Whatever is neither a program nor a service only presses on the cache as it did."""
 
-    def __init__(
-        self,
-        points: Sequence[Point],
-        programs: Collection[str],
-        services: Collection[str],
-        platform: Platform,
-        seed: int,
-    ) -> None:
-        self._points, self._platform, self._seed = points, platform, seed
-        limits = platform.limits()
-        self._way_bytes, self._llc_bytes = limits.way_bytes, limits.ways * limits.way_bytes
-        names = *programs, *services
-        self.candidates = {name: self._plausible(name, name in services) for name in names}
-        self._estimates = self._estimated(self.candidates)
+    def __init__(self, source: Source, seed: int) -> None:
+        self._points, self._platform = points, _ = source.points, source.platform
+        self._ages_seconds = source.replay().ages_seconds()
+        self._chance = np.random.default_rng(key_for(seed, "shapes"))
+        families = dict.fromkeys(source.programs, Programs) | dict.fromkeys(source.services, Stores)
+        self._drawn = names = {name: self._draw(name, each) for name, each in families.items()}
         self._biases = {name: np.zeros((len(points), 2)) for name in names}
+        self._checks: dict[str, list[_Check]] = {name: [] for name in names}
 
-    def weights(self) -> dict[str, Vector]:
-        """How likely each candidate is, beside the mean of what the other tenants may be."""
-        brought: dict[str, list[Vector]] = {}
-        weights = {}
-        for name in _SWEEPS * list(self.candidates):
-            weights[name] = self._weights(name, brought)
-            brought[name] = [weights[name] @ each.brought_bytes for each in self._estimates[name]]
-        return weights
+    def likely(self) -> Guess:
+        """Shapes that are drawn as often as the counters make them likely."""
+        likely: dict[str, Shapes] = {}
+        for name in _SWEEPS * list(self._drawn):
+            others = {other: each.rows(slice(_AS_OTHERS)) for other, each in likely.items()}
+            evidence, drawn = self._evidence(name, self._points, others), self._drawn[name]
+            surprises = self._surprises(name, evidence, drawn)
+            weights = np.exp(surprises.min() - surprises)
+            shapes = drawn.rows(
+                self._chance.choice(len(weights), _LIKELY, p=weights / sum(weights))
+            )
+            likely[name] = self._shaken(name, evidence, shapes) if name in likely else shapes
+        return likely
 
-    def miss_ratios_alone(self, name: str) -> Vector:
-        """Of each candidate, with the whole LLC."""
-        alone = replace(self._points[0].tenants[name], mask=self._platform.limits().all_ways)
-        estimate = Estimate(self.candidates[name], alone, self._platform)
-        return estimate.miss_ratios(0 * WINDOWS_SECONDS)
+    def central(self, likely: Guess) -> Guess:
+        """Each one's that fits well, and has about the mean of the likely ones' miss curves."""
+        others = {name: each.rows(slice(_AS_OTHERS)) for name, each in likely.items()}
+        central = {}
+        for name, shapes in likely.items():
+            ways = self._platform.limits().ways
+            curves = np.column_stack(
+                [self.miss_ratios_alone(name, shapes, n) for n in (ways // 4, ways // 2, ways)]
+                + [np.log(shapes.references)]
+            )
+            oddness = (((curves - curves.mean(axis=0)) / _TYPICAL_MISS_RATIO_SPREAD) ** 2).mean(1)
+            surprises = self._surprises(name, self._evidence(name, self._points, others), shapes)
+            central[name] = shapes.row(int((oddness / 2 + surprises).argmin()))
+        return central
+
+    def miss_ratios_alone(self, name: str, shapes: Shapes, ways: int) -> Vector:
+        alone = replace(self._points[0].tenants[name], mask=WayMask.span(0, max(ways, 1)))
+        return estimate_of(shapes, alone).among(Surroundings())[0]
 
     def calibrate(self, guess: Guess, simulated: Sequence[Point]) -> None:
-        """Later weights allow for how far the estimate was from the simulator."""
-        self._biases = self._biases_of(guess, simulated)
+        """Later draws allow for how far the estimate was from the simulator."""
+        self._biases = {name: self._check(name, guess, simulated).errors for name in guess}
 
     def corrected(self, guess: Guess, simulated: Sequence[Point], step: float) -> Guess:
-        """The nearest guess that should miss and hold as was measured, given how this one did."""
-        biases, brought = self._biases_of(guess, simulated), self._brought(guess)
-        better = {}
+        """The nearest guess that should miss and hold as was measured, given how this one did.
+
+        `simulated` may have only the first points. `step` is the share of the error to correct.
+        """
+        better = dict(guess)
         for name, shapes in guess.items():
-            near, distances = shapes.neighbours(self._platform, self._cores(name))
-            estimates = self._estimated({name: near})[name]
-            errors = self._errors(name, near, estimates, brought, biases[name])
-            errors -= (1 - step) * errors[..., [distances.argmin()]]
-            misses, held = np.nan_to_num(errors**2).mean(axis=0)
-            cost = (
-                misses
-                + held * (_ANGLE_ERROR / _OCCUPANCY_ERROR) ** 2
-                + (_STEP_COST * distances) ** 2
-            )
-            wanted = self._references(name, self._points[: len(simulated)])
-            got = self._references(name, simulated)
+            self._checks[name].append(self._check(name, guess, simulated))
+            wanted = _references(name, self._points[: len(simulated)])
+            got = _references(name, simulated)
             gain = np.clip(wanted / got, 0.5, 2) if wanted > 0 and got > 0 else 1
-            best = near.row(int(cost.argmin()))
-            better[name] = replace(best, references=best.references * gain)
+            better[name] = replace(shapes, references=shapes.references * gain)
+        left = {
+            name: (1 - step) * self._errors(name, self._evidence(name, self._points, guess), shapes)
+            for name, shapes in guess.items()
+        }
+        for name in _SWEEPS * list(guess):
+            better[name] = self._nearest(name, guess[name], better, left[name])
         return better
 
-    def _cores(self, name: str) -> int:
-        return self._points[0].tenants[name].cores
+    def _nearest(self, name: str, start: Shapes, guess: Guess, left: Vector) -> Shapes:
+        """By random steps from the best so far. The first also try shapes of every other kind."""
+        evidence, best = self._evidence(name, self._points, guess), guess[name]
+        for descent in range(_DESCENTS):
+            near = best.rows([0] * _NEIGHBOURS)
+            steps = self._steps(near)
+            steps[0] = 0
+            near = near.moved(steps)
+            if not descent:
+                drawn = self._drawn[name]
+                far = self._costs(name, evidence, start, drawn, left).argsort()[: _NEIGHBOURS // 8]
+                near.coordinates[-len(far) :] = drawn.coordinates[far]
+            best = near.row(int(self._costs(name, evidence, start, near, left).argmin()))
+        return best
 
-    def _plausible(self, name: str, is_service: bool) -> Shapes:
-        misses = fmean(c.per_thousand(c.misses) for c in (p.tenants[name] for p in self._points))
-        chance = np.random.default_rng(key_for(self._seed, "shapes", name))
-        references = self._references(name, self._points)
-        if is_service:
-            cores = self._cores(name)
-            return Stores.plausible_on(self._platform, cores, references, misses, chance)
-        return Shapes.plausible(self._llc_bytes, references, misses, chance)
-
-    @staticmethod
-    def _references(name: str, points: Sequence[Point]) -> float:
-        return fmean(c.per_thousand(c.references) for c in (p.tenants[name] for p in points))
-
-    def _estimated(self, shapes: Guess) -> dict[str, Estimates]:
-        return {
-            name: [Estimate(each, point.tenants[name], self._platform) for point in self._points]
-            for name, each in shapes.items()
-        }
-
-    def _brought(self, guess: Guess) -> dict[str, list[Vector]]:
-        estimated = self._estimated(guess).items()
-        return {name: [each.brought_bytes[0] for each in own] for name, own in estimated}
-
-    def _weights(self, name: str, brought: Mapping[str, Sequence[Vector]]) -> Vector:
-        shapes, estimates = self.candidates[name], self._estimates[name]
-        errors = self._errors(name, shapes, estimates, brought, self._biases[name])
-        scaled = np.nan_to_num(errors / np.array([[_ANGLE_ERROR], [_OCCUPANCY_ERROR]]))
-        surprise = (_TAILS + 1) / 2 * np.log1p(scaled**2 / _TAILS).sum(axis=(0, 1))
-        weights: Vector = np.exp(surprise.min() - surprise)
-        weights /= weights.sum()
-        return weights
-
-    def _errors(
-        self,
-        name: str,
-        shapes: Shapes,
-        estimates: Estimates,
-        brought: Mapping[str, Sequence[Vector]],
-        biases: Biases,
+    def _costs(
+        self, name: str, evidence: Evidence, start: Shapes, shapes: Shapes, left: Vector
     ) -> Vector:
-        """By point, then miss angle and log occupancy, then candidate."""
-        measured = []
-        for counted in (point.tenants[name] for point in self._points):
-            known = counted.per_thousand(counted.references)
-            references = (
-                shapes.references if isnan(known) else np.full_like(shapes.references, known)
+        misfits = np.nan_to_num(self._errors(name, evidence, shapes) - left) ** 2
+        distances = np.linalg.norm(shapes.coordinates - start.coordinates, axis=1)
+        costs: Vector = misfits.sum(axis=(1, 2))
+        return costs + (_STEP_COST * np.minimum(distances, _LONGEST_STEP)) ** 2
+
+    def _errors(self, name: str, evidence: Evidence, shapes: Shapes) -> Vector:
+        """The estimate is taken to be off as it was for the nearest shapes that were simulated."""
+        checks = self._checks[name]
+        gaps = shapes.coordinates[:, None] - np.array([each.coordinates for each in checks])
+        weights = _FADING ** np.arange(len(checks))[::-1] / ((gaps**2).sum(axis=2) + _SAME_SHAPE**2)
+        weights /= weights.sum(axis=1, keepdims=True)
+        biases = np.tensordot(weights, [each.errors for each in checks], axes=1)
+        return evidence.errors(shapes) - biases
+
+    def _check(self, name: str, guess: Guess, simulated: Sequence[Point]) -> _Check:
+        """At the speeds that were simulated, since a tenant that misses more also fills less."""
+        (errors,) = np.nan_to_num(self._evidence(name, simulated, guess).errors(guess[name]))
+        unseen = self._biases[name][len(simulated) :]
+        return _Check(guess[name].coordinates[0], np.vstack([errors, unseen]))
+
+    def _shaken(self, name: str, evidence: Evidence, shapes: Shapes) -> Shapes:
+        """Few draws agree with several allocations, so Metropolis steps find others near them."""
+        surprises = self._surprises(name, evidence, shapes)
+        for _ in range(_MOVES):
+            moved = shapes.moved(self._steps(shapes))
+            after = self._surprises(name, evidence, moved)
+            taken = after - surprises < self._chance.exponential(size=len(after))
+            coordinates = np.where(taken[:, None], moved.coordinates, shapes.coordinates)
+            shapes, surprises = (
+                replace(shapes, coordinates=coordinates),
+                np.where(taken, after, surprises),
             )
-            ratios = counted.per_thousand(counted.misses) / np.maximum(references, 1e-9)
-            ratios *= 1 if counted.is_settled else np.nan
-            measured.append(self._scaled(ratios, counted.occupancy_bytes + 0 * ratios))
-        return self._expected(name, estimates, brought) + biases[..., None] - np.array(measured)
+        return shapes
 
-    def _biases_of(self, guess: Guess, simulated: Sequence[Point]) -> dict[str, Biases]:
-        """`simulated` may have only the first points, and the others keep the calibration."""
-        brought, biases = self._brought(guess), {}
-        for name, estimates in self._estimated(guess).items():
-            counts = [point.tenants[name] for point in simulated]
-            ratios = np.array([each.misses / max(each.references, 1e-9) for each in counts])
-            got = self._scaled(ratios, np.array([each.occupancy_bytes for each in counts]))
-            own = got.T - self._expected(name, estimates[: len(counts)], brought)[..., 0]
-            biases[name] = np.vstack([own, self._biases[name][len(counts) :]])
-        return biases
+    def _steps(self, shapes: Shapes) -> Vector:
+        """Of every size, each along a few coordinates."""
+        size, chance = shapes.coordinates.shape, self._chance
+        lengths = between(*_STEP_SIZES, chance.random(size))
+        steps: Vector = lengths * chance.normal(size=size) * (chance.random(size) < 0.6)
+        return steps
 
-    def _expected(
-        self, name: str, estimates: Estimates, brought: Mapping[str, Sequence[Vector]]
-    ) -> Vector:
-        pressures = (self._pressure(name, index, brought) for index in range(len(estimates)))
-        return np.array(
-            [
-                self._scaled(each.miss_ratios(pressure), each.occupancies_bytes(pressure))
-                for each, pressure in zip(estimates, pressures, strict=True)
-            ]
+    def _surprises(self, name: str, evidence: Evidence, shapes: Shapes) -> Vector:
+        errors = np.nan_to_num(evidence.errors(shapes) - self._biases[name])
+        surprises: Vector = (_TAILS + 1) / 2 * np.log1p(errors**2 / _TAILS).sum(axis=(1, 2))
+        return surprises
+
+    def _evidence(self, name: str, points: Sequence[Point], others: Guess) -> Evidence:
+        return Evidence(name, points, self._ages_seconds, others, self._platform.limits().way_bytes)
+
+    def _draw(self, name: str, family: type[Shapes]) -> Shapes:
+        counts = [point.tenants[name] for point in self._points]
+        misses = fmean(each.per_thousand(each.misses) for each in counts)
+        references = references_of(
+            _references(name, self._points), misses, _CANDIDATES, self._chance
         )
-
-    def _scaled(self, miss_ratios: Vector, occupancies_bytes: Vector) -> Vector:
-        """On scales where an error weighs the same anywhere: 97% and 99% misses are far apart."""
-        angles = np.arcsin(np.sqrt(np.clip(miss_ratios, 0, 1)))
-        return np.array([angles, np.log(occupancies_bytes / self._llc_bytes + _OCCUPANCY_FLOOR)])
-
-    def _pressure(self, name: str, index: int, brought: Mapping[str, Sequence[Vector]]) -> Vector:
-        """Whoever has no shape yet is taken to stream its misses, and to keep what it hits."""
-        point = self._points[index]
-        own, stream = point.tenants[name], LINE_BYTES * WINDOWS_SECONDS
-        traffic = point.sockets[own.socket]
-        sources = [(traffic.ddio_mask, np.nan_to_num(traffic.write_misses) * stream)] + [
-            (each.mask, brought[other][index] if other in brought else _brought_bytes(each))
-            for other, each in point.tenants.items()
-            if other != name and each.socket == own.socket
-        ]
-        pressure = 0 * stream
-        for mask, amounts in (each for each in sources if each[0]):
-            shared_ways = (mask & own.mask).ways
-            # However fast it fills them, it can take only the ways that it has.
-            most_bytes = shared_ways * self._way_bytes if own.mask - mask else np.inf
-            pressure += np.minimum(np.nan_to_num(shared_ways / mask.ways * amounts), most_bytes)
-        return pressure
+        return family.drawn(references, self._platform, counts[0].cores, self._chance)
 
 
-def _brought_bytes(counted: Counted) -> Vector:
-    hits = np.fmax(counted.references - counted.misses, 0)
-    kept_bytes = np.nan_to_num(counted.occupancy_bytes * hits / max(hits + counted.misses, 1))
-    stream = LINE_BYTES * WINDOWS_SECONDS
-    brought: Vector = counted.misses * stream + np.minimum(hits * stream, kept_bytes)
-    return brought
+def _references(name: str, points: Sequence[Point]) -> float:
+    return fmean(c.per_thousand(c.references) for c in (p.tenants[name] for p in points))

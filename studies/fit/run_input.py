@@ -24,6 +24,7 @@ from ...traces.catalog import workload_kinds
 from ..reports.run_data import read_intervals
 from .forwarders import LEAST_WRITES, known_writes
 from .observed import Point, at_one_load, points_of, without_leftovers
+from .replay import Replay
 
 MOST_TENANTS = 64
 Workloads = Mapping[str, Tree]
@@ -100,7 +101,7 @@ class Source:
 
     def tree(self, workloads: Workloads) -> Tree:
         """A scenario with the usual allocation."""
-        written, warmup_ms = self._document.tree, self.warmup_ms()
+        written, warmup_ms = self._document.tree, self._warmup_ms()
         measured_ms = max(warmup_ms // 2, self._tail_ms())
         host = {key: value for key, value in written.get("host", {}).items() if value != "false"}
         ddio = {key: value for key, value in written.get("ddio", {}).items() if key != "ways"}
@@ -122,7 +123,10 @@ class Source:
         document = Document(self.name, self._document.folder, self.tree(workloads))
         return from_document(document, self.name)
 
-    def warmup_ms(self) -> int:
+    def replay(self) -> Replay:
+        return Replay(self.points, self._warmup_ms(), self.platform.limits().way_bytes)
+
+    def _warmup_ms(self) -> int:
         limits = self.platform.limits()
         flows = (fmax(each.references, each.misses) for each in self.main.tenants.values())
         slowest = min((each for each in flows if each > _LEAST_REFERENCES), default=inf)

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from ...models.known import Known
-from ...models.parsing.units import KIB, format_size
 from ...models.platform import Platform
 from ...traces.workloads.profile_fit import Vector
 from ..search.cache_curves import memory_cycles
@@ -16,7 +15,8 @@ from .shapes import Stores
 
 _USUAL_VARIATION = 0.3
 _MOST_BUSY_SHARE = 0.9
-_TAIL_SHARE, _TAIL_DEVIATIONS = 0.01, 2.33
+_TAIL_ERROR, _WORK_ERROR = 0.1, 0.6  # of their logarithms, as these formulas give them
+_TAIL_SHARE, _TAIL_DEVIATIONS = 0.01, 3.6  # of an exponential distribution
 # From the shortest tail to the longest: less work than its IPC suggests, and then uneven requests.
 _WORK_SCALES = np.append(np.geomspace(0.05, 1, 60), np.ones(50))
 _VARIATIONS = np.append(np.zeros(60), np.linspace(0.02, 1, 50))
@@ -37,9 +37,7 @@ class FittedService:
         return {
             "kind": "service",
             "rate": round(self._rate),
-            "size": format_size(round(store.sizes_bytes[0] / KIB) * KIB),
-            "lookups": max(round(self._references(store) / store.references_per_lookup[0]), 1),
-            "exponent": round(float(store.exponents[0]), 2),
+            **store.service_keys(self._references(store)),
             "work": max(round(work_cycles), 1),
             "variation": round(variation, 2),
         }
@@ -82,14 +80,16 @@ class FittedService:
         if not self.known.p99:
             return work, _USUAL_VARIATION
         tails = self.tail_scale * self._tail_cycles(stalls, work * _WORK_SCALES, _VARIATIONS)
-        nearest = abs(tails - self.known.p99.seconds * self.platform.clock_hz).argmin()
+        misfits = np.log(tails / (self.known.p99.seconds * self.platform.clock_hz)) / _TAIL_ERROR
+        nearest = np.hypot(misfits, np.log(_WORK_SCALES) / _WORK_ERROR).argmin()
         return float(work * _WORK_SCALES[nearest]), float(_VARIATIONS[nearest])
 
     def _tail_cycles(self, stalls: float, work: Vector, variation: Vector) -> Vector:
         """Roughly the p99 with Poisson arrivals, if waits have an exponential tail."""
-        cores, mean, deviation = self.counted.cores, stalls + work, variation * work
+        cores, mean = self.counted.cores, stalls + work
+        deviation = variation * mean
         busy = np.minimum(mean * self._rate / self.counted.available_cycles, 0.99)
         usual_wait = (mean + deviation**2 / mean) / (2 * cores * (1 - busy))
         wait = usual_wait * np.maximum(np.log(busy ** np.sqrt(cores) / _TAIL_SHARE), 0)
-        tail: Vector = mean + np.hypot(_TAIL_DEVIATIONS * deviation * (1 + variation / 2), wait)
+        tail: Vector = mean + np.hypot(_TAIL_DEVIATIONS * deviation, wait)
         return tail

@@ -1,6 +1,6 @@
 """Simulating workloads as a log was counted, and comparing the two."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,8 +10,7 @@ from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from ..execution.quick_runs import run_all
 from .observed import Point
-from .replay import Replay
-from .run_input import Source, Workloads
+from .run_input import Source
 
 _USUAL_BATCHES = 24
 
@@ -32,12 +31,11 @@ class Simulator:
         )
 
     def counts(
-        self, source: Source, accounts: Iterable[Workloads], only_usual: bool = False
+        self, source: Source, usual: Sequence[Scenario], only_usual: bool = False
     ) -> list[Simulated]:
-        usual = list(map(source.scenario, accounts))
         if only_usual or len(source.points) == 1:
             return [Simulated(run, [source.main.with_counts_of(run)]) for run in self.run(usual)]
-        replay = Replay(source.points, source.warmup_ms(), source.platform.limits().way_bytes)
+        replay = source.replay()
         with TemporaryDirectory() as name:
             runs = self.run([*map(replay.scenario, usual), *usual], Path(name))
             others = [

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 from scipy.special import gammainc as chance_of_at_least
 
-from ...models import _native
 from ...models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from ...models.platform import Platform
 from ...runs.summary_types import Summary, named
@@ -14,45 +13,20 @@ from ...traces.workload import Workload
 from ...traces.workloads.profile import Profile
 from ...traces.workloads.profile_fit import Vector, through_l2
 from ...traces.workloads.service import Service
+from .working_sets import ACCESSES_PER_LOOKUP, WorkingSets
 
 HELD_SHARES = np.geomspace(1e-3, 1, 48)  # of the LLC
 
+_NEGLIGIBLE_SHARE = 1e-6
 _SHARPNESS = 8  # of the time for which a line stays, as the shape of a gamma distribution
 _LEAST_STREAM_SHARE = 1e-3  # of a tenant's references, so that one that fits still grows a little
 _STEEPEST_AGE = 4  # in logarithms of what is held; the estimate oscillates on a steeper one
 _MOST_STALL_SHARE = 0.7  # of the busy time of a tenant that is known only by its counters
 _LEAST_HELD_WAYS = 0.25  # by such a tenant; with less, its hits are on what a device wrote
-_POPULARITY_BANDS = 24
 
 
 def has_curve(workload: Workload | None) -> bool:
     return isinstance(workload, Profile | Service)
-
-
-def store_misses(size_bytes: Vector, exponents: Vector, caches_bytes: Vector) -> Vector:
-    """By store and then by size of an LRU cache: the lines that a service's lookup misses.
-
-    After Che et al. Each line of the index has one popular key, and its share of the others.
-    """
-    keys = np.maximum(size_bytes[:, None] / LINE_BYTES, 2 * _native.KEYS_PER_INDEX_LINE)
-    power = (1 - exponents + 1e-6)[:, None]
-    index_lines, steps = keys / _native.KEYS_PER_INDEX_LINE, np.linspace(0, 1, _POPULARITY_BANDS)
-
-    def bands(items: Vector) -> tuple[Vector, Vector]:
-        ranks = np.maximum(items, 2) ** steps
-        up_to = ((ranks + 0.5) ** power - 0.5**power) / ((keys + 0.5) ** power - 0.5**power)
-        return np.diff(ranks, prepend=0), np.diff(up_to, prepend=0)
-
-    (values, of_values), (index, of_index) = bands(keys), bands(index_lines)
-    of_index += (1 - of_index.sum(axis=1, keepdims=True)) * index / index_lines
-    lines, chances = np.hstack([values, index]), np.hstack([of_values, of_index])
-    lookups = (300 * keys) ** np.linspace(0.2, 1, 64)
-    unseen = np.exp(-lookups[..., None] * (chances / lines)[:, None])
-    seen_bytes = LINE_BYTES * ((1 - unseen) * lines[:, None]).sum(axis=2)
-    misses = (unseen * chances[:, None]).sum(axis=2)
-    return np.array(
-        [np.interp(caches_bytes, *each) for each in zip(seen_bytes, misses, strict=True)]
-    )
 
 
 @dataclass(frozen=True)
@@ -77,18 +51,17 @@ class Work:
         exposed = np.maximum(np.array(latencies) - on.core.hidden_cycles, 0)
         if isinstance(workload, Profile):
             profile = workload.fitted_to(on)
-            sizes, rates = np.array(sorted(profile.loops or (), key=lambda e: e[0] / e[1])).T
-            distances = np.minimum(sizes, np.outer(sizes / rates, rates)).sum(axis=1)
+            sets, per_thousand = WorkingSets.of_profile(profile)
+            distances, shares = _by_distance(sets, on)
             hit, miss = exposed / profile.loads_in_flight
             cycles, most = profile.cycles_per_instruction or 1, profile.demand_per_second or np.inf
-            return cls(distances, rates / 1000, cycles, hit, miss, most)
+            return cls(distances, shares * per_thousand / 1000, cycles, hit, miss, most)
         if isinstance(workload, Service):
             store = np.array([workload.size_bytes], float), np.array([workload.exponent])
-            edges = np.geomspace(1e-3, 1.13, 72) * workload.size_bytes
-            accesses = -np.diff(store_misses(*store, edges)[0]) * workload.lookups
+            distances, shares = _by_distance(WorkingSets.of_stores(*store), on)
+            accesses = shares * ACCESSES_PER_LOOKUP * workload.lookups
             rate = max(own["operations_per_second"] or 0, 1) / cores
-            distances = np.sqrt(edges[1:] * edges[:-1]) / cores
-            return cls(distances, accesses, workload.work_cycles, *latencies, rate)
+            return cls(distances / cores, accesses, workload.work_cycles, *latencies, rate)
         # A second of a tenant that uses all of its data evenly.
         references, misses, busy_seconds = (
             (named(own, key) or 0) / now["measured_seconds"] / cores
@@ -103,6 +76,13 @@ class Work:
         distances = on.l2.size_bytes + (span_bytes + on.l2.size_bytes) * np.linspace(0.1, 1, 10)
         hit, miss = exposed * counted
         return cls(distances, np.full(10, references / 10), cycles - stalls * counted, hit, miss, 1)
+
+
+def _by_distance(sets: WorkingSets, on: Platform) -> tuple[Vector, Vector]:
+    (waits,), (distances,), (shares,) = sets.reuses(on.l2.size_bytes)
+    order = np.argsort(waits)
+    order = order[shares[order] > _NEGLIGIBLE_SHARE]
+    return distances[order], shares[order]
 
 
 def memory_cycles(bytes_per_second: float, platform: Platform) -> float:

@@ -13,7 +13,7 @@ Costs = Callable[[Sequence[Candidate]], Vector]
 Partitions = list[tuple[frozenset[int], int]]  # from the lowest ways up: units, and their ways
 
 MOST_UNITS = 12  # the steps from one allocation grow as their square
-_DESCENTS, _MOST_STEPS = 4, 16
+_DESCENTS_TIMES_UNITS, _MOST_STEPS = 96, 16
 _LEAST_STEP = 3e-4
 
 
@@ -30,7 +30,9 @@ def cheapest(space: Space, costs: Costs) -> Candidate:
     everyone = [(frozenset(range(len(space.units))), space.limits.ways)]
     shared = _laid_out(space.declared, everyone)
     ends = [space.declared]
-    for base in ranked([shared, *_steps(space, shared)])[:_DESCENTS]:
+    for base in ranked([shared, *_steps(space, shared)])[
+        : _DESCENTS_TIMES_UNITS // len(space.units)
+    ]:
         for _ in range(_MOST_STEPS):
             best, *_others = ranked([base, *_steps(space, base)])
             if known[best] > known[base] - _LEAST_STEP:

@@ -58,7 +58,7 @@ def _simplified(searcher: Searcher, best: Candidate) -> Candidate:
     (top,) = searcher.scores([best])
     for index, _ in enumerate(simplifications(space, best)):
         plainer = list(simplifications(space, plain))[index]
-        if plainer != plain and space.allows(plainer):
+        if space.allows(plainer) and space.complexity(plainer) < space.complexity(plain):
             (score,) = searcher.scores([plainer])
             if score.excess <= top.excess and all(
                 gain(own, over=tops) >= -_NOT_WORTH_A_SETTING
@@ -167,7 +167,8 @@ def _as_good_as(best: Finalist, others: Sequence[Finalist]) -> Iterator[Finalist
     for other in others:
         as_fast = gain(other.mean.lost_throughput, best.mean.lost_throughput) >= -NEAR_TIE
         close = best.is_dependable and as_fast and other.nearly_ties(best)
-        if other is best or (close and not best.is_surely_better(other)):
+        is_behind = gain(other.mean.cost, best.mean.cost) < -_NOT_WORTH_A_SETTING
+        if other is best or (close and not (is_behind and best.is_surely_better(other))):
             yield other
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, product
 from math import prod
 from operator import contains, ne
 from typing import NamedTuple, Self
@@ -129,15 +129,18 @@ class Space:
     def complexity(self, candidate: Candidate) -> tuple[int, ...]:
         """What it asks of an operator: DDIO's mask, moves, throttles, risky masks, then classes.
 
-        Skylake may widen a mask that holds just one of the default I/O ways.
+        Skylake may widen a mask that holds just one of the default I/O ways. Who gets the ways that
+        two masks share in part depends on the replacement rule, which is seldom known.
         """
         io_ways = self.limits.default_ddio
         masks = [share.mask for share in candidate.shares]
+        by_socket = [{masks[u] for u in units} for units in candidate.units_by_socket.values()]
         return (
             candidate.ddio_ways != self.declared.ddio_ways,
             sum(map(ne, candidate.sockets, self.declared.sockets)),
             sum(share.bandwidth_percent < 100 for share in candidate.shares),
             sum(mask.overlaps(io_ways) and bool(io_ways - mask) for mask in masks),
+            sum(a != b and a.overlaps(b) for own in by_socket for a, b in combinations(own, 2)),
             sum(map(len, self._classes(candidate))),
         )
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from waylab.scenarios import load, run
-from waylab.studies.search.cache_curves import store_misses
 from waylab.studies.search.estimate import Estimator, account_of
 from waylab.studies.search.goals import Objective
 from waylab.studies.search.proposals import proposals
 from waylab.studies.search.space import Space, WayRange
+from waylab.studies.search.working_sets import WorkingSets
 
 STORE = {"kind": "service", "rate": "50k", "lookups": 64, "size": "2MiB", "exponent": 0}
 NODE = {
@@ -28,14 +28,20 @@ def now():
     return run(NODE)
 
 
+def misses_beyond(sets, cache_bytes):
+    (_,), (distances,), (shares,) = sets.reuses(l2_bytes=2**18)
+    order = np.argsort(distances)
+    return 1 - np.interp(
+        cache_bytes, distances[order], (shares[order].cumsum() - shares[order] / 2)
+    )
+
+
 def test_an_even_store_misses_what_its_cache_has_no_room_for():
     size_bytes = 8 * 2**20
-    ((none, most, whole),) = store_misses(
-        np.array([size_bytes], float), np.array([0.0]), np.array([0, 0.625, 1.2]) * size_bytes
-    )
-    assert none == pytest.approx(2, rel=0.01)  # the index and the value
-    assert most == pytest.approx(0.5, rel=0.05)  # all of the index, and half of the values
-    assert whole == pytest.approx(0, abs=0.01)
+    store = WorkingSets.of_stores(np.array([size_bytes], float), np.array([0.0]))
+    # All of the index fits, and half of the values. A lookup reads one line of each.
+    assert misses_beyond(store, 0.625 * size_bytes) == pytest.approx(0.25, rel=0.05)
+    assert misses_beyond(store, 1.2 * size_bytes) == pytest.approx(0, abs=0.01)
 
 
 @pytest.mark.parametrize("spans", [[(1, 11), (1, 11), (0, 1)], [(5, 11), (0, 5), (0, 5)]])

@@ -64,7 +64,7 @@ class Service(DeviceWorkload):
     work_cycles: Annotated[float, within(1, 10**11)] = Field(2000, alias="work")
     """Cycles of computing for each request."""
     variation: Share = 0
-    """The standard deviation of a request's `work` and `lookups`, as a share. 100% is exponential."""
+    """The standard deviation of a request's size, as a share of it. 100% is exponential."""
     lookups: Annotated[Count, within(0, 10**8)] = 1
     """Keys that each request looks up."""
     size_bytes: Annotated[Bytes, within(LINE_BYTES, 64 * GIB, "64B to 64GiB")] = Field(alias="size")
