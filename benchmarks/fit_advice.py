@@ -29,7 +29,9 @@ from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.output import scenario_text
 
-_RUNS, _TRIALS = 4, 8
+Range = tuple[float, float, float]  # of a speedup: least, true and most
+
+_RUNS, _TRIALS = 16, 8
 _KEPT_SHARE, _LEAST_GAIN = 0.9, 0.02
 _MOST_LOSS, _FEW_DROPS = 0.03, 20  # beyond which a critical tenant is harmed
 
@@ -42,7 +44,7 @@ class Advised:
     gain: float  # in system throughput, on the true node
     harms: bool
     misfit: str | None  # the counter for which the fit was refused
-    ranges: list[tuple[float, float, float]]  # of each speedup: least, true and most
+    ranges: list[Range]
 
 
 @dataclass(frozen=True)
@@ -73,12 +75,17 @@ class Judge:
             return Advised("static", 0, False, misfit, [])
         file.write_text(scenario_text(fit))
         advice = optimize(file, search=["ways"], runs=_RUNS, trials=_TRIALS, workers=1)["advice"]
-        after, before = self._run(advice["policy"]), self._before["tenants"]
-        ranges = [
+        after = self._run(advice["policy"])
+        return Advised(
+            advice["policy"], self._gain(after), self._harms(after), None, self.ranges(fit)
+        )
+
+    def ranges(self, fit: Record) -> list[Range]:
+        before = self._before["tenants"]
+        return [
             (round(each["least"], 3), round(before[name]["slowdown"], 3), round(each["most"], 3))
             for name, each in fit["speedups"].items()
         ]
-        return Advised(advice["policy"], self._gain(after), self._harms(after), None, ranges)
 
     def _run(self, policy: str) -> Summary:
         return judged(run(self._node.truth, policy), self._alone)

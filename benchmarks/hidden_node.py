@@ -35,7 +35,11 @@ class HiddenNode:
 
     @classmethod
     def draw(cls, seed: int, number: int) -> "HiddenNode":
-        tree = Node(seed, number).tree | STEADY
+        return cls.of(Node(seed, number).tree, number)
+
+    @classmethod
+    def of(cls, tree: Tree, number: int) -> "HiddenNode":
+        tree = tree | STEADY
         return cls(tree, trials_of(load(tree), _PLATFORMS).scenarios[number % _PLATFORMS])
 
     def best_policy(self) -> str:

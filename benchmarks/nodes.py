@@ -18,6 +18,11 @@ _TARGET_OVER_SOLO = 1.6
 STEADY = {"duration": "80ms", "warmup": "40ms"}
 
 
+def small_platform(name: str, cores: int) -> Tree:
+    caches = {"llc": {"slices": _SLICES[name]}, "l2": {"size": _L2_SIZES.get(name, "256KiB")}}
+    return {"preset": name, "l3_domains": 1, "cores": cores} | caches
+
+
 class Node:
     """Two or three batch tenants, and on some a service, a forwarder or a disk."""
 
@@ -40,11 +45,7 @@ class Node:
             tenants["forwarder"] = {"priority": "critical", "workload": keys}
         if chance.random() < 0.15:
             tenants["disk"] = {"workload": {"kind": "storage", "rate": "1GB/s", "depth": 16}}
-        platform = {"preset": name, "l3_domains": 1, "cores": len(tenants)}
-        platform |= {
-            "llc": {"slices": _SLICES[name]},
-            "l2": {"size": _L2_SIZES.get(name, "256KiB")},
-        }
+        platform = small_platform(name, len(tenants))
         self.tree: Tree = {"platform": platform, "seed": number + 1, "tenants": tenants}
         if "service" in tenants:
             alone = run(self.tree | STEADY | {"tenants": {"service": tenants["service"]}})
