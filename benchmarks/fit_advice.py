@@ -31,7 +31,7 @@ from waylab.studies.fit.output import scenario_text
 
 Range = tuple[float, float, float]  # of a speedup: least, true and most
 
-_RUNS, _TRIALS = 16, 8
+_RUNS, _TRIALS = 24, 8
 _KEPT_SHARE, _LEAST_GAIN = 0.9, 0.02
 _MOST_LOSS, _FEW_DROPS = 0.03, 20  # beyond which a critical tenant is harmed
 

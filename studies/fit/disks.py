@@ -11,7 +11,8 @@ from ...models.parsing.units import KIB, MIB, format_size
 from .forwarders import buffer_scale
 from .observed import Point
 
-_FEW_MISSES = 0.01  # of its reads
+_FEW_MISSES, _NEARLY_ALL = 0.01, 0.98  # of its reads, and of its device's writes
+_FEW_BYTES = 256 * KIB
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,16 @@ class FittedDisk:
         growth = np.nan_to_num((wanted + _FEW_MISSES) / (got + _FEW_MISSES), nan=1) ** 0.6
         block_bytes = float(np.clip(self.block_bytes * growth, 4 * KIB, 4 * MIB))
         buffer_bytes = self.block_bytes * self.blocks_in_flight
-        depth = buffer_bytes * buffer_scale(name, points, simulated) / block_bytes
+        depth = buffer_bytes * _growth(name, points, simulated) / block_bytes
         return replace(
             self, block_bytes=block_bytes, blocks_in_flight=float(np.clip(depth, 2, 256))
         )
+
+
+def _growth(name: str, points: Sequence[Point], simulated: Sequence[Point]) -> float:
+    """Of its buffers. If its device's writes always miss, only its occupancy shows their size."""
+    real, ours = points[0].tenants[name], simulated[0].tenants[name]
+    if points[0].sockets[real.socket].write_miss_ratio < _NEARLY_ALL:
+        return buffer_scale(name, points, simulated)
+    wanted, got = (each.occupancy_bytes + _FEW_BYTES for each in (real, ours))
+    return float(np.clip(np.nan_to_num(wanted / got, nan=1), 0.5, 2))

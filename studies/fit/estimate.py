@@ -47,6 +47,7 @@ class ByFrequency:
         sizes = np.hstack([sets.table_bytes, sets.loop_bytes])
         shares = np.hstack([sets.table_shares, sets.loop_shares])
         self._bytes = counted.cores * sizes * (shares > 0)
+        self._is_table = np.arange(sizes.shape[1]) < sets.table_bytes.shape[1]
         self._shares, self._past_l2 = shares, shapes.past_l2.sum(axis=1)
         self._waits_seconds = sizes / np.maximum(shares * _flows(shapes, counted), 1e-9)
 
@@ -66,9 +67,14 @@ class ByFrequency:
             others_bytes = np.interp(middle, WINDOWS_SECONDS, others.pressure_bytes)
             fits = own_bytes + others_bytes < (self._ways - 1) * self._way_bytes
             low, high = np.where(fits, middle, low), np.where(fits, high, middle)
-        ratios = np.minimum((self._shares * (1 - kept)).sum(axis=1) / self._past_l2, 1)
-        passing_bytes = LINE_BYTES * self._counted.misses * others.turnover_seconds / self._ways
-        return ratios, own_bytes + np.nan_to_num(passing_bytes, posinf=0)
+        filled_bytes = LINE_BYTES * self._counted.misses * others.turnover_seconds / self._ways
+        passing_bytes = np.fmin(filled_bytes, self._way_bytes)
+        passing = self._shares * (1 - kept)
+        # A table's line may come back while it is still in that one way. A loop's does not.
+        by_set = passing_bytes * passing / (passing.sum(axis=1, keepdims=True) + 1e-12)
+        hits = self._is_table * np.minimum(self._shares * by_set / (self._bytes + 1), passing)
+        ratios = np.minimum((passing - hits).sum(axis=1) / self._past_l2, 1)
+        return ratios, np.minimum(own_bytes + passing_bytes, self._bytes.sum(axis=1))
 
     def _kept(self, longest_seconds: Vector) -> Vector:
         kept: Vector = 1 / (1 + (self._waits_seconds / (longest_seconds + 1e-12)) ** _SHARPNESS)

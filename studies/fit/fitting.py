@@ -21,7 +21,7 @@ MOST_ALTERNATIVES = 100
 # Of the central account: under every rule, under the chosen one, and before a fit is refused.
 _FIRST_CORRECTIONS, _CORRECTIONS, _MOST_CORRECTIONS = 3, 5, 10
 _CLEARLY_CLOSER = 0.5  # of the misfit under the platform's own rule
-_ACCOUNTS_TO_TELL_APART = 24  # by the next measurement; they are not simulated
+_ACCOUNTS_TO_TELL_APART = 64  # by the next measurement; they are not simulated
 
 
 def fit_run(

@@ -21,7 +21,7 @@ _UNDETERMINED_SPREAD = 1.15  # of a speedup's range
 _ALLOWED_LOSS = 0.02
 _HARM_WEIGHT = 10
 _LEAST_GAIN = 0.01  # of throughput, in tenants that run at full speed, that is worth a trial
-_HOPEFUL_QUANTILE = 0.85  # of the accounts
+_HOPEFUL_QUANTILE = 0.9  # of the accounts
 
 
 def undetermined(speedups: Mapping[str, Any]) -> dict[str, float]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runs.summary_types import Summary
+from ...models import Tenant
+from ...runs.summary_types import Summary, named
 from ...scenarios import Scenario
 from ...traces.workload import Workload
 from ...traces.workloads.profile_fit import Vector
@@ -19,6 +20,7 @@ Account = Mapping[str, Workload | None]
 """A workload for each tenant."""
 
 _STEPS = np.geomspace(0.8, 0.2, 16)  # by which a tenant's share follows its age, in logarithms
+_MOST_BUSY_SHARE = 0.95  # a full queue's latency would follow no formula
 _LEAST_DDIO_FILLS = 0.05  # of its writes
 _ALLOWED_LOSS, _ALLOWED_LOG_AGE = 0.005, 0.1
 
@@ -58,6 +60,7 @@ class Estimator:
             np.array([[getattr(each, key) for each in row] for row in curves])
             for key in ("log_ages", "slowdowns", "slowdowns_alone")
         )
+        self.busy_shares = [_busy_share(tenant, now) for tenant in tenants]
         self._critical = np.array([tenant.critical for tenant in tenants])
         # What a queue needs of the cache is not known here, so its lines must stay as long as now.
         queues = [t.critical and not has_curve(accounts[0][t.name]) for t in tenants]
@@ -96,6 +99,11 @@ class Estimator:
         widths = np.maximum(spans[..., 1] - spans[..., 0], 1)[:, None] - 1
         slowdowns = np.maximum(_at(self._slowdowns, held), _picked(self._alone, widths))
         return slowdowns[..., :count], of_ways
+
+
+def _busy_share(tenant: Tenant, now: Summary) -> float:
+    seconds = named(now["tenants"][tenant.name], "busy_seconds") or 0
+    return min(seconds / now["measured_seconds"] / max(len(tenant.cpus), 1), _MOST_BUSY_SHARE)
 
 
 def _ddio_fills(now: Summary) -> dict[int, float]:

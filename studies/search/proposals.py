@@ -71,7 +71,7 @@ def _goal_costs(objective: Objective, names: Sequence[str], slowdowns: Vector) -
 
 
 def _most_slowdowns(objective: Objective, estimator: Estimator, now: Summary) -> Vector:
-    """By account and tenant. A latency is taken to follow the slowdown, and a rate its inverse."""
+    """By account and tenant. A rate is taken to follow the inverse of the slowdown."""
     bounds = np.full(estimator.slowdowns_now.shape, np.inf)
     for limit in objective.limits:
         metric, value = limit.figure.metric, limit.figure.of(now)
@@ -81,10 +81,16 @@ def _most_slowdowns(objective: Objective, estimator: Estimator, now: Summary) ->
         if metric == metrics.SLOWDOWN and limit.is_upper:
             most = np.full(len(bounds), limit.bound)
         elif metric in metrics.LATENCIES.values() and limit.is_upper:
-            most = estimator.slowdowns_now[:, column] * limit.bound / value
+            busy_share = estimator.busy_shares[column]
+            most = estimator.slowdowns_now[:, column] * _slower_by(limit.bound / value, busy_share)
         elif metric in (metrics.IPC, metrics.RATE) and not limit.is_upper:
             most = estimator.slowdowns_now[:, column] * value / limit.bound
         else:
             continue
         bounds[:, column] = np.minimum(bounds[:, column], most)
     return bounds
+
+
+def _slower_by(latency_scale: float, busy_share: float) -> float:
+    """The factor on a request's time that scales its latency so, since it also waits in a queue."""
+    return latency_scale / (1 - busy_share + busy_share * latency_scale)

@@ -66,3 +66,26 @@ def test_a_proposal_allows_for_what_a_critical_tenant_may_turn_out_to_be(now):
 
     assert ways_of_scan([]) == [1]
     assert 1 not in ways_of_scan([{"tenants.scan.workload.loops": [["1MiB", 20]]}])
+
+
+def test_a_latency_limit_allows_for_the_queue_that_shortens_with_the_requests():
+    def ways_of_store(rate):
+        changes = {"tenants.store.workload.rate": rate, "tenants.store.workload.size": "4MiB"}
+        scenario = load(NODE, changes)
+        now = run(scenario)
+        limit = {"store.p99": f"{0.7e9 * now['tenants']['store']['p99_latency_seconds']:.0f}ns"}
+        objective = Objective.parse(scenario, "table.ipc", limit).spelt_out(now)
+        best, *_ = proposals(scenario, Space.of(scenario, ["ways"]), objective, now, protects=False)
+        return best.shares[0].mask.ways if best.shares[0] != best.shares[1] else 0
+
+    assert ways_of_store("50k") < ways_of_store("10k")
+
+
+def test_masks_that_overlap_in_part_are_less_simple_than_equal_or_separate_ones():
+    space = Space.of(load(NODE), ["ways"])
+
+    def complexity(*spans):
+        shares = tuple(WayRange(*each) for each in spans)
+        return space.complexity(space.declared._replace(shares=shares))
+
+    assert complexity((0, 3), (3, 6), (6, 9)) < complexity((0, 6), (0, 6), (3, 9))

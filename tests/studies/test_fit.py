@@ -215,3 +215,24 @@ def test_two_loops_that_just_overflow_the_cache_are_fitted(tmp_path):
     }
     folder = hidden(tmp_path / "run", TRUTH | {"platform": small, "tenants": loops})
     assert fit_run(as_pqos_gives_it(folder), alternatives=0)["worst_error"] <= MOST_ERROR
+
+
+def test_a_loop_that_keeps_part_of_itself_is_predicted_between_the_masks_that_were_seen(tmp_path):
+    trial = {"name": "trial", "masks": "loop:0x00f", "watch": "60ms", "interval": "5ms"}
+    loop = {"workload": {"kind": "chase", "size": "7MiB", "instructions": 30}}
+    truth = TRUTH | {"duration": "180ms", "sample": "5ms", "tenants": {"loop": loop}}
+    bimodal = TRUTH["platform"] | {"llc": {"slices": 4, "replacement": "bimodal"}}
+    folder = hidden(tmp_path / "run", truth | {"platform": bimodal, "policy": trial})
+    fitted = fit_run(folder, alternatives=0)["scenario"]
+    unseen = "fixed,masks=loop:0x07f"
+    ours, real = (run(each, unseen) for each in (fitted, truth | {"platform": bimodal}))
+    assert ours["tenants"]["loop"]["ipc"] == pytest.approx(real["tenants"]["loop"]["ipc"], rel=0.1)
+
+
+def test_a_disk_whose_writes_never_hit_is_sized_by_its_occupancy(tmp_path):
+    platform = {"preset": "epyc-7763", "l2": {"size": "128KiB"}, "llc": {"slices": 2}}
+    disk = {"io": True, "workload": {"kind": "storage", "rate": "1GB/s", "depth": 12}}
+    source = TRUTH | {"platform": platform, "tenants": {"disk": disk}}
+    fit = fit_run(hidden(tmp_path / "run", source), alternatives=0)
+    (held,) = (row for row in fit["agreement"] if row["figure"] == "occupancy_bytes")
+    assert held["simulated"] == pytest.approx(held["measured"], rel=0.1)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from trace_writers import Access, npy
 
 from waylab.models import InputError
-from waylab.scenarios import load
+from waylab.scenarios import load, run
 from waylab.traces.workloads.measured_curve import MeasuredCurve, read_curve
 
 CLEAN = MeasuredCurve(ways=(1, 2), mpki=(12.5, 4), ipc=(0.5, 1.25))
@@ -99,3 +99,39 @@ def test_any_curve_is_read_back_and_gets_a_profile(scratch, points, separator):
     workload = {"kind": "profile", "file": str(file)}
     plans = load("overlap", {"tenants": {"app": {"workload": workload}}}).timeline.plans
     assert all(size > 0 and rate > 0 for size, rate in plans[0].workload.loops)
+
+
+def alone_in_two_ways(workload):
+    platform = {"preset": "xeon-gold-6140", "llc": {"slices": 4}, "l2": {"size": "256KiB"}}
+    tenants = {"app": {"ways": 2, "pages": "4KiB", "workload": workload}}
+    source = {"platform": platform, "duration": "40ms", "warmup": "20ms", "tenants": tenants}
+    return run(source)["tenants"]["app"]
+
+
+@pytest.mark.parametrize("size", ["2MiB", "64MiB"])
+def test_a_table_misses_and_walks_pages_as_a_random_workload_does(size):
+    table = alone_in_two_ways({"kind": "profile", "tables": [[size, 20]]})
+    random = alone_in_two_ways({"kind": "random", "size": size, "instructions": 50})
+    for figure in "llc_miss_ratio", "ipc":
+        assert table[figure] == pytest.approx(random[figure], rel=0.03)
+
+
+def test_loops_and_tables_share_the_accesses_by_their_rates():
+    both = {"kind": "profile", "loops": [["64MiB", 5]], "tables": [["64KiB", 15]]}
+    counted = alone_in_two_ways(both)
+    assert 1000 * counted["accesses"] / counted["instructions"] == pytest.approx(20, rel=0.01)
+    assert 1000 * counted["llc_misses"] / counted["instructions"] == pytest.approx(5, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"tables": []}, "tables.*1 to 64"),
+        ({"tables": [["1KiB", 1]]}, "tables.*64KiB to 64GiB"),
+        ({"tables": [["1MiB", 1]], "mpki": [2, 1]}, "give one of"),
+        ({"tables": [["40GiB", 1]], "loops": [["40GiB", 1]]}, "more than 64GiB together"),
+    ],
+)
+def test_bad_tables_are_refused(keys, message):
+    with pytest.raises(InputError, match=message):
+        load("overlap", {"tenants": {"app": {"workload": {"kind": "profile", **keys}}}})

@@ -1,0 +1,70 @@
+"""What a fit is built from, each against the simulator on a workload that is known."""
+
+import numpy as np
+import pytest
+
+from waylab.scenarios import load, run
+from waylab.studies.execution.quick_runs import run_all
+from waylab.studies.fit.agreement import TOLERANCE, comparisons
+from waylab.studies.fit.estimate import Surroundings, estimate_of
+from waylab.studies.fit.run_input import Source
+from waylab.studies.fit.shapes import Programs
+from waylab.studies.fit.simulator import Simulator
+
+VICTIM = {"preset": "xeon-gold-6140", "llc": {"slices": 4}, "l2": {"size": "256KiB"}}
+INCLUSIVE = {"preset": "xeon-d-1540", "llc": {"slices": 2}, "l2": {"size": "64KiB"}}
+TABLE, LOOP, SKEWED = 0.5, 0.1, 0.9  # a working set's second coordinate
+
+
+@pytest.mark.parametrize("kind", [TABLE, LOOP, SKEWED])
+@pytest.mark.parametrize("rule", ["lru", "srrip", "bimodal"])
+@pytest.mark.parametrize("platform", [VICTIM, INCLUSIVE], ids=["victim", "inclusive"])
+def test_the_estimate_follows_the_replacement_rule(tmp_path, platform, rule, kind):
+    def scenario(keys):
+        tenants = {"app": {"ways": 4, "workload": {"kind": "profile", "parallel": 8, **keys}}}
+        source = {"platform": platform, "duration": "60ms", "warmup": "30ms", "tenants": tenants}
+        return load(source, {"platform.llc.replacement": rule})
+
+    on = scenario({"loops": [["1MiB", 1]]}).timeline.platform
+    twice_its_ways = np.array([[0.6, 0, 0, kind, 0, 0, 0, 0, 0]])
+    shapes = Programs(twice_its_ways, np.array([20.0]), on, cores=1)
+    simulated = run(scenario(shapes.profile_keys(1)), out=tmp_path / "run")["tenants"]["app"]
+    counted = Source(tmp_path / "run", (), None).main.tenants["app"]
+    (miss_ratio,), (held_bytes,) = estimate_of(shapes, counted).among(Surroundings())
+    assert miss_ratio == pytest.approx(simulated["llc_miss_ratio"], abs=0.1)
+    assert held_bytes == pytest.approx(simulated["llc_occupancy_bytes"], rel=0.3)
+
+
+def test_the_true_workloads_agree_with_a_trial_in_which_old_lines_linger(tmp_path):
+    """Nobody fills the ways that `table` loses, so it goes on hitting in them."""
+    workloads = {
+        "table": {"kind": "random", "size": "3MiB", "instructions": 40},
+        "small": {"kind": "random", "size": "512KiB", "instructions": 40},
+    }
+    trial = {"name": "trial", "masks": "table:0x001,small:0x7fe", "watch": "40ms"}
+    truth = {
+        "platform": INCLUSIVE | {"llc": {"slices": 4}},
+        "duration": "100ms",
+        "warmup": "20ms",
+        "sample": "5ms",
+        "policy": trial | {"interval": "5ms"},
+        "tenants": {name: {"workload": each} for name, each in workloads.items()},
+    }
+    run(truth, out=tmp_path / "run")
+    source = Source(tmp_path / "run", (), None)
+    (replayed,) = Simulator(lambda share: None).counts(source, [source.scenario(workloads)])
+    real, ours = (each[1].tenants["table"] for each in (source.points, replayed.points))
+    cold = run(truth, "fixed,masks=table:0x001,small:0x7fe")["tenants"]["table"]
+    assert cold["ipc"] < real.ipc / 2
+    assert ours.ipc == pytest.approx(real.ipc, rel=TOLERANCE)
+    assert max(abs(row["error"]) for row in comparisons(source, replayed.points)) < TOLERANCE
+
+
+def test_quick_runs_search_for_no_peak_rate():
+    service = {"kind": "service", "rate": "20k", "size": "1MiB"}
+    scan = {"kind": "sequential", "size": "16MiB"}
+    tenants = {"web": {"workload": service}, "scan": {"workload": scan}}
+    scenario = load({"platform": VICTIM, "duration": "10ms", "tenants": tenants})
+    (quick,), whole = run_all([scenario]), run(scenario)
+    assert whole["emu"] and not quick.get("emu")
+    assert quick["tenants"]["web"]["ipc"] == pytest.approx(whole["tenants"]["web"]["ipc"], rel=0.01)
