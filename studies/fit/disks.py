@@ -11,7 +11,7 @@ from ...models.parsing.units import KIB, MIB, format_size
 from .forwarders import buffer_scale
 from .observed import Point
 
-_FEW_MISSES, _NEARLY_ALL = 0.01, 0.98  # of its reads, and of its device's writes
+_FEW_MISSES = 0.01  # of its reads
 _FEW_BYTES = 256 * KIB
 
 
@@ -46,9 +46,11 @@ class FittedDisk:
 
 
 def _growth(name: str, points: Sequence[Point], simulated: Sequence[Point]) -> float:
-    """Of its buffers. If its device's writes always miss, only its occupancy shows their size."""
-    real, ours = points[0].tenants[name], simulated[0].tenants[name]
-    if points[0].sockets[real.socket].write_miss_ratio < _NEARLY_ALL:
-        return buffer_scale(name, points, simulated)
-    wanted, got = (each.occupancy_bytes + _FEW_BYTES for each in (real, ours))
-    return float(np.clip(np.nan_to_num(wanted / got, nan=1), 0.5, 2))
+    """Of its buffers. Its occupancy shows their size where DDIO's hits do not."""
+    if (by_writes := buffer_scale(name, points, simulated)) != 1:
+        return by_writes
+    held_bytes = np.array(
+        [[p.tenants[name].occupancy_bytes for p in e] for e in (points, simulated)]
+    )
+    wanted, got = held_bytes[:, np.isfinite(held_bytes).all(axis=0)].sum(axis=1) + _FEW_BYTES
+    return float(np.clip(wanted / got, 0.5, 2))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ _UNDETERMINED_SPREAD = 1.15  # of a speedup's range
 _ALLOWED_LOSS = 0.02
 _HARM_WEIGHT = 10
 _LEAST_GAIN = 0.01  # of throughput, in tenants that run at full speed, that is worth a trial
-_HOPEFUL_QUANTILE = 0.9  # of the accounts
+_HOPEFUL_SHARE = 0.1  # of the accounts, whose mean counts, so that an unlikely large gain is tried
 
 
 def undetermined(speedups: Mapping[str, Any]) -> dict[str, float]:
@@ -73,7 +74,7 @@ def _most_telling(space: Space, estimator: Estimator) -> list[Candidate]:
     def prospects(candidates: Sequence[Candidate]) -> tuple[Vector, Vector]:
         slowdowns, losses, queue_risks = estimator.estimate(candidates)
         gains = np.maximum(1 / slowdowns - 1 / estimator.slowdowns_now, 0)
-        hoped = np.quantile(gains, _HOPEFUL_QUANTILE, axis=1)
+        hoped = np.sort(gains, axis=1)[:, -ceil(_HOPEFUL_SHARE * gains.shape[1]) :].mean(axis=1)
         return np.maximum(hoped, told), (losses + queue_risks).max(axis=1)
 
     def costs(candidates: Sequence[Candidate]) -> Vector:
