@@ -102,10 +102,11 @@ def buffer_scale(name: str, points: Sequence[Point], simulated: Sequence[Point])
     """By which its buffers should grow. Writes hit about as far as those fit DDIO's ways."""
     socket = points[0].tenants[name].socket
     got, wanted = (
-        fmean(1.01 - point.sockets[socket].write_miss_ratio for point in each)
+        np.array([1.01 - point.sockets[socket].write_miss_ratio for point in each])
         for each in (simulated, points)
     )
-    return float(np.clip(got / wanted, 0.4, 2.5)) if abs(got - wanted) > _HIT_RATIO_NOISE else 1
+    is_off = abs(got - wanted).max() > _HIT_RATIO_NOISE
+    return float(np.clip(got.mean() / wanted.mean(), 0.4, 2.5)) if is_off else 1
 
 
 def known_writes(known: Known) -> float:
