@@ -11,6 +11,7 @@ struct Unsettled {
   Line line, leaver;  // the same, on a hit
   PrivateCache::Entry* entry;
   Request* request;
+  WayBits in_peers;  // 0 if no other L2 has either line
 };
 
 // It asks the host for the LLC's sets as it goes, so they have come by the time that they are used.
@@ -23,17 +24,35 @@ Unsettled* visit_l2(const OwnL2 l2, const OwnLlc llc, Request* request, Request*
     const Line line = request->line;
     l2.prefetch(request[kLookahead].line);
     if (const WayBits way = l2.find(line)) {
-      *last = {line, line, &l2.touch(line, way), request};
+      *last = {line, line, &l2.touch(line, way), request, 0};
       request->source = Source::l2;
       last += request->operation == Operation::store;
     } else {
       const auto [leaver, entry] = l2.replace_oldest(line);
-      *last++ = {line, leaver, entry, request};
+      *last++ = {line, leaver, entry, request, 0};
       llc.prefetch_tags(line.home);
       llc.prefetch_for_fill(leaver.home);
     }
   }
   return last;
+}
+
+// Peers only lose lines during the run. Searched one by one, their sets reach the host together.
+void search_peers(const Requester& who, Unsettled* first, Unsettled* last) {
+  L3Domain& domain = *who.domain;
+  uint64_t users = 0;
+  for (const Unsettled* next = first; next < last; ++next) {
+    users |= domain.readers.users(next->line) | domain.readers.users(next->leaver);
+    prefetch_line(&domain.llc.from_device(next->line.home));
+    prefetch_line(&domain.llc.from_device(next->leaver.home));
+    prefetch_line(domain.llc.owners(next->line.home));
+  }
+  with_best_isa([&](auto isa) {
+    domain.each_l2<decltype(isa)>(users, who.core, [=](const auto l2) {
+      for (Unsettled* next = first; next < last; ++next)
+        next->in_peers |= l2.find(next->line) | l2.find(next->leaver);
+    });
+  });
 }
 
 template <class Rule, class Known>
@@ -45,9 +64,9 @@ void visit_victim_llc(Hierarchy& caches, Requester& who, Unsettled* first, Unset
         protocol.overwrite(*next->entry, next->line);
         continue;
       }
-      const auto fetched = protocol.fetch(next->line, next->request->operation);
+      const auto fetched = protocol.fetch(next->line, next->request->operation, next->in_peers);
       next->request->source = fetched.source;
-      protocol.hand_over(*next->entry, next->leaver, fetched.dirty);
+      protocol.hand_over(*next->entry, next->leaver, fetched.dirty, next->in_peers);
     }
   });
 }
@@ -64,6 +83,7 @@ void perform_with_victim_llc(Hierarchy& caches, Requester& who, Request* first, 
                ? visit_l2(L2<Isa, 16>(*who.l2), llc, first, end, unsettled.data())
                : visit_l2(L2<Isa, 32>(*who.l2), llc, first, end, unsettled.data());
   });
+  if (!Known::kPrivate) search_peers(who, unsettled.data(), last);
   visit_victim_llc<Rule, Known>(caches, who, unsettled.data(), last);
 }
 

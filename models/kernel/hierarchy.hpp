@@ -30,7 +30,7 @@ class Hierarchy {
   template <class Visit>
   void each_other_domain(const Requester& who, Line line, Visit visit) {
     if (domain_count_ == 1) return;
-    users_.each_user(line, domain_count_, [&](unsigned number) {
+    SnoopFilter::each_of(users_.users(line), domain_count_, [&](unsigned number) {
       if (number != who.domain_number) visit(domains_[number]);
     });
   }

@@ -43,18 +43,25 @@ struct L3Domain {
             geometry.replacement),
         last_readers(geometry.inclusive ? geometry.llc_sets() * llc.stride() : 0) {}
 
+  template <class Isa, class Visit>
+  void each_l2(uint64_t users, unsigned spared, Visit visit) {
+    SnoopFilter::each_of(users, cores, [&](unsigned core) {
+      if (core != spared && l2s[core]) visit(L2<Isa>(*l2s[core]));
+    });
+  }
+
   // These three are of a shared line's copies in L2s, but for `spared`'s.
   template <class Isa>
   bool has_copy(Line line, unsigned spared = kMaxCores) {
     WayBits found = 0;
-    each_reader<Isa>(line, spared, [&](const auto& l2) { found |= l2.find(line); });
+    each_l2<Isa>(readers.users(line), spared, [&](const auto& l2) { found |= l2.find(line); });
     return found;
   }
 
   template <class Isa>
   void make_one_copy_dirty(Line line, unsigned spared) {
     bool is_first = true;
-    each_reader<Isa>(line, spared, [&](const auto& l2) {
+    each_l2<Isa>(readers.users(line), spared, [&](const auto& l2) {
       if (const WayBits way = l2.find(line))
         l2.entry(line, way).dirty |= std::exchange(is_first, false);
     });
@@ -63,7 +70,7 @@ struct L3Domain {
   template <class Isa>
   Removed remove_copies(Line line, unsigned spared = kMaxCores) {
     Removed removed;
-    each_reader<Isa>(line, spared, [&](const auto& l2) {
+    each_l2<Isa>(readers.users(line), spared, [&](const auto& l2) {
       if (const WayBits way = l2.find(line))
         removed = {true, l2.remove(line, way) || removed.dirty};
     });
@@ -80,14 +87,6 @@ struct L3Domain {
   std::vector<int32_t> held_lines;  // in the LLC, by owner; counting them there would take long
   double kept_io_due = 0;           // a line is kept each time this reaches 1
   double memory_lines = 0;          // read and written since the memory model last looked
-
- private:
-  template <class Isa, class Visit>
-  void each_reader(Line line, unsigned spared, Visit visit) {
-    readers.each_user(line, cores, [&](unsigned core) {
-      if (core != spared && l2s[core]) visit(L2<Isa>(*l2s[core]));
-    });
-  }
 };
 
 // What is counted for each requester, by slice and stripe.

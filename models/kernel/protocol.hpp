@@ -84,10 +84,10 @@ class Protocol {
     bool dirty;  // as it reaches L2
   };
 
-  // Brings a line that the requester's L2 lacks.
-  Fetched fetch(Line line, Operation operation) {
+  // Brings a line that the requester's L2 lacks. A caller may know that no peer has it.
+  Fetched fetch(Line line, Operation operation, bool may_be_in_peer = true) {
     const bool writes = operation == Operation::store;
-    const bool in_peer = is_shared(line) && domain_.has_copy<Isa>(line, who_.core);
+    const bool in_peer = may_be_in_peer && is_in_peer(line);
     const WayBits way = llc.find(line.home, line.tag);
     const bool missed = !way && !in_peer;
     events_of(line)[kLlcHit + missed] += weights_[operation != Operation::page_walk];
@@ -108,22 +108,22 @@ class Protocol {
   }
 
   // Gives an entry of L2 to a line that was fetched, and retires the one that had it.
-  void hand_over(Entry& entry, Line leaver, bool dirty) {
+  void hand_over(Entry& entry, Line leaver, bool dirty, bool may_be_in_peer = true) {
     const Owner leavers_owner = std::exchange(entry.owner, owner_);
     const bool leaver_is_dirty = std::exchange(entry.dirty, dirty);
     if (Known::kPrivate && __builtin_expect(leaver.shared(), false))  // an earlier tenant's
       retire_shared(caches_, who_, leaver, leavers_owner, leaver_is_dirty);
     else if (leaver.tag)
-      retire(leaver, leavers_owner, leaver_is_dirty);
+      retire(leaver, leavers_owner, leaver_is_dirty, may_be_in_peer);
   }
 
   // What becomes of a line that L2 has pushed out.
-  void retire(Line line, Owner owner, bool dirty) {
+  void retire(Line line, Owner owner, bool dirty, bool may_be_in_peer = true) {
     if (is_inclusive()) {
       if (dirty) llc.state(line.home).dirty |= llc.find(line.home, line.tag);
       return;
     }
-    if (is_shared(line) && domain_.has_copy<Isa>(line, who_.core)) {
+    if (may_be_in_peer && is_in_peer(line)) {
       if (dirty) domain_.make_one_copy_dirty<Isa>(line, who_.core);
       return;
     }
@@ -146,6 +146,7 @@ class Protocol {
 
  private:
   static bool is_shared(Line line) { return !Known::kPrivate && line.shared(); }
+  bool is_in_peer(Line line) { return is_shared(line) && domain_.has_copy<Isa>(line, who_.core); }
   bool is_inclusive() const { return Known::kPrivate ? Known::kInclusive : geometry_.inclusive; }
 
   [[gnu::noinline]] static void retire_shared(Hierarchy& caches, Requester& who, Line line,

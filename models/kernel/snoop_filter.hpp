@@ -15,11 +15,14 @@ class SnoopFilter {
 
   void prefetch(Line line) const { prefetch_line(&users_[group_of(line)]); }
 
-  // Visits all the line's users below `count`, and maybe others.
+  // As bits, of which each stands for every 64th user.
+  uint64_t users(Line line) const { return users_[group_of(line)]; }
+
+  // Visits those below `count`.
   template <class Visit>
-  void each_user(Line line, unsigned count, Visit visit) const {
-    for (uint64_t left = users_[group_of(line)]; left; left &= left - 1)
-      for (unsigned user = lowest_bit(left); user < count; user += kBits) visit(user);
+  static void each_of(uint64_t users, unsigned count, Visit visit) {
+    for (; users; users &= users - 1)
+      for (unsigned user = lowest_bit(users); user < count; user += kBits) visit(user);
   }
 
  private:
