@@ -40,15 +40,7 @@ class AccessKind {
   template <class OnOutcome>
   void perform_or_draw(World& world, Port& port, const Run& run, uint64_t& draw,
                        OnOutcome on_outcome) {
-    if (world.skipping) {
-      // The draws are spread over as many outcomes as such a run has when it is simulated.
-      const uint32_t draws = std::max(std::min(run.count, kFewestDraws), run.count / kLinesPerDraw);
-      const double lines_each = run.count > draws ? double(run.count) / draws : 1;
-      const uint32_t step = std::max(uint32_t(lines_each) / world.addresses->one_set_in, 1u);
-      for (uint32_t done = 0; done < draws; ++done, draw += step)
-        on_outcome(past(~draw & settled_mask()), lines_each);
-      return;
-    }
+    if (world.skipping) return draw_settled(world, run.count, draw, on_outcome);
     for (uint32_t done = 0, count; done < run.count; done += count) {
       count = std::min<uint32_t>(run.count - done, kRecent);
       const unsigned simulated =
@@ -66,11 +58,27 @@ class AccessKind {
 
   Source past(uint64_t age) const { return kept_[(outcomes_ - 1 - age) % kKept]; }
 
+  // The draws are spread over as many outcomes as such a run has when it is simulated.
+  template <class OnOutcome>
+  void draw_settled(const World& world, uint32_t lines, uint64_t& draw, OnOutcome on_outcome) {
+    if (lines == 1) return on_outcome(past(~draw++ & settled_mask_), 1);  // as below, but quicker
+    const uint32_t draws = std::max(std::min(lines, kFewestDraws), lines / kLinesPerDraw);
+    const double lines_each = lines > draws ? double(lines) / draws : 1;
+    const uint32_t step =
+        std::max(uint32_t(lines_each) >> lowest_bit(world.addresses->one_set_in), 1u);
+    for (uint32_t done = 0; done < draws; ++done, draw += step)
+      on_outcome(past(~draw & settled_mask_), lines_each);
+  }
+
   // Skipped time draws from up to half of the outcomes since the last change, since the few
   // recent ones would give all of it their own chance share of misses.
-  uint64_t settled_mask() const {
+  void widen_windows() {
+    // The first outcomes are of cold caches, and must not be drawn for long after those have
+    // filled.
+    while (recent_mask_ < kRecent - 1 && outcomes_ > kAgeInWindows * 2 * (recent_mask_ + 1))
+      recent_mask_ = 2 * recent_mask_ + 1;
     const uint64_t count = std::clamp<uint64_t>((outcomes_ - changed_at_) / 2, 1, kKept);
-    return std::max(UINT64_MAX >> __builtin_clzll(count) >> 1, recent_mask_);
+    settled_mask_ = std::max(UINT64_MAX >> __builtin_clzll(count) >> 1, recent_mask_);
   }
 
   [[gnu::noinline]] unsigned perform_long(World& world, Port& port, const Run& run) {
@@ -89,7 +97,10 @@ class AccessKind {
   [[gnu::noinline]] unsigned simulate(World& world, Port& port, const Region& region,
                                       uint32_t first, uint64_t wanted) {
     const Region::Locator locate(region);
-    if (std::exchange(changes_, world.changes) != world.changes) changed_at_ = outcomes_;
+    if (std::exchange(changes_, world.changes) != world.changes) {
+      changed_at_ = outcomes_;
+      settled_mask_ = recent_mask_;
+    }
     std::array<Request, Window::kLines> requests;
     unsigned simulated = 0;
     double weight = 0;
@@ -102,10 +113,7 @@ class AccessKind {
       if (outcomes_ < kRecent) std::fill_n(kept_.end() - kRecent, kRecent, requests[index].source);
       kept_[outcomes_++ % kKept] = requests[index].source;
     }
-    // The first outcomes are of cold caches, and must not be drawn for long after those have
-    // filled.
-    while (recent_mask_ < kRecent - 1 && outcomes_ > kAgeInWindows * 2 * (recent_mask_ + 1))
-      recent_mask_ = 2 * recent_mask_ + 1;
+    widen_windows();
     port.progress[kSimulatedAccesses] += simulated;
     world.work += simulated;
     return simulated;
@@ -123,7 +131,7 @@ class AccessKind {
   bool sampled_;
   double unweighed_lines_;
   std::vector<Source> kept_ = std::vector<Source>(kKept, Source::l2);
-  uint64_t outcomes_ = 0, changes_ = 0, changed_at_ = 0, recent_mask_ = 0;
+  uint64_t outcomes_ = 0, changes_ = 0, changed_at_ = 0, recent_mask_ = 0, settled_mask_ = 0;
 };
 
 }  // namespace waylab
