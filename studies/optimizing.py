@@ -21,7 +21,6 @@ from .results.rows import tenant_rows
 from .results.statistics import averaged
 from .search.caveats import outside_validated_range
 from .search.goals import Objective, gain
-from .search.proposals import proposals
 from .search.searcher import Searcher, allowed_runs
 from .search.selection import (
     MOST_FINALISTS,
@@ -82,6 +81,8 @@ def optimize(
         searcher = Searcher(runner, method, reference, space, objective, protect_critical)
         proposed = []
         if space.size > most_runs:
+            from .search.proposals import proposals  # SciPy would slow every study's start
+
             proposed = proposals(
                 base, space, searcher.objective, searcher.current, protect_critical
             )
