@@ -7,11 +7,11 @@ import ctypes
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import perf_counter, process_time
 
 import speed_cases as cases
 from manual import DOCS, machine, store
@@ -21,23 +21,25 @@ from waylab.models._native import REPLACEMENT_RULES
 from waylab.scenarios import run
 from waylab.scenarios.schema.presets import preset, preset_names
 
+Clock = Callable[[], float]
+
 LOADS = 20_000_000
 EXACT_SHORTENING = 40  # --exact takes the same time for every second, so a shorter run will do
 _DMA_OUTCOMES = [(way, end) for way in ("write", "read") for end in ("hits", "misses")]
 _WAYLAB = [sys.executable, "-m", "waylab.cli"]
 
 
-def time_exact(loops: int, scenario: Path) -> float:
-    start = perf_counter()
+def time_exact(loops: int, scenario: Path, clock: Clock = perf_counter) -> float:
+    start = clock()
     for _ in range(loops):
         run(scenario, exact=True)
-    return perf_counter() - start
+    return clock() - start
 
 
-def time_trace(loops: int, name: str, platform: cases.Tree) -> float:
+def time_trace(loops: int, name: str, platform: cases.Tree, clock: Clock) -> float:
     """Reading the file, L1, translation, the slice hash and timing are all inside."""
     with TemporaryDirectory() as folder:
-        return time_exact(loops, cases.trace(Path(folder), name, LOADS, platform=platform))
+        return time_exact(loops, cases.trace(Path(folder), name, LOADS, platform=platform), clock)
 
 
 def time_floor(loops: int, name: str, platform_name: str) -> float:
@@ -93,8 +95,12 @@ def exact(runner: Runner, folder: Path) -> Iterator[str]:
     for name in cases.PATTERNS:
         peer = runner.bench_time_func(f"peer-{name}", time_pycachesim, name, inner_loops=LOADS)
         for platform in "xeon-gold-6140", "xeon-e5-4660-v4":
-            for _, said in _against(runner, peer, name, platform, {"preset": platform}):
-                yield f"`--exact`, {said}"
+            tree, label = {"preset": platform}, f"CPU time of {name} on {platform}"
+            cpu = runner.bench_time_func(
+                label, time_trace, name, tree, process_time, inner_loops=LOADS
+            )
+            for seconds, said in _against(runner, peer, name, platform, tree):
+                yield f"`--exact`, {said}; its CPU time is {cpu.median() / seconds:.1f} times its wall time"
 
 
 def presets(runner: Runner, folder: Path) -> Iterator[str]:
@@ -117,7 +123,9 @@ def _against(
 ) -> Iterator[tuple[float, str]]:
     """The seconds for each load, and a sentence. Nothing in pyperf's workers."""
     label = f"{name} on {platform_name}"
-    ours = runner.bench_time_func(label, time_trace, name, platform, inner_loops=LOADS)
+    ours = runner.bench_time_func(
+        label, time_trace, name, platform, perf_counter, inner_loops=LOADS
+    )
     floor = runner.bench_time_func(
         f"floor of {label}", time_floor, name, platform["preset"], inner_loops=LOADS
     )
