@@ -100,7 +100,8 @@ def exact(runner: Runner, folder: Path) -> Iterator[str]:
                 label, time_trace, name, tree, process_time, inner_loops=LOADS
             )
             for seconds, said in _against(runner, peer, name, platform, tree):
-                yield f"`--exact`, {said}; its CPU time is {cpu.median() / seconds:.1f} times its wall time"
+                cpus = cpu.median() / seconds
+                yield f"`--exact`, {said}; its CPU time is {cpus:.1f} times its wall time"
 
 
 def presets(runner: Runner, folder: Path) -> Iterator[str]:

@@ -1,12 +1,12 @@
 """Loading a scenario from a file or by its bundled name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from ..backends.plan.timeline import Timeline
+from ..backends.plan.timeline import Event, Timeline
 from ..models import Duration, InputError
 from ..models.errors import suggest
 from ..models.parsing.settings import BUNDLED
@@ -40,6 +40,24 @@ class Scenario:
         if not 0 <= seed < 2**63:
             raise InputError(f"seed = {seed}: allowed: 0 to {2**63 - 1}")
         return replace(self, timeline=replace(self.timeline, seed=int(seed)))
+
+    def retimed(
+        self, events: Iterable[Event], *, duration_ns: int, warmup_ns: int, sample_ns: int
+    ) -> Self:
+        times_ns = {"duration": duration_ns, "warmup": warmup_ns, "sample": sample_ns}
+        return replace(
+            self,
+            settings=self.settings.model_copy(
+                update={name: Duration.from_ns(ns) for name, ns in times_ns.items()}
+            ),
+            timeline=replace(
+                self.timeline,
+                duration_ns=duration_ns,
+                warmup_ns=warmup_ns,
+                sample_ns=sample_ns,
+                events=tuple(events),
+            ),
+        )
 
     def alone(self, tenant: str, duration_ns: int | None) -> Self:
         """One tenant on the same CPUs and frames, with the whole machine to itself."""

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from ...backends.plan.timeline import Arrive, Change, Event, SetDdio, TenantPlan
-from ...models.parsing.units import NS_PER_SECOND, Duration
+from ...models.parsing.units import NS_PER_SECOND
 from ...policies.baselines.fixed import written_share
 from ...scenarios import Scenario
 from ..reports.run_data import read_intervals
@@ -42,21 +42,12 @@ class Replay:
         return [each / NS_PER_SECOND for each in ages_ns]
 
     def scenario(self, usual: Scenario) -> Scenario:
-        timeline, times_ns = usual.timeline, self._changes_ns
-        shortest_ns = min(end - start for start, end in pairwise(times_ns))
-        lengths_ns = {"duration": times_ns[-1], "warmup": times_ns[0], "sample": shortest_ns // 4}
-        return replace(
-            usual,
-            settings=usual.settings.model_copy(
-                update={name: Duration.from_ns(ns) for name, ns in lengths_ns.items()}
-            ),
-            timeline=replace(
-                timeline,
-                duration_ns=lengths_ns["duration"],
-                warmup_ns=lengths_ns["warmup"],
-                sample_ns=lengths_ns["sample"],
-                events=(*timeline.events, *self._changes(timeline.events)),
-            ),
+        events, times_ns = usual.timeline.events, self._changes_ns
+        return usual.retimed(
+            (*events, *self._changes(events)),
+            duration_ns=times_ns[-1],
+            warmup_ns=times_ns[0],
+            sample_ns=min(end - start for start, end in pairwise(times_ns)) // 4,
         )
 
     def points(self, folder: Path, clock_hz: float) -> list[Point]:

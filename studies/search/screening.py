@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from math import isclose
 
-from ...models.parsing.units import Duration
 from ...runs.summary_types import Summary, named
 from ...scenarios import Scenario
 from .goals import Score
@@ -41,19 +40,11 @@ def shortened(scenario: Scenario, measured_ns: int) -> Scenario:
             return at_ns * warmup_ns // max(timeline.warmup_ns, 1)
         return warmup_ns + round((at_ns - timeline.warmup_ns) * scale)
 
-    times_ns = {"duration": warmup_ns + measured_ns, "warmup": warmup_ns, "sample": warmup_ns}
-    return replace(
-        scenario,
-        settings=scenario.settings.model_copy(
-            update={name: Duration.from_ns(ns) for name, ns in times_ns.items()}
-        ),
-        timeline=replace(
-            timeline,
-            duration_ns=times_ns["duration"],
-            warmup_ns=warmup_ns,
-            sample_ns=warmup_ns,
-            events=tuple(replace(each, at_ns=sooner(each.at_ns)) for each in timeline.events),
-        ),
+    return scenario.retimed(
+        (replace(each, at_ns=sooner(each.at_ns)) for each in timeline.events),
+        duration_ns=warmup_ns + measured_ns,
+        warmup_ns=warmup_ns,
+        sample_ns=warmup_ns,
     )
 
 
