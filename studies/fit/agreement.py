@@ -12,6 +12,7 @@ from .run_input import Source
 TOLERANCE = 0.1
 MOST_ERROR = 2 * TOLERANCE  # in any counter, for a fit that advice may rest on
 _FEW_A_SECOND = 2e5  # lines; an error in fewer is taken against this many
+_FEW_AN_INSTRUCTION = 1e-4  # likewise; as misses, so many cost a program a few per cent
 
 
 def comparisons(source: Source, simulated: Sequence[Point]) -> list[Record]:
@@ -63,6 +64,7 @@ def _of_tenant(
     real: Counted, ours: Counted, is_program: bool, way_bytes: int
 ) -> Iterator[tuple[str, float, float, float]]:
     yield "ipc", real.ipc if is_program else nan, ours.ipc, 0.01
-    yield "references", real.references, ours.references, _FEW_A_SECOND
-    yield "misses", real.misses, ours.misses, max(_FEW_A_SECOND, ours.references / 10)
+    few = max(_FEW_A_SECOND, _FEW_AN_INSTRUCTION * real.instructions if is_program else 0)
+    yield "references", real.references, ours.references, few
+    yield "misses", real.misses, ours.misses, max(few, ours.references / 10)
     yield "occupancy_bytes", real.occupancy_bytes, ours.occupancy_bytes, 3 * way_bytes

@@ -31,6 +31,7 @@ _CYCLES_ERROR, _STALLS_ERROR = 0.04, 0.02  # as shares of all cycles
 _MOST_REFERENCES = 0.25  # for each instruction
 _CHANCE_NEVER_IDLE = {None: 0.7, True: 0.02, False: 1.0}  # by whether it keeps its rate
 _TELLING_SPEEDUP, _MOST_LATENCY_SCALE = 1.3, 1.5
+_TELLING_MISSES = 0.1  # the share of them that must go, or the speedup has another cause
 _CHANGE_COSTS, _MOST_CHANGE, _MOST_IN_FLIGHT = (0.08, 0.15), 0.5, 64  # in one correction
 _MOST_WORK_SHARE = 0.98
 _IDLE_BELOW = 0.9  # of its cores' cycles
@@ -89,6 +90,7 @@ class Paces:
         polls: bool,
         is_service: bool,
     ) -> None:
+        points = _throttled_as_usual(name, points)
         counts = [point.tenants[name] for point in points]
         cycles = np.array([[1 / each.ipc] for each in counts])
         misses = np.array([[each.per_thousand(each.misses)] for each in counts]) / 1000
@@ -145,14 +147,23 @@ class Paces:
 def least_latency_scale(name: str, points: Sequence[Point], on: Platform) -> float:
     """By how much memory must be slower than the platform says, for a busy tenant's IPC to follow
     its misses as it did. Even loads that never overlap cannot lose more than the latency."""
-    slow, *_, fast = sorted(points, key=lambda point: point.tenants[name].ipc)
+    by_ipc = sorted(_throttled_as_usual(name, points), key=lambda point: point.tenants[name].ipc)
+    slow, fast = by_ipc[0], by_ipc[-1]
     low, high = slow.tenants[name], fast.tenants[name]
     extra_misses = (low.per_thousand(low.misses) - high.per_thousand(high.misses)) / 1000
     may_sleep = isnan(low.cycles) and low.keeps_its_rate is not False
-    if may_sleep or not (high.ipc > _TELLING_SPEEDUP * low.ipc and extra_misses > 0):
+    misses_less = extra_misses > _TELLING_MISSES * low.per_thousand(low.misses) / 1000
+    is_telling = high.ipc > _TELLING_SPEEDUP * low.ipc and misses_less
+    if may_sleep or low.bandwidth_percent < 100 or not is_telling:
         return 1
     miss_cycles = (1 / low.ipc - 1 / high.ipc) / extra_misses + on.llc_hit_cycles
     return float(np.clip(miss_cycles / _memory_cycles(slow, name, on), 1, _MOST_LATENCY_SCALE))
+
+
+def _throttled_as_usual(name: str, points: Sequence[Point]) -> list[Point]:
+    """These formulas know nothing of MBA, and would take its delay for that of misses."""
+    usual = points[0].tenants[name].bandwidth_percent
+    return [point for point in points if point.tenants[name].bandwidth_percent == usual]
 
 
 def _density_of_work(cycles: Vector) -> Vector:

@@ -17,7 +17,11 @@ from ...models.platform import Platform
 from ...traces.workloads.profile_fit import SMALLEST_LOOP_BYTES, Vector, through_l2
 from ..search.working_sets import ACCESSES_PER_LOOKUP, Reuses, WorkingSets
 
-_MOST_REFERENCES, _MOST_ACCESSES = 250, 1000  # for each thousand instructions
+_LEAST_REFERENCES, _MOST_REFERENCES, _MOST_ACCESSES = (
+    0.003,
+    250,
+    1000,
+)  # for each thousand instructions
 
 _SET_SIZES, _STREAM_SIZE = (1 / 32, 6), 16  # in LLCs
 _INSIDE_L2 = 0.25  # by which the third set may be smaller than L2, and miss it only by conflicts
@@ -174,7 +178,7 @@ def references_of(counted: float, misses: float, count: int, chance: np.random.G
     """For each thousand instructions. They are guessed from the misses if they were not counted."""
     guessed = misses * np.maximum(np.exp(chance.uniform(-0.7, 4, count)), 1)
     rates = np.where(np.isnan(counted), np.minimum(guessed, _MOST_REFERENCES), counted)
-    return np.clip(rates, max(misses, 0.01), 900)
+    return np.clip(rates, max(misses, _LEAST_REFERENCES), 900)
 
 
 def miss_chances_in_l2(distances_bytes: Vector, platform: Platform) -> Vector:

@@ -236,3 +236,21 @@ def test_a_disk_whose_writes_never_hit_is_sized_by_its_occupancy(tmp_path):
     fit = fit_run(hidden(tmp_path / "run", source), alternatives=0)
     (held,) = (row for row in fit["agreement"] if row["figure"] == "occupancy_bytes")
     assert held["simulated"] == pytest.approx(held["measured"], rel=0.1)
+
+
+def test_a_throttle_is_not_taken_for_slow_memory(tmp_path):
+    masks = "table:0x7ff,scan:0x003@10%"
+    trial = {"name": "trial", "masks": masks, "watch": "50ms", "interval": "5ms"}
+    throttled = TRUTH | {"duration": "150ms", "sample": "5ms", "policy": trial}
+    fit = fit_run(hidden(tmp_path / "run", throttled), alternatives=0)
+    assert not any("latency" in each for each in fit["cautions"])
+    assert fit["worst_error"] < 0.1
+
+
+@pytest.mark.parametrize("cores", [1, 12])
+def test_a_tenant_that_stays_in_its_l2_is_fitted(tmp_path, cores):
+    small = {"cores": cores, "workload": {"kind": "random", "size": "64KiB"}}
+    source = TRUTH | {"duration": "10ms", "warmup": "5ms", "tenants": {"small": small}}
+    fit = fit_run(hidden(tmp_path / "run", source), alternatives=0)
+    assert fit["worst_error"] < 0.1
+    assert fit["speedups"]["small"]["most"] < 1.05
