@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import lsq_linear
 
-from ...models.parsing.units import LINE_BYTES
+from ...models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from ...models.platform import Platform
+from ...sim.native_config import mba_delay_ns
 from ...traces.workloads.profile_fit import Vector
 from ..search.cache_curves import memory_cycles
 from .observed import Counted, Point
@@ -26,8 +27,8 @@ _CHANCE_SERIAL, _SERIAL_SPREAD = 0.4, 0.2  # that loads do not overlap, and the 
 # Cycles for an instruction with no waiting: a chance, a median, and the spread of the logarithm.
 # 85 SPEC runs that seldom miss give 0.5 and 0.3. Servers also wait for their code and their TLB.
 _USUAL_CPIS = (0.85, 0.5, 0.33), (0.15, 1.2, 0.6)
-_LEAST_CPI, _MOST_CPI = 0.05, 100
-_CYCLES_ERROR, _STALLS_ERROR = 0.04, 0.02  # as shares of all cycles
+_LEAST_CPI, _MOST_CPI, _GATED_CPIS = 0.05, 100, (0.15, 2.5)
+_CYCLES_ERROR, _STALLS_ERROR, _GATE_ERROR = 0.04, 0.02, 0.15  # as shares of all cycles
 _MOST_REFERENCES = 0.25  # for each instruction
 _CHANCE_NEVER_IDLE = {None: 0.7, True: 0.02, False: 1.0}  # by whether it keeps its rate
 _TELLING_SPEEDUP, _MOST_LATENCY_SCALE = 1.3, 1.5
@@ -94,12 +95,15 @@ class Paces:
         counts = [point.tenants[name] for point in points]
         cycles = np.array([[1 / each.ipc] for each in counts])
         misses = np.array([[each.per_thousand(each.misses)] for each in counts]) / 1000
-        memory = np.array([[_memory_cycles(point, name, on)] for point in points])
+        gate = mba_delay_ns(on, counts[0].bandwidth_percent) * on.clock_hz / NS_PER_SECOND
+        memory = np.array([[_memory_cycles(point, name, on) + gate / 2] for point in points])
         hits, hidden = np.maximum(references / 1000 - misses, 0), on.core.hidden_cycles
         each_load = 1 / (_LOADS_IN_FLIGHT * _BUSY_SHARES)
         on_misses = misses * (memory - hidden) * each_load
         stalls = on_misses + hits * max(on.llc_hit_cycles - hidden, 0) * each_load
-        work = cycles - stalls
+        gate_shares = misses * gate / _BUSY_SHARES / cycles  # of the most misses that MBA allows
+        at_gate = _cycles_at_gate(gate_shares, cycles - stalls)
+        work = cycles - stalls - at_gate
         exposed = _DEPENDENT_SHARES * references / 1000 * min(hidden, on.llc_hit_cycles) * each_load
         bare = np.maximum(work.mean(axis=0) - exposed, 1e-3)
         stalled = np.array(
@@ -108,17 +112,19 @@ class Paces:
         errors = np.vstack(
             [
                 (work - work.mean(axis=0)) / cycles / _CYCLES_ERROR,
-                np.nan_to_num((on_misses - stalled) / cycles / _STALLS_ERROR),
+                np.nan_to_num((on_misses + at_gate - stalled) / cycles / _STALLS_ERROR),
             ]
         )
         prior = _prior(counts[0], references, polls) * _density_of_work(bare)
+        prior *= (_BUSY_SHARES == 1) | (gate_shares[0] < 1 + _GATE_ERROR)
         if is_service:  # as in its stand-in
             prior *= _DEPENDENT_SHARES == 1
         surprise = (errors**2).sum(axis=0) / 2 - np.log(np.maximum(prior, 1e-300))
         self.weights: Vector = np.exp(surprise.min() - surprise)
         self.weights /= self.weights.sum()
         self._cycles, self._misses, self._bare = cycles[0, 0], misses[0, 0], bare
-        self._work = (cycles - stalls * np.minimum(_LOADS_IN_FLIGHT, 1)).mean(axis=0)
+        self._work = (cycles - at_gate - stalls * np.minimum(_LOADS_IN_FLIGHT, 1)).mean(axis=0)
+        self._at_gate = at_gate[0]
         self._each_miss = (memory[0, 0] - on.llc_hit_cycles) * each_load
         own_traffic = np.fmax(counts[0].memory_bytes, LINE_BYTES * counts[0].misses)
         self._each_miss_alone = (memory_cycles(own_traffic, on) - on.llc_hit_cycles) * each_load
@@ -133,13 +139,13 @@ class Paces:
         """The median by share of waiting. It sleeps only if that is likelier than not."""
         sleeps = _BUSY_SHARES < 1
         weights = self.weights * (sleeps == (self.weights[sleeps].sum() > 0.5))
-        order = np.argsort(self._bare, kind="stable")
+        order = np.argsort(self._bare + self._at_gate, kind="stable")
         return self.case(order[np.searchsorted(weights[order].cumsum(), weights.sum() / 2)])
 
     def speedups(self, cases: NDArray[np.intp], misses_alone: Vector) -> Vector:
         """With so many misses for each thousand instructions, and memory to itself."""
         left = np.minimum(misses_alone / 1000, self._misses) * self._each_miss_alone[cases]
-        saved = self._misses * self._each_miss[cases] - left
+        saved = self._misses * self._each_miss[cases] + self._at_gate[cases] - left
         speedups: Vector = self._cycles / np.clip(self._cycles - saved, _LEAST_CPI, self._cycles)
         return speedups
 
@@ -161,9 +167,18 @@ def least_latency_scale(name: str, points: Sequence[Point], on: Platform) -> flo
 
 
 def _throttled_as_usual(name: str, points: Sequence[Point]) -> list[Point]:
-    """These formulas know nothing of MBA, and would take its delay for that of misses."""
+    """The delay of another MBA setting would be taken for that of misses."""
     usual = points[0].tenants[name].bandwidth_percent
     return [point for point in points if point.tenants[name].bandwidth_percent == usual]
+
+
+def _cycles_at_gate(gate_shares: Vector, unstalled_cycles: Vector) -> Vector:
+    """A tenant that runs as fast as MBA lets it shows nothing of its work, so each case has its
+    own. It waits at the gate for the rest of the time."""
+    is_held = abs(gate_shares - 1) < _GATE_ERROR
+    work = np.random.default_rng(0).uniform(*_GATED_CPIS, len(_BUSY_SHARES))
+    waits: Vector = is_held * np.maximum(unstalled_cycles - work, 0)
+    return waits
 
 
 def _density_of_work(cycles: Vector) -> Vector:

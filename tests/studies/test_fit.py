@@ -1,6 +1,7 @@
 """Fitting a scenario to the counters of a run whose workloads are hidden."""
 
 from math import isnan
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -254,3 +255,13 @@ def test_a_tenant_that_stays_in_its_l2_is_fitted(tmp_path, cores):
     fit = fit_run(hidden(tmp_path / "run", source), alternatives=0)
     assert fit["worst_error"] < 0.1
     assert fit["speedups"]["small"]["most"] < 1.05
+
+
+@pytest.mark.parametrize("hide", [as_pqos_gives_it, Path])
+def test_a_tenant_that_its_throttle_holds_back_may_gain_without_it(tmp_path, hide):
+    table = {"kind": "random", "size": "64MiB", "instructions": 20, "parallel": 8}
+    free = TRUTH | {"tenants": {"table": {"pages": "1G", "workload": table}}}
+    held = load(free, {"tenants.table.bandwidth": "10%"})
+    at_stake = fit_run(hide(hidden(tmp_path / "run", held)), alternatives=0)["speedups"]["table"]
+    assert at_stake["fitted"] > 1.3
+    assert at_stake["least"] < table_ipc(free) / table_ipc(held) < at_stake["most"]
