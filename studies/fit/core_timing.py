@@ -65,11 +65,11 @@ class Pace:
         if not rows:
             return self
         # Shares by which its work and its stalls should grow. One allocation leaves a choice.
-        parts, expected = np.array(rows)[:, :2], np.array(rows)[:, 2]
+        parts, totals = np.array(rows)[:, :2], np.array(rows)[:, 2]
         equations = np.vstack([parts, np.diag(_CHANGE_COSTS)])
         least = -_MOST_CHANGE, max(self.loads_in_flight / _MOST_IN_FLIGHT - 1, -_MOST_CHANGE)
         most = np.inf, min(self.loads_in_flight - 1, 1) + 1e-9
-        work, stalls = 1 + lsq_linear(equations, [*(1 - expected), 0, 0], (least, most)).x
+        work, stalls = 1 + lsq_linear(equations, [*(1 - totals), 0, 0], (least, most)).x
         return replace(
             self,
             cycles_per_instruction=_allowed(self.cycles_per_instruction * work),
@@ -177,7 +177,7 @@ def _cycles_at_gate(gate_shares: Vector, unstalled_cycles: Vector) -> Vector:
     own. It waits at the gate for the rest of the time."""
     is_held = abs(gate_shares - 1) < _GATE_ERROR
     work = np.random.default_rng(0).uniform(*_GATED_CPIS, len(_BUSY_SHARES))
-    waits: Vector = is_held * np.maximum(unstalled_cycles - work, 0)
+    waits: Vector = np.where(is_held, np.maximum(unstalled_cycles - work, 0), 0)
     return waits
 
 

@@ -96,9 +96,9 @@ class ByRecency:
     def brought_bytes(self) -> Vector:
         """Into the LLC within each of WINDOWS_SECONDS, as the mean of the rows."""
         rows = zip(self._waits_seconds[:, :WAITS], self._own_bytes[:, :WAITS], strict=True)
-        return np.array(
-            [np.interp(WINDOWS_SECONDS, [0, *at[at > 0]], [0, *own[at > 0]]) for at, own in rows]
-        ).mean(axis=0)
+        each = [np.interp(WINDOWS_SECONDS, [0, *at[at > 0]], [0, *own[at > 0]]) for at, own in rows]
+        brought: Vector = np.mean(each, axis=0)
+        return brought
 
     def among(self, others: Surroundings) -> tuple[Vector, Vector]:
         """Miss ratios, and bytes held."""

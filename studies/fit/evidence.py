@@ -75,7 +75,7 @@ def _pressure_bytes(name: str, point: Point, others: Guess, way_bytes: int) -> V
         for other, each in point.tenants.items()
         if other != name and each.socket == own.socket and each.mask & own.mask
     ]
-    pressure = 0 * stream
+    pressure: Vector = 0 * stream
     for mask, amounts in (each for each in sources if each[0]):
         shared_ways = (mask & own.mask).ways
         # However fast it fills them, it can take only the ways that it has.

@@ -123,7 +123,8 @@ class Reuse:
         misfits = np.nan_to_num(self._errors(name, evidence, shapes) - left) ** 2
         distances = np.linalg.norm(shapes.coordinates - start.coordinates, axis=1)
         costs: Vector = misfits.sum(axis=(1, 2))
-        return costs + (_STEP_COST * np.minimum(distances, _LONGEST_STEP)) ** 2
+        costs += (_STEP_COST * np.minimum(distances, _LONGEST_STEP)) ** 2
+        return costs
 
     def _errors(self, name: str, evidence: Evidence, shapes: Shapes) -> Vector:
         """The estimate is taken to be off as it was for the nearest shapes that were simulated."""

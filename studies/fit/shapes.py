@@ -83,7 +83,8 @@ class Shapes(ABC):
     @property
     def accesses(self) -> Vector:
         """For each thousand instructions, with L2's hits."""
-        return np.minimum(self.references / self.past_l2.sum(axis=1), _MOST_ACCESSES)
+        past_l2: Vector = self.past_l2.sum(axis=1)
+        return np.minimum(self.references / past_l2, _MOST_ACCESSES)
 
     @property
     def _llc_bytes(self) -> int:
@@ -166,7 +167,7 @@ class Stores(Shapes):
     @property
     def _sizes_bytes(self) -> Vector:
         """A store that fits L2 makes no references to tell its size by."""
-        beyond_l2 = self._llc_bytes * between(*_STORE_SIZES, self.coordinates[:, 0])
+        beyond_l2: Vector = self._llc_bytes * between(*_STORE_SIZES, self.coordinates[:, 0])
         return np.minimum(self.cores * self.platform.l2.size_bytes + beyond_l2, _MOST_STORE_BYTES)
 
     @property
