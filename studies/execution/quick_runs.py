@@ -17,7 +17,10 @@ def run_all(
     progress: Callable[[float], None] | None = None,
     folder: Path | None = None,
 ) -> list[Summary]:
-    """They have no EMU. With a `folder`, each is kept there, under the name in its `run`."""
+    """They search for no peak rates, so they may lack EMU.
+
+    With a `folder`, each is kept there, under the name in its `run`.
+    """
     method = Method(exact, judges_targets=False)
     scenarios = [replace(e, timeline=replace(e.timeline, finds_peaks=False)) for e in scenarios]
     tasks = [method.task(each.name, each).with_seed(each.timeline.seed) for each in scenarios]

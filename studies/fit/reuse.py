@@ -37,20 +37,20 @@ class Reuse:
     """Whatever is neither a program nor a service only presses on the cache as it did."""
 
     def __init__(self, source: Source, seed: int) -> None:
-        self._points, self._platform = points, _ = source.points, source.platform
+        self._points, self._platform = source.points, source.platform
+        self._limits = source.platform.limits()
         self._ages_seconds = source.replay().ages_seconds()
         self._chance = np.random.default_rng(key_for(seed, "shapes"))
         families = dict.fromkeys(source.programs, Programs) | dict.fromkeys(source.services, Stores)
-        self._drawn = names = {name: self._draw(name, each) for name, each in families.items()}
-        self._biases = {name: np.zeros((len(points), 2)) for name in names}
-        self._checks: dict[str, list[_Check]] = {name: [] for name in names}
+        self._drawn = {name: self._draw(name, each) for name, each in families.items()}
+        self._biases = {name: np.zeros((len(self._points), 2)) for name in families}
+        self._checks: dict[str, list[_Check]] = {name: [] for name in families}
 
     def likely(self) -> Guess:
         """Shapes that are drawn as often as the counters make them likely."""
         likely: dict[str, Shapes] = {}
         for name in _SWEEPS * list(self._drawn):
-            others = {other: each.rows(slice(_AS_OTHERS)) for other, each in likely.items()}
-            evidence, drawn = self._evidence(name, self._points, others), self._drawn[name]
+            evidence, drawn = self._evidence(name, self._points, _few_of(likely)), self._drawn[name]
             surprises = self._surprises(name, evidence, drawn)
             weights = np.exp(surprises.min() - surprises)
             shapes = drawn.rows(
@@ -61,10 +61,8 @@ class Reuse:
 
     def central(self, likely: Guess) -> Guess:
         """Each one's that fits well, and has about the mean of the likely ones' miss curves."""
-        others = {name: each.rows(slice(_AS_OTHERS)) for name, each in likely.items()}
-        central = {}
+        others, ways, central = _few_of(likely), self._limits.ways, {}
         for name, shapes in likely.items():
-            ways = self._platform.limits().ways
             curves = np.column_stack(
                 [self.miss_ratios_alone(name, shapes, n) for n in (ways // 4, ways // 2, ways)]
                 + [np.log(shapes.references)]
@@ -168,7 +166,7 @@ class Reuse:
         return surprises
 
     def _evidence(self, name: str, points: Sequence[Point], others: Guess) -> Evidence:
-        return Evidence(name, points, self._ages_seconds, others, self._platform.limits().way_bytes)
+        return Evidence(name, points, self._ages_seconds, others, self._limits.way_bytes)
 
     def _draw(self, name: str, family: type[Shapes]) -> Shapes:
         counts = [point.tenants[name] for point in self._points]
@@ -177,6 +175,11 @@ class Reuse:
             _references(name, self._points), misses, _CANDIDATES, self._chance
         )
         return family.drawn(references, self._platform, counts[0].cores, self._chance)
+
+
+def _few_of(likely: Guess) -> Guess:
+    """Enough of each tenant's shapes to say how it presses on the others."""
+    return {name: each.rows(slice(_AS_OTHERS)) for name, each in likely.items()}
 
 
 def _references(name: str, points: Sequence[Point]) -> float:

@@ -30,9 +30,8 @@ def cheapest(space: Space, costs: Costs) -> Candidate:
     everyone = [(frozenset(range(len(space.units))), space.limits.ways)]
     shared = _laid_out(space.declared, everyone)
     ends = [space.declared]
-    for base in ranked([shared, *_steps(space, shared)])[
-        : _DESCENTS_TIMES_UNITS // len(space.units)
-    ]:
+    descents = _DESCENTS_TIMES_UNITS // len(space.units)
+    for base in ranked([shared, *_steps(space, shared)])[:descents]:
         for _ in range(_MOST_STEPS):
             best, *_others = ranked([base, *_steps(space, base)])
             if known[best] > known[base] - _LEAST_STEP:
