@@ -192,9 +192,11 @@ class _Draw:
         return keys
 
     def _profile(self) -> Tree:
-        count = self._chance.randint(1, 4)
-        loops = [[self._size(0.1, 64), round(self._between(0.2, 20), 2)] for _ in range(count)]
-        return {"loops": loops, "writes": self._pick([0, 0.3])}
+        keys: Tree = {"writes": self._pick([0, 0.3])}
+        for _ in range(self._chance.randint(1, 4)):
+            part = [self._size(0.1, 64), round(self._between(0.2, 20), 2)]
+            keys.setdefault(self._pick(["loops", "tables"]), []).append(part)
+        return keys
 
     def _phase(self) -> Tree:
         length = f"{max(round(self._duration_ms * self._between(0.03, 0.5)), 1)}ms"

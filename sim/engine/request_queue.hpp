@@ -12,6 +12,8 @@ namespace waylab {
 // What a request asks for, on average.
 struct Demand {
   double instructions, lookups, packets;
+  // A long request goes to the caches in pieces of at most this size, so that it presses evenly.
+  double piece_instructions, piece_lookups;
   double variation;  // the share of its size that is exponentially distributed
   bool poisson;
   // For an even flow that stands in for requests which overtake each other. Its cores would
@@ -103,9 +105,6 @@ class RequestQueue final : public Agent {
       worker.pause_cycles += cycles;
     }
   }
-
-  // A long request goes to the caches in pieces of at most this size, so that it presses evenly.
-  static constexpr double kPieceLookups = 64, kPieceInstructions = 200'000;
 
  private:
   static constexpr double kForever = std::numeric_limits<double>::infinity();
@@ -222,8 +221,8 @@ class RequestQueue final : public Agent {
 
   double perform_piece(World& world, Port& core, Request& request) {
     const double cycles_per_instruction = world.cycles_per_instruction(core);
-    const double pieces = std::ceil(std::max(
-        {1.0, request.lookups / kPieceLookups, request.instructions / kPieceInstructions}));
+    const double pieces = std::ceil(std::max({1.0, request.lookups / demand_.piece_lookups,
+                                              request.instructions / demand_.piece_instructions}));
     const uint64_t lookups = std::ceil(request.lookups / pieces);
     const double instructions = request.instructions / pieces;
     const Stalls stalls = world.stalls(core, 1, kLineInstructions * cycles_per_instruction);

@@ -42,10 +42,10 @@ void bind_service_data(py::module_& module) {
 
 void bind_requests(py::module_& module) {
   py::class_<Demand>(module, "Demand")
-      .def(py::init<double, double, double, double, bool, bool, std::shared_ptr<Store>,
-                    std::optional<std::shared_ptr<Inbox>>>(),
-           "instructions"_a, "lookups"_a, "packets"_a, "variation"_a, "poisson"_a, "swaps_cores"_a,
-           "store"_a, "inbox"_a);
+      .def(py::init<double, double, double, double, double, double, bool, bool,
+                    std::shared_ptr<Store>, std::optional<std::shared_ptr<Inbox>>>(),
+           "instructions"_a, "lookups"_a, "packets"_a, "piece_instructions"_a, "piece_lookups"_a,
+           "variation"_a, "poisson"_a, "swaps_cores"_a, "store"_a, "inbox"_a);
   py::class_<RequestCounts>(module, "RequestCounts")
       .def_readonly("offered", &RequestCounts::offered)
       .def_readonly("completed", &RequestCounts::completed)
@@ -65,8 +65,6 @@ void bind_requests(py::module_& module) {
       .def("take_counts", &RequestQueue::take_counts)
       .def("run", &RequestQueue::run, py::call_guard<py::gil_scoped_release>(), "world"_a,
            "until_cycles"_a);
-  module.attr("PIECE_LOOKUPS") = RequestQueue::kPieceLookups;
-  module.attr("PIECE_INSTRUCTIONS") = RequestQueue::kPieceInstructions;
   module.def("now_cycles", [](const World& world) { return world.now_cycles; });
 }
 

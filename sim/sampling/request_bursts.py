@@ -3,7 +3,8 @@
 Lookups that come in a burst find each other's lines before a neighbour evicts them, and take a
 neighbour's lines all at once. That matters if few requests come in the time that a line stays.
 An even flow also deals a large request out to all cores, which then pass its hot lines around,
-and take written lines from an L2 that the whole request would have overflowed.
+and take written lines from an L2 that the whole request would have overflowed. Cores that take
+packets swap their turns, so one of them can get two large pieces at once.
 And it has the mean traffic, where a few requests by chance have more or less.
 """
 
@@ -12,7 +13,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...models import _native
 from ...models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from ...models.platform import Platform
 from ..counts import COLUMN, REFERENCES, PortCounts, Vector
@@ -22,7 +22,7 @@ from .tolerances import LEAST_REFERENCES_PER_NS, TOLERANCES, traffic_scales
 _LEAST_LOOKUPS = 10_000  # over which an error is spread
 _CURVATURE = 0.27  # half the most that x² e^-x reaches, for a miss ratio of e^-x
 _TRANSFER_COST = 1 / 8  # of a line from another core, as a share of a miss
-_MOST_L2_SHARE = 0.25  # that one request may fill, of a store that several cores write
+_MOST_L2_SHARE = 0.25  # that one request may fill on several cores that write or take packets
 _HITS = [COLUMN["llc_hits"], COLUMN["dma_write_hits"]]
 _MISSES = [COLUMN["llc_misses"], COLUMN["dma_write_misses"]]
 _TINY = 1e-15
@@ -65,9 +65,11 @@ class RequestBursts:
 
     def _fills_an_l2(self, flow: EvenFlow) -> bool:
         service = flow.service
-        request_bytes = service.lookups * (service.value_lines + 1) * LINE_BYTES
-        is_large = request_bytes > _MOST_L2_SHARE * self._platform.l2.size_bytes
-        return is_large and flow.cores > 1 and service.write_share > 0
+        together = service.lookups
+        if not service.write_share:
+            together = min(together, service.piece_lookups) * bool(service.packet_bytes)
+        size_bytes = together * (service.value_lines + 1) * LINE_BYTES
+        return flow.cores > 1 and size_bytes > _MOST_L2_SHARE * self._platform.l2.size_bytes
 
     def _chance_shows(self, owner: int, flow: EvenFlow, rates: Vector) -> bool:
         """Whether the number and sizes of the requests would move its traffic by a tolerance."""
@@ -111,6 +113,6 @@ def _transfers(flow: EvenFlow) -> float:
     """Those that the even flow adds, for each lookup."""
     whole, piece = (
         flow.service.spared_transfers(lookups, flow.cores)
-        for lookups in (flow.service.lookups, min(flow.service.lookups, _native.PIECE_LOOKUPS))
+        for lookups in (flow.service.lookups, min(flow.service.lookups, flow.service.piece_lookups))
     )
     return whole - piece

@@ -19,6 +19,7 @@ from .spec import Program
 from .tenant import EvenFlow, SimTenant
 
 _LOAD_TOLERANCE = 0.03  # by which the even flow may lag, since each change of it ends a skip
+_PIECE_INSTRUCTIONS = 200_000
 _MOST_WAITING_PIECES = 2**20  # bounds memory
 _LEAST_BACKLOG_NS = 500_000  # more than a pause leaves
 _LEAST_DRAINING_NS = 20_000
@@ -125,18 +126,20 @@ class ServiceTenant(SimTenant[Service]):
 
         def demand(share: float, variation: float, poisson: bool, swaps: bool) -> _native.Demand:
             amounts = instructions * share, service.lookups * share, share
-            return _native.Demand(*amounts, variation, poisson, swaps, self._store, self._inbox)
+            piece, data = (_PIECE_INSTRUCTIONS, service.piece_lookups), (self._store, self._inbox)
+            return _native.Demand(*amounts, *piece, variation, poisson, swaps, *data)
 
         is_poisson = service.arrivals == "poisson"
         whole = demand(1, service.variation, is_poisson, swaps=False)
         self._reporting.configure(whole, service.most_waiting)
         self._pieces = max(
-            1, service.lookups / _native.PIECE_LOOKUPS, instructions / _native.PIECE_INSTRUCTIONS
+            1, service.lookups / service.piece_lookups, instructions / _PIECE_INSTRUCTIONS
         )
         if self._pressing is not self._reporting:
             waiting_pieces = min(round(service.most_waiting * self._pieces), _MOST_WAITING_PIECES)
             overtakes = self.program.cores > 1 and (is_poisson or service.variation > 0)
-            self._pressing.configure(demand(1 / self._pieces, 0, False, overtakes), waiting_pieces)
+            swaps = overtakes and self._inbox is not None
+            self._pressing.configure(demand(1 / self._pieces, 0, False, swaps), waiting_pieces)
         self._curve, self._pressing_load = service.load_curve(), -1.0
         self._follow_load(tolerance=0)
 

@@ -1,5 +1,6 @@
 """Services under the default mode's shortcuts, against runs that take fewer."""
 
+import polars as pl
 import pytest
 from default_mode_rig import on_skylake, only
 from pytest import approx
@@ -19,6 +20,12 @@ def batch(kind, size, **keys):
 
 def default_and_unskipped(source, name):
     return [run(source | {"skip": each})["tenants"][name] for each in (True, False)]
+
+
+def held_bytes(source, name, folder):
+    run(source, out=folder)
+    rows = pl.read_parquet(folder / "intervals.parquet").filter(tenant=name, warmup=False)
+    return rows["llc_occupancy_bytes"].to_list()
 
 
 @pytest.mark.parametrize("packet", [{}, {"packet": "256B"}])
@@ -133,3 +140,17 @@ def test_traffic_is_that_of_the_few_requests_that_came(seed):
     web = service(rate=100, lookups=30_000, size="4GiB", exponent=0)
     default, full = default_and_unskipped(on_skylake("500ms", web=web) | {"seed": seed}, "web")
     assert default["memory_bytes_per_second"] == approx(full["memory_bytes_per_second"], rel=0.03)
+
+
+@pytest.mark.parametrize("packet", [{}, {"packet": "128B"}])
+def test_large_requests_press_evenly_on_each_of_two_l3s(tmp_path, packet):
+    keys = {"size": "256MiB", "lookups": 4, "value": "256KiB", "exponent": 0, "variation": 1}
+    web = {"cpus": "7-8", "mask": "0x3f", "bandwidth": "3GB/s", "pages": "2M", "peak_rate": "1G"}
+    web["workload"] = {"kind": "service", "rate": "24k", **keys, **packet}
+    scan = batch("random", "64MiB", instructions=300, parallel=8) | {"cpus": "0", "mask": "0x1"}
+    source = on_skylake("200ms", "80ms", web=web, scan=scan) | {"platform": "epyc-9655"}
+    default, full = (
+        held_bytes(source | {"skip": skips}, "scan", tmp_path / str(skips))
+        for skips in (True, False)
+    )
+    assert default == approx(full, rel=0.06)

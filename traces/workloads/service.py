@@ -25,6 +25,7 @@ _LEAST_VALUES_IN_L2, _LEAST_OF_A_SMALL_STORE = 16, 64
 _SMALL_STORE_L2S = 64  # the L2s of a socket may nearly hold such a store
 _LEAST_BUFFERS = 1024
 _POPULARITY_BANDS = 48
+_MOST_PIECE_LOOKUPS, _MOST_PIECE_LINES = 64, 2048
 _MOST_SPARED_TRANSFERS = 0.15  # to lose so many costs about 1 % of the IPC
 
 
@@ -128,7 +129,7 @@ class Service(DeviceWorkload):
 
     def needs_every_set(self, cores: int) -> bool:
         """A sample keeps too few of a request's lookups for them to spare each other."""
-        lookups = min(self.lookups, _native.PIECE_LOOKUPS)
+        lookups = min(self.lookups, self.piece_lookups)
         return self.spared_transfers(lookups, cores) > _MOST_SPARED_TRANSFERS
 
     @property
@@ -138,6 +139,11 @@ class Service(DeviceWorkload):
     @property
     def value_lines(self) -> int:
         return lines_in(self.value_bytes)
+
+    @property
+    def piece_lookups(self) -> int:
+        """The most that reach the caches at one instant. A longer request is cut into pieces."""
+        return min(max(_MOST_PIECE_LINES // self.value_lines, 1), _MOST_PIECE_LOOKUPS)
 
     @property
     def is_steady(self) -> bool:
