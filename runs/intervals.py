@@ -27,6 +27,7 @@ _TENANT_COUNTS = (
     "ipce",
 )
 _PERCENTILES = {"p95_latency_seconds": 95, "p99_latency_seconds": 99, "p999_latency_seconds": 99.9}
+_BATCH_BYTES, _GROUP_ROWS = 2**20, 8192
 _WORK_COUNTS = "accesses", "operations"
 _DDIO_COUNTS = "write_hits", "write_misses", "read_hits", "read_misses"
 
@@ -79,14 +80,18 @@ def rows_of(
 
 
 def convert_to_parquet(json_lines: Path, parquet: Path) -> None:
+    """In batches, since polars would hold all of a file that it scans."""
     import polars as pl
+    from polars.io.plugins import register_io_source
+
+    def batches(*_: object) -> Iterator[pl.DataFrame]:
+        while lines := source.readlines(_BATCH_BYTES):
+            yield pl.read_ndjson(b"".join(lines), schema=schema)
 
     schema = pl.Schema(COLUMNS)
-    # As a path, its name would be taken for a glob.
     with json_lines.open("rb") as source, replacing(parquet) as stream:
-        is_empty = not json_lines.stat().st_size
-        rows = pl.LazyFrame(schema=schema) if is_empty else pl.scan_ndjson(source, schema=schema)
+        rows = register_io_source(batches, schema=schema)
         try:
-            rows.sink_parquet(stream)
+            rows.sink_parquet(stream, row_group_size=_GROUP_ROWS)
         except pl.exceptions.PolarsError as error:  # as which it reports a full disk
             raise OSError(errno.EIO, str(error)) from None
