@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict
-from math import isfinite
+from math import ceil, isfinite
 from pathlib import Path
 
 from ..backends.recipes import fixed_recipes
@@ -34,6 +34,7 @@ from .search.space import KNOBS, USUAL_KNOBS, Candidate, Space
 from .search.uncertainty import Trials, trials_of
 
 _MOST_SAFER = 2
+_GUIDED_SHARE, _GUIDED_RUNS_PER_UNIT = 0.75, 9
 
 
 def optimize(
@@ -79,15 +80,8 @@ def optimize(
         each_trial = 1 + MOST_FINALISTS + len(base.timeline.tenants)
         runner.expected_runs += min(most_runs, space.size) + (1 + trials) * each_trial
         searcher = Searcher(runner, method, reference, space, objective, protect_critical)
-        proposed = []
-        if space.size > most_runs:
-            from .search.proposals import proposals  # SciPy would slow every study's start
-
-            proposed = proposals(
-                base, space, searcher.objective, searcher.current, protect_critical
-            )
-        ranked = searcher.search(most_runs, first=proposed)
-        proposed = [each for each in proposed if each in searcher.runs]
+        explored, proposed = _guided(searcher, most_runs, protect_critical)
+        ranked = searcher.search(most_runs, first=explored)
         most_finalists = min(MOST_FINALISTS + len(proposed), most_runs // 2)
         finalists = shortlist(searcher, ranked, most_finalists, proposed)
         finalists += _safer(runner, searcher, finalists, len(proposed), varied, most_runs)
@@ -109,6 +103,22 @@ def optimize(
         if folder:
             _write(searcher, ranked, result, folder)
     return result
+
+
+def _guided(
+    searcher: Searcher, most_runs: int, protects: bool
+) -> tuple[list[Candidate], list[Candidate]]:
+    """The allocations that the estimate had simulated, and its favourites among them."""
+    scenario, space = searcher.scenario, searcher.space
+    if space.size <= most_runs:
+        return [], []
+    from .search.guide import Guide  # SciPy would slow every study's start
+
+    if not Guide.applies(scenario, space):
+        return [], []
+    guide = Guide(scenario, space, searcher.objective, searcher.current, protects)
+    runs = min(ceil(_GUIDED_SHARE * most_runs), _GUIDED_RUNS_PER_UNIT * len(space.units))
+    return guide.explore(searcher.simulate, runs), guide.favourites()
 
 
 def _safer(

@@ -100,6 +100,8 @@ class TenantSettings(Launch):
     """What its cores do."""
     known: Known | None = added_key(None)
     """Request or packet rates that you know, for `waylab fit`."""
+    p99_scale: Annotated[float, within(0.001, 1000)] | None = added_key(None)
+    """Its measured p99 over the simulated one, as `fit` found it. A search corrects by that."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -47,10 +47,11 @@ class Accounts:
         self._source, self._seed = source, seed
         self._reuse = Reuse(source, seed)
         self._likely: Guess | None = None
+        self._cases: dict[str, Cases] | None = None
 
     def calibrate(self, account: Account, simulated: Sequence[Point]) -> None:
         self._reuse.calibrate(account.shapes, simulated)
-        self._likely = None
+        self._likely = self._cases = None
 
     def central(self) -> Account:
         source, shapes = self._source, self._reuse.central(self._likely_shapes())
@@ -62,23 +63,25 @@ class Accounts:
         return self._account(shapes, paces, services, lambda *topic: 0.5)
 
     def cases(self) -> dict[str, Cases]:
-        likely, ways = self._likely_shapes(), self._source.platform.limits().ways
-        central = self._reuse.central(likely)
-        return {
-            name: Cases(
-                shapes,
-                self._reuse.miss_ratios_alone(name, shapes, ways),
-                self._paces(name, central[name]),
-                np.random.default_rng(key_for(self._seed, "cases", name)),
-            )
-            for name, shapes in likely.items()
-        }
+        if self._cases is None:
+            likely, ways = self._likely_shapes(), self._source.platform.limits().ways
+            central = self._reuse.central(likely)
+            self._cases = {
+                name: Cases(
+                    shapes,
+                    self._reuse.miss_ratios_alone(name, shapes, ways),
+                    self._paces(name, central[name]),
+                    np.random.default_rng(key_for(self._seed, "cases", name)),
+                )
+                for name, shapes in likely.items()
+            }
+        return self._cases
 
-    def others(self, central: Account, cases: Mapping[str, Cases], count: int) -> list[Account]:
+    def others(self, central: Account, count: int) -> list[Account]:
         """A Latin hypercube over what is open. They start from the central one's corrections."""
 
         # Only a forwarder whose packets or ring are unknown has more to vary.
-        known = self._source.known
+        known, cases = self._source.known, self.cases()
         settled = {
             name: each
             for name, each in central.devices.items()

@@ -44,8 +44,8 @@ def fit_run(
     cases = accounts.cases()
     changes = _alternatives(attempts, alternatives)
     speedups = {name: cases[name].speedups(each) for name, each in chosen.speedups().items()}
-    open_ones = best.account, *accounts.others(best.account, cases, _ACCOUNTS_TO_TELL_APART)
-    workloads = list(map(accounts.workloads, open_ones))
+    open_ones = best.account, *accounts.others(best.account, _ACCOUNTS_TO_TELL_APART)
+    scenario, workloads = accounts.scenario(best.account), list(map(accounts.workloads, open_ones))
     return {
         "format": FORMAT,
         "run": source.name,
@@ -59,12 +59,19 @@ def fit_run(
         "alternatives": len(changes),
         "alternatives_tried": alternatives,
         "speedups": speedups,
-        "measure_next": next_measurement(source, workloads, best.run, speedups),
+        "measure_next": next_measurement(source, scenario, workloads, best.run, speedups),
         "unmeasured": dict(_unmeasured(source)),
         "cautions": source.cautions,
-        "scenario": source.tree(workloads[0])
+        "scenario": _with_p99_scales(source.tree(workloads[0]), best.rows)
         | {"seed": best.account.seed, "alternatives": changes},
     }
+
+
+def _with_p99_scales(tree: Tree, agreement: Sequence[Record]) -> Tree:
+    for row in (each for each in agreement if each["figure"] == "p99_seconds"):
+        scale = float(f"{row['measured'] / row['simulated']:.4g}")
+        tree["tenants"][row["subject"]]["p99_scale"] = scale
+    return tree
 
 
 def _allow_for_slower_memory(source: Source) -> None:
@@ -113,7 +120,7 @@ def _alternatives(attempts: Sequence[Attempt], wanted: int) -> list[Tree]:
     changes = []
     for first, attempt in enumerate(attempts[:wanted]):
         accounts = attempt.accounts
-        drawn = accounts.others(attempt.best.account, accounts.cases(), wanted)
+        drawn = accounts.others(attempt.best.account, wanted)
         changes += [
             {f"tenants.{name}.workload": each for name, each in accounts.workloads(account).items()}
             | fitted_values(attempt.source.platform)

@@ -10,6 +10,7 @@ import numpy as np
 from ...policies.baselines.fixed import Fixed
 from ...runs.summary import figure_of
 from ...runs.summary_types import Summary
+from ...scenarios import Scenario
 from ...traces.catalog import workload_kinds
 from ...traces.workloads.profile_fit import Vector
 from ..execution.quick_runs import run_all
@@ -32,13 +33,17 @@ def undetermined(speedups: Mapping[str, Any]) -> dict[str, float]:
 
 
 def next_measurement(
-    source: Source, accounts: Sequence[Workloads], now: Summary, speedups: Mapping[str, Any]
+    source: Source,
+    scenario: Scenario,
+    accounts: Sequence[Workloads],
+    now: Summary,
+    speedups: Mapping[str, Any],
 ) -> dict[str, Any] | None:
     """None if nothing is undetermined, or if every way to find out could harm a critical tenant.
 
-    `now` is the run of the first account.
+    `scenario` has the first account's workloads, and `now` is its run.
     """
-    spreads, scenario = undetermined(speedups), source.scenario(accounts[0])
+    spreads = undetermined(speedups)
     space = Space.of(scenario, ["ways"])
     if not spreads or len(space.units) > MOST_UNITS:
         return None
@@ -72,7 +77,8 @@ def _most_telling(space: Space, estimator: Estimator) -> list[Candidate]:
     told = np.zeros(len(estimator.names))
 
     def prospects(candidates: Sequence[Candidate]) -> tuple[Vector, Vector]:
-        slowdowns, losses, queue_risks = estimator.estimate(candidates)
+        slowdowns, queue_risks = estimator.estimate(candidates)
+        losses = estimator.losses(slowdowns / estimator.slowdowns_now)
         gains = np.maximum(1 / slowdowns - 1 / estimator.slowdowns_now, 0)
         hoped = np.sort(gains, axis=1)[:, -ceil(_HOPEFUL_SHARE * gains.shape[1]) :].mean(axis=1)
         return np.maximum(hoped, told), (losses + queue_risks).max(axis=1)

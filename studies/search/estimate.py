@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models import Tenant
-from ...runs.summary_types import Summary, named
+from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from ...traces.workload import Workload
 from ...traces.workloads.profile_fit import Vector
@@ -20,7 +19,6 @@ Account = Mapping[str, Workload | None]
 """A workload for each tenant."""
 
 _STEPS = np.geomspace(0.8, 0.2, 16)  # by which a tenant's share follows its age, in logarithms
-_MOST_BUSY_SHARE = 0.95  # a full queue's latency would follow no formula
 _LEAST_DDIO_FILLS = 0.05  # of its writes
 _ALLOWED_LOSS, _ALLOWED_LOG_AGE = 0.005, 0.1
 
@@ -31,8 +29,7 @@ def account_of(scenario: Scenario) -> Account:
 
 class Estimated(NamedTuple):
     slowdowns: Vector  # by allocation, account and tenant
-    losses: Vector  # of critical tenants together, by allocation and account
-    queue_risks: Vector  # likewise: how much sooner critical queues' lines are evicted
+    queue_risks: Vector  # by allocation and account: how much sooner critical queues' lines go
 
 
 class Estimator:
@@ -60,7 +57,6 @@ class Estimator:
             np.array([[getattr(each, key) for each in row] for row in curves])
             for key in ("log_ages", "slowdowns", "slowdowns_alone")
         )
-        self.busy_shares = [_busy_share(tenant, now) for tenant in tenants]
         self._critical = np.array([tenant.critical for tenant in tenants])
         # What a queue needs of the cache is not known here, so its lines must stay as long as now.
         queues = [t.critical and not has_curve(accounts[0][t.name]) for t in tenants]
@@ -71,20 +67,27 @@ class Estimator:
 
     def estimate(self, candidates: Sequence[Candidate]) -> Estimated:
         slowdowns, log_ages = self._settled(candidates)
-        losses = (slowdowns / self.slowdowns_now - 1 - _ALLOWED_LOSS)[..., self._critical]
         sooner = (self._log_ages_now - log_ages - _ALLOWED_LOG_AGE)[..., self._keeps_age]
-        return Estimated(slowdowns, *(np.maximum(e, 0).sum(axis=2) for e in (losses, sooner)))
+        return Estimated(slowdowns, np.maximum(sooner, 0).sum(axis=2))
 
-    def _settled(self, candidates: Sequence[Candidate]) -> tuple[Vector, Vector]:
-        ways, count = self._space.limits.ways, len(self.names)
-        devices = len(self._sockets) - count
-        spans = np.array(
+    def losses(self, against_now: Vector) -> Vector:
+        """Of all critical tenants, by allocation and account, from slowdowns over the present."""
+        losses: Vector = np.maximum(against_now[..., self._critical] - 1 - _ALLOWED_LOSS, 0).sum(2)
+        return losses
+
+    def spans(self, candidates: Sequence[Candidate]) -> Vector:
+        """By allocation, then tenant or socket's DDIO: the first way, and one past the last."""
+        ways, devices = self._space.limits.ways, len(self._sockets) - len(self.names)
+        return np.array(
             [
                 [each.shares[unit][:2] for unit in self._units]
                 + [(ways - each.ddio_ways, ways)] * devices
                 for each in candidates
             ]
         )
+
+    def _settled(self, candidates: Sequence[Candidate]) -> tuple[Vector, Vector]:
+        ways, count, spans = self._space.limits.ways, len(self.names), self.spans(candidates)
         way = np.arange(ways)
         masks = ((spans[..., :1] <= way) & (way < spans[..., 1:]))[:, None]
         rivals = (self._sockets[:, None] == self._sockets).astype(float)
@@ -99,11 +102,6 @@ class Estimator:
         widths = np.maximum(spans[..., 1] - spans[..., 0], 1)[:, None] - 1
         slowdowns = np.maximum(_at(self._slowdowns, held), _picked(self._alone, widths))
         return slowdowns[..., :count], of_ways
-
-
-def _busy_share(tenant: Tenant, now: Summary) -> float:
-    seconds = named(now["tenants"][tenant.name], "busy_seconds") or 0
-    return min(seconds / now["measured_seconds"] / max(len(tenant.cpus), 1), _MOST_BUSY_SHARE)
 
 
 def _ddio_fills(now: Summary) -> dict[int, float]:

@@ -17,8 +17,8 @@ _DESCENTS_TIMES_UNITS, _MOST_STEPS = 96, 16
 _LEAST_STEP = 3e-4
 
 
-def cheapest(space: Space, costs: Costs) -> Candidate:
-    """By steepest descent from the best few layouts. It changes only masks."""
+def cheapest(space: Space, costs: Costs, start: Candidate | None = None) -> Candidate:
+    """By steepest descent from `start`, or else the best few layouts. It changes only masks."""
     known: dict[Candidate, float] = {}
 
     def ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -31,7 +31,7 @@ def cheapest(space: Space, costs: Costs) -> Candidate:
     shared = _laid_out(space.declared, everyone)
     ends = [space.declared]
     descents = _DESCENTS_TIMES_UNITS // len(space.units)
-    for base in ranked([shared, *_steps(space, shared)])[:descents]:
+    for base in ranked([start] if start else [shared, *_steps(space, shared)])[:descents]:
         for _ in range(_MOST_STEPS):
             best, *_others = ranked([base, *_steps(space, base)])
             if known[best] > known[base] - _LEAST_STEP:
@@ -39,6 +39,17 @@ def cheapest(space: Space, costs: Costs) -> Candidate:
             base = best
         ends.append(base)
     return next(iter(ranked(ends)), space.declared)
+
+
+def opened(space: Space, base: Candidate) -> Iterator[Candidate]:
+    """In each, those who share one mask get every way, and the others stay confined."""
+    everything = {"first": 0, "end": space.limits.ways}
+    for mask in dict.fromkeys(share.mask for share in base.shares):
+        shares = (
+            each._replace(**everything) if each.mask == mask else each for each in base.shares
+        )
+        if space.allows(candidate := base._replace(shares=tuple(shares))):
+            yield candidate
 
 
 def _steps(space: Space, base: Candidate) -> Iterator[Candidate]:

@@ -14,6 +14,7 @@ from ..execution.task_runner import TaskRunner
 from ..execution.tasks import Method, Task
 from .climb import climb
 from .goals import Objective, Score
+from .known_tails import KnownTails
 from .moves import starts
 from .protection import Protection
 from .space import Candidate, Space
@@ -44,7 +45,8 @@ class Searcher:
         self.scenario, self.space = reference.scenario, space
         self._reference = self._runner.run_or_raise([reference])[reference.key]
         self._alone = self._solos([self.scenario])[0]
-        self.current = judged(self._reference, self._alone)
+        self._tails = KnownTails.of(self.scenario, self._reference)
+        self.current = judged(self._tails.applied(self._reference, self._reference), self._alone)
         self.objective = objective.spelt_out(self.current)
         self._protection = Protection(self.scenario, self.objective) if protects else None
         self.runs: dict[Candidate, Summary] = {}
@@ -54,6 +56,10 @@ class Searcher:
         """All that it tried, the best first."""
         alone = {name: solo["tenants"][name] for name, solo in self._alone.items()}
         return climb(self.space, [*first, *starts(self.space, alone)], self.scores, most_runs)
+
+    def simulate(self, candidates: Sequence[Candidate]) -> dict[Candidate, Summary]:
+        self.scores(candidates)
+        return {each: self.runs[each] for each in candidates}
 
     def scores(self, candidates: Sequence[Candidate]) -> list[Score]:
         policies = list(map(self.space.policy, candidates))
@@ -93,9 +99,13 @@ class Searcher:
             )
 
         tasks = [[task(scenario, policy) for scenario in scenarios] for policy in policies]
-        runs = self._runner.run_or_raise([each for row in tasks for each in row])
+        now = [task(scenario, self.scenario.policy) for scenario in scenarios]
+        runs = self._runner.run_or_raise([*now, *(each for row in tasks for each in row)])
         return [
-            [judged(runs[each.key], solos) for each, solos in zip(row, alone, strict=True)]
+            [
+                judged(self._tails.applied(runs[each.key], runs[present.key]), solos)
+                for each, present, solos in zip(row, now, alone, strict=True)
+            ]
             for row in tasks
         ]
 

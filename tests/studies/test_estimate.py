@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from waylab.scenarios import load, run
+from waylab.studies import optimize
+from waylab.studies.search.corrections import doubts, expected_errors, traits_of
 from waylab.studies.search.estimate import Estimator, account_of
 from waylab.studies.search.goals import Objective
-from waylab.studies.search.proposals import proposals
+from waylab.studies.search.guide import Guide
 from waylab.studies.search.space import Space, WayRange
 from waylab.studies.search.working_sets import WorkingSets
 
@@ -57,15 +59,19 @@ def test_estimated_speedups_are_close_to_simulated_ones(now, spans):
     assert estimated == pytest.approx(simulated, rel=0.15)
 
 
-def test_a_proposal_allows_for_what_a_critical_tenant_may_turn_out_to_be(now):
+def first_tried(scenario, objective, now, protects):
+    guide = Guide(scenario, Space.of(scenario, ["ways"]), objective, now, protects)
+    return guide.explore(lambda candidates: {}, most_runs=1)[0]
+
+
+def test_the_guide_allows_for_what_a_critical_tenant_may_turn_out_to_be(now):
     def ways_of_scan(alternatives):
         scenario = load(NODE, {"tenants.scan.priority": "critical", "alternatives": alternatives})
         objective = Objective.parse(scenario, "table.ipc").spelt_out(now)
-        found = proposals(scenario, Space.of(scenario, ["ways"]), objective, now, protects=True)
-        return [each.shares[2].mask.ways for each in found]
+        return first_tried(scenario, objective, now, protects=True).shares[2].mask.ways
 
-    assert ways_of_scan([]) == [1]
-    assert 1 not in ways_of_scan([{"tenants.scan.workload.loops": [["1MiB", 20]]}])
+    assert ways_of_scan([]) == 1
+    assert ways_of_scan([{"tenants.scan.workload.loops": [["1MiB", 20]]}]) > 1
 
 
 def test_a_latency_limit_allows_for_the_queue_that_shortens_with_the_requests():
@@ -73,12 +79,32 @@ def test_a_latency_limit_allows_for_the_queue_that_shortens_with_the_requests():
         changes = {"tenants.store.workload.rate": rate, "tenants.store.workload.size": "4MiB"}
         scenario = load(NODE, changes)
         now = run(scenario)
-        limit = {"store.p99": f"{0.7e9 * now['tenants']['store']['p99_latency_seconds']:.0f}ns"}
+        limit = {"store.p99": f"{0.8e9 * now['tenants']['store']['p99_latency_seconds']:.0f}ns"}
         objective = Objective.parse(scenario, "table.ipc", limit).spelt_out(now)
-        best, *_ = proposals(scenario, Space.of(scenario, ["ways"]), objective, now, protects=False)
+        best = first_tried(scenario, objective, now, protects=False)
         return best.shares[0].mask.ways if best.shares[0] != best.shares[1] else 0
 
     assert ways_of_store("50k") < ways_of_store("10k")
+
+
+def test_an_error_carries_over_to_allocations_that_are_alike_for_the_tenant():
+    apart, shifted, shared = [(0, 4), (4, 11)], [(7, 11), (0, 7)], [(0, 11), (0, 11)]
+    slowdowns = np.array([[1.5, 1.0], [1.5, 1.0], [1.1, 1.3]])
+    traits = traits_of(np.array([apart, shifted, shared]), slowdowns)
+    expected = expected_errors(traits, traits[:1], np.array([[0.2, -0.1]]))
+    assert expected[1] == pytest.approx([0.2, -0.1], rel=0.02)
+    assert (abs(expected[2]) < abs(expected[1])).all()
+    assert doubts(traits, traits[:1])[1].max() < 0.15 < 0.9 < doubts(traits, traits[:1])[2].min()
+
+
+def test_a_few_guided_runs_find_as_much_as_many_blind_ones(monkeypatch):
+    def throughput(runs):
+        found = optimize(NODE, search=["ways"], runs=runs, trials=0, workers=1)
+        return found["advice"]["goal"]
+
+    guided = throughput(8)
+    monkeypatch.setattr(Guide, "applies", lambda *_: False)
+    assert guided >= 0.99 * throughput(32)
 
 
 def test_masks_that_overlap_in_part_are_less_simple_than_equal_or_separate_ones():
