@@ -43,6 +43,7 @@ class Advised:
     policy: str
     gain: float  # in system throughput, on the true node
     harms: bool
+    misses_target: bool
     misfit: str | None  # the counter for which the fit was refused
     ranges: list[Range]
 
@@ -50,6 +51,7 @@ class Advised:
 @dataclass(frozen=True)
 class Outcome:
     searched_gain: float
+    searched_misses_target: bool
     rounds: list[Advised]  # from one log, and after the measurement
 
     @property
@@ -65,20 +67,20 @@ class Judge:
         self._alone = dict(zip(names, solos, strict=True))
         self._before = self._run("static")
 
-    def gain(self, policy: str) -> float:
-        return self._gain(self._run(policy))
+    def outcome(self, best_policy: str, rounds: list[Advised]) -> Outcome:
+        best = self._run(best_policy)
+        return Outcome(self._gain(best), self._misses_target(best), rounds)
 
     def advised(self, fit: Record, file: Path) -> Advised:
         if fit["worst_error"] > MOST_ERROR:
             worst = max(fit["agreement"], key=lambda row: abs(row["error"]))
             misfit = f"{worst['subject']}'s {worst['figure']}, by {worst['error']:+.0%}"
-            return Advised("static", 0, False, misfit, [])
+            return Advised("static", 0, False, self._misses_target(self._before), misfit, [])
         file.write_text(scenario_text(fit))
         advice = optimize(file, search=["ways"], runs=_RUNS, trials=_TRIALS, workers=1)["advice"]
         after = self._run(advice["policy"])
-        return Advised(
-            advice["policy"], self._gain(after), self._harms(after), None, self.ranges(fit)
-        )
+        verdicts = self._harms(after), self._misses_target(after)
+        return Advised(advice["policy"], self._gain(after), *verdicts, None, self.ranges(fit))
 
     def ranges(self, fit: Record) -> list[Range]:
         before = self._before["tenants"]
@@ -92,6 +94,13 @@ class Judge:
 
     def _gain(self, after: Summary) -> float:
         return round(after["system_throughput"] / self._before["system_throughput"] - 1, 4)
+
+    def _misses_target(self, run: Summary) -> bool:
+        return any(
+            run["tenants"][plan.tenant.name]["p99_latency_seconds"] > target
+            for plan in self._node.truth.timeline.plans
+            if (target := plan.tenant.target_latency_seconds)
+        )
 
     def _harms(self, after: Summary) -> bool:
         for tenant in (p.tenant for p in self._node.truth.timeline.plans if p.tenant.critical):
@@ -121,7 +130,7 @@ def measure(node: HiddenNode, best_policy: str) -> Outcome:
         if trial := fit["measure_next"]:
             fit = fit_run(node.log(scratch / "trial", trial["policy"]))
             second = judge.advised(fit, scratch / "trial.yaml")
-    return Outcome(judge.gain(best_policy), [first, second])
+    return judge.outcome(best_policy, [first, second])
 
 
 def outcome_of(folder: Path, seed: int, number: int) -> Outcome:
@@ -139,12 +148,17 @@ def findings(outcomes: Sequence[Outcome], index: int) -> Iterator[tuple[str, str
         return f"{sum(chosen)} of {len(chosen)}"
 
     advised = [each.rounds[index] for each in outcomes]
-    shares = [e.rounds[index].gain / e.best_gain for e in outcomes if e.best_gain >= _LEAST_GAIN]
+    gainful = [each for each in outcomes if each.best_gain >= _LEAST_GAIN]
+    shares = [each.rounds[index].gain / each.best_gain for each in gainful]
+    over_target = [e.rounds[index].misses_target for e in outcomes if not e.searched_misses_target]
+    ahead = [each.rounds[index].gain * _KEPT_SHARE > each.searched_gain for each in gainful]
     ranges = [each for one in advised for each in one.ranges]
     widths = [most / least for least, _, most in ranges]
     yield "advice harms a critical tenant", count([each.harms for each in advised])
+    yield "leaves a target missed that the search met", count(over_target)
     yield "fit is refused", count([bool(each.misfit) for each in advised])
     yield "keeps 90% of a gain of 2% or more", count([share >= _KEPT_SHARE for share in shares])
+    yield "the search keeps under 90% of the advice's gain", count(ahead)
     kept_shares = f"{median(shares or [nan]):.0%}, {min(shares, default=nan):.0%}"
     yield "share kept: median, worst", kept_shares
     yield "worst change in throughput", f"{min(each.gain for each in advised):+.1%}"

@@ -176,11 +176,10 @@ def _verdict(
     others = sorted((each for each in field[1:] if each is not winner), key=lambda each: each.rank)
     best = Fixed(**policies[field.index(winner)].parameters)
     recipes = fixed_recipes(best, scenario.timeline) if change and advised.is_dependable else {}
-    may_stay = not change and current.mostly_meets_limits and winner.is_dependable
     limited = [limit.figure for limit in objective.limits]
     return {
         "change": change,
-        "feasible": advised.is_dependable or may_stay,
+        "feasible": advised.is_dependable or (not change and current.mostly_meets_limits),
         "advice": entries[advised],
         "current": entries[current],
         "finalists": [entries[each] for each in (winner, *others)],

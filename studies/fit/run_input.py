@@ -34,7 +34,7 @@ _QUEUES_KEYS = "target_latency", "target_percentile", "pages"
 _FILLS = 1.5  # of the LLC by the slowest tenant that matters, before anything is counted
 _LEAST_REFERENCES = 1e6  # a second, of a tenant that matters
 _WARMUP_MS = 10, 1000
-_TAIL_REQUESTS = 1000
+_TAIL_REQUESTS = 3000
 
 
 class Source:

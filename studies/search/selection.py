@@ -2,20 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import ceil
+from itertools import combinations_with_replacement
+from math import ceil, log1p
 from statistics import fmean
 
+from ...models import WayMask
 from ..results.statistics import ci95_of
 from .goals import Score, gain
 from .moves import simplifications
 from .searcher import Searcher
-from .space import Candidate
+from .space import Candidate, Space
 
 NEAR_TIE = 0.01
 DEPENDABLE_SHARE = 0.9  # of the trials, in which the limits must hold
 MOST_FINALISTS = 6
 _NOT_WORTH_A_SETTING = NEAR_TIE / 3
 _SAFETY_MARGINS = 0.05, 0.2
+_SLIGHT_EXCESS = log1p(0.5)
 _LEAST_DISTANCE = 3
 
 
@@ -47,7 +50,7 @@ def _entrants(searcher: Searcher, ranked: Sequence[Candidate]) -> Iterator[Candi
     for candidate in ranked:
         if len(unlike) >= MOST_FINALISTS:
             break
-        if all(_distance(candidate, other) >= _LEAST_DISTANCE for other in unlike):
+        if all(_distance(searcher.space, candidate, other) >= _LEAST_DISTANCE for other in unlike):
             unlike[candidate] = None
             yield _simplified(searcher, candidate)
 
@@ -68,17 +71,25 @@ def _simplified(searcher: Searcher, best: Candidate) -> Candidate:
     return plain
 
 
-def _distance(one: Candidate, other: Candidate) -> int:
-    """In ways that change hands. A throttle, which may do nothing, counts as one."""
+def _distance(space: Space, one: Candidate, other: Candidate) -> int:
+    """In ways that a unit gains, loses or shares otherwise, wherever in the cache they are. A
+    throttle, which may do nothing, counts as one."""
     moves = _LEAST_DISTANCE * (one.sockets != other.sockets)
+    shared = zip(_shared_ways(space, one), _shared_ways(space, other), strict=True)
+    throttles = zip(one.shares, other.shares, strict=True)
     return (
         moves
-        + abs(one.ddio_ways - other.ddio_ways)
-        + sum(
-            (a.mask.bits ^ b.mask.bits).bit_count() + (a.bandwidth_percent != b.bandwidth_percent)
-            for a, b in zip(one.shares, other.shares, strict=True)
-        )
+        + sum(abs(a - b) for a, b in shared)
+        + sum(a.bandwidth_percent != b.bandwidth_percent for a, b in throttles)
     )
+
+
+def _shared_ways(space: Space, candidate: Candidate) -> Iterator[int]:
+    """Of each mask with itself and with every other, DDIO's among them if a tenant does I/O."""
+    masks = [share.mask for share in candidate.shares]
+    if candidate.ddio_ways and any(each.does_io for unit in space.units for each in unit):
+        masks.append(WayMask.span(space.limits.ways - candidate.ddio_ways, candidate.ddio_ways))
+    return ((a & b).ways for a, b in combinations_with_replacement(masks, 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +120,12 @@ class Finalist:
 
     @property
     def rank(self) -> tuple[float, ...]:
+        """The goal decides between those that break the limits as seldom, and only slightly."""
         if self.is_dependable:
             return 0, 0, *self.mean[1:]
-        return len(self.scores) - self.meets_limits, *self.mean
+        excesses = [score.excess for score in self.scores if score.excess]
+        is_slight = self.mostly_meets_limits and fmean(excesses) < _SLIGHT_EXCESS
+        return len(excesses), 0 if is_slight else self.mean.excess, *self.mean[1:]
 
     def gains(self, over: "Finalist") -> list[float]:
         return [gain(a.cost, b.cost) for a, b in zip(self.scores, over.scores, strict=True)]

@@ -142,6 +142,20 @@ def test_known_requests_make_a_service_with_a_tail(tmp_path, write):
     assert ours["mean_latency_seconds"] == pytest.approx(real["mean_latency_seconds"], rel=0.2)
 
 
+def test_advice_starts_from_the_known_p99_in_every_trial_and_follows_a_new_load(tmp_path, write):
+    p99_ns = round(1.2e9 * run(HALF_IDLE)["tenants"]["table"]["p99_latency_seconds"])
+    known = read_known(write("known.csv", f"tenant,requests,p99\ntable,40k,{p99_ns}ns\n"))
+    fit = fit_run(hidden(tmp_path / "run", HALF_IDLE), alternatives=2, known=known)
+
+    def present_p99_ns(changes):
+        scenario = load(fit["scenario"], changes)
+        advice = optimize(scenario, "table.p99", search=["ways"], runs=1, trials=2, workers=1)
+        return 1e9 * advice["current"]["goal"]
+
+    assert present_p99_ns({}) == pytest.approx(p99_ns, rel=0.001)
+    assert present_p99_ns({"tenants.table.workload.rate": "10k"}) < 0.9 * p99_ns
+
+
 def test_a_disk_gets_the_writes_that_a_known_forwarder_leaves(tmp_path, write):
     disk = {"io": True, "workload": {"kind": "storage", "rate": "1GB/s", "block": "256KiB"}}
     nic = {"io": True, "workload": {"kind": "forwarder", "rate": "2Gbps"}}

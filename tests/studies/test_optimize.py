@@ -4,7 +4,7 @@ from functools import reduce
 import polars as pl
 import pytest
 
-from waylab.models import InputError
+from waylab.models import InputError, WayMask
 from waylab.scenarios import load, run
 from waylab.studies import compare, optimize, sweep
 from waylab.studies.reports.advice_findings import advice_findings
@@ -135,6 +135,34 @@ def test_the_winner_keeps_to_the_limits_and_is_the_plainest_of_its_equals():
     assert winner_of([risky, fancy, plain, slow]) is plain
     assert winner_of([risky, fancy, slow]) is fancy
     assert [each.wins([risky, fancy, slow]) for each in (risky, fancy, slow)] == [8, 2, 0]
+
+
+@pytest.mark.parametrize(("excess", "bold_wins"), [(0.2, True), (3, False)])
+def test_the_goal_decides_only_between_slight_breaches_of_a_limit(excess, bold_wins):
+    def breaking(excess, cost):
+        return Finalist([Score(excess, cost, cost)] * 2 + [Score(0, cost, cost)] * 6)
+
+    bold, careful = breaking(excess, cost=1), breaking(0.1, cost=2)
+    assert (winner_of([careful, bold]) is bold) == bold_wins
+
+
+def test_finalists_differ_in_more_than_the_order_of_their_partitions(small):
+    advice = optimize(small, search=["ways"], runs=30, trials=0)
+    widths = [
+        tuple(WayMask.parse(each["mask"]).ways for each in one["summary"]["tenants"].values())
+        for one in advice["finalists"]
+    ]
+    assert len(set(widths)) == len(widths) > 2
+
+
+def test_the_present_allocation_stays_if_it_is_the_likeliest_to_keep_the_limits(small, write):
+    slow = "alternatives: [{}, {}, {}, {tenants.fits.workload.size: 64MiB}]"
+    tiny = {f"tenants.{name}.workload.size": "16KiB" for name in ("fits", "stream")}
+    scenario = load(write("unsure.yaml", small.read_text() + slow), FOUR_WAYS | tiny)
+    limit = {"fits.ipc": 0.8 * run(scenario)["tenants"]["fits"]["ipc"]}
+    advice = optimize(scenario, at_least=limit, search=["ways"], runs=4, trials=4)
+    assert advice["current"]["meets_limits"] == 3
+    assert advice_findings(advice).conclusion[0].startswith("Change nothing.")
 
 
 @pytest.mark.parametrize(
