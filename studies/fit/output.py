@@ -1,7 +1,6 @@
 """A fitted scenario as a file, and a fit in words."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from shlex import quote
 from typing import Any
 
@@ -143,10 +142,10 @@ def _trial(fit: Record) -> Iterator[str]:
 
 
 def _agreement_rows(fit: Record) -> Iterator[list[str]]:
-    places = groupby(fit["agreement"], lambda row: (row["allocation"], row["subject"]))
-    for (index, subject), rows in places:
-        cells = dict.fromkeys(_COLUMNS, "-")
-        for row in rows:
-            unit = _COLUMNS[row["figure"]][1]
-            cells[row["figure"]] = f"{row['measured'] / unit:.2f} / {row['simulated'] / unit:.2f}"
+    places: dict[tuple[int, str], dict[str, str]] = {}
+    for row in fit["agreement"]:
+        cells = places.setdefault((row["allocation"], row["subject"]), dict.fromkeys(_COLUMNS, "-"))
+        unit = _COLUMNS[row["figure"]][1]
+        cells[row["figure"]] = f"{row['measured'] / unit:.2f} / {row['simulated'] / unit:.2f}"
+    for (index, subject), cells in places.items():
         yield [subject, fit["allocations"][index]["masks"].get(subject, ""), *cells.values()]

@@ -152,6 +152,7 @@ def test_advice_starts_from_the_known_p99_in_every_trial_and_follows_a_new_load(
         advice = optimize(scenario, "table.p99", search=["ways"], runs=1, trials=2, workers=1)
         return 1e9 * advice["current"]["goal"]
 
+    assert [row[0] for row in fit_findings(fit).tables[0].rows] == ["table", "scan"]
     assert present_p99_ns({}) == pytest.approx(p99_ns, rel=0.001)
     assert present_p99_ns({"tenants.table.workload.rate": "10k"}) < 0.9 * p99_ns
 
