@@ -72,18 +72,22 @@ class Attempt:
     def agreeing(self, others: Sequence[Account]) -> list[Account]:
         """Those that fit the usual allocation about as well, after a correction if they need one.
 
-        A tenant that does not then takes its central workload, so that the others' are not lost.
+        A tenant that does not then takes its central workload, so that the others' are not lost. A
+        program whose misses are at fault keeps its pace, which is open under any working sets.
         """
         tried, kept = self._try(others, only_usual=True), []
         loose = list(filter(self._strays, tried))
         corrected = [self.accounts.corrected(e.account, e.simulated, _FIRST_STEP) for e in loose]
         again = dict(zip(map(id, loose), self._try(corrected, only_usual=True), strict=True))
         for each in (again.get(id(first), first) for first in tried):
-            strays = self._strays(each)
+            strays = set(found := self._strays(each))
             if strays - set(self.source.main.tenants):  # DDIO's counters
                 strays |= set(self.source.devices)
-            if {*each.account.shapes, *each.account.devices} - strays:
-                kept.append(each.account.with_tenants_of(self.best.account, strays))
+            paced = {n for n in self.source.programs if found.get(n, set()) - {"ipc"}}
+            if {*each.account.shapes, *each.account.devices} - (strays - paced):
+                account = each.account.with_tenants_of(self.best.account, strays)
+                paces = {name: each.account.paces[name] for name in paced}
+                kept.append(replace(account, paces={**account.paces, **paces}))
         return kept
 
     def speedups(self) -> dict[str, float]:
@@ -106,15 +110,15 @@ class Attempt:
         allowed = TOLERANCE / 2 if self._is_improving else _DOUBTFUL_ERROR
         return self.best.worst_error < allowed and not self._lacks_requests_work
 
-    def _strays(self, tried: Tried) -> set[str]:
-        """The subjects with a counter that is much further off than in the central account."""
+    def _strays(self, tried: Tried) -> dict[str, set[str]]:
+        """By subject, the counters that are much further off than in the central account."""
         usual = (row for row in self.best.rows if not row["allocation"])
         errors = {(row["subject"], row["figure"]): row["error"] for row in usual}
-        return {
-            row["subject"]
-            for row in tried.rows
-            if abs(row["error"]) > abs(errors.get((row["subject"], row["figure"]), 0)) + TOLERANCE
-        }
+        found: dict[str, set[str]] = {}
+        for row in tried.rows:
+            if abs(row["error"]) > abs(errors.get((row["subject"], row["figure"]), 0)) + TOLERANCE:
+                found.setdefault(row["subject"], set()).add(row["figure"])
+        return found
 
     def _try(self, accounts: Sequence[Account], only_usual: bool = False) -> list[Tried]:
         source, tried = self.source, []

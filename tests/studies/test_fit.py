@@ -11,6 +11,7 @@ from waylab.models import InputError, WayMask
 from waylab.scenarios import load, run
 from waylab.studies import optimize
 from waylab.studies.fit.agreement import MOST_ERROR
+from waylab.studies.fit.attempt import Attempt
 from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.known_table import read_known
 from waylab.studies.fit.observed import Counted, Point, without_leftovers
@@ -221,6 +222,13 @@ def test_alternatives_keep_the_replacement_rule_that_they_were_fitted_under(tmp_
     assert "llc.replacement" not in trials_of(load(fit["scenario"]), 4).varied
     for trial in trials_of(load(fit["scenario"]), 4).scenarios:
         assert table_ipc(trial) == pytest.approx(table_ipc(TRUTH), rel=0.2)
+
+
+def test_an_alternative_whose_misses_stray_still_varies_the_overlap(tmp_path, monkeypatch):
+    monkeypatch.setattr(Attempt, "_strays", lambda *_: {"table": {"misses"}})
+    fitted = fit_run(hidden(tmp_path / "run"), alternatives=3)["scenario"]
+    tables = [each["tenants.table.workload"] for each in fitted["alternatives"]]
+    assert len({each["parallel"] for each in tables}) > 1
 
 
 def test_two_loops_that_just_overflow_the_cache_are_fitted(tmp_path):
