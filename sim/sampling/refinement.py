@@ -57,6 +57,8 @@ class Refiner:
         if shortcuts.judges_targets and shortcuts.longest_ns < _SHORTEST_SKIPPED_NS:
             shortcuts = replace(shortcuts, skips_time=False)
         needs_all = any(each.workload.needs_every_set(each.cores) for each in programs)
+        # One duel steers every set, and a sample's few leaders can decide a close one otherwise.
+        needs_all |= shortcuts.judges_targets and platform.llc.replacement == "duelling"
         llc_lines = platform.llc.slices * platform.llc.sets * platform.llc.ways
         coarsest = min(shortcuts.coarsest_sample, max(llc_lines // _LEAST_LLC_LINES, 1))
         coarsest = 1 if needs_all else coarsest

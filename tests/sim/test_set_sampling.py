@@ -273,3 +273,21 @@ def test_cores_close_behind_each_other_in_a_loop_find_lines_where_they_do_exactl
     source["platform"] = "xeon-platinum-8480"
     default, exact = (only(run(source, exact=each))["ipc"] for each in (False, True))
     assert default == approx(exact, rel=0.03)
+
+
+def test_a_close_duel_goes_as_it_does_exactly():
+    mixed = {"kind": "profile", "loops": [["7603KiB", 8.87]], "tables": [["5048KiB", 5.34]]}
+    chase = {"kind": "chase", "size": "128MiB", "instructions": 346}
+    busy = {"kind": "non-temporal", "size": "727KiB", "instructions": 14}  # so that sampling pays
+    source = {
+        "platform": {"preset": "epyc-9654", "llc": {"replacement": "duelling"}},
+        "duration": "40ms",
+        "seed": 3,
+        "tenants": {
+            "mixed": {"cores": 2, "start": "13ms", "peak_rate": "1G", "workload": mixed},
+            "chase": {"cores": 4, "peak_rate": "1G", "workload": chase},
+            "busy": {"peak_rate": "1G", "workload": busy},
+        },
+    }
+    default, exact = (run(source, exact=each)["tenants"]["mixed"] for each in (False, True))
+    assert default["llc_occupancy_bytes"] == approx(exact["llc_occupancy_bytes"], rel=0.03)
