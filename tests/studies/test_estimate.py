@@ -79,7 +79,8 @@ def test_a_latency_limit_allows_for_the_queue_that_shortens_with_the_requests():
         changes = {"tenants.store.workload.rate": rate, "tenants.store.workload.size": "4MiB"}
         scenario = load(NODE, changes)
         now = run(scenario)
-        limit = {"store.p99": f"{0.8e9 * now['tenants']['store']['p99_latency_seconds']:.0f}ns"}
+        aim_ns = 0.7e9 * now["tenants"]["store"]["p99_latency_seconds"]
+        limit = {"store.p99": f"{aim_ns / 0.9:.0f}ns"}  # the guide stays a tenth under a limit
         objective = Objective.parse(scenario, "table.ipc", limit).spelt_out(now)
         best = first_tried(scenario, objective, now, protects=False)
         return best.shares[0].mask.ways if best.shares[0] != best.shares[1] else 0
