@@ -13,6 +13,7 @@ from ..models.platform import Platform
 from .counts import COLUMN, CountedPort, PortCounts, Vector, sibling_ports
 from .slices import SliceLayout
 
+_CYCLES = [COLUMN["cycles"], COLUMN["stall_cycles"]]
 _AVERAGED_NS = 200_000
 _HALTED_BELOW, _RUNNING_ABOVE = 0.25, 0.5  # of the time; apart, so that noise does not switch it
 _PRIOR_HITS = 1e5  # spread evenly over a thread's slices, so that its first few do not sway it
@@ -28,6 +29,7 @@ class ThreadTimings:
         self._cpus = [each.cpu for each in ports]
         self.halted_cpus: set[int | None] = set()  # which leave their core's TLBs to their sibling
         self._running = [1.0] * len(ports)
+        self._ahead = np.zeros((len(ports), 2))  # cycles, and those stalled, that are yet to pass
         self._extra_cycles = np.zeros((len(ports), platform.llc.slices))
         self._hits = np.full_like(self._extra_cycles, 1e-9)
         for index, each in enumerate(ports):
@@ -56,14 +58,21 @@ class ThreadTimings:
         core = self._platform.core
         cycles = elapsed_ns * self._platform.clock_hz / NS_PER_SECOND
         for index, other in self._siblings.items():
-            counted = port_counts.by_port(counts)[other]
-            running = min(counted[COLUMN["cycles"]] / cycles, 1)
+            running, stalled = self._spend(other, port_counts.by_port(counts)[other], cycles)
             self._note_running(other, running, elapsed_ns)
-            stalled = counted[COLUMN["stall_cycles"]] / max(counted[COLUMN["cycles"]], 1)
             # A sibling that waits for memory leaves its issue slots, but keeps half of the window.
-            issuing = running * max(1 - stalled, 0)
-            self._ports[index].issue_slowdown = 1 + (1 / core.sibling_speed - 1) * issuing
+            beside = 1 + (1 / core.sibling_speed - 1) * max(1 - stalled, 0)
+            self._ports[index].issue_slowdown = 1 / (1 - running + running / beside)
             self._ports[index].window_share = 1 - running / 2
+
+    def _spend(self, index: int, counted: Vector, cycles: float) -> tuple[float, float]:
+        """The share of so many cycles in which a thread ran, and the stalled share of those. A
+        burst of packets or a long request is counted at once, so the excess waits for later."""
+        ahead = self._ahead[index]
+        ahead += counted[_CYCLES]
+        ran, stalled = spent = ahead * cycles / max(ahead[0], cycles)
+        ahead -= spent
+        return ran / cycles, stalled / max(ran, 1)
 
     def _note_running(self, index: int, running: float, elapsed_ns: int) -> None:
         weight = min(elapsed_ns / _AVERAGED_NS, 1)

@@ -158,6 +158,20 @@ def test_a_sibling_costs_its_share_from_the_start():
     assert found["a"]["ipc"] == approx(2 * GOLD.core.sibling_speed, rel=0.01)
 
 
+@pytest.mark.parametrize("sample", ["200us", "50ms"])
+@pytest.mark.parametrize(
+    ("sibling", "running"),
+    [
+        ({"kind": "forwarder", "rate": "1Gbps", "packet": "1500B", "work": 40_000}, 1),
+        ({"kind": "service", "rate": 25_000, "work": 30_000, "lookups": 1, "size": "64KiB"}, 0.5),
+    ],
+)
+def test_a_sibling_costs_the_time_that_it_runs_however_that_is_sampled(sibling, running, sample):
+    found = siblings(SPINNER, sibling, {"duration": "60ms", "sample": sample}, exact=True)
+    speed = 1 - running * (1 - GOLD.core.sibling_speed)
+    assert found["a"]["ipc"] == approx(speed * alone(SPINNER)["ipc"], rel=0.02)
+
+
 def test_a_sibling_that_sleeps_or_has_ended_leaves_the_whole_tlb(tmp_path):
     np.save(tmp_path / "short.npy", np.arange(100) * 64)
     ended = {"kind": "trace", "file": str(tmp_path / "short.npy"), "at_end": "stop"}
