@@ -57,7 +57,7 @@ class RequestBursts:
         rates = port_counts.counters(per_ns)
         for owner, flow in flows.items():
             error = max(self._error(owner, flow, rates, *each) for each in caches)
-            if self._fills_an_l2(flow) or self._chance_shows(owner, flow, rates):
+            if self._fills_an_l2(flow) or self._traffic_shows(owner, flow, rates, caches[0][0]):
                 error = 1
             lookups = flow.requests_per_ns * time_ns * flow.service.lookups
             self._lookups[owner] += lookups
@@ -71,13 +71,25 @@ class RequestBursts:
         size_bytes = together * (service.value_lines + 1) * LINE_BYTES
         return flow.cores > 1 and size_bytes > _MOST_L2_SHARE * self._platform.l2.size_bytes
 
-    def _chance_shows(self, owner: int, flow: EvenFlow, rates: Vector) -> bool:
-        """Whether the number and sizes of the requests would move its traffic by a tolerance."""
+    def _traffic_shows(self, owner: int, flow: EvenFlow, rates: Vector, evictions: Vector) -> bool:
+        """Whether its traffic would move by a tolerance, through the number and sizes of the
+        requests or through their write-backs."""
         variance = (flow.service.arrivals == "poisson") + flow.service.variation**2
         spread = (variance / max(flow.requests_per_ns * self._counted_ns, 1)) ** 0.5
         traffic = rates[:, COLUMN["memory_reads"]] + rates[:, COLUMN["memory_writes"]]
         scales = traffic_scales(traffic, rates[:, COLUMN["cycles"]])
-        return bool(spread * traffic[owner] / scales[owner] > TOLERANCES["memory_traffic"])
+        spared = self._spared_write_backs(flow, rates[owner], evictions.sum())
+        return bool(
+            max(spread * traffic[owner], spared) / scales[owner] > TOLERANCES["memory_traffic"]
+        )
+
+    def _spared_write_backs(self, flow: EvenFlow, rates: Vector, evictions_per_ns: float) -> float:
+        """A hit in a victim LLC frees a place. A burst fills it again itself, where an even flow
+        finds it taken by a neighbour, whose line it then writes back."""
+        llc = self._platform.llc
+        after_hits = max(rates[COLUMN["memory_writes"]] - rates[COLUMN["llc_misses"]], 0)
+        free_ns = llc.slices * llc.sets / (evictions_per_ns + _TINY)
+        return 0 if llc.inclusive else float(after_hits / max(flow.requests_per_ns * free_ns, 1))
 
     def _in_l2s(self, port_counts: PortCounts, per_ns: Vector) -> tuple[Vector, Vector]:
         """Evictions and lines held, if hyperthreads share an L2 in the ratio of their fills."""

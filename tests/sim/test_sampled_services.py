@@ -142,6 +142,16 @@ def test_traffic_is_that_of_the_few_requests_that_came(seed):
     assert default["memory_bytes_per_second"] == approx(full["memory_bytes_per_second"], rel=0.03)
 
 
+def test_few_requests_that_hit_write_back_as_many_of_a_neighbours_lines():
+    keys = {"size": "2MiB", "lookups": 4000, "value": "1KiB", "exponent": 0.6}
+    web = service(2, rate=600, arrivals="constant", **keys)
+    scan = batch("random", "64MiB", instructions=100, writes=0.5)
+    source = on_skylake("400ms", "200ms", web=web, scan=scan)
+    source["platform"] = {"preset": "xeon-gold-6140", "llc": {"slices": 6}}
+    default, full = default_and_unskipped(source, "web")
+    assert default["memory_bytes_per_second"] == approx(full["memory_bytes_per_second"], abs=3e6)
+
+
 @pytest.mark.parametrize("packet", [{}, {"packet": "128B"}])
 def test_large_requests_press_evenly_on_each_of_two_l3s(tmp_path, packet):
     keys = {"size": "256MiB", "lookups": 4, "value": "256KiB", "exponent": 0, "variation": 1}
