@@ -49,10 +49,11 @@ struct World {
 
   size_t memory_of(unsigned domain) const { return domain / timing.domains_per_memory; }
 
-  Stalls stalls(const Port& port, double loads_in_flight, double work_cycles) const {
+  Stalls stalls(const Port& port, double loads_in_flight, double work_cycles,
+                double chains_in_flight = 1) const {
     const double memory_ns = port.remote_memory_ns ? port.remote_memory_ns
                                                    : memories[memory_of(port.domain)].latency_ns();
-    return {timing, port, memory_ns, loads_in_flight, work_cycles};
+    return {timing, port, memory_ns, loads_in_flight, work_cycles, chains_in_flight};
   }
 
   double cycles_per_instruction(const Port& port) const {

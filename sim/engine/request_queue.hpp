@@ -14,6 +14,7 @@ struct Demand {
   double instructions, lookups, packets;
   // A long request goes to the caches in pieces of at most this size, so that it presses evenly.
   double piece_instructions, piece_lookups;
+  double lookups_in_flight;
   double variation;  // the share of its size that is exponentially distributed
   bool poisson;
   // For an even flow that stands in for requests which overtake each other. Its cores would
@@ -225,7 +226,8 @@ class RequestQueue final : public Agent {
                                               request.instructions / demand_.piece_instructions}));
     const uint64_t lookups = std::ceil(request.lookups / pieces);
     const double instructions = request.instructions / pieces;
-    const Stalls stalls = world.stalls(core, 1, kLineInstructions * cycles_per_instruction);
+    const Stalls stalls = world.stalls(core, 1, kLineInstructions * cycles_per_instruction,
+                                       demand_.lookups_in_flight);
     double stalled = demand_.store->look_up(world, core, stalls, lookups, draws_);
     if (const auto buffer = std::exchange(request.unread_buffer, {}); buffer && demand_.inbox)
       stalled += (*demand_.inbox)->read(world, core, stalls, *buffer, demand_.packets, draws_);

@@ -42,10 +42,11 @@ void bind_service_data(py::module_& module) {
 
 void bind_requests(py::module_& module) {
   py::class_<Demand>(module, "Demand")
-      .def(py::init<double, double, double, double, double, double, bool, bool,
+      .def(py::init<double, double, double, double, double, double, double, bool, bool,
                     std::shared_ptr<Store>, std::optional<std::shared_ptr<Inbox>>>(),
            "instructions"_a, "lookups"_a, "packets"_a, "piece_instructions"_a, "piece_lookups"_a,
-           "variation"_a, "poisson"_a, "swaps_cores"_a, "store"_a, "inbox"_a);
+           "lookups_in_flight"_a, "variation"_a, "poisson"_a, "swaps_cores"_a, "store"_a,
+           "inbox"_a);
   py::class_<RequestCounts>(module, "RequestCounts")
       .def_readonly("offered", &RequestCounts::offered)
       .def_readonly("completed", &RequestCounts::completed)

@@ -42,9 +42,10 @@ class Stalls {
   static constexpr uint8_t kWalk = kPaces;
 
   // MBA lets one request through every `mba_delay_ns`, so a lone one waits half of that.
-  // `work_cycles` is what the core does between accesses anyway.
+  // `work_cycles` is what the core does between accesses anyway. Loads wait for each other only
+  // within one of the `chains_in_flight`.
   Stalls(const Timing& timing, const ThreadTiming& thread, double memory_ns, double loads_in_flight,
-         double work_cycles) {
+         double work_cycles, double chains_in_flight) {
     const double gate_cycles = thread.mba_delay_ns * timing.cycles_per_ns;
     const double hidden_cycles = timing.hidden_cycles * thread.window_share * thread.issue_slowdown;
     const double each_load = 1 / loads_in_flight, each_read = 1 / timing.reads_in_flight;
@@ -65,7 +66,7 @@ class Stalls {
       const double least = stall_with(std::min(each_read, std::max(each_load, each_prefetch)));
       least_cycles_[unsigned(source)] = least;
       set(Pace::overlapped, source, std::max((latency - hidden_cycles) * each_load, least));
-      set(Pace::dependent, source, std::max(latency, stall_with(each_read)));
+      set(Pace::dependent, source, std::max(latency / chains_in_flight, stall_with(each_read)));
       set(Pace::streamed, source, stall_with(each_prefetch));
       if (source == Source::memory) set(Pace::posted, source, stall_with(each_prefetch));
       // A walk's read takes a fill buffer and a turn at MBA's gate too, after its access's.
@@ -76,7 +77,7 @@ class Stalls {
       const double least_walk = least_walk_cycles_[unsigned(source)] = second_stall_with(each_read);
       const double walk = timing.walk_cycles + latency;
       set(Pace::overlapped, source, std::max(walk * each_load, least_walk), kWalk);
-      set(Pace::dependent, source, std::max(walk, least_walk), kWalk);
+      set(Pace::dependent, source, std::max(walk / chains_in_flight, least_walk), kWalk);
       // A prefetcher asks for the next page early, so these wait only at the gate.
       set(Pace::streamed, source, second_stall_with(0), kWalk);
       set(Pace::posted, source, second_stall_with(0), kWalk);

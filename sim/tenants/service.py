@@ -127,7 +127,8 @@ class ServiceTenant(SimTenant[Service]):
         def demand(share: float, variation: float, poisson: bool, swaps: bool) -> _native.Demand:
             amounts = instructions * share, service.lookups * share, share
             piece, data = (_PIECE_INSTRUCTIONS, service.piece_lookups), (self._store, self._inbox)
-            return _native.Demand(*amounts, *piece, variation, poisson, swaps, *data)
+            overlap = service.lookups_in_flight
+            return _native.Demand(*amounts, *piece, overlap, variation, poisson, swaps, *data)
 
         is_poisson = service.arrivals == "poisson"
         whole = demand(1, service.variation, is_poisson, swaps=False)

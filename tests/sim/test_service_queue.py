@@ -44,6 +44,16 @@ def test_two_cores_share_one_queue_as_erlang_says():
     assert found["mean_latency_seconds"] == pytest.approx(1e-5 / (1 - 0.6**2), rel=0.05)
 
 
+@pytest.mark.parametrize("overlap", [0.5, 4])
+def test_lookups_that_overlap_share_their_wait(overlap):
+    def stalls(**keys):
+        store = {"rate": 20_000, "lookups": 32, "size": "1GiB", "exponent": 0, "work": 1, **keys}
+        found = served(scenario(store, "50ms"))
+        return found["cycles"] / found["offered"]
+
+    assert stalls(parallel=overlap) == pytest.approx(stalls() / overlap, rel=0.05)
+
+
 def test_an_overloaded_service_drops_what_it_cannot_queue():
     found = served(scenario({"rate": 100_000, "load": 2, "work": CLOCK_HZ / 100_000}, "1s"))
     assert found["operations_per_second"] == pytest.approx(100_000, rel=0.02)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from ...models import Duration, _native
-from ...models.parsing.settings import BadKey, ExistingFile, any_case, within
+from ...models.parsing.settings import BadKey, ExistingFile, added_key, any_case, within
 from ...models.parsing.units import GIB, KIB, LINE_BYTES, MIB, Bytes, Count, PerSecond, Share
 from ...models.platform import Platform
 from ..translation import PageVisits, zipf_share_up_to, zipf_visits
@@ -68,6 +68,8 @@ class Service(DeviceWorkload):
     """The standard deviation of a request's size, as a share of it. 100% is exponential."""
     lookups: Annotated[Count, within(0, 10**8)] = 1
     """Keys that each request looks up."""
+    lookups_in_flight: Annotated[float, within(0.5, 64)] = added_key(1, alias="parallel")
+    """Lookups that overlap. Below 1, each waits for longer than the platform's latencies."""
     size_bytes: Annotated[Bytes, within(LINE_BYTES, 64 * GIB, "64B to 64GiB")] = Field(alias="size")
     """Of all the values together."""
     value_bytes: Annotated[Bytes, within(1, MIB, "1B to 1MiB")] = Field(64, alias="value")
