@@ -34,7 +34,7 @@ from .search.space import KNOBS, USUAL_KNOBS, Candidate, Space
 from .search.uncertainty import Trials, trials_of
 
 _MOST_SAFER = 2
-_GUIDED_SHARE, _GUIDED_RUNS_PER_UNIT = 0.75, 9
+_GUIDED_SHARE, _GUIDED_RUNS_PER_UNIT = 0.875, 9
 
 
 def optimize(

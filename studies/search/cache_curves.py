@@ -10,6 +10,8 @@ from ...models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from ...models.platform import Platform
 from ...runs.summary_types import Summary, named
 from ...traces.workload import Workload
+from ...traces.workloads.device import DeviceWorkload
+from ...traces.workloads.forwarder import Forwarder
 from ...traces.workloads.profile import Profile
 from ...traces.workloads.profile_fit import Vector, through_l2
 from ...traces.workloads.service import Service
@@ -27,6 +29,12 @@ _LEAST_HELD_WAYS = 0.25  # by such a tenant; with less, its hits are on what a d
 
 def has_curve(workload: Workload | None) -> bool:
     return isinstance(workload, Profile | Service)
+
+
+def reads_only_its_device(workload: Workload | None) -> bool:
+    """Its hits then depend on how long a line stays, and not on how many it holds."""
+    has_tables = isinstance(workload, Forwarder) and any(workload.tables())
+    return isinstance(workload, DeviceWorkload) and not (has_tables or has_curve(workload))
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,8 @@ class Work:
             distances, shares = _by_distance(WorkingSets.of_stores(*store), on)
             accesses = shares * ACCESSES_PER_LOOKUP * workload.lookups
             rate = max(own["operations_per_second"] or 0, 1) / cores
-            return cls(distances / cores, accesses, workload.work_cycles, *latencies, rate)
+            hit, miss = np.array(latencies) / workload.lookups_in_flight
+            return cls(distances / cores, accesses, workload.work_cycles, hit, miss, rate)
         # A second of a tenant that uses all of its data evenly.
         references, misses, busy_seconds = (
             (named(own, key) or 0) / now["measured_seconds"] / cores
@@ -73,6 +82,7 @@ class Work:
         stalls = exposed @ [references - misses, misses]
         counted = min(1, _MOST_STALL_SHARE * cycles / max(stalls, 1))
         counted *= held_bytes > _LEAST_HELD_WAYS * on.limits().way_bytes
+        counted *= not reads_only_its_device(workload)
         distances = on.l2.size_bytes + (span_bytes + on.l2.size_bytes) * np.linspace(0.1, 1, 10)
         hit, miss = exposed * counted
         return cls(distances, np.full(10, references / 10), cycles - stalls * counted, hit, miss, 1)

@@ -4,7 +4,7 @@ It only picks allocations that are worth simulating. It knows ways, but not MBA 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from ...traces.workload import Workload
 from ...traces.workloads.profile_fit import Vector
-from .cache_curves import HELD_SHARES, Curve, Work, has_curve
+from ..results import metrics
+from .cache_curves import HELD_SHARES, Curve, Work, has_curve, reads_only_its_device
 from .space import Candidate, Space
 
 Account = Mapping[str, Workload | None]
@@ -20,6 +21,7 @@ Account = Mapping[str, Workload | None]
 
 _STEPS = np.geomspace(0.8, 0.2, 16)  # by which a tenant's share follows its age, in logarithms
 _LEAST_DDIO_FILLS = 0.05  # of its writes
+_FEW_MISSES = 0.05  # as a ratio; fewer say nothing of what a miss costs
 _ALLOWED_LOSS, _ALLOWED_LOG_AGE = 0.005, 0.1
 
 
@@ -30,6 +32,28 @@ def account_of(scenario: Scenario) -> Account:
 class Estimated(NamedTuple):
     slowdowns: Vector  # by allocation, account and tenant
     queue_risks: Vector  # by allocation and account: how much sooner critical queues' lines go
+
+
+class _DeviceReader(NamedTuple):
+    """A tenant that misses where its device's lines were evicted before it came to them."""
+
+    column: int
+    ddio_column: int
+    miss_ratio_now: float
+    slowdown_now: float
+
+    @classmethod
+    def of(cls, column: int, ddio_column: int, name: str, now: Summary) -> Self:
+        miss_ratio, slowdown = metrics.MISSES.of(now, name), metrics.SLOWDOWN.of(now, name)
+        return cls(column, ddio_column, max(miss_ratio or 0, _FEW_MISSES), max(slowdown or 1, 1))
+
+    def slowdown(self, log_ages: Vector, log_ages_now: Vector) -> Vector:
+        """As if its lines waited for an exponentially distributed time. A device writes in place,
+        so they end up in DDIO's ways or in its own, wherever they stay longer."""
+        columns = [self.column, self.ddio_column]
+        longer = log_ages[..., columns].max(axis=-1) - log_ages_now[..., columns].max(axis=-1)
+        misses: Vector = self.miss_ratio_now ** np.expm1(longer)
+        return 1 + (self.slowdown_now - 1) * misses
 
 
 class Estimator:
@@ -63,10 +87,18 @@ class Estimator:
         served = {tenant.socket for tenant in tenants if tenant.critical and tenant.does_io}
         self._keeps_age = np.array([*queues, *(socket in served for socket in ddio)])
         self.has_queues = bool(self._keeps_age.any())
-        self.slowdowns_now, self._log_ages_now = (e[0] for e in self._settled([space.declared]))
+        self._device_readers = [
+            _DeviceReader.of(column, len(tenants) + list(ddio).index(t.socket), t.name, now)
+            for column, t in enumerate(tenants)
+            if t.socket in ddio and reads_only_its_device(accounts[0][t.name])
+        ]
+        (self._log_ages_now,) = self._settled([space.declared])[1]
+        (self.slowdowns_now,) = self.estimate([space.declared]).slowdowns
 
     def estimate(self, candidates: Sequence[Candidate]) -> Estimated:
         slowdowns, log_ages = self._settled(candidates)
+        for each in self._device_readers:
+            slowdowns[..., each.column] *= each.slowdown(log_ages, self._log_ages_now)
         sooner = (self._log_ages_now - log_ages - _ALLOWED_LOG_AGE)[..., self._keeps_age]
         return Estimated(slowdowns, np.maximum(sooner, 0).sum(axis=2))
 

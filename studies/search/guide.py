@@ -19,7 +19,7 @@ from .cache_curves import has_curve
 from .corrected_estimate import CorrectedEstimate, Rows
 from .estimate import Estimator, account_of
 from .goals import Objective
-from .partitions import MOST_UNITS, cheapest, opened
+from .partitions import MOST_UNITS, cheapest, opened, widened
 from .slowdown_goals import goal_costs, most_slowdowns
 from .space import Candidate, Space
 
@@ -27,6 +27,7 @@ Simulate = Callable[[Sequence[Candidate]], Mapping[Candidate, Summary]]
 
 _MOST_ALTERNATIVES = 16
 _HARM_WEIGHT, _EXCESS_WEIGHT = 10, 10  # against a share of the goal
+_RUNS_BEFORE_OVERLAPS = 9  # the estimate is least sure of masks that overlap in part
 _BATCH = 3  # fixed, so that the answer does not depend on the number of workers
 
 
@@ -79,15 +80,20 @@ class Guide:
 
     def favourites(self) -> list[Candidate]:
         """Of those that were simulated, the best for each stance."""
+        has_tried = len(self._estimate.runs) > 1
+        return list(dict.fromkeys(map(self._favourite, self._stances))) if has_tried else []
+
+    def _favourite(self, stance: _Stance) -> Candidate:
         tried = [each for each in self._estimate.runs if each != self._space.declared]
-        best = (tried[self._costs_of(each, tried).argmin()] for each in self._stances if tried)
-        return list(dict.fromkeys(best))
+        return tried[self._costs_of(stance, tried).argmin()]
 
     def _most_promising(self, stance: _Stance, chosen: Sequence[Candidate]) -> list[Candidate]:
         """One, if any is left. What is unlike all that was tried gets the benefit of the doubt."""
         estimate, costs_of = self._estimate, partial(self._costs_of, stance)
         best = estimate.candidates[costs_of(estimate.candidates).argmin()]
         estimate.rows_of(list(opened(self._space, cheapest(self._space, costs_of, start=best))))
+        if len(estimate.runs) > _RUNS_BEFORE_OVERLAPS:
+            estimate.rows_of(list(widened(self._space, self._favourite(stance))))
         taken, everything = estimate.rows_of([*estimate.runs, *chosen]), estimate.candidates
         costs = self._costs(stance, np.arange(len(everything)), estimate.hopes(taken))
         costs[taken] = np.inf

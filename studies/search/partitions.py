@@ -52,6 +52,17 @@ def opened(space: Space, base: Candidate) -> Iterator[Candidate]:
             yield candidate
 
 
+def widened(space: Space, base: Candidate) -> Iterator[Candidate]:
+    """In each, one unit also gets the next way on one side, or every way."""
+    for unit, share in enumerate(base.shares):
+        spans = (share.first - 1, share.end), (share.first, share.end + 1), (0, space.limits.ways)
+        for first, end in spans:
+            wider = share._replace(first=first, end=end)
+            shares = *base.shares[:unit], wider, *base.shares[unit + 1 :]
+            if space.allows(candidate := base._replace(shares=shares)):
+                yield candidate
+
+
 def _steps(space: Space, base: Candidate) -> Iterator[Candidate]:
     least = space.limits.least_ways
     for units in base.units_by_socket.values():

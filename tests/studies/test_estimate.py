@@ -5,6 +5,8 @@ import pytest
 
 from waylab.scenarios import load, run
 from waylab.studies import optimize
+from waylab.studies.execution.entries import label_of
+from waylab.studies.execution.solo import judged
 from waylab.studies.search.corrections import doubts, expected_errors, traits_of
 from waylab.studies.search.estimate import Estimator, account_of
 from waylab.studies.search.goals import Objective
@@ -57,6 +59,19 @@ def test_estimated_speedups_are_close_to_simulated_ones(now, spans):
     simulated = [tenants[name]["ipc"] / now["tenants"][name]["ipc"] for name in estimator.names]
     assert max(simulated) > 1.4
     assert estimated == pytest.approx(simulated, rel=0.15)
+
+
+@pytest.mark.parametrize("disk_span", [(0, 1), (1, 11)])
+def test_a_disk_needs_its_lines_to_last_but_no_room(disk_span):
+    disk = {"workload": {"kind": "storage", "rate": "1GB/s", "depth": 16}}
+    scenario = load(NODE | {"tenants": {"scan": NODE["tenants"]["scan"], "disk": disk}})
+    space, alone = Space.of(scenario, ["ways"]), {"disk": run(scenario.alone("disk", 60_000_000))}
+    alone["scan"] = run(scenario.alone("scan", 60_000_000))
+    candidate = space.declared._replace(shares=(WayRange(0, 1), WayRange(*disk_span)))
+    estimator = Estimator(scenario, space, [account_of(scenario)], judged(run(scenario), alone))
+    after = judged(run(scenario, label_of(space.policy(candidate))), alone)
+    estimated = estimator.estimate([candidate]).slowdowns[0, 0, 1]
+    assert estimated == pytest.approx(after["tenants"]["disk"]["slowdown"], rel=0.1)
 
 
 def first_tried(scenario, objective, now, protects):
