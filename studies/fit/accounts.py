@@ -16,11 +16,13 @@ from .core_timing import Pace, Paces, write_share
 from .disks import FittedDisk
 from .evidence import Guess
 from .forwarders import FittedForwarder, Quantile, known_writes, reads_all_of
-from .observed import Point
+from .observed import Counted, Point
 from .reuse import Reuse
 from .run_input import Source, Workloads
 from .services import FittedService
 from .shapes import Programs, Shapes, Stores
+
+_SEEDS_APART = 1000  # from those that follow the central one's, which trials take
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Accounts:
         source, shapes = self._source, self._reuse.central(self._likely_shapes())
         paces = {name: self._paces(name, each).central() for name, each in shapes.items()}
         services = {
-            name: FittedService(source.known[name], source.main.tenants[name], source.platform)
+            name: FittedService(source.known[name], _counts(name, source.points), source.platform)
             for name in source.services
         }
         return self._account(shapes, paces, services, lambda *topic: 0.5)
@@ -78,7 +80,10 @@ class Accounts:
         return self._cases
 
     def others(self, central: Account, count: int) -> list[Account]:
-        """A Latin hypercube over what is open. They start from the central one's corrections."""
+        """A Latin hypercube over what is open. They start from the central one's corrections.
+
+        Where pages fall is open too, so each has its own seed.
+        """
 
         # Only a forwarder whose packets or ring are unknown has more to vary.
         known, cases = self._source.known, self.cases()
@@ -98,20 +103,21 @@ class Accounts:
             shapes = {name: shape for name, (shape, _) in drawn.items()}
             paces = {name: pace for name, (_, pace) in drawn.items()}
             account = self._account(shapes, paces, central.services, partial(quantile, index))
-            return replace(account, devices={**account.devices, **settled}, seed=central.seed)
+            seed = central.seed + _SEEDS_APART + index
+            return replace(account, devices={**account.devices, **settled}, seed=seed)
 
         return list(map(other, range(count)))
 
     def corrected(self, account: Account, simulated: Sequence[Point], step: float) -> Account:
         """`step` is the share of the error in misses and occupancy that is corrected."""
-        both, main = (self._source.points, simulated), simulated[0].tenants
+        both = self._source.points, simulated
         programs = {n: account.paces[n].corrected(n, *both) for n in self._source.programs}
         return replace(
             account,
             shapes=self._reuse.corrected(account.shapes, simulated, step),
             paces={**account.paces, **programs},
             services={
-                name: each.corrected(*_store(account, name), main[name])
+                name: each.corrected(*_store(account, name), _counts(name, simulated))
                 for name, each in account.services.items()
             },
             devices={name: each.corrected(name, *both) for name, each in account.devices.items()},
@@ -178,6 +184,10 @@ class Accounts:
             **shapes.profile_keys(1 / pace.busy_share),
             **({"demand": round(demand)} if demand else {}),
         }
+
+
+def _counts(name: str, points: Sequence[Point]) -> list[Counted]:
+    return [point.tenants[name] for point in points]
 
 
 def _store(account: Account, name: str) -> tuple[Stores, float]:

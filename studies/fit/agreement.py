@@ -22,7 +22,7 @@ def comparisons(source: Source, simulated: Sequence[Point]) -> list[Record]:
     """
     limits = source.platform.limits()
     rows = []
-    for index, (real, ours) in enumerate(zip(source.points, simulated, strict=False)):
+    for index, (real, ours) in enumerate(zip(source.points, simulated, strict=True)):
         figures = [
             (name, *each)
             for name, counted in real.tenants.items()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import isnan
+from operator import itemgetter
 
 from ...runs.summary import figure_of
 from ...runs.summary_types import Record, Summary
@@ -13,7 +14,7 @@ from .run_input import Source
 from .simulator import Simulator
 
 _DOUBTFUL_ERROR = 1.5 * TOLERANCE
-_SEEDS = 4
+_SEEDS, _CORRECTIONS_OF_OTHERS = 4, 2
 _FIRST_STEP = 0.8  # the share of an error that is corrected; whole steps overshoot at a cliff
 _STEP_AFTER_WORSE = 0.7  # of the step before
 
@@ -70,16 +71,13 @@ class Attempt:
         self._step, self._least_badness = _FIRST_STEP, None
 
     def agreeing(self, others: Sequence[Account]) -> list[Account]:
-        """Those that fit the usual allocation about as well, after a correction if they need one.
+        """Those that fit every allocation about as well, after corrections if they need them.
 
         A tenant that does not then takes its central workload, so that the others' are not lost. A
         program whose misses are at fault keeps its pace, which is open under any working sets.
         """
-        tried, kept = self._try(others, only_usual=True), []
-        loose = list(filter(self._strays, tried))
-        corrected = [self.accounts.corrected(e.account, e.simulated, _FIRST_STEP) for e in loose]
-        again = dict(zip(map(id, loose), self._try(corrected, only_usual=True), strict=True))
-        for each in (again.get(id(first), first) for first in tried):
+        kept = []
+        for each in self._closest(others):
             strays = set(found := self._strays(each))
             if strays - set(self.source.main.tenants):  # DDIO's counters
                 strays |= set(self.source.devices)
@@ -110,24 +108,36 @@ class Attempt:
         allowed = TOLERANCE / 2 if self._is_improving else _DOUBTFUL_ERROR
         return self.best.worst_error < allowed and not self._lacks_requests_work
 
-    def _strays(self, tried: Tried) -> dict[str, set[str]]:
-        """By subject, the counters that are much further off than in the central account."""
-        usual = (row for row in self.best.rows if not row["allocation"])
-        errors = {(row["subject"], row["figure"]): row["error"] for row in usual}
+    def _closest(self, accounts: Sequence[Account]) -> list[Tried]:
+        """The best that corrections make of each. The formulas that drew them are too rough for
+        what a change of masks was seen to gain."""
+        best = self._try(accounts)
+        latest = dict(enumerate(best))
+        for done in range(_CORRECTIONS_OF_OTHERS if self.best.worst_error <= MOST_ERROR else 0):
+            step = _FIRST_STEP * _STEP_AFTER_WORSE**done
+            loose = {n: e for n, e in latest.items() if self._strays(best[n], TOLERANCE / 3)}
+            better = [self.accounts.corrected(e.account, e.simulated, step) for e in loose.values()]
+            latest = dict(zip(loose, self._try(better), strict=True))
+            for index, each in latest.items():
+                best[index] = min(best[index], each, key=lambda tried: tried.badness)
+        return best
+
+    def _strays(self, tried: Tried, margin: float = TOLERANCE) -> dict[str, set[str]]:
+        """By subject, the counters that are so much further off than in the central account."""
+        counter = itemgetter("allocation", "subject", "figure")
+        errors = {counter(row): row["error"] for row in self.best.rows}
         found: dict[str, set[str]] = {}
         for row in tried.rows:
-            if abs(row["error"]) > abs(errors.get((row["subject"], row["figure"]), 0)) + TOLERANCE:
+            if abs(row["error"]) > abs(errors.get(counter(row), 0)) + margin:
                 found.setdefault(row["subject"], set()).add(row["figure"])
         return found
 
-    def _try(self, accounts: Sequence[Account], only_usual: bool = False) -> list[Tried]:
+    def _try(self, accounts: Sequence[Account]) -> list[Tried]:
         source, tried = self.source, []
-        counts = self._simulator.counts(
-            source, [*map(self.accounts.scenario, accounts)], only_usual
-        )
+        counts = self._simulator.counts(source, [*map(self.accounts.scenario, accounts)])
         for account, (run, points) in zip(accounts, counts, strict=True):
             busy_shares = {name: account.paces[name].busy_share for name in source.programs}
-            pairs = zip(points, source.points, strict=False)
+            pairs = zip(points, source.points, strict=True)
             simulated = [ours.with_instructions_as_in(real, busy_shares) for ours, real in pairs]
             tried.append(Tried(account, run, simulated, comparisons(source, simulated)))
         return tried

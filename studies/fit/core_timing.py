@@ -55,7 +55,7 @@ class Pace:
     def corrected(self, name: str, points: Sequence[Point], simulated: Sequence[Point]) -> Self:
         """It leaves out what is due to other misses than were counted, which the shapes mend."""
         rows = []
-        for real, ours in zip(points, simulated, strict=False):
+        for real, ours in zip(points, simulated, strict=True):
             own, got = real.tenants[name], ours.tenants[name]
             extra_misses = (got.per_thousand(got.misses) - own.per_thousand(own.misses)) / 1000
             expected = 1 / got.ipc - extra_misses * self.miss_cycles

@@ -31,7 +31,6 @@ class FittedDisk:
 
     def corrected(self, name: str, points: Sequence[Point], simulated: Sequence[Point]) -> Self:
         """The larger a block, the more of it is evicted before it is read."""
-        points = points[: len(simulated)]
         wanted, got = (
             fmean(c.misses / max(c.references, 1) for c in (p.tenants[name] for p in each))
             for each in (points, simulated)

@@ -3,6 +3,7 @@
 It only picks candidates. What is reported comes from the simulator.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from ...models.parsing.units import LINE_BYTES
 from ...traces.workloads.profile_fit import Vector
 from ..search.working_sets import WAITS
 from .observed import Counted
-from .shapes import Shapes
+from .shapes import Shapes, growths
 
 WINDOWS_SECONDS = np.append(0, np.geomspace(1e-5, 30, 56))
 
@@ -83,15 +84,11 @@ class ByFrequency:
 
 class ByRecency:
     def __init__(self, shapes: Shapes, counted: Counted) -> None:
-        platform, (waits, distances, _) = shapes.platform, shapes.reuses
-        self._shares = shapes.past_l2 / shapes.past_l2.sum(axis=1, keepdims=True)
+        platform, (waits, distances, self._shares) = shapes.platform, shapes.in_llc
         self._ways, self._way_bytes = counted.mask.ways, platform.limits().way_bytes
         self._is_bimodal = platform.llc.replacement in _BIMODAL_RULES
-        in_l2_bytes = 0 if platform.llc.inclusive else platform.l2.size_bytes
-        in_l2 = 1 - (distances[:, :WAITS] - in_l2_bytes) / (_growths(distances) + 1e-9)
-        in_l2_waits = (np.clip(in_l2, 0, 1) * _growths(waits)).sum(axis=1, keepdims=True)
-        self._waits_seconds = (waits - in_l2_waits) / _flows(shapes, counted)
-        self._own_bytes = counted.cores * np.maximum(distances - in_l2_bytes, 0)
+        self._waits_seconds = waits / _flows(shapes, counted)
+        self._own_bytes = counted.cores * distances
 
     def brought_bytes(self) -> Vector:
         """Into the LLC within each of WINDOWS_SECONDS, as the mean of the rows."""
@@ -131,16 +128,18 @@ def _flows(shapes: Shapes, counted: Counted) -> Vector:
 
 def _stays(ways: int, entered: Vector) -> Vector:
     """A line is gone once as many others as there are ways have entered its set."""
-    fills = ways * _FILLS
-    return np.interp(entered, fills, 1 - chance_of_at_least(ways, fills))
+    return np.interp(entered, ways * _FILLS, _stays_by_fills(ways))
 
 
-def _growths(by_wait: Vector) -> Vector:
-    return np.diff(by_wait[:, :WAITS], prepend=0)
+@cache
+def _stays_by_fills(ways: int) -> Vector:
+    stays: Vector = 1 - chance_of_at_least(ways, ways * _FILLS)
+    return stays
 
 
 def _summed(amounts: Vector, shares: Vector) -> Vector:
     """Of what is added between two waits, the mean of their shares."""
-    before = np.pad(shares[:, : WAITS - 1], ((0, 0), (1, 0)), mode="edge")
-    total: Vector = (_growths(amounts) * (shares[:, :WAITS] + before) / 2).sum(axis=1)
+    middles = shares[:, :WAITS].copy()
+    middles[:, 1:] = (middles[:, 1:] + middles[:, :-1]) / 2
+    total: Vector = np.einsum("ij,ij->i", growths(amounts), middles)
     return total

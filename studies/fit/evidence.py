@@ -39,7 +39,7 @@ class Evidence:
                 point.turnover_seconds(name, way_bytes),
                 age_seconds,
             )
-            for point, age_seconds in zip(points, ages_seconds, strict=False)
+            for point, age_seconds in zip(points, ages_seconds, strict=True)
         ]
 
     def errors(self, shapes: Shapes) -> Vector:

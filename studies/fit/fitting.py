@@ -21,6 +21,7 @@ MOST_ALTERNATIVES = 100
 # Of the central account: under every rule, under the chosen one, and before a fit is refused.
 _FIRST_CORRECTIONS, _CORRECTIONS, _MOST_CORRECTIONS = 3, 5, 10
 _CLEARLY_CLOSER = 0.5  # of the misfit under the platform's own rule
+_NOISE_MISFIT = 0.015**2  # that even the true workloads leave
 _ACCOUNTS_TO_TELL_APART = 64  # by the next measurement; they are not simulated
 
 
@@ -90,6 +91,9 @@ def _attempts(source: Source, seed: int, simulator: Simulator) -> list[Attempt]:
     attempts = [Attempt(each, seed, simulator) for each in sources]
     for attempt in attempts:
         attempt.correct(_FIRST_CORRECTIONS)
+    if min(each.best.worst_error for each in attempts) > MOST_ERROR:
+        for attempt in attempts:  # the right rule may be the slowest to come close
+            attempt.correct(_CORRECTIONS + 1)
     written, closest = attempts[0], min(attempts, key=lambda each: each.best.badness)
     for attempt in dict.fromkeys((written, closest)):
         attempt.correct(_CORRECTIONS)
@@ -109,22 +113,29 @@ def _attempts(source: Source, seed: int, simulator: Simulator) -> list[Attempt]:
 
 
 def _is_clearly_closer(other: Attempt, written: Attempt) -> bool:
-    if other.best.worst_error > MOST_ERROR or written.best.worst_error <= TOLERANCE:
-        return False
-    is_closer = misfit(other.best.rows) < _CLEARLY_CLOSER * misfit(written.best.rows)
-    return is_closer or written.best.worst_error > MOST_ERROR
+    is_refused = other.best.worst_error > MOST_ERROR
+    if is_refused != (written.best.worst_error > MOST_ERROR):
+        return not is_refused
+    theirs, own = (misfit(each.best.rows) + _NOISE_MISFIT for each in (other, written))
+    may_differ = written.best.worst_error > TOLERANCE or len(written.source.points) > 1
+    return may_differ and theirs < _CLEARLY_CLOSER * own
 
 
 def _alternatives(attempts: Sequence[Attempt], wanted: int) -> list[Tree]:
-    """As changes to the central scenario. They are fitted under each rule in turn."""
+    """As changes to the central scenario. Each rule has one, and more the closer it fits."""
+    weights = [1 / (misfit(each.best.rows) + _NOISE_MISFIT) for each in attempts]
+    turns = ((step / weight, n) for n, weight in enumerate(weights) for step in range(wanted))
+    owners = [owner for _, owner in sorted(turns)[:wanted]]
     changes = []
-    for first, attempt in enumerate(attempts[:wanted]):
+    for index, attempt in enumerate(attempts[:wanted]):
         accounts = attempt.accounts
         drawn = accounts.others(attempt.best.account, wanted)
+        own = [each for each, owner in zip(drawn, owners, strict=True) if owner == index]
         changes += [
             {f"tenants.{name}.workload": each for name, each in accounts.workloads(account).items()}
             | fitted_values(attempt.source.platform)
-            for account in attempt.agreeing(drawn[first :: len(attempts)])
+            | {"seed": account.seed}
+            for account in attempt.agreeing(own)
         ]
     return changes
 

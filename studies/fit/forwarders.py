@@ -80,7 +80,6 @@ class FittedForwarder:
         return workload
 
     def corrected(self, name: str, points: Sequence[Point], simulated: Sequence[Point]) -> Self:
-        points = points[: len(simulated)]
         wanted, got = ([point.tenants[name] for point in each] for each in (points, simulated))
         missing = np.nan_to_num(wanted[0].references - got[0].references) / self.packets_per_second
         buffers = (self.descriptors + self.spare_buffers) * buffer_scale(name, points, simulated)

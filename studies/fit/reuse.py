@@ -83,12 +83,12 @@ class Reuse:
     def corrected(self, guess: Guess, simulated: Sequence[Point], step: float) -> Guess:
         """The nearest guess that should miss and hold as was measured, given how this one did.
 
-        `simulated` may have only the first points. `step` is the share of the error to correct.
+        `step` is the share of the error to correct.
         """
         better = dict(guess)
         for name, shapes in guess.items():
             self._checks[name].append(self._check(name, guess, simulated))
-            wanted = _references(name, self._points[: len(simulated)])
+            wanted = _references(name, self._points)
             got = _references(name, simulated)
             gain = np.clip(wanted / got, 0.5, 2) if wanted > 0 and got > 0 else 1
             better[name] = replace(shapes, references=shapes.references * gain)
@@ -136,8 +136,7 @@ class Reuse:
     def _check(self, name: str, guess: Guess, simulated: Sequence[Point]) -> _Check:
         """At the speeds that were simulated, since a tenant that misses more also fills less."""
         (errors,) = np.nan_to_num(self._evidence(name, simulated, guess).errors(guess[name]))
-        unseen = self._biases[name][len(simulated) :]
-        return _Check(guess[name].coordinates[0], np.vstack([errors, unseen]))
+        return _Check(guess[name].coordinates[0], errors)
 
     def _shaken(self, name: str, evidence: Evidence, shapes: Shapes) -> Shapes:
         """Few draws agree with several allocations, so Metropolis steps find others near them."""

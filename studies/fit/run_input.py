@@ -31,7 +31,8 @@ Workloads = Mapping[str, Tree]
 
 _CARRIED_KEYS = "priority", "socket", "io", *Launch.model_fields
 _QUEUES_KEYS = "target_latency", "target_percentile", "pages"
-_FILLS = 1.5  # of the LLC by the slowest tenant that matters, before anything is counted
+# Of the LLC before anything is counted: by the slowest tenant that matters, and by all together.
+_FEWEST_FILLS, _ENOUGH_FILLS, _CHEAP_FILLS = 1.5, 4, 40
 _LEAST_REFERENCES = 1e6  # a second, of a tenant that matters
 _WARMUP_MS = 10, 1000
 _TAIL_REQUESTS = 3000
@@ -127,10 +128,13 @@ class Source:
         return Replay(self.points, self._warmup_ms(), self.platform.limits().way_bytes)
 
     def _warmup_ms(self) -> int:
+        """A tenant that is given room misses less and so fills it ever more slowly."""
         limits = self.platform.limits()
-        flows = (fmax(each.references, each.misses) for each in self.main.tenants.values())
-        slowest = min((each for each in flows if each > _LEAST_REFERENCES), default=inf)
-        fill_ms = 1000 * _FILLS * limits.ways * limits.way_bytes / LINE_BYTES / slowest
+        flows = [fmax(each.references, each.misses) for each in self.main.tenants.values()]
+        flows = [each for each in flows if each > _LEAST_REFERENCES] or [inf]
+        cheap = min(_CHEAP_FILLS / sum(flows), _ENOUGH_FILLS / min(flows))
+        lines = limits.ways * limits.way_bytes / LINE_BYTES
+        fill_ms = 1000 * lines * max(_FEWEST_FILLS / min(flows), cheap)
         return round(min(max(fill_ms, _WARMUP_MS[0]), _WARMUP_MS[1]))
 
     def _tail_ms(self) -> int:

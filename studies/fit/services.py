@@ -1,10 +1,11 @@
-"""The work in a service's requests, from its IPC, its waiting and its known tail."""
+"""What a service's requests cost, from how its IPC follows its misses and from its known tail."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import isnan
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.optimize import least_squares
 
 from ...models.known import Known
 from ...models.platform import Platform
@@ -13,47 +14,56 @@ from ..search.cache_curves import memory_cycles
 from .observed import Counted
 from .shapes import Stores
 
-_USUAL_VARIATION = 0.3
+_USUAL_VARIATION, _VARIATION_SPREAD = 0.3, 1.0
 _MOST_BUSY_SHARE = 0.9
-_TAIL_ERROR, _WORK_ERROR = 0.1, 0.6  # of their logarithms, as these formulas give them
 _TAIL_SHARE, _TAIL_DEVIATIONS = 0.01, 3.6  # of an exponential distribution
-# From the shortest tail to the longest: less work than its IPC suggests, and then uneven requests.
-_WORK_SCALES = np.append(np.geomspace(0.05, 1, 60), np.ones(50))
-_VARIATIONS = np.append(np.zeros(60), np.linspace(0.02, 1, 50))
+# These are of logarithms. Too much work is the unsafe error, since it hides what misses cost.
+_TAIL_ERROR, _CYCLES_ERROR, _IPC_ERROR = 0.1, 0.005, 0.015
+_LESS_WORK_SPREAD, _MORE_WORK_SPREAD = 0.6, 0.3
+_SLOWER_SPREAD, _OVERLAP_SPREAD = 0.15, 0.3
+_LOOKUPS_IN_FLIGHT = 0.5, 10
+
+
+class _Request(NamedTuple):
+    work_cycles: float
+    lookups_in_flight: float
+    variation: float
 
 
 @dataclass(frozen=True)
 class FittedService:
-    """Its loads wait for each other. The scales are the simulator's figures over the formulas'."""
+    """The scales are the simulator's figures over the formulas'."""
 
     known: Known
-    counted: Counted
+    counts: Sequence[Counted]  # under each allocation, the usual one first
     platform: Platform
-    stall_scale: float = 1
+    stall_scales: Vector | float = 1  # by allocation
     tail_scale: float = 1
 
     def workload(self, store: Stores, work_share: float) -> dict[str, Any]:
-        work_cycles, variation = self._work(store, work_share)
+        request = self._request(store, work_share)
         return {
             "kind": "service",
             "rate": round(self._rate),
             **store.service_keys(self._references(store)),
-            "work": max(round(work_cycles), 1),
-            "variation": round(variation, 2),
+            "parallel": round(request.lookups_in_flight, 2),
+            "work": max(round(request.work_cycles), 1),
+            "variation": round(request.variation, 2),
         }
 
-    def corrected(self, store: Stores, work_share: float, simulated: Counted) -> Self:
+    def corrected(self, store: Stores, work_share: float, simulated: Sequence[Counted]) -> Self:
         """`simulated` is what its workload did with this store and share."""
-        work, variation = self._work(store, work_share)
-        stalls = simulated.cycles / self._rate - work
-        if not stalls > 0 or not simulated.p99_seconds > 0:
+        request = self._request(store, work_share)
+        stalls = np.array([each.cycles for each in simulated]) / self._rate - request.work_cycles
+        if not stalls[0] > 0 or not simulated[0].p99_seconds > 0:
             return self
-        expected = self._stall_cycles(simulated.references, simulated.misses)
-        tail_cycles = self._tail_cycles(stalls, np.array(work), np.array(variation))
-        tail_scale = simulated.p99_seconds * self.platform.clock_hz / float(tail_cycles)
+        scales = stalls * request.lookups_in_flight / self._serial_stalls(store, simulated)
+        tail_cycles = self._tail_cycles(stalls[0] + request.work_cycles, request.variation)
+        tail_scale = simulated[0].p99_seconds * self.platform.clock_hz / tail_cycles
         # One run's tail is noisy, so it counts only by half.
         tail_scale = (tail_scale * self.tail_scale) ** 0.5
-        return replace(self, stall_scale=stalls / expected, tail_scale=tail_scale)
+        scales = np.where(scales > 0, scales, scales[0])
+        return replace(self, stall_scales=scales, tail_scale=tail_scale)
 
     @property
     def _rate(self) -> float:
@@ -61,35 +71,59 @@ class FittedService:
 
     def _references(self, store: Stores) -> float:
         """For each request."""
-        return float(store.references[0] / 1000 * self.counted.instructions / self._rate)
+        return float(store.references[0] / 1000 * self.counts[0].instructions / self._rate)
 
-    def _stall_cycles(self, references: float, misses: float) -> float:
-        """For each request, from counts for each second."""
-        on_hits = max(references - misses, 0) * self.platform.llc_hit_cycles
-        return max((on_hits + misses * memory_cycles(0, self.platform)) / self._rate, 1)
+    def _serial_stalls(self, store: Stores, counts: Sequence[Counted]) -> Vector:
+        """A request's cycles of waiting under each allocation, if no lookups overlap."""
+        references, misses = np.array([(c.references, c.misses) for c in counts]).T / self._rate
+        hits = np.maximum(np.nan_to_num(references, nan=self._references(store)) - misses, 0)
+        cycles = hits * self.platform.llc_hit_cycles + misses * memory_cycles(0, self.platform)
+        return np.maximum(cycles, 1)
 
-    def _work(self, store: Stores, work_share: float) -> tuple[float, float]:
-        """A request's cycles of work, and their variation."""
-        own = self.counted
-        references = np.nan_to_num(own.references, nan=self._references(store) * self._rate)
-        stalls = self.stall_scale * self._stall_cycles(references, own.misses)
-        work = own.cycles / self._rate - stalls
-        if isnan(work):
-            work = stalls * work_share / (1 - work_share)
-        work = max(min(work, _MOST_BUSY_SHARE * own.available_cycles / self._rate - stalls), 1)
-        if not self.known.p99:
-            return work, _USUAL_VARIATION
-        tails = self.tail_scale * self._tail_cycles(stalls, work * _WORK_SCALES, _VARIATIONS)
-        misfits = np.log(tails / (self.known.p99.seconds * self.platform.clock_hz)) / _TAIL_ERROR
-        nearest = np.hypot(misfits, np.log(_WORK_SCALES) / _WORK_ERROR).argmin()
-        return float(work * _WORK_SCALES[nearest]), float(_VARIATIONS[nearest])
+    def _request(self, store: Stores, work_share: float) -> _Request:
+        """The likeliest. `work_share` is a guess from the IPC, for a log that has no cycles."""
+        own, p99 = self.counts[0], self.known.p99
+        serial = self.stall_scales * self._serial_stalls(store, self.counts)
+        ipcs = np.array([each.ipc for each in self.counts])
+        comparable = [each.bandwidth_percent == own.bandwidth_percent for each in self.counts]
+        most_cycles = _MOST_BUSY_SHARE * own.available_cycles / self._rate
+        counted_cycles = min(own.cycles / self._rate, most_cycles)
+        has_cycles = counted_cycles > 0
 
-    def _tail_cycles(self, stalls: float, work: Vector, variation: Vector) -> Vector:
+        def request_at(point: Vector) -> _Request:
+            log_work, log_overlap, variation = point.tolist()
+            return _Request(float(np.exp(log_work)), float(np.exp(log_overlap)), variation)
+
+        def misfits(point: Vector) -> Vector:
+            request, (log_work, log_overlap, variation) = request_at(point), point
+            cycles = request.work_cycles + serial / request.lookups_in_flight
+            instructions = np.log(cycles * ipcs)[comparable]  # which no allocation changes
+            more_work = log_work - np.log(serial[0] * work_share / (1 - work_share))
+            tail_seconds = self._tail_cycles(cycles[0], variation) / self.platform.clock_hz
+            return np.array(
+                [
+                    *(instructions - instructions.mean()) / _IPC_ERROR,
+                    np.log(cycles[0] / counted_cycles) / _CYCLES_ERROR
+                    if has_cycles
+                    else more_work / (_MORE_WORK_SPREAD if more_work > 0 else _LESS_WORK_SPREAD),
+                    max(np.log(cycles[0] / most_cycles), 0) / _CYCLES_ERROR,
+                    log_overlap / (_OVERLAP_SPREAD if log_overlap > 0 else _SLOWER_SPREAD),
+                    np.log(self.tail_scale * tail_seconds / p99.seconds) / _TAIL_ERROR
+                    if p99
+                    else 0,
+                    (variation - (0 if p99 else _USUAL_VARIATION)) / _VARIATION_SPREAD,
+                ]
+            )
+
+        least, most = np.log(_LOOKUPS_IN_FLIGHT)
+        start = np.log(max(min(serial[0], most_cycles / 4), 1)), 0, _USUAL_VARIATION
+        bounds = (0, least, 0), (np.inf, most, 1)
+        return request_at(least_squares(misfits, start, bounds=bounds).x)
+
+    def _tail_cycles(self, mean_cycles: float, variation: float) -> float:
         """Roughly the p99 with Poisson arrivals, if waits have an exponential tail."""
-        cores, mean = self.counted.cores, stalls + work
-        deviation = variation * mean
-        busy = np.minimum(mean * self._rate / self.counted.available_cycles, 0.99)
-        usual_wait = (mean + deviation**2 / mean) / (2 * cores * (1 - busy))
-        wait = usual_wait * np.maximum(np.log(busy ** np.sqrt(cores) / _TAIL_SHARE), 0)
-        tail: Vector = mean + np.hypot(_TAIL_DEVIATIONS * deviation, wait)
-        return tail
+        own, deviation = self.counts[0], variation * mean_cycles
+        busy = min(mean_cycles * self._rate / own.available_cycles, 0.99)
+        usual_wait = (mean_cycles + deviation**2 / mean_cycles) / (2 * own.cores * (1 - busy))
+        wait = usual_wait * max(np.log(busy ** np.sqrt(own.cores) / _TAIL_SHARE), 0)
+        return float(mean_cycles + np.hypot(_TAIL_DEVIATIONS * deviation, wait))

@@ -15,7 +15,7 @@ import numpy as np
 from ...models.parsing.units import GIB, KIB, format_size
 from ...models.platform import Platform
 from ...traces.workloads.profile_fit import SMALLEST_LOOP_BYTES, Vector, through_l2
-from ..search.working_sets import ACCESSES_PER_LOOKUP, Reuses, WorkingSets
+from ..search.working_sets import ACCESSES_PER_LOOKUP, WAITS, Reuses, WorkingSets
 
 _LEAST_REFERENCES, _MOST_REFERENCES, _MOST_ACCESSES = (
     0.003,
@@ -80,7 +80,17 @@ class Shapes(ABC):
         """Each reuse's share of all accesses, less those that L2 serves."""
         return self.reuses.shares * miss_chances_in_l2(self.reuses.distances_bytes, self.platform)
 
-    @property
+    @cached_property
+    def in_llc(self) -> Reuses:
+        """The reuses that pass L2, less the time and the bytes that a victim LLC leaves to it."""
+        waits, distances, _ = self.reuses
+        in_l2_bytes = 0 if self.platform.llc.inclusive else self.platform.l2.size_bytes
+        in_l2 = 1 - (distances[:, :WAITS] - in_l2_bytes) / (growths(distances) + 1e-9)
+        in_l2_waits = (np.clip(in_l2, 0, 1) * growths(waits)).sum(axis=1, keepdims=True)
+        shares = self.past_l2 / self.past_l2.sum(axis=1, keepdims=True)
+        return Reuses(waits - in_l2_waits, np.maximum(distances - in_l2_bytes, 0), shares)
+
+    @cached_property
     def accesses(self) -> Vector:
         """For each thousand instructions, with L2's hits."""
         past_l2: Vector = self.past_l2.sum(axis=1)
@@ -185,6 +195,10 @@ def references_of(counted: float, misses: float, count: int, chance: np.random.G
 def miss_chances_in_l2(distances_bytes: Vector, platform: Platform) -> Vector:
     known = platform.l2.size_bytes * np.linspace(0, 6, 128)
     return np.interp(distances_bytes, known, through_l2(known, platform)[0])
+
+
+def growths(by_wait: Vector) -> Vector:
+    return np.diff(by_wait[:, :WAITS], prepend=0)
 
 
 def between(low: float, high: float, quantile: Any) -> Any:

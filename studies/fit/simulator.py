@@ -30,10 +30,8 @@ class Simulator:
             scenarios, False, lambda x: self._progress(min((done + x) / _USUAL_BATCHES, 1)), folder
         )
 
-    def counts(
-        self, source: Source, usual: Sequence[Scenario], only_usual: bool = False
-    ) -> list[Simulated]:
-        if only_usual or len(source.points) == 1:
+    def counts(self, source: Source, usual: Sequence[Scenario]) -> list[Simulated]:
+        if len(source.points) == 1:
             return [Simulated(run, [source.main.with_counts_of(run)]) for run in self.run(usual)]
         replay = source.replay()
         with TemporaryDirectory() as name:

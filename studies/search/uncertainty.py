@@ -35,7 +35,11 @@ class Trials:
 
 
 def trials_of(scenario: Scenario, count: int) -> Trials:
-    """Each has a seed that the search did not use, and the next of the scenario's alternatives."""
+    """Each has a seed that the search did not use, and the next of the scenario's alternatives.
+
+    One that was fitted with a seed keeps it in its first trial, since where its pages fall is part
+    of how it agrees with the counters.
+    """
     if not 0 <= count <= MOST_TRIALS:
         raise InputError(f"trials = {count}: allowed: 0 to {MOST_TRIALS}")
     platform, seed = scenario.timeline.platform, scenario.timeline.seed
@@ -51,7 +55,11 @@ def trials_of(scenario: Scenario, count: int) -> Trials:
     for index in range(count):
         changes = {f"platform.{key}": values[index] for key, values in open_values.items()}
         changes |= alternatives[index % len(alternatives)] if alternatives else {}
-        scenarios.append(variant(scenario, changes).with_seed((seed + 1 + index) % 2**63))
+        trial, keeps_seed = variant(scenario, changes), "seed" in changes
+        if keeps_seed and index < len(alternatives):
+            scenarios.append(trial.with_seed(trial.settings.seed))
+        else:
+            scenarios.append(trial.with_seed((seed + 1 + index) % 2**63))
     fitted = [f"{min(len(alternatives), count)} alternatives"] if alternatives else []
     return Trials(scenarios, ["the seed", *fitted, *open_values] if count else [])
 

@@ -55,10 +55,17 @@ def test_one_allocation_is_reproduced_and_what_it_leaves_open_is_said(tmp_path):
     assert not any("demand" in each["workload"] for each in fit["scenario"]["tenants"].values())
 
 
-def test_a_trial_settles_it_and_advice_is_against_the_masks_that_it_began_with(tmp_path):
+def tried_apart(source):
     trial = {"name": "trial", "masks": APART.partition("=")[2], "watch": "60ms", "interval": "5ms"}
-    twice = TRUTH | {"duration": "160ms", "sample": "5ms", "policy": trial}
-    fit = fit_run(hidden(tmp_path / "run", twice), alternatives=0)
+    return source | {"duration": "160ms", "sample": "5ms", "policy": trial}
+
+
+def table_gain(source):
+    return table_ipc(source, APART) / table_ipc(source, "static")
+
+
+def test_a_trial_settles_it_and_advice_is_against_the_masks_that_it_began_with(tmp_path):
+    fit = fit_run(hidden(tmp_path / "run", tried_apart(TRUTH)), alternatives=0)
     assert [each["masks"]["scan"] for each in fit["allocations"]] == ["0x7ff", "0x001"]
     real = {policy: table_ipc(TRUTH, policy) for policy in ("static", APART)}
     for policy, ipc in real.items():
@@ -66,6 +73,15 @@ def test_a_trial_settles_it_and_advice_is_against_the_masks_that_it_began_with(t
     # Three runs are too few to step anywhere, so the allocation is the estimate's.
     advice = optimize(fit["scenario"], search=["ways"], runs=3, trials=0, workers=1)["advice"]
     assert table_ipc(TRUTH, advice["policy"]) > 0.97 * real[APART]
+
+
+def test_the_alternatives_gain_what_a_trial_saw(tmp_path):
+    table = {"kind": "zipf", "size": "8MiB", "instructions": 80}
+    scan = {"kind": "random", "size": "32MiB", "instructions": 30, "parallel": 8}
+    truth = TRUTH | {"tenants": {"table": {"workload": table}, "scan": {"workload": scan}}}
+    fit = fit_run(as_pqos_gives_it(hidden(tmp_path / "run", tried_apart(truth))), alternatives=4)
+    gains = [table_gain(each) for each in trials_of(load(fit["scenario"]), 4).scenarios]
+    assert gains == pytest.approx([table_gain(truth)] * 4, rel=0.05)
 
 
 def test_lines_that_an_earlier_mask_left_are_not_taken_for_the_new_ones():
@@ -141,6 +157,17 @@ def test_known_requests_make_a_service_with_a_tail(tmp_path, write):
     fit = fit_run(hidden(tmp_path / "run", HALF_IDLE), alternatives=0, known=known)
     ours, real = (run(each)["tenants"]["table"] for each in (fit["scenario"], HALF_IDLE))
     assert ours["mean_latency_seconds"] == pytest.approx(real["mean_latency_seconds"], rel=0.2)
+
+
+def test_a_trial_shows_how_much_a_service_waits_though_its_lookups_overlap(tmp_path, write):
+    store = STORE | {"parallel": 3, "work": 6000, "rate": "100k"}
+    truth = TRUTH | {"tenants": TRUTH["tenants"] | {"table": {"workload": store}}}
+    p99_ns = round(1e9 * run(truth)["tenants"]["table"]["p99_latency_seconds"])
+    known = read_known(write("known.csv", f"tenant,requests,p99\ntable,100k,{p99_ns}ns\n"))
+    log = as_pqos_gives_it(hidden(tmp_path / "run", tried_apart(truth)))
+    fitted = fit_run(log, alternatives=0, known=known)["scenario"]
+    assert table_gain(fitted) == pytest.approx(table_gain(truth), rel=0.05)
+    assert fitted["tenants"]["table"]["workload"]["parallel"] == pytest.approx(3, rel=0.25)
 
 
 def test_advice_starts_from_the_known_p99_in_every_trial_and_follows_a_new_load(tmp_path, write):
@@ -219,6 +246,9 @@ def test_alternatives_keep_the_replacement_rule_that_they_were_fitted_under(tmp_
     fit = fit_run(hidden(tmp_path / "run"), alternatives=4)
     rules = [each["platform.llc.replacement"] for each in fit["scenario"]["alternatives"]]
     assert rules[0] == "srrip" and len(set(rules)) > 1
+    seeds = [each.timeline.seed for each in trials_of(load(fit["scenario"]), 8).scenarios]
+    assert seeds[:4] == [each["seed"] for each in fit["scenario"]["alternatives"]]
+    assert len(set(seeds)) == 8
     assert "llc.replacement" not in trials_of(load(fit["scenario"]), 4).varied
     for trial in trials_of(load(fit["scenario"]), 4).scenarios:
         assert table_ipc(trial) == pytest.approx(table_ipc(TRUTH), rel=0.2)
