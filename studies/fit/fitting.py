@@ -69,7 +69,9 @@ def fit_run(
 
 
 def _with_p99_scales(tree: Tree, agreement: Sequence[Record]) -> Tree:
-    for row in (each for each in agreement if each["figure"] == "p99_seconds"):
+    """A tail that is far off is left as it is, since the fit is then refused."""
+    tails = (each for each in agreement if each["figure"] == "p99_seconds")
+    for row in (each for each in tails if abs(each["error"]) <= MOST_ERROR):
         scale = float(f"{row['measured'] / row['simulated']:.4g}")
         tree["tenants"][row["subject"]]["p99_scale"] = scale
     return tree

@@ -10,12 +10,13 @@ import yaml
 from waylab.models import InputError, WayMask
 from waylab.scenarios import load, run
 from waylab.studies import optimize
+from waylab.studies.fit import fitting
 from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.attempt import Attempt
 from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.known_table import read_known
 from waylab.studies.fit.observed import Counted, Point, without_leftovers
-from waylab.studies.fit.output import fit_findings
+from waylab.studies.fit.output import fit_findings, scenario_text
 from waylab.studies.search.uncertainty import trials_of
 
 TRUTH = {
@@ -183,6 +184,14 @@ def test_advice_starts_from_the_known_p99_in_every_trial_and_follows_a_new_load(
     assert [row[0] for row in fit_findings(fit).tables[0].rows] == ["table", "scan"]
     assert present_p99_ns({}) == pytest.approx(p99_ns, rel=0.001)
     assert present_p99_ns({"tenants.table.workload.rate": "10k"}) < 0.9 * p99_ns
+
+
+def test_a_p99_in_the_wrong_unit_is_refused_as_a_misfit(tmp_path, write, monkeypatch):
+    monkeypatch.setattr(fitting, "with_other_replacements", lambda platform: [])  # to be quick
+    known = read_known(write("known.csv", "tenant,requests,p99\ntable,40k,40s\n"))
+    fit = fit_run(hidden(tmp_path / "run", HALF_IDLE), alternatives=0, known=known)
+    with pytest.raises(InputError, match=r"disagrees with its counters.*p99"):
+        optimize(write("fitted.yaml", scenario_text(fit)))
 
 
 def test_a_disk_gets_the_writes_that_a_known_forwarder_leaves(tmp_path, write):
