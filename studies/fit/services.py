@@ -22,6 +22,7 @@ _TAIL_ERROR, _CYCLES_ERROR, _IPC_ERROR = 0.1, 0.005, 0.015
 _LESS_WORK_SPREAD, _MORE_WORK_SPREAD = 0.6, 0.3
 _SLOWER_SPREAD, _OVERLAP_SPREAD = 0.15, 0.3
 _LOOKUPS_IN_FLIGHT = 0.5, 10
+_MOST_WORK_SCALE = 1.5  # or a tail that has another cause would be taken for a nearly full queue
 
 
 class _Request(NamedTuple):
@@ -85,7 +86,9 @@ class FittedService:
         own, p99 = self.counts[0], self.known.p99
         serial = self.stall_scales * self._serial_stalls(store, self.counts)
         ipcs = np.array([each.ipc for each in self.counts])
-        comparable = [each.bandwidth_percent == own.bandwidth_percent for each in self.counts]
+        throttles = np.array([each.bandwidth_percent for each in self.counts])
+        comparable = (throttles == own.bandwidth_percent) & (ipcs > 0)
+        guessed_work = max(serial[0] * work_share / (1 - work_share), 1)
         most_cycles = _MOST_BUSY_SHARE * own.available_cycles / self._rate
         counted_cycles = min(own.cycles / self._rate, most_cycles)
         has_cycles = counted_cycles > 0
@@ -97,8 +100,8 @@ class FittedService:
         def misfits(point: Vector) -> Vector:
             request, (log_work, log_overlap, variation) = request_at(point), point
             cycles = request.work_cycles + serial / request.lookups_in_flight
-            instructions = np.log(cycles * ipcs)[comparable]  # which no allocation changes
-            more_work = log_work - np.log(serial[0] * work_share / (1 - work_share))
+            instructions = np.log((cycles * ipcs)[comparable])  # which no allocation changes
+            more_work = log_work - np.log(guessed_work)
             tail_seconds = self._tail_cycles(cycles[0], variation) / self.platform.clock_hz
             return np.array(
                 [
@@ -116,8 +119,9 @@ class FittedService:
             )
 
         least, most = np.log(_LOOKUPS_IN_FLIGHT)
-        start = np.log(max(min(serial[0], most_cycles / 4), 1)), 0, _USUAL_VARIATION
-        bounds = (0, least, 0), (np.inf, most, 1)
+        most_work = np.inf if has_cycles else np.log(_MOST_WORK_SCALE * guessed_work)
+        start = np.log(max(min(guessed_work, most_cycles / 4), 1)), 0, _USUAL_VARIATION
+        bounds = (0, least, 0), (most_work, most, 1)
         return request_at(least_squares(misfits, start, bounds=bounds).x)
 
     def _tail_cycles(self, mean_cycles: float, variation: float) -> float:

@@ -1,14 +1,21 @@
 """What a fit is built from, each against the simulator on a workload that is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from waylab.models import WayMask
+from waylab.models.known import Known
 from waylab.scenarios import load, run
+from waylab.scenarios.schema.presets import preset
 from waylab.studies.execution.quick_runs import run_all
 from waylab.studies.fit.agreement import TOLERANCE, comparisons
 from waylab.studies.fit.estimate import Surroundings, estimate_of
+from waylab.studies.fit.observed import Counted
 from waylab.studies.fit.run_input import Source
-from waylab.studies.fit.shapes import Programs
+from waylab.studies.fit.services import FittedService
+from waylab.studies.fit.shapes import Programs, Stores
 from waylab.studies.fit.simulator import Simulator
 
 VICTIM = {"preset": "xeon-gold-6140", "llc": {"slices": 4}, "l2": {"size": "256KiB"}}
@@ -68,3 +75,21 @@ def test_quick_runs_search_for_no_peak_rate():
     (quick,), whole = run_all([scenario]), run(scenario)
     assert whole["emu"] and not quick.get("emu")
     assert quick["tenants"]["web"]["ipc"] == pytest.approx(whole["tenants"]["web"]["ipc"], rel=0.01)
+
+
+def fitted_service(known, *ipcs):
+    platform = preset("xeon-gold-6140")
+    counted = Counted(0, 1, WayMask.span(0, 11), 100, platform.clock_hz, 1e9, references=5e6)
+    counts = [replace(counted, misses=2e6, ipc=ipc) for ipc in ipcs]
+    store = Stores(np.array([[0.3, 0.1]]), np.array([5.0]), platform, 1)
+    service = FittedService(Known.model_validate({"requests": "50k", **known}), counts, platform)
+    return service.workload(store, work_share=0.5)
+
+
+def test_an_allocation_in_which_a_service_was_idle_says_nothing_of_its_work():
+    assert fitted_service({}, 0.5, 0) == fitted_service({}, 0.5)
+
+
+def test_a_tail_that_no_queue_explains_does_not_hide_what_misses_cost():
+    usual, paused = (fitted_service(known, 0.5) for known in ({}, {"p99": "2s"}))
+    assert paused["work"] <= 1.51 * usual["work"]
