@@ -16,13 +16,17 @@ def tree_of(scenario: Scenario) -> Tree:
     return scenario.settings.model_dump(mode="json", exclude_unset=True)
 
 
-def variant(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
+def variant(scenario: Scenario, changes: Mapping[str, Any], origin: str = "--set") -> Scenario:
     """With dotted keys set anew, and the same policy and seed. A tenant's name may hold a `*`."""
     document = Document(scenario.name, scenario.folder, tree_of(scenario))
     for pattern, value in changes.items():
         for key in _keys_matching(pattern, scenario.timeline.tenants):
-            set_from_outside(document, key, value)
+            set_from_outside(document, key, value, origin)
     return _compiled(document, scenario.name, scenario.policy).with_seed(scenario.timeline.seed)
+
+
+def alternative(scenario: Scenario, index: int) -> Scenario:
+    return variant(scenario, scenario.settings.alternatives[index], f"alternative {index + 1}")
 
 
 def _compiled(document: Document, name: str, policy: PolicyChoice) -> Scenario:

@@ -30,10 +30,10 @@ def set_key(document: Document, key: str, value: Any, place: str) -> None:
     document.tree = _with(document, document.tree, path, 0, value)
 
 
-def set_from_outside(document: Document, key: str, value: Any) -> None:
+def set_from_outside(document: Document, key: str, value: Any, origin: str = "--set") -> None:
     """As `--set` does: text is read as it would be after the key in a file."""
-    parsed = read_value(value, f"--set {key}") if isinstance(value, str) else value
-    set_key(document, key, _from_working_directory(key, parsed), f"{document.name} (--set)")
+    parsed = read_value(value, f"{origin} {key}") if isinstance(value, str) else value
+    set_key(document, key, _from_working_directory(key, parsed), f"{document.name} ({origin})")
 
 
 def _from_working_directory(key: str, value: Any) -> Any:

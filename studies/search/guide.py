@@ -13,7 +13,7 @@ import numpy as np
 
 from ...runs.summary_types import Summary
 from ...scenarios import Scenario
-from ...scenarios.variants import variant
+from ...scenarios.variants import alternative
 from ...traces.workloads.profile_fit import Vector
 from .cache_curves import has_curve
 from .corrected_estimate import CorrectedEstimate, Rows
@@ -48,8 +48,8 @@ class Guide:
     def __init__(
         self, scenario: Scenario, space: Space, objective: Objective, now: Summary, protects: bool
     ) -> None:
-        alternatives = scenario.settings.alternatives[:_MOST_ALTERNATIVES]
-        accounts = map(account_of, (scenario, *(variant(scenario, e) for e in alternatives)))
+        count = min(len(scenario.settings.alternatives), _MOST_ALTERNATIVES)
+        accounts = map(account_of, (scenario, *(alternative(scenario, n) for n in range(count))))
         self._estimator = estimator = Estimator(scenario, space, list(accounts), now)
         self._space, self._objective, self._protects = space, objective, protects
         self._estimate = CorrectedEstimate(estimator, space.declared, now)

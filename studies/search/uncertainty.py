@@ -8,7 +8,7 @@ from ...models import Duration, InputError
 from ...models.keys import key_for
 from ...models.platform import Platform
 from ...scenarios import Scenario
-from ...scenarios.variants import variant
+from ...scenarios.variants import alternative, variant
 
 MOST_TRIALS = 1000
 
@@ -54,12 +54,12 @@ def trials_of(scenario: Scenario, count: int) -> Trials:
     scenarios = []
     for index in range(count):
         changes = {f"platform.{key}": values[index] for key, values in open_values.items()}
-        changes |= alternatives[index % len(alternatives)] if alternatives else {}
-        trial, keeps_seed = variant(scenario, changes), "seed" in changes
-        if keeps_seed and index < len(alternatives):
-            scenarios.append(trial.with_seed(trial.settings.seed))
-        else:
-            scenarios.append(trial.with_seed((seed + 1 + index) % 2**63))
+        trial, own_seed = variant(scenario, changes), (seed + 1 + index) % 2**63
+        if alternatives:
+            trial = alternative(trial, index % len(alternatives))
+            if index < len(alternatives) and "seed" in alternatives[index]:
+                own_seed = trial.settings.seed
+        scenarios.append(trial.with_seed(own_seed))
     fitted = [f"{min(len(alternatives), count)} alternatives"] if alternatives else []
     return Trials(scenarios, ["the seed", *fitted, *open_values] if count else [])
 

@@ -182,6 +182,11 @@ def test_a_change_must_be_large_and_sure_or_mend_a_limit(current, winner, change
     assert is_worth_changing(current, winner, least_gain=0.02) == change
 
 
+def test_a_fault_in_an_alternative_is_placed_there(small):
+    with pytest.raises(InputError, match=r"\(alternative 2\): seed = x"):
+        uncertainty.trials_of(load(small, {"alternatives": [{}, {"seed": "x"}]}), 2)
+
+
 def test_trials_vary_what_is_not_measured_and_go_through_the_alternatives(small):
     sizes = [{"tenants.fits.workload.size": size} for size in ("64KiB", "96KiB")]
     measured = {"platform.basis": {"measured": ["llc.latency"]}}
