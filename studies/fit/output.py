@@ -1,6 +1,7 @@
 """A fitted scenario as a file, and a fit in words."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from shlex import quote
 from typing import Any
 
@@ -87,12 +88,16 @@ def _worst(fit: Record) -> Record:
 
 
 def _remedy(fit: Record) -> str:
-    name = _worst(fit)["subject"]
+    name, figure = itemgetter("subject", "figure")(_worst(fit))
+    if figure == "p99_seconds":
+        return (
+            f"Check the unit of {name}'s known p99 and its request rate. Leave the p99 out if it "
+            "includes the network or pauses, and count again at a lower load if the service was "
+            "over 90% busy."
+        )
     workload = fit["scenario"]["tenants"].get(name, {}).get("workload", {})
-    if workload.get("kind", "forwarder") in (
-        "forwarder",
-        "storage",
-    ):  # DDIO's counters are its devices'
+    # DDIO's counters are its devices'.
+    if workload.get("kind", "forwarder") in ("forwarder", "storage"):
         return (
             "Give the packet rate and size and the ring size in the tenant's `known`, or declare a "
             "`forwarder` or `storage` workload and fit again with `--keep`."

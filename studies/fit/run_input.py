@@ -157,10 +157,16 @@ class Source:
             placing = "cores", "cpus", "ways", "mask", "bandwidth", "group", "start", "stop"
             return keys | {key: value for key, value in declared.items() if key not in placing}
         if name in self.services or name in self.devices:
-            keys |= {key: declared[key] for key in _QUEUES_KEYS if key in declared}
+            carried = ("pages",) if self._lacks_latency(name) else _QUEUES_KEYS
+            keys |= {key: declared[key] for key in carried if key in declared}
         if name not in self.programs and not self.is_critical(name):
             keys["priority"] = "best-effort"
         return keys | {"workload": workloads[name]}
+
+    def _lacks_latency(self, name: str) -> bool:
+        """With neither its cycles nor its p99, a service's queue may be nearly empty or full."""
+        has_cycles = not isnan(self.main.tenants[name].cycles)
+        return name in self.services and not (has_cycles or self.known[name].p99)
 
     def _shares_its_groups_class(self, name: str) -> bool:
         group = self._declared[name].get("group")
@@ -258,6 +264,11 @@ class Source:
                 f"An earlier mask's lines were still cached, so some counts of {', '.join(left)} "
                 "are left out."
             )
+        for name in filter(self._lacks_latency, self.services):
+            target = (
+                ", so its target is left out" if self._declared[name].get("target_latency") else ""
+            )
+            yield f"{name}'s latency is only a guess{target}; give its `known` p99."
         for name in self.programs:
             if name in main.phased:
                 yield f"{name} has phases, and its stand-in is their mean."

@@ -21,8 +21,8 @@ _TAIL_SHARE, _TAIL_DEVIATIONS = 0.01, 3.6  # of an exponential distribution
 _TAIL_ERROR, _CYCLES_ERROR, _IPC_ERROR = 0.1, 0.005, 0.015
 _LESS_WORK_SPREAD, _MORE_WORK_SPREAD = 0.6, 0.3
 _SLOWER_SPREAD, _OVERLAP_SPREAD = 0.15, 0.3
-_LOOKUPS_IN_FLIGHT = 0.5, 10
-_MOST_WORK_SCALE = 1.5  # or a tail that has another cause would be taken for a nearly full queue
+# With wider bounds, a tail that has another cause would be taken for a nearly full queue.
+_LOOKUPS_IN_FLIGHT, _MOST_WORK_SCALE = (0.7, 10), 1.5
 
 
 class _Request(NamedTuple):

@@ -17,6 +17,7 @@ from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.known_table import read_known
 from waylab.studies.fit.observed import Counted, Point, without_leftovers
 from waylab.studies.fit.output import fit_findings, scenario_text
+from waylab.studies.fit.run_input import Source
 from waylab.studies.search.uncertainty import trials_of
 
 TRUTH = {
@@ -190,8 +191,20 @@ def test_a_p99_in_the_wrong_unit_is_refused_as_a_misfit(tmp_path, write, monkeyp
     monkeypatch.setattr(fitting, "with_other_replacements", lambda platform: [])  # to be quick
     known = read_known(write("known.csv", "tenant,requests,p99\ntable,40k,40s\n"))
     fit = fit_run(hidden(tmp_path / "run", HALF_IDLE), alternatives=0, known=known)
-    with pytest.raises(InputError, match=r"disagrees with its counters.*p99"):
+    with pytest.raises(InputError, match=r"disagrees with its counters.*unit of table's known p99"):
         optimize(write("fitted.yaml", scenario_text(fit)))
+
+
+@pytest.mark.parametrize(("p99", "keeps_target"), [("", False), ("30us", True)])
+def test_a_target_is_not_judged_by_a_latency_that_is_a_guess(tmp_path, write, p99, keeps_target):
+    store = {"workload": STORE, "target_latency": "60us"}
+    truth = TRUTH | {"tenants": TRUTH["tenants"] | {"table": store}}
+    known = read_known(write("known.csv", f"tenant,requests,p99\ntable,40k,{p99}\n"))
+    source = Source(as_pqos_gives_it(hidden(tmp_path / "run", truth)), known=known)
+    table = source.scenario({"table": STORE, "scan": STORE}).timeline.plans[0].tenant
+    assert table.critical
+    assert bool(table.target_latency_seconds) == keeps_target
+    assert ("give its `known` p99" in " ".join(source.cautions)) != keeps_target
 
 
 def test_a_disk_gets_the_writes_that_a_known_forwarder_leaves(tmp_path, write):
