@@ -112,8 +112,11 @@ def _conclusion(fit: Record) -> Iterator[str]:
     worst = _worst(fit)
     if fit["worst_error"] <= TOLERANCE:
         yield f"The fitted scenario reproduces every counter within {fit['worst_error']:.1%}."
+    elif worst["figure"] == "p99_seconds":  # its `error` counts only half
+        error = worst["simulated"] / worst["measured"] - 1
+        yield f"The fit is off by {error:+.0%} in {worst['subject']}'s p99."
     else:
-        figure = worst["figure"].removesuffix("_bytes").removesuffix("_seconds")
+        figure = worst["figure"].removesuffix("_bytes")
         yield f"The fit is off by {worst['error']:+.0%} in {worst['subject']}'s {figure}."
     if fit["worst_error"] > MOST_ERROR:
         yield f"`optimize` gives no advice from it. {_remedy(fit)}"

@@ -79,7 +79,8 @@ class FittedService:
         references, misses = np.array([(c.references, c.misses) for c in counts]).T / self._rate
         hits = np.maximum(np.nan_to_num(references, nan=self._references(store)) - misses, 0)
         cycles = hits * self.platform.llc_hit_cycles + misses * memory_cycles(0, self.platform)
-        return np.maximum(cycles, 1)
+        stalls: Vector = np.maximum(cycles, 1)
+        return stalls
 
     def _request(self, store: Stores, work_share: float) -> _Request:
         """The likeliest. `work_share` is a guess from the IPC, for a log that has no cycles."""
