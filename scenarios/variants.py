@@ -25,8 +25,12 @@ def variant(scenario: Scenario, changes: Mapping[str, Any], origin: str = "--set
     return _compiled(document, scenario.name, scenario.policy).with_seed(scenario.timeline.seed)
 
 
-def alternative(scenario: Scenario, index: int) -> Scenario:
-    return variant(scenario, scenario.settings.alternatives[index], f"alternative {index + 1}")
+def alternative(
+    scenario: Scenario, index: int, changes: Mapping[str, Any] | None = None
+) -> Scenario:
+    """Its own keys win over the further `changes`."""
+    both = {**(changes or {}), **scenario.settings.alternatives[index]}
+    return variant(scenario, both, f"alternative {index + 1}")
 
 
 def _compiled(document: Document, name: str, policy: PolicyChoice) -> Scenario:

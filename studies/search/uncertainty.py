@@ -54,12 +54,14 @@ def trials_of(scenario: Scenario, count: int) -> Trials:
     scenarios = []
     for index in range(count):
         changes = {f"platform.{key}": values[index] for key, values in open_values.items()}
-        trial, own_seed = variant(scenario, changes), (seed + 1 + index) % 2**63
-        if alternatives:
-            trial = alternative(trial, index % len(alternatives))
-            if index < len(alternatives) and "seed" in alternatives[index]:
-                own_seed = trial.settings.seed
-        scenarios.append(trial.with_seed(own_seed))
+        trial = (
+            alternative(scenario, index % len(alternatives), changes)
+            if alternatives
+            else variant(scenario, changes)
+        )
+        keeps_seed = index < len(alternatives) and "seed" in alternatives[index]
+        new_seed = (seed + 1 + index) % 2**63
+        scenarios.append(trial.with_seed(trial.settings.seed if keeps_seed else new_seed))
     fitted = [f"{min(len(alternatives), count)} alternatives"] if alternatives else []
     return Trials(scenarios, ["the seed", *fitted, *open_values] if count else [])
 
