@@ -6,6 +6,9 @@
 namespace waylab {
 namespace {
 
+// The host's L1 cannot hold the LLC sets of a whole run, so they are asked for again so much early.
+constexpr unsigned kFillsAhead = 8;
+
 // A miss in L2, or a store that hit.
 struct Unsettled {
   Line line, leaver;  // the same, on a hit
@@ -43,14 +46,16 @@ void search_peers(const Requester& who, Unsettled* first, Unsettled* last) {
   uint64_t users = 0;
   for (const Unsettled* next = first; next < last; ++next) {
     users |= domain.readers.users(next->line) | domain.readers.users(next->leaver);
+    prefetch_line(domain.llc.owners(next->line.home));
+    if (!domain.has_device_lines) continue;
     prefetch_line(&domain.llc.from_device(next->line.home));
     prefetch_line(&domain.llc.from_device(next->leaver.home));
-    prefetch_line(domain.llc.owners(next->line.home));
   }
   with_best_isa([&](auto isa) {
     domain.each_l2<decltype(isa)>(users, who.core, [=](const auto l2) {
       for (Unsettled* next = first; next < last; ++next)
-        next->in_peers |= l2.find(next->line) | l2.find(next->leaver);
+        next->in_peers |=  // both lines are of one L2 set
+            l2.find(next->line) | l2.find({next->leaver.tag, next->line.home});
     });
   });
 }
@@ -60,6 +65,10 @@ void visit_victim_llc(Hierarchy& caches, Requester& who, Unsettled* first, Unset
   with_best_isa([&](auto isa) {
     Protocol<decltype(isa), Rule, Known> protocol(caches, who);
     for (const Unsettled *next = first, *const end = last; next < end; ++next) {
+      const Unsettled& soon = *std::min(next + kFillsAhead, end - 1);
+      protocol.llc.prefetch_for_fill(soon.leaver.home);
+      Known::kPrivate ? protocol.llc.prefetch_tags(soon.line.home)
+                      : protocol.llc.prefetch_for_fill(soon.line.home);
       if (next->leaver.tag == next->line.tag) {
         protocol.overwrite(*next->entry, next->line);
         continue;
@@ -87,12 +96,10 @@ void perform_with_victim_llc(Hierarchy& caches, Requester& who, Request* first, 
   visit_victim_llc<Rule, Known>(caches, who, unsettled.data(), last);
 }
 
-template <class Rule, size_t kLlcStride>
-void perform_private_run(Hierarchy& caches, Requester& who, Request* first, Request* end) {
-  if (!caches.geometry().inclusive)
-    return perform_with_victim_llc<Rule, PrivateLines<false, kLlcStride>>(caches, who, first, end);
+template <class Rule, class Known>
+void perform_with_inclusive_llc(Hierarchy& caches, Requester& who, Request* first, Request* end) {
   with_best_isa([&](auto isa) {
-    Protocol<decltype(isa), Rule, PrivateLines<true, kLlcStride>> protocol(caches, who);
+    Protocol<decltype(isa), Rule, Known> protocol(caches, who);
     const L2<decltype(isa)> l2(*who.l2);
     for (const Request* coming = first; coming < std::min(end, first + kLookahead); ++coming)
       protocol.prefetch(coming->line);
@@ -101,6 +108,16 @@ void perform_private_run(Hierarchy& caches, Requester& who, Request* first, Requ
       request->source = protocol.access(l2, request->line, request->operation);
     }
   });
+}
+
+template <class Rule, size_t kStride>
+void perform_run(Hierarchy& caches, Requester& who, Request* first, Request* end, bool are_shared) {
+  if (are_shared)
+    perform_with_victim_llc<Rule, Lines<false, false, kStride>>(caches, who, first, end);
+  else if (caches.geometry().inclusive)
+    perform_with_inclusive_llc<Rule, Lines<true, true, kStride>>(caches, who, first, end);
+  else
+    perform_with_victim_llc<Rule, Lines<true, false, kStride>>(caches, who, first, end);
 }
 
 template <class Rule>
@@ -128,10 +145,9 @@ void Hierarchy::perform_accesses(Requester& who, Request* first, Request* end, b
   if (are_shared && geometry_.inclusive) return perform_all(who, first, end);
   const auto perform = [&](auto& rule) {
     using Rule = std::decay_t<decltype(rule)>;
-    if (are_shared) return perform_with_victim_llc<Rule, AnyLines>(*this, who, first, end);
     if (who.domain->llc.stride() == 16)
-      return perform_private_run<Rule, 16>(*this, who, first, end);
-    perform_private_run<Rule, 32>(*this, who, first, end);
+      return perform_run<Rule, 16>(*this, who, first, end, are_shared);
+    perform_run<Rule, 32>(*this, who, first, end, are_shared);
   };
   std::visit(perform, who.domain->llc.rule);
 }

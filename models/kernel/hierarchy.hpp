@@ -19,6 +19,7 @@ class Hierarchy {
 
   const Geometry& geometry() const { return geometry_; }
   std::deque<L3Domain>& domains() { return domains_; }
+  unsigned domain_count() const { return domain_count_; }
   size_t owners() const { return owners_; }
 
   // Notes that the requester's domain is about to hold a shared line.

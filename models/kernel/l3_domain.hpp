@@ -85,6 +85,7 @@ struct L3Domain {
   unsigned cores = 0;                                        // one past the highest that has an L2
   std::vector<WayBits> class_masks;                          // 0 switches DDIO off for a device
   std::vector<int32_t> held_lines;  // in the LLC, by owner; counting them there would take long
+  bool has_device_lines = false;    // or has ever had
   double kept_io_due = 0;           // a line is kept each time this reaches 1
   double memory_lines = 0;          // read and written since the memory model last looked
 };

@@ -7,16 +7,12 @@
 namespace waylab {
 
 // What is known of a run of requests when compiling. The rules that cannot apply then drop out.
-struct AnyLines {
-  static constexpr bool kPrivate = false, kInclusive = false;
-  static constexpr size_t kLlcStride = 0;
+template <bool kArePrivate, bool kIsInclusive, size_t kStride>
+struct Lines {
+  static constexpr bool kPrivate = kArePrivate, kInclusive = kIsInclusive;
+  static constexpr size_t kLlcStride = kStride;  // 0 if nothing is known of the LLC
 };
-
-template <bool kIsInclusive, size_t kStride>
-struct PrivateLines {
-  static constexpr bool kPrivate = true, kInclusive = kIsInclusive;
-  static constexpr size_t kLlcStride = kStride;
-};
+using AnyLines = Lines<false, false, 0>;
 
 // It lasts for one run of one requester's requests.
 template <class Isa, class Rule, class Known>
@@ -33,6 +29,7 @@ class Protocol {
         mask_(domain_.class_masks[who.service_class]),
         slice_shift_(lowest_bit(geometry_.slice_sets)),
         owner_(who.owner),
+        is_alone_(caches.domain_count() == 1 && !domain_.has_device_lines),
         weight_(who.weight),
         slice_events_(who.slice_events.data()),
         held_lines_(domain_.held_lines.data()),
@@ -42,6 +39,7 @@ class Protocol {
   }
 
   ~Protocol() {
+    held_lines_[owner_] += own_lines_;
     who_.memory_reads += memory_reads_ * weight_;
     who_.memory_writes += memory_writes_ * weight_;
     domain_.memory_lines += (memory_reads_ + memory_writes_) * weight_;
@@ -92,11 +90,14 @@ class Protocol {
     const bool missed = !way && !in_peer;
     events_of(line)[kLlcHit + missed] += weights_[operation != Operation::page_walk];
     Fetched fetched{Source::peer_l2, false};
-    if (Known::kPrivate && !Known::kInclusive) {  // the two cases below, with no branch to guess
+    if (is_plain_victim_cache()) {  // the two cases below, with no branch to guess
       memory_reads_ += missed;
-      held_lines_[owner_] -= !missed;  // a private line is its reader's
-      static constexpr Source kByMissed[] = {Source::llc, Source::memory};
-      fetched = {kByMissed[missed], llc.remove(line.home, way)};
+      if (Known::kPrivate)
+        own_lines_ -= !missed;  // a private line is its reader's
+      else
+        held_lines_[llc.any_owner(line.home, way)] -= way != 0;
+      static constexpr Source kSources[] = {Source::llc, Source::memory, Source::peer_l2};
+      fetched = {kSources[missed + 2 * (in_peer && !way)], llc.remove(line.home, way)};
     } else if (way) {
       fetched = {Source::llc, read_from_llc(line, way, writes)};
     } else if (missed) {
@@ -147,7 +148,11 @@ class Protocol {
  private:
   static bool is_shared(Line line) { return !Known::kPrivate && line.shared(); }
   bool is_in_peer(Line line) { return is_shared(line) && domain_.has_copy<Isa>(line, who_.core); }
-  bool is_inclusive() const { return Known::kPrivate ? Known::kInclusive : geometry_.inclusive; }
+  bool is_inclusive() const { return Known::kLlcStride ? Known::kInclusive : geometry_.inclusive; }
+  // No device or other domain can have a hand in these lines.
+  bool is_plain_victim_cache() const {
+    return Known::kLlcStride && !Known::kInclusive && (Known::kPrivate || is_alone_);
+  }
 
   [[gnu::noinline]] static void retire_shared(Hierarchy& caches, Requester& who, Line line,
                                               Owner owner, bool dirty) {
@@ -198,8 +203,12 @@ class Protocol {
   WayBits fill(Line line, WayBits allowed, Owner owner, bool dirty = false,
                bool is_distant = false) {
     Evicted evicted = llc.fill(line.home, allowed, {line.tag, owner, dirty, is_distant});
-    if (is_shared(line)) domain_.llc.from_device(line.home) &= ~evicted.way;
-    ++held_lines_[owner];
+    if (is_shared(line) && !is_plain_victim_cache())
+      domain_.llc.from_device(line.home) &= ~evicted.way;
+    if (__builtin_expect(owner == owner_, true))
+      ++own_lines_;
+    else
+      ++held_lines_[owner];
     if (!evicted.tag) return evicted.way;
     --held_lines_[evicted.owner];
     if (is_inclusive()) evicted.dirty |= invalidate_copies({evicted.tag, line.home}, evicted.way);
@@ -285,6 +294,7 @@ class Protocol {
       way = fill(line, ways_for_device(line.home), owner_, true, geometry_.bimodal_device_fills);
     }
     domain_.llc.from_device(line.home) |= way;
+    domain_.has_device_lines = true;
     count(line, found || was_in_l2 ? kDmaWriteHit : kDmaWriteMiss);
     return found ? Source::llc : was_in_l2 ? Source::peer_l2 : Source::memory;
   }
@@ -312,11 +322,13 @@ class Protocol {
   const WayBits mask_;
   const unsigned slice_shift_;
   const Owner owner_;
+  const bool is_alone_;
   const double weight_, weights_[2] = {0, weight_};
   std::array<Events, kStripes>* const slice_events_;
   int32_t* const held_lines_;
   uint16_t* const last_readers_;
   double* evicted_by_owner_;
+  int32_t own_lines_ = 0;  // gained in the LLC; adding to their count each time would wait on it
   unsigned memory_reads_ = 0, memory_writes_ = 0;
 };
 

@@ -86,6 +86,10 @@ class Llc {
 
   size_t first_way(uint32_t set) const { return set * stride(); }
   Owner& owner(uint32_t set, WayBits way) const { return owners_[place(set, way)]; }
+  // Of `way`, or some valid owner if that is 0.
+  Owner any_owner(uint32_t set, WayBits way) const {
+    return owner(set, way | 1u << (stride() - 1));
+  }
   size_t place(uint32_t set, WayBits way) const { return first_way(set) + lowest_bit(way); }
   WayBits empty_ways(uint32_t set) const { return ~state(set).full; }
 
