@@ -75,17 +75,17 @@ class Generator final : public Stream {
  public:
   template <class... Arguments>
   explicit Generator(const GeneratorSettings& settings, Arguments... arguments)
-      : settings_(settings), pattern_(settings, arguments...) {}
+      : settings_(settings), pattern_(settings, arguments...) {
+    const float accesses = accesses_per_entry() * settings.footprint->weight();
+    const float instructions = accesses * settings.instructions_per_access;
+    const Operation operation = settings.footprint->fits_l1() ? Operation::none : Operation::load;
+    batch_.fill({0, instructions, accesses, operation, Pattern::kPace, {}});
+  }
 
   Batch next() override {
     const Footprint& footprint = *settings_.footprint;
     const bool quiet = footprint.fits_l1();
-    const double per_miss =
-        quiet ? kQuietAccesses : footprint.accesses_per_line() / pattern_.l1_miss_share();
-    const float accesses = per_miss * footprint.weight();
-    const float instructions = accesses * settings_.instructions_per_access;
-    batch_.fill(
-        {0, instructions, accesses, quiet ? Operation::none : Operation::load, Pattern::kPace, {}});
+    const double per_miss = accesses_per_entry();
     if (!quiet) draw_lines();
     const bool has_walks = !quiet && settings_.page_walks > 0;
     if (has_walks) mark_walks(std::min(settings_.page_walks * per_miss, 1.0));
@@ -100,6 +100,12 @@ class Generator final : public Stream {
 
  private:
   static constexpr double kQuietAccesses = 256;  // L1 hits that one entry accounts for
+
+  double accesses_per_entry() const {
+    const Footprint& footprint = *settings_.footprint;
+    return footprint.fits_l1() ? kQuietAccesses
+                               : footprint.accesses_per_line() / pattern_.l1_miss_share();
+  }
 
   // In two passes, so that the host's own misses in the footprint overlap.
   void draw_lines() {

@@ -39,7 +39,7 @@ class Walk {
 
  private:
   uint32_t kept_;
-  uint32_t* position_;
+  uint64_t* position_;
 };
 
 // One shuffled cycle through every node.
@@ -68,7 +68,7 @@ class Chase {
   uint32_t lines_, nodes_;
   Permutation order_;
   double l1_miss_share_;
-  uint32_t* position_;
+  uint64_t* position_;
 };
 
 // The line of rank r is chosen in proportion to r^-exponent; ranks are scattered over the buffer.

@@ -57,7 +57,8 @@ struct Batch {
 // event or a move goes on from there and does not replay accesses that are still cached.
 struct Bookmark {
   Random random;
-  std::vector<uint32_t> positions{};  // in each of the pattern's cycles
+  // In each of the pattern's cycles. Wider than a line's number, so that no access can alias one.
+  std::vector<uint64_t> positions{};
   double walks_due = 0;
 };
 

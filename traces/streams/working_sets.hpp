@@ -23,7 +23,7 @@ class WorkingSets {
       size += sizes[index];
       rate += rates.at(index);
       const uint32_t lines = std::max<uint32_t>(kept * (size / total_size), first + 1) - first;
-      uint32_t* position = &settings.bookmark->positions[index];
+      uint64_t* position = &settings.bookmark->positions[index];
       parts_.push_back({rate / total_rate, first, lines, position, {lines, settings.layout_key}});
     }
     parts_.at(sizes.size() - 1).chance_up_to_here = 1;
@@ -46,7 +46,7 @@ class WorkingSets {
   struct Part {
     double chance_up_to_here;
     uint32_t first, lines;
-    uint32_t* position;
+    uint64_t* position;
     Permutation order;
   };
 
