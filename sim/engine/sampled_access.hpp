@@ -24,7 +24,9 @@ class AccessKind {
   AccessKind(Operation operation, const World& world)
       : operation_(operation),
         sampled_(world.addresses->one_set_in > 1),
-        unweighed_lines_((kSmoothingSamples - 1) * world.addresses->one_set_in) {}
+        unweighed_lines_((kSmoothingSamples - 1) * world.addresses->one_set_in) {
+    totals_[0] = one_of(past(0));  // which stands in until there is an outcome
+  }
 
   // Returns how many lines were simulated.
   unsigned perform(World& world, Port& port, const Run& run) {
@@ -41,13 +43,17 @@ class AccessKind {
   void perform_or_draw(World& world, Port& port, const Run& run, uint64_t& draw,
                        OnOutcome on_outcome) {
     if (world.skipping) return draw_settled(world, run.count, draw, on_outcome);
+    if (run.count == 1)
+      return on_outcome(past(perform(world, port, run) ? 0 : ~draw++ & recent_mask_), 1);
     for (uint32_t done = 0, count; done < run.count; done += count) {
       count = std::min<uint32_t>(run.count - done, kRecent);
       const unsigned simulated =
           perform(world, port, {run.region, run.window, run.offset + done, count});
-      for (unsigned line = 0; line < simulated; ++line) on_outcome(past(line), 1);
-      for (unsigned line = simulated; line < count; ++line)
-        on_outcome(past(~draw++ & recent_mask_), 1);
+      Tally tally =
+          tally_before(0) - tally_before(simulated) + draw_recent(count - simulated, draw);
+#pragma GCC unroll 8
+      for (unsigned source = 0; source < unsigned(Source::nowhere); ++source, tally >>= 8)
+        on_outcome(Source(source), uint8_t(tally));
     }
   }
 
@@ -56,7 +62,23 @@ class AccessKind {
   static constexpr uint32_t kRecent = 64, kKept = 1 << 14, kFewestDraws = 4, kLinesPerDraw = 16;
   static constexpr uint64_t kAgeInWindows = 8;
 
+  // Counts of outcomes, a byte for each source. Totals overflow, but their differences are right.
+  using Tally = uint64_t;
+  static constexpr Tally one_of(Source source) { return Tally{1} << 8 * unsigned(source); }
+
   Source past(uint64_t age) const { return kept_[(outcomes_ - 1 - age) % kKept]; }
+  // Of all outcomes but the `latest`.
+  Tally tally_before(uint64_t latest) const {
+    return totals_[(outcomes_ - latest) % totals_.size()];
+  }
+
+  // The draws go round and round the recent outcomes.
+  Tally draw_recent(uint32_t lines, uint64_t& draw) const {
+    const uint64_t recent = recent_mask_ + 1, from = draw & recent_mask_, to = from + lines;
+    draw += lines;
+    return (to >> lowest_bit(recent)) * (tally_before(0) - tally_before(recent)) +
+           tally_before(recent - (to & recent_mask_)) - tally_before(recent - from);
+  }
 
   // The draws are spread over as many outcomes as such a run has when it is simulated.
   template <class OnOutcome>
@@ -110,8 +132,9 @@ class AccessKind {
     port.requester.weight = weight / simulated;
     world.caches.perform_all(port.requester, requests.data(), requests.data() + simulated);
     for (unsigned index = 0; index < simulated; ++index) {
-      if (outcomes_ < kRecent) std::fill_n(kept_.end() - kRecent, kRecent, requests[index].source);
+      const Tally total = tally_before(0) + one_of(requests[index].source);
       kept_[outcomes_++ % kKept] = requests[index].source;
+      totals_[outcomes_ % totals_.size()] = total;
     }
     widen_windows();
     port.progress[kSimulatedAccesses] += simulated;
@@ -131,6 +154,7 @@ class AccessKind {
   bool sampled_;
   double unweighed_lines_;
   std::vector<Source> kept_ = std::vector<Source>(kKept, Source::l2);
+  std::array<Tally, 2 * kRecent> totals_{};  // up to each of the latest outcomes
   uint64_t outcomes_ = 0, changes_ = 0, changed_at_ = 0, recent_mask_ = 0, settled_mask_ = 0;
 };
 
