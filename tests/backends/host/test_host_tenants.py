@@ -111,7 +111,7 @@ def test_a_command_is_restarted_on_request(fake):
 def test_a_service_reports_through_its_file(fake):
     report = "offered=12 completed=10 drops=2 latency=1ms*9 latency=30ms"
     text = f"trap 'echo score=7.5 >>$WAYLAB_REPORT' TERM; echo '{report}' >>$WAYLAB_REPORT"
-    scenario = fake.scenario({"a": {"command": shell(f"{text}; sleep 999")}})
+    scenario = fake.scenario({"a": {"command": shell(f"{text}; sleep 999 & wait")}})
     summary = fake.run_until(scenario, lambda seen: seen.tenants["a"].completed == 10)
     tenant = summary["tenants"]["a"]
     assert (tenant["p50_latency_seconds"], tenant["p99_latency_seconds"]) == (0.001, 0.03)
