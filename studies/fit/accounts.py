@@ -9,6 +9,7 @@ import numpy as np
 
 from ...models.keys import key_for
 from ...models.parsing.units import LINE_BYTES
+from ...models.platform import Platform
 from ...scenarios import Scenario
 from ...scenarios.schema.document import Tree
 from .cases import Cases
@@ -34,6 +35,10 @@ class Account:
     devices: Mapping[str, FittedForwarder | FittedDisk]
 
     seed: int = 1  # of the simulation, which decides the frames of pages
+
+    def on(self, platform: Platform) -> Self:
+        shapes = {name: replace(each, platform=platform) for name, each in self.shapes.items()}
+        return replace(self, shapes=shapes)
 
     def with_tenants_of(self, other: Self, names: Collection[str]) -> Self:
         parts: dict[str, Any] = {

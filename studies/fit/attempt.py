@@ -5,16 +5,20 @@ from dataclasses import dataclass, replace
 from math import isnan
 from operator import itemgetter
 
+from ...models.counters import ratio
 from ...runs.summary import figure_of
 from ...runs.summary_types import Record, Summary
 from .accounts import Account, Accounts
 from .agreement import MOST_ERROR, TOLERANCE, comparisons, misfit
+from .estimate import BIMODAL_RULES
 from .observed import Point
 from .run_input import Source
 from .simulator import Simulator
+from .warmup import bimodal_warmup_ms
 
 _DOUBTFUL_ERROR = 1.5 * TOLERANCE
 _SEEDS, _CORRECTIONS_OF_OTHERS = 4, 2
+_SETTLED_CHANGE = 0.03  # of an IPC
 _FIRST_STEP = 0.8  # the share of an error that is corrected; whole steps overshoot at a cliff
 _STEP_AFTER_WORSE = 0.7  # of the step before
 
@@ -39,10 +43,11 @@ class Attempt:
     """`best` is its closest central account so far, under every allocation that was seen."""
 
     def __init__(self, source: Source, seed: int, simulator: Simulator) -> None:
-        self.source, self._simulator = source, simulator
-        self.accounts = accounts = Accounts(source, seed)
-        (first,) = self._try([accounts.central()])
-        self._next = accounts.corrected(first.account, first.simulated, _FIRST_STEP)
+        self._simulator = simulator
+        first = self._begin(source, seed)
+        if slower := self._with_longer_warmup(first):
+            first = self._begin(slower, seed)
+        self._next = self.accounts.corrected(first.account, first.simulated, _FIRST_STEP)
         self.best, self._is_improving, self._step = first, True, _FIRST_STEP
         self._least_badness: tuple[bool, float] | None = None  # since it last started
         self._corrections = 0
@@ -65,10 +70,12 @@ class Attempt:
         """From the best of a few seeds. Where a loop nearly fills its ways, its misses depend on
         how evenly its pages happen to fall on the sets."""
         account = self.best.account
-        others = self._try([replace(account, seed=account.seed + 1 + n) for n in range(_SEEDS)])
-        self.best = min(self.best, *others, key=lambda each: each.badness)
-        self._next = self.accounts.corrected(self.best.account, self.best.simulated, _FIRST_STEP)
-        self._step, self._least_badness = _FIRST_STEP, None
+        self._go_on_from([replace(account, seed=account.seed + 1 + n) for n in range(_SEEDS)])
+
+    def borrow_from(self, others: Sequence["Attempt"]) -> None:
+        """Their accounts may suit this rule better than those that its own formula has found."""
+        if others:
+            self._go_on_from([each.best.account.on(self.source.platform) for each in others])
 
     def agreeing(self, others: Sequence[Account]) -> list[Account]:
         """Those that fit every allocation about as well, after corrections if they need them.
@@ -103,6 +110,29 @@ class Attempt:
     def _lacks_requests_work(self) -> bool:
         """It is not known until a request's stalls have been simulated."""
         return bool(self.source.services) and not self._corrections
+
+    def _begin(self, source: Source, seed: int) -> Tried:
+        self.source, self.accounts = source, Accounts(source, seed)
+        return self._try([self.accounts.central()])[0]
+
+    def _with_longer_warmup(self, first: Tried) -> Source | None:
+        """None unless that changes some tenant's speed."""
+        source = self.source
+        longer = source.after(bimodal_warmup_ms(source.main, source.platform))
+        is_bimodal = source.platform.llc.replacement in BIMODAL_RULES
+        if not is_bimodal or longer.warmup_ms == source.warmup_ms:
+            return None
+        (later,) = self._simulator.run([longer.scenario(self.accounts.workloads(first.account))])
+        changes = (
+            ratio(figure_of(later, name, "ipc"), figure_of(first.run, name, "ipc")) - 1
+            for name in first.account.shapes
+        )
+        return longer if any(abs(each) > _SETTLED_CHANGE for each in changes) else None
+
+    def _go_on_from(self, accounts: Sequence[Account]) -> None:
+        self.best = min(self.best, *self._try(accounts), key=lambda each: each.badness)
+        self._next = self.accounts.corrected(self.best.account, self.best.simulated, _FIRST_STEP)
+        self._step, self._least_badness = _FIRST_STEP, None
 
     def _is_close_enough(self) -> bool:
         allowed = TOLERANCE / 2 if self._is_improving else _DOUBTFUL_ERROR

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import copysign, exp
 from statistics import fmean
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ class FittedDisk:
     bytes_per_second: float
     block_bytes: float = 128 * KIB
     blocks_in_flight: float = 32
+    last_step: float = 0  # in the logarithm of its block's size
 
     def workload(self) -> dict[str, Any]:
         return {
@@ -35,13 +37,14 @@ class FittedDisk:
             fmean(c.misses / max(c.references, 1) for c in (p.tenants[name] for p in each))
             for each in (points, simulated)
         )
-        growth = np.nan_to_num((wanted + _FEW_MISSES) / (got + _FEW_MISSES), nan=1) ** 0.6
-        block_bytes = float(np.clip(self.block_bytes * growth, 4 * KIB, 4 * MIB))
+        step = float(np.nan_to_num(0.6 * np.log((wanted + _FEW_MISSES) / (got + _FEW_MISSES))))
+        if step * self.last_step < 0:  # it has passed the size, which misses rise steeply at
+            step = copysign(min(abs(step), abs(self.last_step) / 2), step)
+        block_bytes = float(np.clip(self.block_bytes * exp(step), 4 * KIB, 4 * MIB))
         buffer_bytes = self.block_bytes * self.blocks_in_flight
         depth = buffer_bytes * _growth(name, points, simulated) / block_bytes
-        return replace(
-            self, block_bytes=block_bytes, blocks_in_flight=float(np.clip(depth, 2, 256))
-        )
+        depth = float(np.clip(depth, 2, 256))
+        return replace(self, block_bytes=block_bytes, blocks_in_flight=depth, last_step=step)
 
 
 def _growth(name: str, points: Sequence[Point], simulated: Sequence[Point]) -> float:

@@ -18,7 +18,7 @@ from .shapes import Shapes, growths
 WINDOWS_SECONDS = np.append(0, np.geomspace(1e-5, 30, 56))
 
 _FILLS = np.linspace(0, 3.5, 160) ** 2  # of some ways, at which evictions are tabulated
-_BIMODAL_RULES = "bimodal", "duelling"
+BIMODAL_RULES = "bimodal", "duelling"
 _SHARPNESS, _BISECTIONS = 2, 12  # of the wait beyond which lines are not kept
 _LOADING = 3  # times a run's age, which is the longest wait of the lines that it has loaded
 _BIMODAL_TURNOVERS = 64  # of the ways, by which a line that was kept has gone
@@ -34,7 +34,7 @@ class Surroundings(NamedTuple):
 
 def estimate_of(shapes: Shapes, counted: Counted) -> "ByRecency | ByFrequency":
     llc = shapes.platform.llc
-    keeps_what_hits = llc.inclusive and llc.replacement in _BIMODAL_RULES and counted.mask.ways > 1
+    keeps_what_hits = llc.inclusive and llc.replacement in BIMODAL_RULES and counted.mask.ways > 1
     return (ByFrequency if keeps_what_hits else ByRecency)(shapes, counted)
 
 
@@ -86,7 +86,7 @@ class ByRecency:
     def __init__(self, shapes: Shapes, counted: Counted) -> None:
         platform, (waits, distances, self._shares) = shapes.platform, shapes.in_llc
         self._ways, self._way_bytes = counted.mask.ways, platform.limits().way_bytes
-        self._is_bimodal = platform.llc.replacement in _BIMODAL_RULES
+        self._is_bimodal = platform.llc.replacement in BIMODAL_RULES
         self._waits_seconds = waits / _flows(shapes, counted)
         self._own_bytes = counted.cores * distances
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...models import InputError
 from ...models.known import Known
+from ...runs.summary import figure_of
 from ...runs.summary_types import Record
 from ...scenarios.schema.document import Tree
 from .agreement import MOST_ERROR, TOLERANCE, misfit
@@ -18,6 +19,7 @@ from .simulator import Simulator
 
 FORMAT = 1
 MOST_ALTERNATIVES = 100
+MOST_SEED = 2**63 - 2000  # the alternatives' follow it
 # Of the central account: under every rule, under the chosen one, and before a fit is refused.
 _FIRST_CORRECTIONS, _CORRECTIONS, _MOST_CORRECTIONS = 3, 5, 10
 _CLEARLY_CLOSER = 0.5  # of the misfit under the platform's own rule
@@ -37,9 +39,12 @@ def fit_run(
     """Its `scenario` holds the keys of a scenario file. docs/fit.md describes the rest."""
     if not 0 <= alternatives <= MOST_ALTERNATIVES:
         raise InputError(f"alternatives = {alternatives}: allowed: 0 to {MOST_ALTERNATIVES}")
+    if not 0 <= seed <= MOST_SEED:
+        raise InputError(f"seed = {seed}: allowed: 0 to {MOST_SEED}")
     source = Source(folder, keep, known)
     _allow_for_slower_memory(source)
-    attempts = _attempts(source, seed, Simulator(progress))
+    simulator = Simulator(progress)
+    attempts = _attempts(source, seed, simulator)
     chosen = attempts[0]
     source, best, accounts = chosen.source, chosen.best, chosen.accounts
     cases = accounts.cases()
@@ -63,17 +68,25 @@ def fit_run(
         "measure_next": next_measurement(source, scenario, workloads, best.run, speedups),
         "unmeasured": dict(_unmeasured(source)),
         "cautions": source.cautions,
-        "scenario": _with_p99_scales(source.tree(workloads[0]), best.rows)
-        | {"seed": best.account.seed, "alternatives": changes},
+        "scenario": _central_tree(attempts, simulator) | {"alternatives": changes},
     }
 
 
-def _with_p99_scales(tree: Tree, agreement: Sequence[Record]) -> Tree:
-    """A tail that is far off is left as it is, since the fit is then refused."""
-    tails = (each for each in agreement if each["figure"] == "p99_seconds")
-    for row in (each for each in tails if abs(each["error"]) <= MOST_ERROR):
-        scale = float(f"{row['measured'] / row['simulated']:.4g}")
-        tree["tenants"][row["subject"]]["p99_scale"] = scale
+def _central_tree(attempts: Sequence[Attempt], simulator: Simulator) -> Tree:
+    """Its warm-up suits every alternative. A tail that is far off gets no `p99_scale`, since the
+    fit is then refused."""
+    chosen = attempts[0]
+    source = chosen.source.after(max(each.source.warmup_ms for each in attempts))
+    workloads, seed = chosen.accounts.workloads(chosen.best.account), chosen.best.account.seed
+    tree: Tree = {**source.tree(workloads), "seed": seed}
+    tails = [each for each in chosen.best.rows if each["figure"] == "p99_seconds"]
+    if tails := [each for each in tails if abs(each["error"]) <= MOST_ERROR]:
+        run = chosen.best.run
+        if source.warmup_ms != chosen.source.warmup_ms:
+            (run,) = simulator.run([source.scenario(workloads).with_seed(seed)])
+        for row in tails:
+            scale = row["measured"] / figure_of(run, row["subject"], "p99_latency_seconds")
+            tree["tenants"][row["subject"]]["p99_scale"] = float(f"{scale:.4g}")
     return tree
 
 
@@ -93,8 +106,9 @@ def _attempts(source: Source, seed: int, simulator: Simulator) -> list[Attempt]:
     attempts = [Attempt(each, seed, simulator) for each in sources]
     for attempt in attempts:
         attempt.correct(_FIRST_CORRECTIONS)
-    if min(each.best.worst_error for each in attempts) > MOST_ERROR:
+    if min(each.best.worst_error for each in attempts) > TOLERANCE:
         for attempt in attempts:  # the right rule may be the slowest to come close
+            attempt.borrow_from([each for each in attempts if each is not attempt])
             attempt.correct(_CORRECTIONS + 1)
     written, closest = attempts[0], min(attempts, key=lambda each: each.best.badness)
     for attempt in dict.fromkeys((written, closest)):

@@ -155,8 +155,8 @@ class Point:
 def points_of(
     intervals: pl.DataFrame, clock_hz: float, is_trial: bool
 ) -> tuple[list[Point], float]:
-    """The usual one first, and the share of the time that they cover. That is the one which was
-    held longest, or which a trial began with.
+    """The usual one first, and the seconds of the whole run. That is the one which was held
+    longest, or which a trial began with.
 
     The others are only those in which the same tenants had as many CPUs.
     """
@@ -171,8 +171,7 @@ def points_of(
     if not is_trial:
         found.sort(key=lambda point: -point.seconds)
     alike = [point for point in found if _places(point) == _places(found[0])][:MOST_POINTS]
-    alike = _with_rates_judged(alike)
-    return alike, ratio(sum(each.seconds for each in alike), sum(each.seconds for each in found))
+    return _with_rates_judged(alike), sum(each.seconds for each in found)
 
 
 def _with_rates_judged(points: list[Point]) -> list[Point]:

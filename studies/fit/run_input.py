@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
-from numpy import fmax
 
 from ...backends.plan.launch import Launch
 from ...models import InputError
@@ -25,16 +24,13 @@ from ..reports.run_data import read_intervals
 from .forwarders import LEAST_WRITES, known_writes
 from .observed import Point, at_one_load, points_of, without_leftovers
 from .replay import Replay
+from .warmup import MOST_MS, usual_warmup_ms
 
 MOST_TENANTS = 64
 Workloads = Mapping[str, Tree]
 
 _CARRIED_KEYS = "priority", "socket", "io", *Launch.model_fields
 _QUEUES_KEYS = "target_latency", "target_percentile", "pages"
-# Of the LLC before anything is counted: by the slowest tenant that matters, and by all together.
-_FEWEST_FILLS, _ENOUGH_FILLS, _CHEAP_FILLS = 1.5, 4, 40
-_LEAST_REFERENCES = 1e6  # a second, of a tenant that matters
-_WARMUP_MS = 10, 1000
 _TAIL_REQUESTS = 3000
 
 
@@ -62,6 +58,7 @@ class Source:
         others = *self.devices, *self.services, *keep
         self.programs = [name for name in self.main.tenants if name not in others]
         self.cautions += self._doubts()
+        self.warmup_ms = usual_warmup_ms(self.main, self.platform)
 
     @property
     def main(self) -> Point:
@@ -70,6 +67,11 @@ class Source:
     def on(self, platform: Platform) -> Self:
         other = copy(self)
         other.platform, other.cautions = platform, list(self.cautions)
+        return other
+
+    def after(self, warmup_ms: int) -> Self:
+        other = self.on(self.platform)
+        other.warmup_ms = warmup_ms
         return other
 
     def does_io(self, name: str) -> bool:
@@ -102,7 +104,7 @@ class Source:
 
     def tree(self, workloads: Workloads) -> Tree:
         """A scenario with the usual allocation."""
-        written, warmup_ms = self._document.tree, self._warmup_ms()
+        written, warmup_ms = self._document.tree, self.warmup_ms
         measured_ms = max(warmup_ms // 2, self._tail_ms())
         host = {key: value for key, value in written.get("host", {}).items() if value != "false"}
         ddio = {key: value for key, value in written.get("ddio", {}).items() if key != "ways"}
@@ -125,22 +127,12 @@ class Source:
         return from_document(document, self.name)
 
     def replay(self) -> Replay:
-        return Replay(self.points, self._warmup_ms(), self.platform.limits().way_bytes)
-
-    def _warmup_ms(self) -> int:
-        """A tenant that is given room misses less and so fills it ever more slowly."""
-        limits = self.platform.limits()
-        flows = [fmax(each.references, each.misses) for each in self.main.tenants.values()]
-        flows = [each for each in flows if each > _LEAST_REFERENCES] or [inf]
-        cheap = min(_CHEAP_FILLS / sum(flows), _ENOUGH_FILLS / min(flows))
-        lines = limits.ways * limits.way_bytes / LINE_BYTES
-        fill_ms = 1000 * lines * max(_FEWEST_FILLS / min(flows), cheap)
-        return round(min(max(fill_ms, _WARMUP_MS[0]), _WARMUP_MS[1]))
+        return Replay(self.points, self.warmup_ms, self.platform.limits().way_bytes)
 
     def _tail_ms(self) -> int:
         """In which each service gets enough requests to show its p99."""
         rates = (self.known[name].requests_per_second or inf for name in self.services)
-        return round(min(1000 * _TAIL_REQUESTS / min(rates, default=inf), _WARMUP_MS[1]))
+        return round(min(1000 * _TAIL_REQUESTS / min(rates, default=inf), MOST_MS))
 
     def _tenant(self, name: str, workloads: Workloads) -> Tree:
         declared, own = self._declared[name], self.main.tenants[name]
@@ -194,7 +186,7 @@ class Source:
         intervals = intervals.filter(pl.col("tenant").is_in(list(usable)))
         if self._is_dry(folder):
             intervals = self._as_declared(intervals)
-        points, covered = points_of(intervals, self.platform.clock_hz, self._is_trial())
+        points, run_seconds = points_of(intervals, self.platform.clock_hz, self._is_trial())
         points = [point for point in points if _is_complete(point, keep)]
         if not points:
             raise InputError(
@@ -203,7 +195,7 @@ class Source:
             )
         if missing := [name for name in names if name not in points[0].tenants]:
             self.cautions.append(f"Left out, as idle or for want of counts: {', '.join(missing)}.")
-        if covered < 0.9:
+        if (covered := sum(each.seconds for each in points) / run_seconds) < 0.9:
             self.cautions.append(f"The allocations that were used cover {covered:.0%} of the run.")
         way_bytes = self.platform.limits().way_bytes
         return [points[0], *(without_leftovers(each, way_bytes) for each in points[1:])]

@@ -99,6 +99,16 @@ def test_lines_that_an_earlier_mask_left_are_not_taken_for_the_new_ones():
     assert isnan(point(2500)["wide"].occupancy_bytes)
 
 
+def test_an_allocation_that_lacks_a_tenants_counts_is_left_out_with_a_caution(tmp_path):
+    file = hidden(tmp_path / "run", tried_apart(TRUTH)) / "intervals.parquet"
+    is_counted = (pl.col("tenant") != "table") | (pl.col("mask") == "0x7ff")
+    rows = pl.read_parquet(file).with_columns(pl.when(is_counted).then(pl.col("llc_misses")))
+    rows.write_parquet(file)
+    source = Source(file.parent)
+    assert len(source.points) == 1
+    assert any("that were used cover" in each for each in source.cautions)
+
+
 def test_a_kept_tenant_runs_the_workload_that_it_declared(tmp_path):
     run(TRUTH, out=tmp_path / "run")
     tenants = fit_run(tmp_path / "run", alternatives=0, keep=["scan"])["scenario"]["tenants"]
@@ -108,6 +118,8 @@ def test_a_kept_tenant_runs_the_workload_that_it_declared(tmp_path):
 def test_what_cannot_be_fitted_is_named(tmp_path):
     with pytest.raises(InputError, match="is no run folder"):
         fit_run(tmp_path)
+    with pytest.raises(InputError, match="seed = -1: allowed"):
+        fit_run(tmp_path, seed=-1)
     folder = hidden(tmp_path / "run")
     with pytest.raises(InputError, match="--keep scan: the run's scenario gives it no workload"):
         fit_run(folder, keep=["scan"])
@@ -305,6 +317,23 @@ def test_a_loop_that_keeps_part_of_itself_is_predicted_between_the_masks_that_we
     unseen = "fixed,masks=loop:0x07f"
     ours, real = (run(each, unseen) for each in (fitted, truth | {"platform": bimodal}))
     assert ours["tenants"]["loop"]["ipc"] == pytest.approx(real["tenants"]["loop"]["ipc"], rel=0.1)
+
+
+def test_a_table_that_wins_its_room_slowly_under_bimodal_replacement_is_given_the_time(tmp_path):
+    llc = {"slices": 2, "replacement": "bimodal"}
+    table = {"kind": "random", "size": "1280KiB", "instructions": 80}
+    scan = {"kind": "random", "size": "24MiB", "instructions": 25, "parallel": 8}
+    truth = {
+        "platform": {"preset": "xeon-d-1540", "llc": llc, "l2": {"size": "64KiB"}},
+        "duration": "300ms",
+        "warmup": "200ms",
+        "tenants": {"table": {"workload": table}, "scan": {"workload": scan}},
+    }
+    fit = fit_run(hidden(tmp_path / "run", truth), alternatives=0)
+    settled = fit["scenario"] | {"warmup": "200ms", "duration": "300ms"}
+    assert fit["worst_error"] < 0.1
+    assert table_ipc(settled) == pytest.approx(table_ipc(truth), rel=0.1)
+    assert table_ipc(fit["scenario"]) == pytest.approx(table_ipc(settled), rel=0.08)
 
 
 def test_a_disk_whose_writes_never_hit_is_sized_by_its_occupancy(tmp_path):
