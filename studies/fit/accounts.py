@@ -15,13 +15,12 @@ from ...scenarios.schema.document import Tree
 from .cases import Cases
 from .core_timing import Pace, Paces, write_share
 from .disks import FittedDisk
-from .evidence import Guess
 from .forwarders import FittedForwarder, Quantile, known_writes, reads_all_of
 from .observed import Counted, Point
 from .reuse import Reuse
 from .run_input import Source, Workloads
 from .services import FittedService
-from .shapes import Programs, Shapes, Stores
+from .shapes import Guess, Programs, Shapes, Stores
 
 _SEEDS_APART = 1000  # from those that follow the central one's, which trials take
 

@@ -10,10 +10,10 @@ from ...runs.summary import figure_of
 from ...runs.summary_types import Record, Summary
 from .accounts import Account, Accounts
 from .agreement import MOST_ERROR, TOLERANCE, comparisons, misfit
-from .estimate import BIMODAL_RULES
 from .observed import Point
 from .run_input import Source
 from .simulator import Simulator
+from .surroundings import BIMODAL_RULES
 from .warmup import bimodal_warmup_ms
 
 _DOUBTFUL_ERROR = 1.5 * TOLERANCE
@@ -118,9 +118,10 @@ class Attempt:
     def _with_longer_warmup(self, first: Tried) -> Source | None:
         """None unless that changes some tenant's speed."""
         source = self.source
+        if source.platform.llc.replacement not in BIMODAL_RULES:
+            return None
         longer = source.after(bimodal_warmup_ms(source.main, source.platform))
-        is_bimodal = source.platform.llc.replacement in BIMODAL_RULES
-        if not is_bimodal or longer.warmup_ms == source.warmup_ms:
+        if longer.warmup_ms == source.warmup_ms:
             return None
         (later,) = self._simulator.run([longer.scenario(self.accounts.workloads(first.account))])
         changes = (

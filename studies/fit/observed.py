@@ -52,6 +52,7 @@ class Counted:
     # Where the log gives only IPC, `instructions` are those of cores that are never idle.
     keeps_its_rate: bool | None = None  # as its IPC changes; None if that was not seen
     is_settled: bool = True  # unless it still holds lines in ways that it had before
+    leftover_bytes: float = 0  # in those ways
 
     def per_thousand(self, count: float) -> float:
         return 1000 * count / max(self.instructions, 1)
@@ -99,16 +100,19 @@ class Point:
         fills = sum(n * (mask & own.mask).ways / mask.ways for mask, n in fillers if mask and n > 0)
         return own.mask.ways * way_bytes / LINE_BYTES / max(fills, 1)
 
-    def overfull(self, way_bytes: int) -> set[str]:
-        """The tenants that, with those inside their masks, hold more than there is room for."""
-
-        def holds_too_much(own: Counted) -> bool:
+    def overfull(self, way_bytes: int) -> dict[str, float]:
+        """The tenants that, with those inside their masks, hold more than there is room for. Each
+        has its share of the bytes that must be elsewhere."""
+        found = {}
+        for name, own in self.tenants.items():
             within = (
                 c for c in self.tenants.values() if c.socket == own.socket and not c.mask - own.mask
             )
-            return sum(c.occupancy_bytes for c in within) > _MOST_HELD * own.mask.ways * way_bytes
-
-        return {name for name, each in self.tenants.items() if holds_too_much(each)}
+            held_bytes = sum(each.occupancy_bytes for each in within)
+            room_bytes = own.mask.ways * way_bytes
+            if held_bytes > _MOST_HELD * room_bytes:
+                found[name] = own.occupancy_bytes * (1 - room_bytes / held_bytes)
+        return found
 
     def with_counts_of(self, summary: Summary) -> Self:
         """The same allocation, with what a simulation of it counted."""
@@ -200,7 +204,12 @@ def without_leftovers(point: Point, way_bytes: int) -> Point:
     if not (unsettled := point.overfull(way_bytes)):
         return point
     tenants = {
-        name: replace(each, occupancy_bytes=nan, is_settled=name not in unsettled)
+        name: replace(
+            each,
+            occupancy_bytes=nan,
+            is_settled=name not in unsettled,
+            leftover_bytes=unsettled.get(name, 0),
+        )
         for name, each in point.tenants.items()
     }
     return replace(point, tenants=tenants)

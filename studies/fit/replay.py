@@ -62,8 +62,10 @@ class Replay:
     def _without_leftovers(self, point: Point) -> Point:
         """A stream takes back its lines from ways that it has lost, and that nobody fills, only
         when it comes round again. Until then, its occupancy says nothing of its new mask."""
-        overfull = point.overfull(self._way_bytes)
-        unknown = {name: replace(point.tenants[name], occupancy_bytes=np.nan) for name in overfull}
+        unknown = {
+            name: replace(point.tenants[name], occupancy_bytes=np.nan, leftover_bytes=left_bytes)
+            for name, left_bytes in point.overfull(self._way_bytes).items()
+        }
         return replace(point, tenants={**point.tenants, **unknown})
 
     def _changes(self, first: Sequence[Event]) -> Iterator[Event]:

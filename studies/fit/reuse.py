@@ -9,11 +9,12 @@ import numpy as np
 from ...models import WayMask
 from ...models.keys import key_for
 from ...traces.workloads.profile_fit import Vector
-from .estimate import Surroundings, estimate_of
-from .evidence import Evidence, Guess
+from .estimate import estimate_of
+from .evidence import Evidence
 from .observed import Point
 from .run_input import Source
-from .shapes import Programs, Shapes, Stores, between, references_of
+from .shapes import Guess, Programs, Shapes, Stores, between, references_of
+from .surroundings import Surroundings
 
 _CANDIDATES, _LIKELY, _AS_OTHERS = 3000, 256, 12
 _SWEEPS, _MOVES = 2, 10
@@ -74,7 +75,7 @@ class Reuse:
 
     def miss_ratios_alone(self, name: str, shapes: Shapes, ways: int) -> Vector:
         alone = replace(self._points[0].tenants[name], mask=WayMask.span(0, max(ways, 1)))
-        return estimate_of(shapes, alone).among(Surroundings())[0]
+        return estimate_of(shapes, alone, Surroundings()).misses_and_bytes()[0]
 
     def calibrate(self, guess: Guess, simulated: Sequence[Point]) -> None:
         """Later draws allow for how far the estimate was from the simulator."""
@@ -165,7 +166,7 @@ class Reuse:
         return surprises
 
     def _evidence(self, name: str, points: Sequence[Point], others: Guess) -> Evidence:
-        return Evidence(name, points, self._ages_seconds, others, self._limits.way_bytes)
+        return Evidence(name, points, self._ages_seconds, others, self._platform)
 
     def _draw(self, name: str, family: type[Shapes]) -> Shapes:
         counts = [point.tenants[name] for point in self._points]

@@ -5,17 +5,18 @@ sampling then need to know nothing of what the coordinates mean.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ...models.parsing.units import GIB, KIB, format_size
+from ...models.parsing.units import GIB, KIB, LINE_BYTES, format_size
 from ...models.platform import Platform
 from ...traces.workloads.profile_fit import SMALLEST_LOOP_BYTES, Vector, through_l2
 from ..search.working_sets import ACCESSES_PER_LOOKUP, WAITS, Reuses, WorkingSets
+from .observed import Counted
 
 _LEAST_REFERENCES, _MOST_REFERENCES, _MOST_ACCESSES = (
     0.003,
@@ -96,10 +97,19 @@ class Shapes(ABC):
         past_l2: Vector = self.past_l2.sum(axis=1)
         return np.minimum(self.references / past_l2, _MOST_ACCESSES)
 
+    def flows(self, counted: Counted) -> Vector:
+        """The bytes that each core accesses in a second, as a column."""
+        each_core = max(counted.instructions, 1) / counted.cores
+        return LINE_BYTES * self.accesses[:, None] / 1000 * each_core
+
     @property
     def _llc_bytes(self) -> int:
         limits = self.platform.limits()
         return limits.ways * limits.way_bytes
+
+
+Guess = Mapping[str, Shapes]
+"""Each tenant's shape, or a few that are equally likely."""
 
 
 class Programs(Shapes):

@@ -11,12 +11,14 @@ from waylab.scenarios import load, run
 from waylab.scenarios.schema.presets import preset
 from waylab.studies.execution.quick_runs import run_all
 from waylab.studies.fit.agreement import TOLERANCE, comparisons
-from waylab.studies.fit.estimate import Surroundings, estimate_of
+from waylab.studies.fit.estimate import estimate_of
 from waylab.studies.fit.observed import Counted
+from waylab.studies.fit.pressure import surroundings_of
 from waylab.studies.fit.run_input import Source
 from waylab.studies.fit.services import FittedService
 from waylab.studies.fit.shapes import Programs, Stores
 from waylab.studies.fit.simulator import Simulator
+from waylab.studies.fit.surroundings import Surroundings
 
 VICTIM = {"preset": "xeon-gold-6140", "llc": {"slices": 4}, "l2": {"size": "256KiB"}}
 INCLUSIVE = {"preset": "xeon-d-1540", "llc": {"slices": 2}, "l2": {"size": "64KiB"}}
@@ -37,9 +39,39 @@ def test_the_estimate_follows_the_replacement_rule(tmp_path, platform, rule, kin
     shapes = Programs(twice_its_ways, np.array([20.0]), on, cores=1)
     simulated = run(scenario(shapes.profile_keys(1)), out=tmp_path / "run")["tenants"]["app"]
     counted = Source(tmp_path / "run", (), None).main.tenants["app"]
-    (miss_ratio,), (held_bytes,) = estimate_of(shapes, counted).among(Surroundings())
+    (miss_ratio,), (held_bytes,) = estimate_of(shapes, counted, Surroundings()).misses_and_bytes()
     assert miss_ratio == pytest.approx(simulated["llc_miss_ratio"], abs=0.1)
     assert held_bytes == pytest.approx(simulated["llc_occupancy_bytes"], rel=0.3)
+
+
+@pytest.mark.parametrize("rule", ["srrip", "bimodal"])
+def test_the_estimate_allows_for_the_lines_that_a_confined_neighbour_still_hits(tmp_path, rule):
+    platform = INCLUSIVE | {"llc": {"slices": 2, "replacement": rule}}
+    idle = {"a": {"workload": {"kind": "random", "size": "1MiB"}}}
+    on = load({"platform": platform, "duration": "1ms", "tenants": idle})
+    shapes = {
+        name: Programs(
+            np.array([[size, 0, 0, TABLE, 0, 0, 0, 0, 0]]),
+            np.array([rate]),
+            on.timeline.platform,
+            1,
+        )
+        for name, size, rate in (("hot", 0.58, 30.0), ("slow", 0.55, 3.0))
+    }
+    trial = {"name": "trial", "masks": "hot:0x001,slow:0xffe", "watch": "40ms", "interval": "5ms"}
+    tenants = {n: {"workload": {"kind": "profile", **e.profile_keys(1)}} for n, e in shapes.items()}
+    times = {"duration": "100ms", "warmup": "20ms", "sample": "5ms"}
+    truth = {"platform": platform, "policy": trial, "tenants": tenants} | times
+    run(truth, out=tmp_path / "run")
+    source = Source(tmp_path / "run", (), None)
+    point, age_seconds = source.points[1], 0.045
+    slow, around = (
+        point.tenants["slow"],
+        surroundings_of("slow", point, age_seconds, shapes, source.platform),
+    )
+    (miss_ratio,), _ = estimate_of(shapes["slow"], slow, around).misses_and_bytes()
+    assert slow.misses / slow.references > 0.2  # though it fits the ways that it was given
+    assert miss_ratio == pytest.approx(slow.misses / slow.references, abs=0.1)
 
 
 def test_the_true_workloads_agree_with_a_trial_in_which_old_lines_linger(tmp_path):
