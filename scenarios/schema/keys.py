@@ -102,6 +102,8 @@ class TenantSettings(Launch):
     """Request or packet rates that you know, for `waylab fit`."""
     p99_scale: Annotated[float, within(0.001, 1000)] | None = added_key(None)
     """Its measured p99 over the simulated one, as `fit` found it. A search corrects by that."""
+    least_occupancy_share: Share | None = added_key(None, alias="least_occupancy")
+    """The share of its present LLC occupancy that `fit` saw it do with. Advice gives it no less."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

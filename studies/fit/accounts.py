@@ -18,7 +18,8 @@ from .disks import FittedDisk
 from .forwarders import FittedForwarder, Quantile, known_writes, reads_all_of
 from .observed import Counted, Point
 from .reuse import Reuse
-from .run_input import Source, Workloads
+from .run_input import Source
+from .scenario_tree import Workloads, scenario_of
 from .services import FittedService
 from .shapes import Guess, Programs, Shapes, Stores
 
@@ -128,7 +129,7 @@ class Accounts:
         )
 
     def scenario(self, account: Account) -> Scenario:
-        return self._source.scenario(self.workloads(account)).with_seed(account.seed)
+        return scenario_of(self._source, self.workloads(account)).with_seed(account.seed)
 
     def workloads(self, account: Account) -> Workloads:
         return {

@@ -12,6 +12,7 @@ from .accounts import Account, Accounts
 from .agreement import MOST_ERROR, TOLERANCE, comparisons, misfit
 from .observed import Point
 from .run_input import Source
+from .scenario_tree import scenario_of
 from .simulator import Simulator
 from .surroundings import BIMODAL_RULES
 from .warmup import bimodal_warmup_ms
@@ -123,7 +124,9 @@ class Attempt:
         longer = source.after(bimodal_warmup_ms(source.main, source.platform))
         if longer.warmup_ms == source.warmup_ms:
             return None
-        (later,) = self._simulator.run([longer.scenario(self.accounts.workloads(first.account))])
+        (later,) = self._simulator.run(
+            [scenario_of(longer, self.accounts.workloads(first.account))]
+        )
         changes = (
             ratio(figure_of(later, name, "ipc"), figure_of(first.run, name, "ipc")) - 1
             for name in first.account.shapes

@@ -102,6 +102,7 @@ class Paces:
         on_misses = misses * (memory - hidden) * each_load
         stalls = on_misses + hits * max(on.llc_hit_cycles - hidden, 0) * each_load
         gate_shares = misses * gate / _BUSY_SHARES / cycles  # of the most misses that MBA allows
+        gate_shares += np.array([[each.share_of_rate_limit] for each in counts]) / _BUSY_SHARES
         at_gate = _cycles_at_gate(gate_shares, cycles - stalls)
         work = cycles - stalls - at_gate
         exposed = _DEPENDENT_SHARES * references / 1000 * min(hidden, on.llc_hit_cycles) * each_load
@@ -160,7 +161,8 @@ def least_latency_scale(name: str, points: Sequence[Point], on: Platform) -> flo
     may_sleep = isnan(low.cycles) and low.keeps_its_rate is not False
     misses_less = extra_misses > _TELLING_MISSES * low.per_thousand(low.misses) / 1000
     is_telling = high.ipc > _TELLING_SPEEDUP * low.ipc and misses_less
-    if may_sleep or low.bandwidth_percent < 100 or not is_telling:
+    is_throttled = low.bandwidth_percent < 100 or low.share_of_rate_limit
+    if may_sleep or is_throttled or not is_telling:
         return 1
     miss_cycles = (1 / low.ipc - 1 / high.ipc) / extra_misses + on.llc_hit_cycles
     return float(np.clip(miss_cycles / _memory_cycles(slow, name, on), 1, _MOST_LATENCY_SCALE))

@@ -9,12 +9,15 @@ from ...models.known import Known
 from ...runs.summary import figure_of
 from ...runs.summary_types import Record
 from ...scenarios.schema.document import Tree
+from ..search.occupancy_floors import Floors
 from .agreement import MOST_ERROR, TOLERANCE, misfit
 from .attempt import Attempt
 from .core_timing import least_latency_scale
+from .hidden_needs import floors_of
 from .next_measurement import next_measurement
 from .platform_changes import fitted_values, with_other_replacements, with_slower_memory
 from .run_input import Source
+from .scenario_tree import scenario_of, tree_of
 from .simulator import Simulator
 
 FORMAT = 1
@@ -52,6 +55,7 @@ def fit_run(
     speedups = {name: cases[name].speedups(each) for name, each in chosen.speedups().items()}
     open_ones = best.account, *accounts.others(best.account, _ACCOUNTS_TO_TELL_APART)
     scenario, workloads = accounts.scenario(best.account), list(map(accounts.workloads, open_ones))
+    floors = floors_of(source, best.simulated)
     return {
         "format": FORMAT,
         "run": source.name,
@@ -65,25 +69,27 @@ def fit_run(
         "alternatives": len(changes),
         "alternatives_tried": alternatives,
         "speedups": speedups,
-        "measure_next": next_measurement(source, scenario, workloads, best.run, speedups),
+        "measure_next": next_measurement(source, scenario, workloads, best.run, speedups, floors),
         "unmeasured": dict(_unmeasured(source)),
         "cautions": source.cautions,
-        "scenario": _central_tree(attempts, simulator) | {"alternatives": changes},
+        "scenario": _central_tree(attempts, floors, simulator) | {"alternatives": changes},
     }
 
 
-def _central_tree(attempts: Sequence[Attempt], simulator: Simulator) -> Tree:
+def _central_tree(attempts: Sequence[Attempt], floors: Floors, simulator: Simulator) -> Tree:
     """Its warm-up suits every alternative. A tail that is far off gets no `p99_scale`, since the
     fit is then refused."""
     chosen = attempts[0]
     source = chosen.source.after(max(each.source.warmup_ms for each in attempts))
     workloads, seed = chosen.accounts.workloads(chosen.best.account), chosen.best.account.seed
-    tree: Tree = {**source.tree(workloads), "seed": seed}
+    tree: Tree = {**tree_of(source, workloads), "seed": seed}
+    for name, share in floors.items():
+        tree["tenants"][name]["least_occupancy"] = f"{share:.0%}"
     tails = [each for each in chosen.best.rows if each["figure"] == "p99_seconds"]
     if tails := [each for each in tails if abs(each["error"]) <= MOST_ERROR]:
         run = chosen.best.run
         if source.warmup_ms != chosen.source.warmup_ms:
-            (run,) = simulator.run([source.scenario(workloads).with_seed(seed)])
+            (run,) = simulator.run([scenario_of(source, workloads).with_seed(seed)])
         for row in tails:
             scale = row["measured"] / figure_of(run, row["subject"], "p99_latency_seconds")
             tree["tenants"][row["subject"]]["p99_scale"] = float(f"{scale:.4g}")

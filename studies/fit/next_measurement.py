@@ -15,9 +15,11 @@ from ...traces.catalog import workload_kinds
 from ...traces.workloads.profile_fit import Vector
 from ..execution.quick_runs import run_all
 from ..search.estimate import Estimator, account_of
+from ..search.occupancy_floors import Floors, below_floors
 from ..search.partitions import MOST_UNITS, cheapest
 from ..search.space import Candidate, Space
-from .run_input import Source, Workloads
+from .run_input import Source
+from .scenario_tree import Workloads
 
 _UNDETERMINED_SPREAD = 1.15  # of a speedup's range
 _ALLOWED_LOSS = 0.02
@@ -38,6 +40,7 @@ def next_measurement(
     accounts: Sequence[Workloads],
     now: Summary,
     speedups: Mapping[str, Any],
+    floors: Floors,
 ) -> dict[str, Any] | None:
     """None if nothing is undetermined, or if every way to find out could harm a critical tenant.
 
@@ -52,7 +55,7 @@ def next_measurement(
         {**written, **{name: kinds[w["kind"]].model_validate(w) for name, w in each.items()}}
         for each in accounts
     ]
-    chosen = _most_telling(space, Estimator(scenario, space, parsed, now))
+    chosen = _most_telling(space, Estimator(scenario, space, parsed, now, floors))
     policies = list(map(space.policy, chosen))
     runs = run_all([replace(scenario, policy=policy) for policy in policies])
     critical = list(filter(source.is_critical, source.main.tenants))
@@ -60,6 +63,7 @@ def next_measurement(
         dict(Fixed(**policy.parameters).masks)
         for policy, run in zip(policies, runs, strict=True)
         if not any(_suffers(name, run, now) for name in critical)
+        and not below_floors(floors, run, now)
     ]
     if not masks:
         return None
@@ -77,11 +81,11 @@ def _most_telling(space: Space, estimator: Estimator) -> list[Candidate]:
     told = np.zeros(len(estimator.names))
 
     def prospects(candidates: Sequence[Candidate]) -> tuple[Vector, Vector]:
-        slowdowns, queue_risks = estimator.estimate(candidates)
+        slowdowns, queue_risks, hidden_losses = estimator.estimate(candidates)
         losses = estimator.losses(slowdowns / estimator.slowdowns_now)
         gains = np.maximum(1 / slowdowns - 1 / estimator.slowdowns_now, 0)
         hoped = np.sort(gains, axis=1)[:, -ceil(_HOPEFUL_SHARE * gains.shape[1]) :].mean(axis=1)
-        return np.maximum(hoped, told), (losses + queue_risks).max(axis=1)
+        return np.maximum(hoped, told), (losses + queue_risks + hidden_losses).max(axis=1)
 
     def costs(candidates: Sequence[Candidate]) -> Vector:
         by_tenant, harms = prospects(candidates)

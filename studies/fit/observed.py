@@ -7,6 +7,7 @@ from math import inf, isnan, nan
 from typing import Any, Self
 
 import polars as pl
+from numpy import fmax
 
 from ...models import WayMask
 from ...models.counters import ratio
@@ -17,6 +18,7 @@ MOST_POINTS = 6
 _TELLING_IPC_CHANGE = 1.08
 _MOST_HELD = 1.25  # of the room in a mask, with the counter's error
 _PHASE_SPREAD = 0.25
+_IDLE_TRAFFIC = 0.02  # of a tenant's usual references or misses
 _COUNTS = {
     "instructions": "instructions",
     "cycles": "cycles",
@@ -53,6 +55,7 @@ class Counted:
     keeps_its_rate: bool | None = None  # as its IPC changes; None if that was not seen
     is_settled: bool = True  # unless it still holds lines in ways that it had before
     leftover_bytes: float = 0  # in those ways
+    share_of_rate_limit: float = 0  # that its group's memory traffic takes, if it has one in GB/s
 
     def per_thousand(self, count: float) -> float:
         return 1000 * count / max(self.instructions, 1)
@@ -228,6 +231,17 @@ def at_one_load(points: Sequence[Point], services: Collection[str]) -> list[Poin
     ]
 
 
+def under_rate_limits(point: Point, limits: Mapping[tuple[str, ...], float]) -> Point:
+    """`limits` are bytes a second, by the tenants that share one."""
+    tenants = dict(point.tenants)
+    for names, most_bytes_per_second in limits.items():
+        own = {name: tenants[name] for name in names}
+        traffic = sum(fmax(c.memory_bytes, LINE_BYTES * c.misses) for c in own.values())
+        share = float(traffic / most_bytes_per_second)
+        tenants |= {name: replace(each, share_of_rate_limit=share) for name, each in own.items()}
+    return replace(point, tenants=tenants)
+
+
 def _places(point: Point) -> dict[str, tuple[int, int]]:
     return {name: (each.socket, each.cores) for name, each in point.tenants.items()}
 
@@ -250,10 +264,11 @@ def point_of(rows: pl.DataFrame, clock_hz: float) -> Point:
         first = own.row(0, named=True)
         available = first["cpus"] * clock_hz
         rates: dict[str, Any] = {key: _rate(own, column) for key, column in _COUNTS.items()}
+        awake = _awake(own)
         if isnan(ipc := ratio(rates["instructions"], rates["cycles"])):
-            ipc = _number(own["ipc"].mean())
+            ipc = _number(awake["ipc"].mean())
         if isnan(rates["instructions"]):  # pqos gives only IPC
-            rates["instructions"] = ipc * available
+            rates["instructions"] = ipc * available * _seconds_in(awake) / _seconds_in(own)
         by_socket[first["socket"]].append(own)
         tenants[first["tenant"]] = Counted(
             first["socket"],
@@ -265,7 +280,7 @@ def point_of(rows: pl.DataFrame, clock_hz: float) -> Point:
             occupancy_bytes=_number(own["llc_occupancy_bytes"].mean()),
             ipc=ratio(rates["instructions"], available) if isnan(ipc) else ipc,
         )
-        if _number(own["ipc"].std()) > _PHASE_SPREAD * _number(own["ipc"].mean()):
+        if _number(awake["ipc"].std()) > _PHASE_SPREAD * _number(awake["ipc"].mean()):
             phased.append(first["tenant"])
     columns = "ddio_write_hits", "ddio_write_misses", "socket_memory_bytes"
     sockets = {
@@ -273,6 +288,15 @@ def point_of(rows: pl.DataFrame, clock_hz: float) -> Point:
         for socket, (own, *_) in by_socket.items()
     }
     return Point(_seconds_in(rows), tenants, sockets, phased)
+
+
+def _awake(own: pl.DataFrame) -> pl.DataFrame:
+    """An idle core's IPC is that of a few interrupts. A phase that only computes has as little
+    traffic, but runs faster than the others."""
+    traffic = pl.coalesce("llc_references", "llc_misses") / pl.col("elapsed_seconds")
+    is_quiet = traffic < _IDLE_TRAFFIC * traffic.quantile(0.99)
+    is_slow = pl.col("ipc").fill_null(0) < pl.col("ipc").filter(~is_quiet).mean()
+    return own.filter(~(is_quiet & is_slow).fill_null(value=False))
 
 
 def _seconds_in(rows: pl.DataFrame) -> float:

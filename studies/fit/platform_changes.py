@@ -1,6 +1,9 @@
 """The few values of a platform that counters can show to be wrong."""
 
+from functools import reduce
 from typing import Any
+
+import polars as pl
 
 from ...models.platform import Platform
 from ...scenarios.schema.document import Tree
@@ -8,6 +11,7 @@ from ..search.uncertainty import CHOICES, scaled, written_value
 
 _REPLACEMENT, _MEMORY_LATENCY = "llc.replacement", "memory.loaded_latency"
 _FITTED_WITH = "llc.latency", _MEMORY_LATENCY, "core.hidden_cycles", _REPLACEMENT
+_TURBO_SCALES = 1.03, 2  # more cycles than that come from more CPUs than were declared
 
 
 def fitted_values(platform: Platform) -> Tree:
@@ -29,9 +33,20 @@ def with_slower_memory(platform: Platform, scale: float) -> Platform:
     return _with_fitted(platform, _MEMORY_LATENCY, latencies)
 
 
+def with_counted_clock(platform: Platform, intervals: pl.DataFrame) -> Platform:
+    """Cores in turbo count more cycles than the platform's clock has. Fewer may be idle time."""
+    each_hz = pl.col("cycles") / pl.col("cpus") / pl.col("elapsed_seconds")
+    by_tenant = intervals.filter(pl.col("cpus") > 0).group_by("tenant").agg(each_hz.quantile(0.9))
+    least_hz, most_hz = (scale * platform.clock_hz for scale in _TURBO_SCALES)
+    clocks_hz = [hz for hz in by_tenant["cycles"].drop_nulls() if least_hz < hz < most_hz]
+    return (
+        _with_fitted(platform, "clock", f"{max(clocks_hz) / 1e9:.1f}GHz") if clocks_hz else platform
+    )
+
+
 def _with_fitted(platform: Platform, key: str, value: Any) -> Platform:
-    tree, (part, name) = platform.model_dump(mode="json", exclude_none=True), key.split(".")
-    tree[part][name] = value
+    tree, (*parts, name) = platform.model_dump(mode="json", exclude_none=True), key.split(".")
+    reduce(dict.__getitem__, parts, tree)[name] = value
     tree["basis"] = {kind: [k for k in keys if k != key] for kind, keys in tree["basis"].items()}
     tree["basis"]["fitted"].append(key)
     return Platform.model_validate(tree)

@@ -77,11 +77,13 @@ class Replay:
 
 
 def _under(point: Point, plan: TenantPlan) -> TenantPlan:
-    """Tenants with equal settings share a class, since there are few."""
-    own = point.tenants[plan.tenant.name]
+    """Tenants with equal settings share a class, since there are few. A limit in GB/s is not
+    shared with more than it was."""
+    own, declared = point.tenants[plan.tenant.name], plan.tenant
+    limited = declared.initial_most_bytes_per_second and (declared.group or declared.name)
     tenant = replace(
-        plan.tenant,
-        group=written_share(own.mask, own.bandwidth_percent),
+        declared,
+        group=f"{limited or ''}{written_share(own.mask, own.bandwidth_percent)}",
         initial_mask=own.mask,
         initial_bandwidth_percent=own.bandwidth_percent,
     )

@@ -118,8 +118,12 @@ class ByRrip:
             fits = held_bytes[:, None] + others_bytes < room_bytes
             low, high = np.where(fits, middle, low), np.where(fits, high, middle)
         lives = new_lives(middle, self._platform, self._counted, self._around)
-        hits = sum(_row_sums(e.shares, self._hit_ratios(e, middle, lives)) for e in self._parts)
-        return 1 - hits / sum(each.shares.sum(axis=1) for each in self._parts), held_bytes
+        tables, loops = (
+            _row_sums(e.shares, self._hit_ratios(e, middle, lives)) for e in self._parts
+        )
+        return 1 - (tables + loops) / sum(
+            each.shares.sum(axis=1) for each in self._parts
+        ), held_bytes
 
     def _held_bytes(self, hit_life_seconds: Vector) -> Vector:
         lives = new_lives(hit_life_seconds, self._platform, self._counted, self._around)
@@ -139,7 +143,8 @@ class ByRrip:
         if self._around.age_seconds == np.inf:
             return steady
         uses = _LOADING_SHARE * self._around.age_seconds * part.uses_per_second
-        return steady * (1 - np.exp(-np.minimum(changes * uses, 50)))
+        loaded: Vector = 1 - np.exp(-np.minimum(changes * uses, 50))
+        return steady * loaded
 
 
 def _cubed(values: Vector) -> Vector:

@@ -3,35 +3,36 @@
 import json
 from collections.abc import Collection, Iterator, Mapping
 from copy import copy
-from math import inf, isnan
+from math import isnan
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
-from ...backends.plan.launch import Launch
 from ...models import InputError
 from ...models.errors import suggest
 from ...models.known import Known
-from ...models.parsing.units import LINE_BYTES
+from ...models.parsing.settings import Settings
+from ...models.parsing.units import LINE_BYTES, Bandwidth
 from ...models.platform import Platform
-from ...scenarios import Scenario
-from ...scenarios.scenario import from_document
-from ...scenarios.schema.document import Document, Tree, read_document
+from ...scenarios.schema.document import Tree, read_document
+from ...scenarios.schema.fields import Pages
 from ...scenarios.schema.presets import parse_platform
 from ...traces.catalog import workload_kinds
 from ..reports.run_data import read_intervals
+from .busy_times import BusyTimes
 from .forwarders import LEAST_WRITES, known_writes
-from .observed import Point, at_one_load, points_of, without_leftovers
+from .observed import Point, at_one_load, points_of, under_rate_limits, without_leftovers
+from .platform_changes import with_counted_clock
 from .replay import Replay
-from .warmup import MOST_MS, usual_warmup_ms
+from .warmup import usual_warmup_ms
 
 MOST_TENANTS = 64
-Workloads = Mapping[str, Tree]
 
-_CARRIED_KEYS = "priority", "socket", "io", *Launch.model_fields
-_QUEUES_KEYS = "target_latency", "target_percentile", "pages"
-_TAIL_REQUESTS = 3000
+
+class _Memory(Settings):
+    bandwidth: Bandwidth | None = None
+    pages: Pages = "4K"
 
 
 class Source:
@@ -45,13 +46,20 @@ class Source:
                 f"{folder} is no run folder: it has no scenario.yaml. `waylab import` makes one "
                 "from counter logs"
             )
-        self.name, self._document = folder.resolve().name, read_document(file, str(file))
-        self._declared: Tree = self._document.tree.get("tenants") or {}
-        self.platform = parse_platform(self._document, self._document.tree.get("platform"), ())
+        self.name, self.document = folder.resolve().name, read_document(file, str(file))
+        self.declared: Tree = self.document.tree.get("tenants") or {}
+        self.platform = parse_platform(self.document, self.document.tree.get("platform"), ())
         self.cautions: list[str] = []
-        self.points = self._read_points(folder, keep)
-        self.kept = {name: self._declared[name]["workload"] for name in keep}
-        self.known = self._known(known or {})
+        intervals = self._read_intervals(folder, keep)
+        self._take_counted_clock(intervals)
+        names = intervals["tenant"].unique(maintain_order=True).to_list()
+        self.known = self._known([name for name in names if name not in keep], known or {})
+        busy = BusyTimes.of(intervals, self.known, list(filter(self.is_critical, names)))
+        self.cautions += busy.cautions
+        self.points = self._points_in(busy.intervals, names, keep, folder)
+        self.points = [under_rate_limits(each, self._rate_limits()) for each in self.points]
+        self.kept = {name: self.declared[name]["workload"] for name in keep}
+        self.known = {name: each for name, each in busy.known.items() if name in self.main.tenants}
         self.devices = [name for name in self.main.tenants if self._has_device(name)]
         self.services = [name for name, each in self.known.items() if each.requests_per_second]
         self.points = at_one_load(self.points, self.services)
@@ -75,15 +83,25 @@ class Source:
         return other
 
     def does_io(self, name: str) -> bool:
-        declared = self._declared[name]
+        declared = self.declared[name]
         kind = workload_kinds().get((declared.get("workload") or {}).get("kind", ""))
         usual = bool(kind and kind.does_io and kind.usual_priority != "critical")
         return str(declared.get("io", usual)).lower() == "true"
 
     def is_critical(self, name: str) -> bool:
-        declared = self._declared[name]
-        usual = "critical" if name in self.services or declared.get("target_latency") else None
+        declared = self.declared[name]
+        serves = name in self.known and self.known[name].requests_per_second
+        usual = "critical" if serves or declared.get("target_latency") else None
         return (declared.get("priority") or usual) not in (None, "best-effort")
+
+    def has_huge_pages(self, name: str) -> bool:
+        """Transparent ones may be small."""
+        return self._memory(name).pages in ("2M", "1G")
+
+    def most_bytes_per_second(self, name: str) -> float | None:
+        """Its declared limit in GB/s, which no counter records."""
+        limit = self._memory(name).bandwidth
+        return limit if isinstance(limit, float) else None
 
     def device_writes(self, name: str) -> float:
         """A socket's writes are shared out by packets. Those of known rate and size come first."""
@@ -102,90 +120,59 @@ class Source:
         share = packets[name] / total if total > 0 else 1 / len(packets)
         return share * max(writes - sum(known.values()), LEAST_WRITES)
 
-    def tree(self, workloads: Workloads) -> Tree:
-        """A scenario with the usual allocation."""
-        written, warmup_ms = self._document.tree, self.warmup_ms
-        measured_ms = max(warmup_ms // 2, self._tail_ms())
-        host = {key: value for key, value in written.get("host", {}).items() if value != "false"}
-        ddio = {key: value for key, value in written.get("ddio", {}).items() if key != "ways"}
-        ddio_mask = self.main.ddio_mask
-        tree = {
-            "format": 1,
-            "description": f"Fitted to the counters of {self.name}.",
-            "platform": self.platform.model_dump(mode="json", exclude_none=True),
-            "duration": f"{warmup_ms + measured_ms}ms",
-            "warmup": f"{warmup_ms}ms",
-            "what_if": written.get("what_if"),
-            "host": host,
-            "ddio": ddio | ({"mask": str(ddio_mask)} if ddio_mask else {}),
-            "tenants": {name: self._tenant(name, workloads) for name in self.main.tenants},
-        }
-        return {key: value for key, value in tree.items() if value}
-
-    def scenario(self, workloads: Workloads) -> Scenario:
-        document = Document(self.name, self._document.folder, self.tree(workloads))
-        return from_document(document, self.name)
-
     def replay(self) -> Replay:
         return Replay(self.points, self.warmup_ms, self.platform.limits().way_bytes)
 
-    def _tail_ms(self) -> int:
-        """In which each service gets enough requests to show its p99."""
-        rates = (self.known[name].requests_per_second or inf for name in self.services)
-        return round(min(1000 * _TAIL_REQUESTS / min(rates, default=inf), MOST_MS))
-
-    def _tenant(self, name: str, workloads: Workloads) -> Tree:
-        declared, own = self._declared[name], self.main.tenants[name]
-        same_cpus = len(declared.get("cpus") or ()) == own.cores
-        keys: Tree = {"cpus": declared["cpus"]} if same_cpus else {"cores": own.cores}
-        keys |= {key: declared[key] for key in _CARRIED_KEYS if key in declared}
-        if own.mask != self.platform.limits().all_ways:
-            keys["mask"] = str(own.mask)
-        if own.bandwidth_percent < 100:
-            keys["bandwidth"] = f"{own.bandwidth_percent}%"
-        if self._shares_its_groups_class(name):
-            keys["group"] = declared["group"]
-        if name in self.kept:
-            placing = "cores", "cpus", "ways", "mask", "bandwidth", "group", "start", "stop"
-            return keys | {key: value for key, value in declared.items() if key not in placing}
-        if name in self.services or name in self.devices:
-            carried = ("pages",) if self._lacks_latency(name) else _QUEUES_KEYS
-            keys |= {key: declared[key] for key in carried if key in declared}
-        if name not in self.programs and not self.is_critical(name):
-            keys["priority"] = "best-effort"
-        return keys | {"workload": workloads[name]}
-
-    def _lacks_latency(self, name: str) -> bool:
+    def lacks_latency(self, name: str) -> bool:
         """With neither its cycles nor its p99, a service's queue may be nearly empty or full."""
         has_cycles = not isnan(self.main.tenants[name].cycles)
         return name in self.services and not (has_cycles or self.known[name].p99)
 
-    def _shares_its_groups_class(self, name: str) -> bool:
-        group = self._declared[name].get("group")
-        fellows = [
-            c for n, c in self.main.tenants.items() if self._declared[n].get("group") == group
-        ]
-        return bool(group) and len({(c.mask, c.bandwidth_percent) for c in fellows}) == 1
+    def _memory(self, name: str) -> _Memory:
+        keys = {k: each for k, each in self.declared[name].items() if k in _Memory.model_fields}
+        return self.document.parse(_Memory, keys, ("tenants", name))
 
-    def _read_points(self, folder: Path, keep: Collection[str]) -> list[Point]:
+    def _rate_limits(self) -> dict[tuple[str, ...], float]:
+        """Bytes a second, by the tenants that share them."""
+        sharers: dict[tuple[str, int, float], list[str]] = {}
+        for name, own in self.main.tenants.items():
+            if rate := self.most_bytes_per_second(name):
+                group = self.declared[name].get("group") or name
+                sharers.setdefault((group, own.socket, rate), []).append(name)
+        return {tuple(names): rate for (_, _, rate), names in sharers.items()}
+
+    def _read_intervals(self, folder: Path, keep: Collection[str]) -> pl.DataFrame:
         intervals = read_intervals(folder)
         names = intervals["tenant"].unique(maintain_order=True).to_list()
-        if any(name not in self._declared for name in names):
+        if any(name not in self.declared for name in names):
             raise InputError(f"{folder} is a run of jobs; a fit needs tenants that stay")
         if len(names) > MOST_TENANTS:
             raise InputError(f"{folder} has {len(names)} tenants; a fit takes up to {MOST_TENANTS}")
         for name in keep:
             if name not in names:
                 raise InputError(f"--keep {name}: there is no such tenant; {suggest(name, names)}")
-            if not self._declared[name].get("workload"):
+            if not self.declared[name].get("workload"):
                 raise InputError(f"--keep {name}: the run's scenario gives it no workload")
+        return self._as_declared(intervals) if self._is_dry(folder) else intervals
+
+    def _take_counted_clock(self, intervals: pl.DataFrame) -> None:
+        written_hz, self.platform = (
+            self.platform.clock_hz,
+            with_counted_clock(self.platform, intervals),
+        )
+        if (clock_hz := self.platform.clock_hz) != written_hz:
+            self.cautions.append(
+                f"The cores ran at {clock_hz / 1e9:g} GHz, so that clock is taken."
+            )
+
+    def _points_in(
+        self, intervals: pl.DataFrame, names: Collection[str], keep: Collection[str], folder: Path
+    ) -> list[Point]:
         counted = intervals.drop_nulls("llc_misses").filter(
             (pl.col("instructions") > 0) | (pl.col("ipc") > 0)
         )
         usable = {*counted.filter(~pl.col("warmup"))["tenant"], *keep}
         intervals = intervals.filter(pl.col("tenant").is_in(list(usable)))
-        if self._is_dry(folder):
-            intervals = self._as_declared(intervals)
         points, run_seconds = points_of(intervals, self.platform.clock_hz, self._is_trial())
         points = [point for point in points if _is_complete(point, keep)]
         if not points:
@@ -201,7 +188,7 @@ class Source:
         return [points[0], *(without_leftovers(each, way_bytes) for each in points[1:])]
 
     def _is_trial(self) -> bool:
-        policy = self._document.tree.get("policy")
+        policy = self.document.tree.get("policy")
         return isinstance(policy, dict) and policy.get("name") == "trial"
 
     def _as_declared(self, intervals: pl.DataFrame) -> pl.DataFrame:
@@ -221,18 +208,15 @@ class Source:
             raise InputError(f"{file} cannot be read: {error}") from None
         return bool(summary.get("host", {}).get("dry_run"))
 
-    def _known(self, given: Mapping[str, Known]) -> dict[str, Known]:
-        for name in given.keys() - self.main.tenants.keys():
-            raise InputError(
-                f"--known: there is no tenant {name}; {suggest(name, self.main.tenants)}"
-            )
+    def _known(self, names: Collection[str], given: Mapping[str, Known]) -> dict[str, Known]:
+        for name in given.keys() - self.declared.keys():
+            raise InputError(f"--known: there is no tenant {name}; {suggest(name, self.declared)}")
         return {
             name: given.get(name)
-            or self._document.parse(
-                Known, self._declared[name].get("known") or {}, ("tenants", name, "known")
+            or self.document.parse(
+                Known, self.declared[name].get("known") or {}, ("tenants", name, "known")
             )
-            for name in self.main.tenants
-            if name not in self.kept
+            for name in names
         }
 
     def _has_device(self, name: str) -> bool:
@@ -256,15 +240,15 @@ class Source:
                 f"An earlier mask's lines were still cached, so some counts of {', '.join(left)} "
                 "are left out."
             )
-        for name in filter(self._lacks_latency, self.services):
+        for name in filter(self.lacks_latency, self.services):
             target = (
-                ", so its target is left out" if self._declared[name].get("target_latency") else ""
+                ", so its target is left out" if self.declared[name].get("target_latency") else ""
             )
             yield f"{name}'s latency is only a guess{target}; give its `known` p99."
         for name in self.programs:
             if name in main.phased:
                 yield f"{name} has phases, and its stand-in is their mean."
-            if self._declared[name].get("target_latency"):
+            if self.declared[name].get("target_latency"):
                 yield f"{name}'s latency target is left out; give its `known` requests."
 
 

@@ -78,6 +78,7 @@ RATE = _count(
     "rate", "operations_per_second", "operations a second", per_tenant=True, higher_is_better=True
 )
 MISSES = _share("misses", "llc_miss_ratio", "LLC misses", per_tenant=True)
+OCCUPANCY = _count("occupancy", "llc_occupancy_bytes", "LLC occupancy", unit="B", per_tenant=True)
 LATENCIES = {50: _latency("p50"), 95: _latency("p95"), 99: _latency("p99"), 99.9: _latency("p999")}
 TAIL = LATENCIES[99]
 ON_TARGET = _efficiency("on-target", "time_on_target", "time on target", per_tenant=True)

@@ -106,6 +106,7 @@ class Curve:
 
     log_ages: Vector  # of the seconds that a line stays unused, at each of HELD_SHARES
     slowdowns: Vector  # at each of HELD_SHARES
+    used_bytes: Vector  # of each of them, since a small working set does not fill its ways
     slowdowns_alone: Vector  # in 1, 2, 3... ways, where sets that overflow cost more
 
     @classmethod
@@ -129,6 +130,9 @@ class Curve:
         filling = LINE_BYTES * misses + _LEAST_STREAM_SHARE * slower[0]
         middles = (filling + np.append(filling[0], filling[:-1])) / 2
         held = np.cumsum(middles * np.diff(ages, prepend=0)) / llc_bytes
+        used = np.interp(
+            HELD_SHARES, held, held * llc_bytes - _LEAST_STREAM_SHARE * slower[0] * ages
+        )
         shared = cycles(np.interp(HELD_SHARES, held, misses))
         per_second = cores * np.minimum(platform.clock_hz / shared, work.most_per_second)
         log_ages = np.log(np.interp(HELD_SHARES, held, ages) / per_second)
@@ -136,10 +140,15 @@ class Curve:
         rises = np.clip(np.diff(log_ages), step / 10, step * _STEEPEST_AGE)
         ways = np.arange(1, limits.ways + 1)[:, None]
         alone = cycles(chance_of_at_least(ways, spans / limits.way_bytes) @ references)
-        return cls(np.cumsum([log_ages[0], *rises]), shared / alone[-1], alone / alone[-1])
+        return cls(np.cumsum([log_ages[0], *rises]), shared / alone[-1], used, alone / alone[-1])
 
     @classmethod
     def of_stream(cls, lines_per_second: float, platform: Platform) -> Self:
         limits = platform.limits()
         lines = HELD_SHARES * limits.ways * limits.way_bytes / LINE_BYTES
-        return cls(np.log(lines / lines_per_second), np.ones_like(lines), np.ones(limits.ways))
+        return cls(
+            np.log(lines / lines_per_second),
+            np.ones_like(lines),
+            LINE_BYTES * lines,
+            np.ones(limits.ways),
+        )

@@ -23,7 +23,9 @@ class CorrectedEstimate:
     def __init__(self, estimator: Estimator, present: Candidate, now: Summary) -> None:
         self._estimator, self.runs = estimator, {present: now}
         self._rows = {present: 0}
-        self._slowdowns, self.queue_risks, self._traits = self._estimated([present])
+        self._slowdowns, self.queue_risks, self.hidden_losses, self._traits = self._estimated(
+            [present]
+        )
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -33,9 +35,9 @@ class CorrectedEstimate:
         """It estimates those that are new."""
         if new := [each for each in dict.fromkeys(candidates) if each not in self._rows]:
             self._rows |= {each: row for row, each in enumerate(new, len(self._rows))}
-            kept = self._slowdowns, self.queue_risks, self._traits
+            kept = self._slowdowns, self.queue_risks, self.hidden_losses, self._traits
             joined = map(np.concatenate, zip(kept, self._estimated(new), strict=True))
-            self._slowdowns, self.queue_risks, self._traits = joined
+            self._slowdowns, self.queue_risks, self.hidden_losses, self._traits = joined
         return np.array([self._rows[each] for each in candidates])
 
     def slowdowns(self, rows: Rows, hopes: Vector | float = 0) -> Vector:
@@ -53,6 +55,6 @@ class CorrectedEstimate:
         hopes: Vector = (_HOPE * ranges + _LEAST_HOPE) * doubts(self._traits, self._traits[tried])
         return hopes
 
-    def _estimated(self, candidates: Sequence[Candidate]) -> tuple[Vector, Vector, Vector]:
-        slowdowns, queue_risks = self._estimator.estimate(candidates)
-        return slowdowns, queue_risks, traits_of(self._estimator.spans(candidates), slowdowns[:, 0])
+    def _estimated(self, candidates: Sequence[Candidate]) -> tuple[Vector, ...]:
+        estimated, spans = self._estimator.estimate(candidates), self._estimator.spans(candidates)
+        return *estimated, traits_of(spans, estimated.slowdowns[:, 0])

@@ -14,6 +14,7 @@ from ...traces.workload import Workload
 from ...traces.workloads.profile_fit import Vector
 from ..results import metrics
 from .cache_curves import HELD_SHARES, Curve, Work, has_curve, reads_only_its_device
+from .occupancy_floors import Floors, least_bytes
 from .space import Candidate, Space
 
 Account = Mapping[str, Workload | None]
@@ -23,6 +24,7 @@ _STEPS = np.geomspace(0.8, 0.2, 16)  # by which a tenant's share follows its age
 _LEAST_DDIO_FILLS = 0.05  # of its writes
 _FEW_MISSES = 0.05  # as a ratio; fewer say nothing of what a miss costs
 _ALLOWED_LOSS, _ALLOWED_LOG_AGE = 0.005, 0.1
+_HIDDEN_LOSS = 0.2  # of a tenant that is left none of its floor
 
 
 def account_of(scenario: Scenario) -> Account:
@@ -32,6 +34,7 @@ def account_of(scenario: Scenario) -> Account:
 class Estimated(NamedTuple):
     slowdowns: Vector  # by allocation, account and tenant
     queue_risks: Vector  # by allocation and account: how much sooner critical queues' lines go
+    hidden_losses: Vector  # likewise: what tenants may lose below their floors of occupancy
 
 
 class _DeviceReader(NamedTuple):
@@ -60,7 +63,12 @@ class Estimator:
     """Each way goes to those whose lines are evicted soonest, as they fill it fastest."""
 
     def __init__(
-        self, scenario: Scenario, space: Space, accounts: Sequence[Account], now: Summary
+        self,
+        scenario: Scenario,
+        space: Space,
+        accounts: Sequence[Account],
+        now: Summary,
+        floors: Floors | None = None,
     ) -> None:
         platform, self._space = scenario.timeline.platform, space
         tenants = [tenant for unit in space.units for tenant in unit]
@@ -77,9 +85,9 @@ class Estimator:
             + [Curve.of_stream(fills, platform) for fills in ddio.values()]
             for account in accounts
         ]
-        self._log_ages, self._slowdowns, self._alone = (
+        self._log_ages, self._slowdowns, self._used_bytes, self._alone = (
             np.array([[getattr(each, key) for each in row] for row in curves])
-            for key in ("log_ages", "slowdowns", "slowdowns_alone")
+            for key in ("log_ages", "slowdowns", "used_bytes", "slowdowns_alone")
         )
         self._critical = np.array([tenant.critical for tenant in tenants])
         # What a queue needs of the cache is not known here, so its lines must stay as long as now.
@@ -92,15 +100,23 @@ class Estimator:
             for column, t in enumerate(tenants)
             if t.socket in ddio and reads_only_its_device(accounts[0][t.name])
         ]
-        (self._log_ages_now,) = self._settled([space.declared])[1]
+        _, (self._log_ages_now,), (used_bytes,) = self._settled([space.declared])
+        self._least_bytes = {
+            column: least_bytes(share, used_bytes[:, column])
+            for column, name in enumerate(self.names)
+            if (share := (floors or {}).get(name))
+        }
         (self.slowdowns_now,) = self.estimate([space.declared]).slowdowns
 
     def estimate(self, candidates: Sequence[Candidate]) -> Estimated:
-        slowdowns, log_ages = self._settled(candidates)
+        slowdowns, log_ages, used_bytes = self._settled(candidates)
         for each in self._device_readers:
             slowdowns[..., each.column] *= each.slowdown(log_ages, self._log_ages_now)
         sooner = (self._log_ages_now - log_ages - _ALLOWED_LOG_AGE)[..., self._keeps_age]
-        return Estimated(slowdowns, np.maximum(sooner, 0).sum(axis=2))
+        lacking = np.zeros(slowdowns.shape[:2])
+        for column, least in self._least_bytes.items():
+            lacking += np.maximum(least - used_bytes[..., column], 0) / np.maximum(least, 1)
+        return Estimated(slowdowns, np.maximum(sooner, 0).sum(axis=2), _HIDDEN_LOSS * lacking)
 
     def losses(self, against_now: Vector) -> Vector:
         """Of all critical tenants, by allocation and account, from slowdowns over the present."""
@@ -118,7 +134,8 @@ class Estimator:
             ]
         )
 
-    def _settled(self, candidates: Sequence[Candidate]) -> tuple[Vector, Vector]:
+    def _settled(self, candidates: Sequence[Candidate]) -> tuple[Vector, Vector, Vector]:
+        """Slowdowns, the logarithms of ages, and the bytes held."""
         ways, count, spans = self._space.limits.ways, len(self.names), self.spans(candidates)
         way = np.arange(ways)
         masks = ((spans[..., :1] <= way) & (way < spans[..., 1:]))[:, None]
@@ -133,7 +150,7 @@ class Estimator:
         of_ways = (rivals @ (shares * log_ages) * shares).mean(axis=3) / (held + 1e-30)
         widths = np.maximum(spans[..., 1] - spans[..., 0], 1)[:, None] - 1
         slowdowns = np.maximum(_at(self._slowdowns, held), _picked(self._alone, widths))
-        return slowdowns[..., :count], of_ways
+        return slowdowns[..., :count], of_ways, _at(self._used_bytes, held)
 
 
 def _ddio_fills(now: Summary) -> dict[int, float]:

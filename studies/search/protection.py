@@ -8,6 +8,7 @@ from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from ..results import metrics
 from .goals import GoalFigure, Limit, Objective
+from .occupancy_floors import floor_limits, protected_floors
 
 # What two runs of one allocation can differ by.
 _SLOWDOWN_NOISE, _MISS_RATIO_NOISE, _DROP_DEVIATIONS = 0.02, 0.02, 3
@@ -23,6 +24,7 @@ class Protection:
     def limits(self, now: Summary) -> Iterator[Limit]:
         """Against the present allocation's run of the same trial."""
         limited = {limit.figure for limit in self.objective.limits}
+        yield from floor_limits(protected_floors(self.scenario, self.objective), now)
         for tenant in dict.fromkeys(plan.tenant for plan in self.scenario.timeline.plans):
             if not tenant.critical:
                 continue

@@ -18,6 +18,7 @@ from waylab.studies.fit.known_table import read_known
 from waylab.studies.fit.observed import Counted, Point, without_leftovers
 from waylab.studies.fit.output import fit_findings, scenario_text
 from waylab.studies.fit.run_input import Source
+from waylab.studies.fit.scenario_tree import scenario_of
 from waylab.studies.search.uncertainty import trials_of
 
 TRUTH = {
@@ -215,7 +216,7 @@ def test_a_target_is_not_judged_by_a_latency_that_is_a_guess(tmp_path, write, p9
     truth = TRUTH | {"tenants": TRUTH["tenants"] | {"table": store}}
     known = read_known(write("known.csv", f"tenant,requests,p99\ntable,40k,{p99}\n"))
     source = Source(as_pqos_gives_it(hidden(tmp_path / "run", truth)), known=known)
-    table = source.scenario({"table": STORE, "scan": STORE}).timeline.plans[0].tenant
+    table = scenario_of(source, {"table": STORE, "scan": STORE}).timeline.plans[0].tenant
     assert table.critical
     assert bool(table.target_latency_seconds) == keeps_target
     assert ("give its `known` p99" in " ".join(source.cautions)) != keeps_target

@@ -15,6 +15,7 @@ from waylab.studies.fit.estimate import estimate_of
 from waylab.studies.fit.observed import Counted
 from waylab.studies.fit.pressure import surroundings_of
 from waylab.studies.fit.run_input import Source
+from waylab.studies.fit.scenario_tree import scenario_of
 from waylab.studies.fit.services import FittedService
 from waylab.studies.fit.shapes import Programs, Stores
 from waylab.studies.fit.simulator import Simulator
@@ -56,7 +57,7 @@ def test_the_estimate_allows_for_the_lines_that_a_confined_neighbour_still_hits(
             on.timeline.platform,
             1,
         )
-        for name, size, rate in (("hot", 0.58, 30.0), ("slow", 0.55, 3.0))
+        for name, size, rate in (("hot", 0.58, 30.0), ("slow", 0.59, 3.0))
     }
     trial = {"name": "trial", "masks": "hot:0x001,slow:0xffe", "watch": "40ms", "interval": "5ms"}
     tenants = {n: {"workload": {"kind": "profile", **e.profile_keys(1)}} for n, e in shapes.items()}
@@ -91,7 +92,7 @@ def test_the_true_workloads_agree_with_a_trial_in_which_old_lines_linger(tmp_pat
     }
     run(truth, out=tmp_path / "run")
     source = Source(tmp_path / "run", (), None)
-    (replayed,) = Simulator(lambda share: None).counts(source, [source.scenario(workloads)])
+    (replayed,) = Simulator(lambda share: None).counts(source, [scenario_of(source, workloads)])
     real, ours = (each[1].tenants["table"] for each in (source.points, replayed.points))
     cold = run(truth, "fixed,masks=table:0x001,small:0x7fe")["tenants"]["table"]
     assert cold["ipc"] < real.ipc / 2

@@ -1,0 +1,81 @@
+"""A run's machine and tenants as a scenario, with stand-ins for their workloads."""
+
+from collections.abc import Mapping
+from math import inf
+
+from ...backends.plan.launch import Launch
+from ...scenarios import Scenario
+from ...scenarios.scenario import from_document
+from ...scenarios.schema.document import Document, Tree
+from .run_input import Source
+from .warmup import MOST_MS
+
+Workloads = Mapping[str, Tree]
+
+_CARRIED_KEYS = "priority", "socket", "io", *Launch.model_fields
+_QUEUES_KEYS = "target_latency", "target_percentile", "pages"
+_TAIL_REQUESTS = 3000
+
+
+def scenario_of(source: Source, workloads: Workloads) -> Scenario:
+    document = Document(source.name, source.document.folder, tree_of(source, workloads))
+    return from_document(document, source.name)
+
+
+def tree_of(source: Source, workloads: Workloads) -> Tree:
+    """A scenario with the usual allocation."""
+    written, warmup_ms = source.document.tree, source.warmup_ms
+    measured_ms = max(warmup_ms // 2, _tail_ms(source))
+    host = {key: value for key, value in written.get("host", {}).items() if value != "false"}
+    ddio = {key: value for key, value in written.get("ddio", {}).items() if key != "ways"}
+    ddio_mask = source.main.ddio_mask
+    tree = {
+        "format": 1,
+        "description": f"Fitted to the counters of {source.name}.",
+        "platform": source.platform.model_dump(mode="json", exclude_none=True),
+        "duration": f"{warmup_ms + measured_ms}ms",
+        "warmup": f"{warmup_ms}ms",
+        "what_if": written.get("what_if"),
+        "host": host,
+        "ddio": ddio | ({"mask": str(ddio_mask)} if ddio_mask else {}),
+        "tenants": {name: _tenant(source, name, workloads) for name in source.main.tenants},
+    }
+    return {key: value for key, value in tree.items() if value}
+
+
+def _tail_ms(source: Source) -> int:
+    """In which each service gets enough requests to show its p99."""
+    rates = (source.known[name].requests_per_second or inf for name in source.services)
+    return round(min(1000 * _TAIL_REQUESTS / min(rates, default=inf), MOST_MS))
+
+
+def _tenant(source: Source, name: str, workloads: Workloads) -> Tree:
+    declared, own = source.declared[name], source.main.tenants[name]
+    same_cpus = len(declared.get("cpus") or ()) == own.cores
+    keys: Tree = {"cpus": declared["cpus"]} if same_cpus else {"cores": own.cores}
+    keys |= {key: declared[key] for key in _CARRIED_KEYS if key in declared}
+    if own.mask != source.platform.limits().all_ways:
+        keys["mask"] = str(own.mask)
+    if own.bandwidth_percent < 100:
+        keys["bandwidth"] = f"{own.bandwidth_percent}%"
+    elif source.most_bytes_per_second(name):
+        keys["bandwidth"] = declared["bandwidth"]
+    if _shares_its_groups_class(source, name):
+        keys["group"] = declared["group"]
+    if name in source.kept:
+        placing = "cores", "cpus", "ways", "mask", "bandwidth", "group", "start", "stop"
+        return keys | {key: value for key, value in declared.items() if key not in placing}
+    if name in source.services or name in source.devices:
+        carried = ("pages",) if source.lacks_latency(name) else _QUEUES_KEYS
+        keys |= {key: declared[key] for key in carried if key in declared}
+    if name not in source.programs and not source.is_critical(name):
+        keys["priority"] = "best-effort"
+    return keys | {"workload": workloads[name]}
+
+
+def _shares_its_groups_class(source: Source, name: str) -> bool:
+    group = source.declared[name].get("group")
+    fellows = [
+        c for n, c in source.main.tenants.items() if source.declared[n].get("group") == group
+    ]
+    return bool(group) and len({(c.mask, c.bandwidth_percent) for c in fellows}) == 1

@@ -1,0 +1,71 @@
+"""Fitting logs of a node in turbo, under limits in GB/s, or whose load comes and goes."""
+
+import polars as pl
+import pytest
+import yaml
+from test_fit import TRUTH, hidden
+
+from waylab.models import InputError
+from waylab.scenarios import run
+from waylab.studies.fit.fitting import fit_run
+from waylab.studies.fit.run_input import Source
+
+
+def edit_scenario(folder, change):
+    tree = yaml.safe_load((folder / "scenario.yaml").read_text())
+    change(tree)
+    (folder / "scenario.yaml").write_text(yaml.safe_dump(tree))
+
+
+def test_cores_in_turbo_raise_the_clock(tmp_path):
+    folder = hidden(tmp_path / "run", TRUTH | {"platform": TRUTH["platform"] | {"clock": "3.2GHz"}})
+    edit_scenario(folder, lambda tree: tree["platform"].update(clock="2.3GHz"))
+    fit = fit_run(folder, alternatives=0)
+    assert fit["scenario"]["platform"]["clock"] == "3.2GHz"
+    assert fit["worst_error"] < 0.1
+
+
+def test_a_limit_in_bytes_a_second_is_kept_and_may_hide_any_speed(tmp_path):
+    platform = {"preset": "epyc-7763", "l3_domains": 1, "llc": {"slices": 2}}
+    scan = {"workload": {"kind": "random", "size": "64MiB", "instructions": 30, "parallel": 8}}
+    unlimited = TRUTH | {"platform": platform, "tenants": {"scan": scan}}
+    truth = unlimited | {"tenants": TRUTH["tenants"] | {"scan": scan | {"bandwidth": "1GB/s"}}}
+    fit = fit_run(hidden(tmp_path / "run", truth), alternatives=0)
+    held, free = (run(each)["tenants"]["scan"]["ipc"] for each in (truth, unlimited))
+    assert fit["scenario"]["tenants"]["scan"]["bandwidth"] == "1GB/s"
+    assert fit["worst_error"] < 0.1
+    assert 2 < free / held < fit["speedups"]["scan"]["most"]
+    edit_scenario(tmp_path / "run", lambda tree: tree["tenants"]["scan"].update(bandwidth="x"))
+    with pytest.raises(InputError, match=r"scenario.yaml.*tenants.scan.bandwidth"):
+        fit_run(tmp_path / "run")
+
+
+@pytest.mark.parametrize(("load", "fitted_rate"), [("diurnal", 92_000), ("100%", 100_000)])
+def test_a_service_is_fitted_at_its_busiest(tmp_path, load, fitted_rate):
+    web = {"kind": "service", "rate": "100k", "work": 8000, "size": "2MiB", "load": load}
+    web |= {"day": "200ms", "low": 0.1, "high": 1} if load == "diurnal" else {}
+    times = {"duration": "230ms", "sample": "5ms"}
+    truth = TRUTH | times | {"tenants": {"web": {"workload": web}}}
+    mean_rate = run(truth)["tenants"]["web"]["offered"] / 0.2
+    folder = hidden(tmp_path / "run", truth)
+    edit_scenario(folder, lambda tree: tree["tenants"]["web"].update(known={"requests": mean_rate}))
+    source = Source(folder)
+    assert source.known["web"].requests_per_second == pytest.approx(fitted_rate, rel=0.1)
+    assert source.main.tenants["web"].packets == pytest.approx(fitted_rate, rel=0.1)
+    assert any("busiest" in each for each in source.cautions) == (load == "diurnal")
+
+
+@pytest.mark.parametrize(("quiet_ipc", "is_idle"), [(0.1, True), (3.0, False)])
+def test_an_idle_cores_ipc_is_not_averaged_in(tmp_path, quiet_ipc, is_idle):
+    file = hidden(tmp_path / "run", TRUTH | {"sample": "3ms"}) / "intervals.parquet"
+    busy = Source(file.parent).main.tenants["table"]
+    is_quiet = (pl.col("tenant") == "table") & (pl.col("time_seconds") > 0.0451)
+    counts = pl.col("llc_references", "llc_misses")
+    pl.read_parquet(file).drop("instructions", "cycles").with_columns(
+        pl.when(is_quiet).then(counts / 1000).otherwise(counts),
+        ipc=pl.when(is_quiet).then(quiet_ipc).otherwise("ipc"),
+    ).write_parquet(file)
+    seen = Source(file.parent).main.tenants["table"]
+    mean_ipc = (busy.ipc + (0 if is_idle else quiet_ipc)) / 2
+    assert seen.ipc == pytest.approx(busy.ipc if is_idle else mean_ipc, rel=0.03)
+    assert seen.instructions == pytest.approx(mean_ipc * seen.available_cycles, rel=0.03)
