@@ -5,7 +5,7 @@ from dataclasses import asdict
 from math import ceil, isfinite
 from pathlib import Path
 
-from ..backends.recipes import fixed_recipes
+from ..backends.recipes.choice import fixed_recipes
 from ..models import InputError
 from ..policies.baselines.fixed import Fixed
 from ..runs.folder import write_json
@@ -175,7 +175,8 @@ def _verdict(
     }
     others = sorted((each for each in field[1:] if each is not winner), key=lambda each: each.rank)
     best = Fixed(**policies[field.index(winner)].parameters)
-    recipes = fixed_recipes(best, scenario.timeline) if change and advised.is_dependable else {}
+    is_advised = change and advised.is_dependable
+    recipes = fixed_recipes(best, scenario.timeline, scenario.policy.build()) if is_advised else {}
     limited = [limit.figure for limit in objective.limits]
     return {
         "change": change,

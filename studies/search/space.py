@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, product
 from math import prod
 from operator import contains, ne
@@ -158,11 +159,20 @@ class Space:
             "fixed", Fixed, {"masks": masks, **({"cpus": cpus} if cpus else {}), **ddio}
         )
 
-    def _classes(self, candidate: Candidate) -> list[set[WayRange]]:
-        """By socket, without the default one."""
-        default = {WayRange(0, self.limits.ways)}
-        by_socket = candidate.units_by_socket.values()
-        return [{candidate.shares[i] for i in units} - default for units in by_socket]
+    def _classes(self, candidate: Candidate) -> list[list[WayRange]]:
+        """By socket, without the default one. A unit with a limit in GB/s keeps its own."""
+        default, shares = {WayRange(0, self.limits.ways)}, candidate.shares
+        return [
+            [
+                *{shares[unit] for unit in units if unit not in self._rate_limited} - default,
+                *(shares[unit] for unit in units if unit in self._rate_limited),
+            ]
+            for units in candidate.units_by_socket.values()
+        ]
+
+    @cached_property
+    def _rate_limited(self) -> set[int]:
+        return {n for n, unit in enumerate(self.units) if unit[0].initial_most_bytes_per_second}
 
     def _choices(self, unit: int) -> list[WayRange]:
         declared, ways, step = self.declared.shares[unit], self.limits.ways, BANDWIDTH_STEP_PERCENT

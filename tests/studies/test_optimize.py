@@ -260,3 +260,23 @@ def test_a_search_that_keeps_the_masks_refuses_one_with_holes():
     tree = {"platform": "epyc-7763", "duration": "1ms", "tenants": tenants}
     with pytest.raises(InputError, match="has holes"):
         optimize(tree, search=["placement"])
+
+
+def test_advice_to_remove_the_partitions_has_recipes(small):
+    idle = {"kind": "random", "size": "4KiB"}
+    changes = {"tenants.fits.mask": "0x1", "tenants.stream.workload": idle}
+    advice = optimize(load(small, FOUR_WAYS | changes), runs=2, trials=0, workers=1)
+    assert advice["advice"]["policy"] == "fixed,masks=fits:0x00f,stream:0x00f"
+    recipe = advice["recipes"]["pqos"]
+    assert "rmdir" in recipe["apply"] and "pqos" not in recipe["apply"]
+    assert "pqos -I -e 'llc@0:1=0x001'" in recipe["undo"]
+
+
+def test_a_tenant_with_a_limit_in_gigabytes_takes_a_class_of_its_own():
+    scan = {"bandwidth": "1GB/s", "workload": {"kind": "random", "size": "1MiB"}}
+    platform = {"preset": "epyc-7763", "classes": 3, "classes_with_mba": 0}
+    tenants = {"a": scan, "b": scan, "c": scan | {"bandwidth": None}}
+    space = Space.of(load({"platform": platform, "duration": "1ms", "tenants": tenants}))
+    *limited, free = space.declared.shares
+    assert space.allows(space.declared)
+    assert not space.allows(space.declared._replace(shares=(*limited, free._replace(end=4))))

@@ -113,6 +113,21 @@ def test_pqos_allocates_and_shows(emulate):
     assert (scan["mask"], scan["bandwidth_percent"]) == ("0x003", 50)
 
 
+def recipe_trials(emulate, tool, count):
+    script = f"{sys.executable} {HERE / 'recipe_trials.py'} {tool} 1 {count}"
+    idle = {"idle": {"workload": {"kind": "random", "size": "4KiB"}}}
+    platform = {"preset": "xeon-gold-6140", "sockets": 2, "cores": 4}
+    done = emulate(script, idle, platform=platform)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("tool", ["schemata", "pqos"])
+def test_recipes_lead_from_any_partitions_to_the_advised_ones_and_back(emulate, tool):
+    if tool == "pqos" and not shutil.which("pqos"):
+        pytest.skip("intel-cmt-cat is not installed")
+    recipe_trials(emulate, tool, 8)
+
+
 CONFINE = """
 from waylab.models import Need, WayMask
 from waylab.policies import Duration, Policy
@@ -158,6 +173,8 @@ def test_goresctrl_applies_the_class_file_that_optimize_printed(
     assert done.returncode == 0 and classes, done.stderr
     for name, tenant in advice["finalists"][0]["summary"]["tenants"].items():
         assert done.json["tenants"][name]["mask"] == tenant["mask"]
+    shutil.rmtree(tmp_path / "run")
+    recipe_trials(emulate, "goresctrl", 20)
 
 
 @ON_REQUEST

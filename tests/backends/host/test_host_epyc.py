@@ -6,7 +6,7 @@ from fake_epyc import FakeEpyc
 from waylab.backends.host.calibrate.platform_file import describe_machine
 from waylab.backends.host.capabilities import Survey
 from waylab.backends.host.linux.dry_run import DryRun
-from waylab.backends.recipes import fixed_recipes
+from waylab.backends.recipes.choice import fixed_recipes
 from waylab.models import InputError, Need
 from waylab.policies import Policy
 from waylab.scenarios import load
@@ -71,7 +71,7 @@ def test_recipes_move_a_tenant_and_give_limits_in_amds_unit():
     policy = {"name": "fixed", "masks": "web:0xff,scan:0x300", "cpus": "scan:8", "ddio_ways": 2}
     tree = {"platform": "epyc-9655", "duration": "1ms", "tenants": tenants, "policy": policy}
     scenario = load(tree)
-    found = fixed_recipes(scenario.policy.build(), scenario.timeline)
+    found = fixed_recipes(scenario.policy.build(), scenario.timeline, Policy())
     assert list(found) == ["taskset", "schemata", "io_alloc"]
     assert (found["taskset"].apply, found["taskset"].undo) == (
         "taskset -acp 8 PID  # scan\n",
@@ -89,5 +89,5 @@ def test_a_moved_tenant_keeps_its_limit_beside_a_group_of_the_same_name():
     policy = {"name": "fixed", "masks": "*:0xffff", "cpus": "a:9"}
     tree = {"platform": "epyc-7763", "duration": "1ms", "tenants": tenants, "policy": policy}
     scenario = load(tree)
-    schemata = fixed_recipes(scenario.policy.build(), scenario.timeline)["schemata"].apply
+    schemata = fixed_recipes(scenario.policy.build(), scenario.timeline, Policy())["schemata"].apply
     assert "'MB:1=8'" in schemata and "'MB:1=64'" in schemata

@@ -6,9 +6,11 @@ import subprocess
 import pytest
 import yaml
 
-from waylab.backends.recipes import recipes
+from waylab.backends.recipes.choice import fixed_recipes, recipes
 from waylab.models import Allocation, WayMask
 from waylab.models.parsing.cpu_list import parse_cpus
+from waylab.policies.baselines.fixed import Fixed
+from waylab.scenarios import load
 from waylab.studies import optimize
 from waylab.studies.reports.advice_findings import advice_findings
 
@@ -24,8 +26,8 @@ def advised(rig, **ddio):
         {name: keys | {"command": "x"} for name, keys in tenants.items()}
     ).timeline
     allocation = Allocation.declared(timeline.limits, (plan.tenant for plan in timeline.plans))
-    allocation = allocation.with_bandwidth("batch", 40)
-    return allocation.with_ddio(**ddio) if ddio else allocation, timeline.limits
+    before, allocation = allocation.unpartitioned(), allocation.with_bandwidth("batch", 40)
+    return before, allocation.with_ddio(**ddio) if ddio else allocation, timeline.limits
 
 
 def limits_by_cpu(rig):
@@ -48,8 +50,8 @@ def test_commands_give_each_cpu_its_limits_and_take_them_back(real, tool):
         pytest.skip("it takes a plain mount with MBA and no groups")
     if tool == "pqos" and not shutil.which("pqos"):
         pytest.skip("pqos is not installed")
-    allocation, limits = advised(real)
-    recipe, before = recipes(allocation, limits)[tool], limits_by_cpu(real)
+    unpartitioned, allocation, limits = advised(real)
+    recipe, before = recipes(unpartitioned, allocation, limits)[tool], limits_by_cpu(real)
     groups = {cpu: allocation.group_of(name) for name, (cpu,) in allocation.cpus.items()}
     try:
         subprocess.run(["sh", "-ec", recipe.apply], check=True, cwd=real.folder)
@@ -82,8 +84,48 @@ def test_sockets_share_classes_and_names_are_made_plain(fake):
 
 
 def test_an_allocation_that_changes_nothing_has_no_recipe(fake):
-    allocation, limits = advised(fake)
-    assert recipes(allocation.unpartitioned(), limits) == {}
+    *allocations, limits = advised(fake)
+    assert [recipes(each, each, limits) for each in allocations] == [{}, {}]
+
+
+def changing(tenants, masks, platform="xeon-gold-6140", **keys):
+    workload = {"workload": {"kind": "random", "size": "1MiB"}}
+    tenants = {name: own | workload for name, own in tenants.items()}
+    scenario = load({"platform": platform, "duration": "1ms", "tenants": tenants, **keys})
+    return fixed_recipes(Fixed(masks=masks), scenario.timeline, scenario.policy.build())
+
+
+def test_a_pod_keeps_one_class_through_a_change_of_partitions():
+    tenants = {"db": {"mask": "0xf"}, "scan": {"mask": "0xf0", "bandwidth": "20%"}, "new": {}}
+    recipe = changing(tenants, "db:0x7ff,*:0x400")["goresctrl"]
+    applied, undone = (
+        yaml.safe_load(text)["partitions"]["whole"]["classes"]
+        for text in (recipe.apply, recipe.undo)
+    )
+    top = {"l3Allocation": {"all": "0x400"}}
+    assert applied == {"llc-db": {}, "llc-new": top, "llc-scan": top, "system/default": {}}
+    assert undone == {
+        "llc-db": {"l3Allocation": {"all": "0x00f"}},
+        "llc-new": {},
+        "llc-scan": {"l3Allocation": {"all": "0x0f0"}, "mbAllocation": {"all": ["20%"]}},
+        "system/default": {},
+    }
+
+
+def test_recipes_start_from_the_allocation_of_a_scenarios_fixed_policy():
+    policy = {"name": "fixed", "masks": "a:0x3", "ddio_ways": 4}
+    found = changing({"a": {}}, "a:0x7ff", policy=policy)
+    assert "echo 'L3:0=3' > /sys/fs/resctrl/llc-a/schemata" in found["schemata"].undo
+    assert "0xc8b 0x600" in found["ddio"].apply
+
+
+def test_a_limit_in_gigabytes_is_kept_and_tools_that_cannot_keep_it_are_named():
+    found = changing({"db": {}, "scan": {"bandwidth": "4GB/s"}}, "*:0xff", "epyc-7763")
+    (recipe,) = found.values()
+    limit = "echo 'MB:0=32' > /sys/fs/resctrl/llc-scan/schemata"
+    assert limit in recipe.apply and limit in recipe.undo
+    assert "echo 1 > /sys/fs/resctrl/llc-scan/cpus_list" in recipe.apply
+    assert "no recipe for pqos or goresctrl" in recipe.note
 
 
 def test_the_ddio_register_gets_back_the_value_that_it_had(fake, write):
@@ -93,7 +135,10 @@ def test_the_ddio_register_gets_back_the_value_that_it_had(fake, write):
         recipes(*advised(fake, ways=5, socket=1))["ddio"],
         write("4-0xc8b", "0x700\n"),
     )
-    for script, value in (recipe.apply, "0x7c0"), (recipe.apply, "0x7c0"), (recipe.undo, "0x700"):
+    _, first, limits = advised(fake, ways=5, socket=1)
+    later = recipes(first, first.with_ddio(3, socket=1), limits)["ddio"]
+    steps = [(recipe.apply, "0x7c0")] * 2 + [(later.apply, "0x700"), (later.undo, "0x7c0")]
+    for script, value in *steps, (recipe.undo, "0x700"):
         subprocess.run(["/bin/sh", "-ec", tools + script], check=True, cwd=fake.folder)
         assert register.read_text() == f"{value}\n"
     assert [each.name for each in fake.folder.glob("*0xc8b")] == [register.name]

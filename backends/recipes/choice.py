@@ -1,0 +1,95 @@
+"""Which recipes take a machine from one allocation to another."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from ...models import Allocation, Limits
+from ...models.parsing.cpu_list import format_cpus
+from ...policies import Policy
+from ...policies.baselines.fixed import Fixed
+from ..plan.timeline import SetDdio, Timeline
+from .class_file import class_file, has_room, pod_classes
+from .classes import ServiceClass, classes_of
+from .commands import pqos, schemata
+from .io_ways import ddio, io_alloc
+from .recipe import Recipe, lines, plain
+
+
+def recipes(
+    before: Allocation, after: Allocation, limits: Limits, unpinned: Collection[str] = ()
+) -> dict[str, Recipe]:
+    """By tool, in the order in which to apply them. Any that would change nothing is left out."""
+    found = {"taskset": _taskset(before, after)} if after.cpus != before.cpus else {}
+    old, new = (classes_of(each, limits, unpinned) for each in (before, after))
+    if _by_tenant(before, old) != _by_tenant(after, new):
+        found |= _class_recipes(old, new, limits)
+    sockets = enumerate(zip(before.sockets, after.sockets, strict=True))
+    if changes := {n: (was.ddio, now.ddio) for n, (was, now) in sockets if was.ddio != now.ddio}:
+        if limits.ddio_takes_class:
+            found["io_alloc"] = io_alloc(changes)
+        else:
+            found["ddio"] = ddio(changes, limits)
+    return found
+
+
+def fixed_recipes(policy: Fixed, timeline: Timeline, present: Policy) -> dict[str, Recipe]:
+    """To the allocation that `policy` holds, with every tenant as it first is.
+
+    They start from the declared allocation, or from the one that `present` holds if it is fixed.
+    """
+    first = {plan.tenant.name: plan.tenant for plan in reversed(timeline.plans)}
+    tenants, limits = {name: first[name] for name in timeline.tenants}, timeline.limits
+    ddio_now = next(event.mask for event in timeline.events if isinstance(event, SetDdio))
+    declared = Allocation.declared(limits, tenants.values()).with_ddio(ddio_now)
+
+    def held_by(fixed: Fixed) -> Allocation:
+        return fixed.laid_out(declared, tenants, limits).with_ddio(fixed.ddio_ways or ddio_now)
+
+    before = held_by(present) if isinstance(present, Fixed) else declared
+    unpinned = {plan.tenant.name for plan in timeline.plans if not plan.launch.is_pinned}
+    return recipes(before, held_by(policy), limits, unpinned)
+
+
+def _by_tenant(allocation: Allocation, classes: list[ServiceClass]) -> dict[str, object]:
+    """What limits each tenant, whatever its group is called. A group shares a limit in GB/s."""
+    return {
+        tenant: (
+            *(allocation.cpus[tenant], group.mask, group.bandwidth_percent),
+            group.most_bytes_per_second and (group.most_bytes_per_second, {*group.tenants}),
+        )
+        for each in classes
+        for group in each.groups.values()
+        for tenant in group.tenants
+    }
+
+
+def _class_recipes(
+    before: list[ServiceClass], after: list[ServiceClass], limits: Limits
+) -> dict[str, Recipe]:
+    shell = schemata(before, after, limits)
+
+    def lacking(reason: str) -> Recipe:
+        return replace(shell, note=f"{shell.note} There is no recipe for {reason}.")
+
+    if any(each.rates for each in (*before, *after)):
+        reason = "pqos or goresctrl, since they would need this CPU's value for no limit in GB/s"
+        return {"schemata": lacking(reason)}
+    found = {"schemata": shell, "pqos": pqos(before, after, limits)}
+    if not has_room(for_pods := pod_classes(before, after), limits):
+        reason = f"goresctrl, since pods would need {len(for_pods)} classes, which is too many"
+        return found | {"schemata": lacking(reason)}
+    return found | {"goresctrl": class_file(for_pods, limits)}
+
+
+def _taskset(before: Allocation, after: Allocation) -> Recipe:
+    moved = [name for name, cpus in after.cpus.items() if cpus != before.cpus[name]]
+
+    def pinning(to: Allocation) -> str:
+        return lines(f"taskset -acp {format_cpus(to.cpus[n])} PID  # {plain(n)}" for n in moved)
+
+    return Recipe(
+        "Put each of the tenant's processes in the place of PID, or set these CPUs in its cpuset. "
+        "Do this first, since the classes go by the new CPUs.",
+        pinning(after),
+        pinning(before),
+    )

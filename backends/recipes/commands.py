@@ -1,0 +1,113 @@
+"""Classes as shell commands on resctrl, and as commands of pqos.
+
+A scenario does not say which groups hold its partitions, or whether by CPU or by thread. So on a
+partitioned machine the commands first free everyone, and then make each class before they fill it.
+No tenant is ever under another's limits.
+"""
+
+from collections.abc import Sequence
+
+from ...models import Limits
+from .classes import ServiceClass
+from .recipe import MOUNT, Recipe, lines
+
+Classes = Sequence[ServiceClass]
+
+_MACHINE = "cache ids that are socket numbers, and a mount without cdp or mba_MBps"
+_UNPARTITIONED = f"As root. It assumes no partitions yet, {_MACHINE}."
+_PARTITIONED = (
+    "As root. It and its undoing replace every partition on the machine, also any that the "
+    f"scenario does not declare, and give the default class every way. It assumes {_MACHINE}."
+)
+
+
+def schemata(before: Classes, after: Classes, limits: Limits) -> Recipe:
+    if not before:
+        undo = (f"rmdir {MOUNT}/{each.name}" for each in after)
+        return Recipe(_UNPARTITIONED, lines(_making_groups(after)), lines(undo))
+    return Recipe(
+        _replacing(before, after),
+        lines(_removing_groups(before, limits) + _making_groups(after)),
+        lines(_removing_groups(after, limits) + _making_groups(before)),
+    )
+
+
+def _replacing(before: Classes, after: Classes) -> str:
+    if not any(each.has_unpinned for each in (*before, *after)):
+        return _PARTITIONED
+    return f"{_PARTITIONED} A tenant that is not pinned has no limits until you move its threads."
+
+
+def _removing_groups(held: Classes, limits: Limits) -> list[str]:
+    """The root may be a partition too. It is opened first, which an exclusive group would bar."""
+
+    def in_root(resource: str, value: object) -> str:
+        values = ";".join(f"{l3}={value}" for l3 in range(limits.sockets))
+        return f"echo '{resource}:{values}' > {MOUNT}/schemata"
+
+    commands = [
+        f'for f in {MOUNT}/mode {MOUNT}/*/mode; do [ ! -e "$f" ] || echo shareable > "$f"; done',
+        in_root("L3", f"{limits.all_ways.bits:x}"),
+        *[in_root("MB", 100)] * any(each.is_throttled for each in held),
+        f'for f in {MOUNT}/*/mode; do [ ! -e "$f" ] || rmdir "${{f%/mode}}"; done',
+    ]
+    if any(each.rates for each in held):
+        # AMD's value for no limit differs by CPU, and a new group shows it.
+        new = f"{MOUNT}/unlimited"
+        commands += [f"mkdir {new}", f"grep MB: {new}/schemata > {MOUNT}/schemata", f"rmdir {new}"]
+    return commands
+
+
+def _making_groups(classes: Classes) -> list[str]:
+    commands = []
+    for each in classes:
+        folder, groups = f"{MOUNT}/{each.name}", each.groups.items()
+        masks = ";".join(f"{socket}={group.mask.bits:x}" for socket, group in groups)
+        percents = ";".join(f"{socket}={group.bandwidth_percent}" for socket, group in groups)
+        commands += [f"mkdir {folder}", f"echo 'L3:{masks}' > {folder}/schemata"]
+        commands += [f"echo 'MB:{percents}' > {folder}/schemata"] * each.is_throttled
+        rates = ";".join(f"{l3}={steps}" for l3, steps in each.rates.items())
+        commands += [f"echo 'MB:{rates}' > {folder}/schemata"] * bool(rates)
+        commands += [f"echo {each.cpus} > {folder}/cpus_list"] * bool(each.cpus)
+        commands += [f"# write each thread's id to {folder}/tasks"] * each.has_unpinned
+    return commands
+
+
+def pqos(before: Classes, after: Classes, limits: Limits) -> Recipe:
+    leaves = (
+        "pqos makes a group for every class, COS1 and up, and leaves them; "
+        "remove them before waylab runs on this machine."
+    )
+    if not before:
+        cpus = ",".join(each.cpus for each in after if each.cpus)
+        undo = [f"pqos -I -a 'core:0={cpus}'"] * bool(cpus) + [_definitions(after, lifted=limits)]
+        return Recipe(f"{_UNPARTITIONED} {leaves}", lines(_making_classes(after)), lines(undo))
+    # `pqos -R` would move everyone to class 0 before it opens that, and knows only its own groups.
+    return Recipe(
+        f"{_replacing(before, after)} {leaves}",
+        lines(_removing_groups(before, limits) + _making_classes(after)),
+        lines(_removing_groups(after, limits) + _making_classes(before)),
+    )
+
+
+def _making_classes(classes: Classes) -> list[str]:
+    numbered = list(enumerate(classes, 1))
+    commands = [_definitions(classes)] if classes else []
+    if members := ";".join(f"core:{number}={each.cpus}" for number, each in numbered if each.cpus):
+        commands.append(f"pqos -I -a '{members}'")
+    return commands + [
+        f"# pqos -I -a 'pid:{number}=PID,...' for the processes of {each.name}"
+        for number, each in numbered
+        if each.has_unpinned
+    ]
+
+
+def _definitions(classes: Classes, lifted: Limits | None = None) -> str:
+    """With `lifted`, the classes get all that the machine has."""
+    parts = []
+    for number, each in enumerate(classes, 1):
+        for socket, group in each.groups.items():
+            parts.append(f"llc@{socket}:{number}={lifted.all_ways if lifted else group.mask}")
+            if group.bandwidth_percent < 100:
+                parts.append(f"mba@{socket}:{number}={100 if lifted else group.bandwidth_percent}")
+    return f"pqos -I -e '{';'.join(parts)}'"
