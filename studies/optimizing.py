@@ -35,6 +35,7 @@ from .search.uncertainty import Trials, trials_of
 
 _MOST_SAFER = 2
 _GUIDED_SHARE, _GUIDED_RUNS_PER_UNIT = 0.875, 9
+_GUIDED_SHARE_BEFORE_THROTTLES = 1 / 3  # the estimate knows only ways
 
 
 def optimize(
@@ -117,7 +118,8 @@ def _guided(
     if not Guide.applies(scenario, space):
         return [], []
     guide = Guide(scenario, space, searcher.objective, searcher.current, protects)
-    runs = min(ceil(_GUIDED_SHARE * most_runs), _GUIDED_RUNS_PER_UNIT * len(space.units))
+    share = _GUIDED_SHARE_BEFORE_THROTTLES if searcher.needs_throttles else _GUIDED_SHARE
+    runs = min(ceil(share * most_runs), _GUIDED_RUNS_PER_UNIT * len(space.units))
     return guide.explore(searcher.simulate, runs), guide.favourites()
 
 

@@ -116,6 +116,11 @@ class Objective:
         ]
         return cls(GoalFigure.parse(goal, tenants), (*given, *declared))
 
+    @property
+    def wants_less_traffic(self) -> bool:
+        figures = self.goal, *(limit.figure for limit in self.limits if limit.is_upper)
+        return any(figure.metric == metrics.MEMORY for figure in figures)
+
     def spelt_out(self, run: Summary) -> Self:
         """With a figure for each tenant that has one in this run. Only then can it score."""
         limits = (

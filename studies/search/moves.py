@@ -1,13 +1,16 @@
 """Where a search starts, and the steps that it takes from an allocation."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from itertools import accumulate, combinations, combinations_with_replacement, permutations
+from itertools import accumulate, combinations, combinations_with_replacement, permutations, product
 
 from ...runs.summary_types import TenantSummary, named
 from .space import Candidate, Space, WayRange
 
 Spans = dict[int, tuple[int, int]]  # by unit: its first way, and one past its last
 Move = tuple[Hashable, Candidate]  # the same step from another allocation has the same name
+
+# Traffic hardly falls until a throttle is tight, and then falls fast.
+_TIGHTENING_PERCENTS = (50, 30, 20, 10), (70, 40)
 
 
 def starts(space: Space, alone: Mapping[str, TenantSummary]) -> Iterator[Candidate]:
@@ -21,6 +24,27 @@ def starts(space: Space, alone: Mapping[str, TenantSummary]) -> Iterator[Candida
     for rule in range(max(map(len, by_socket))):
         spans = (layouts[min(rule, len(layouts) - 1)] for layouts in by_socket)
         yield _with(shared, {unit: span for each in spans for unit, span in each.items()})
+
+
+def throttled_starts(
+    space: Space, base: Candidate, alone: Mapping[str, TenantSummary]
+) -> Iterator[Candidate]:
+    """The heaviest user of memory is held back, then more of them. Critical tenants come last."""
+
+    def turn(unit: int) -> tuple[bool, float]:
+        tenants = space.units[unit]
+        rates = (named(alone[tenant.name], "memory_bytes_per_second") or 0 for tenant in tenants)
+        return any(tenant.priority == "critical" for tenant in tenants), -sum(rates)
+
+    in_turn = sorted(range(len(space.units)), key=turn)
+    ordinary = sum(not turn(unit)[0] for unit in in_turn)
+    counts = sorted({1, min(2, len(in_turn)), ordinary, len(in_turn)} - {0})
+    for percents in _TIGHTENING_PERCENTS:
+        for count, percent in product(counts, percents):
+            throttled = base
+            for unit in in_turn[:count]:
+                throttled = _throttled(throttled, unit, percent)
+            yield throttled
 
 
 def _layouts(

@@ -15,7 +15,7 @@ from ..execution.tasks import Method, Task
 from .climb import climb
 from .goals import Objective, Score
 from .known_tails import KnownTails
-from .moves import starts
+from .moves import starts, throttled_starts
 from .protection import Protection
 from .space import Candidate, Space
 
@@ -52,9 +52,21 @@ class Searcher:
         self.runs: dict[Candidate, Summary] = {}
         self.hard_cases: list[Scenario] = []  # in which the limits must hold too
 
+    @property
+    def needs_throttles(self) -> bool:
+        """Masks do little to a streamer's traffic."""
+        return "bandwidth" in self.space.knobs and self.objective.wants_less_traffic
+
     def search(self, most_runs: int, first: Sequence[Candidate] = ()) -> list[Candidate]:
         """All that it tried, the best first."""
         alone = {name: solo["tenants"][name] for name, solo in self._alone.items()}
+        if self.needs_throttles:
+            best = min(
+                (each for each in first if each in self.runs),
+                key=lambda each: self.objective.score(self.runs[each])[1:],
+                default=self.space.declared,
+            )
+            first = [*first, *throttled_starts(self.space, best, alone)]
         return climb(self.space, [*first, *starts(self.space, alone)], self.scores, most_runs)
 
     def simulate(self, candidates: Sequence[Candidate]) -> dict[Candidate, Summary]:

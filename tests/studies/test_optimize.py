@@ -262,6 +262,15 @@ def test_a_search_that_keeps_the_masks_refuses_one_with_holes():
         optimize(tree, search=["placement"])
 
 
+def test_a_short_search_tries_throttles_for_a_limit_on_memory_traffic(small):
+    scenario = load(small, {"duration": "600us", "warmup": "300us"})
+    limit = {"memory": f"{0.6 * run(scenario)['memory_bytes_per_second'] / 1e9:.3f}GB/s"}
+    advice = optimize(scenario, at_most=limit, runs=9, trials=0, workers=1)
+    tenants = advice["advice"]["summary"]["tenants"]
+    assert advice["feasible"] and advice["tried"] == 9
+    assert tenants["stream"]["bandwidth_percent"] < tenants["fits"]["bandwidth_percent"] == 100
+
+
 def test_advice_to_remove_the_partitions_has_recipes(small):
     idle = {"kind": "random", "size": "4KiB"}
     changes = {"tenants.fits.mask": "0x1", "tenants.stream.workload": idle}
