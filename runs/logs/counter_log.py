@@ -4,10 +4,15 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 MOST_LOG_BYTES = 2**28
 
 Series = dict[int, float]
 """Values by the number of their interval. One that is left out was not measured."""
+Values = NDArray[np.float64]  # one for each interval; NaN where it was not measured
+Columns = dict[str, Values]
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,15 @@ from numpy.typing import NDArray
 
 from ...models import DdioCounters, Duration, InputError, SocketCounters, TenantCounters
 from ...models.parsing.text_table import read_lines
+from ...models.parsing.units import NS_PER_SECOND
 from ...models.platform import Platform
 from ...models.sample import Sample
-from .counter_log import MOST_LOG_BYTES, CounterLog, Series, Subject
+from .counter_log import MOST_LOG_BYTES, Columns, CounterLog, Series, Subject, Values
+from .mean_ipc import busy_ipc
 from .pcm_pcie import read_pcm_pcie
 from .perf import read_perf
 from .plausibility import leave_out_impossible
 from .pqos import read_pqos
-
-Values = NDArray[np.float64]  # one for each interval; NaN where it was not measured
-Columns = dict[str, Values]
 
 _LEVELS = "llc_occupancy_bytes", "ipc"
 _LEAST_COVERED_SHARE = 0.5
@@ -56,17 +55,19 @@ def gathered(
     """By tenant or socket, on the first log's intervals. The first log to have a counter wins,
     unless a later one has other terms of the same sum, such as stores beside loads."""
     ends_ns = np.array([0, *logs[0].ends_ns])
+    seconds = np.diff(ends_ns) / NS_PER_SECOND
     result: dict[str | int, Columns] = defaultdict(dict)
     terms: dict[tuple[str | int, str], tuple[str, frozenset[str]]] = {}
     for log in logs:
         parts: dict[tuple[str | int, str], list[Values]] = defaultdict(list)
+        watched: dict[str | int, dict[Subject, Columns]] = defaultdict(lambda: defaultdict(dict))
         for (subject, counter), series in log.counters.items():
             if series and (whose := owner(subject, counter)) is not None:
                 values = _resampled(series, log.ends_ns, ends_ns, counter in _LEVELS)
-                weight = len(subject.cpus) or 1 if counter == "ipc" else 1
-                parts[whose, counter] += [values] * weight
+                parts[whose, counter].append(values)
+                watched[whose][subject][counter] = values
         for (whose, counter), each in parts.items():
-            values = np.sum(each, axis=0) / (len(each) if counter == "ipc" else 1)
+            values = busy_ipc(watched[whose], seconds) if counter == "ipc" else np.sum(each, axis=0)
             formula, own = log.terms.get(counter, ("", frozenset()))
             known_formula, known = terms.get((whose, counter), (formula, frozenset()))
             if counter in result[whose] and (not own or formula != known_formula or own & known):

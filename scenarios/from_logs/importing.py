@@ -17,8 +17,8 @@ from ...models.parsing.units import NS_PER_SECOND
 from ...models.sample import Sample
 from ...policies import Policy
 from ...runs.folder import RunFolder
-from ...runs.logs.counter_log import CounterLog
-from ...runs.logs.samples import Columns, gathered, read_log, samples_of
+from ...runs.logs.counter_log import Columns, CounterLog
+from ...runs.logs.samples import gathered, read_log, samples_of
 from ...runs.recorder import Recorder
 from ...runs.summary import Summarizer
 from ...runs.summary_types import Record, Summary
@@ -26,6 +26,7 @@ from ..inputs import inputs_of
 from ..outline import load_outline
 from ..scenario import Scenario, find_scenario
 from ..schema.document import Document, read_document
+from .core_counts import CoreCounts
 from .tenants import SubjectMap, implied_sockets, implied_tenants
 
 _ESTIMATED = "instructions", "cycles"
@@ -67,7 +68,12 @@ class ImportedLogs:
             "policy": {"name": "static", "interval": str(usual)},
         }
         document.tree["warmup"] = None
-        loaded, self._bare = load_outline(document, self.name, {**fixed, **overrides})
+        overrides = {**fixed, **overrides}
+        self._counts = CoreCounts(self._logs, load_outline(document, self.name, overrides)[0])
+        for name in self._counts.cores:
+            declared = document.tree["tenants"][name] or {}
+            document.tree["tenants"][name] = declared | self._counts.keys(name)
+        loaded, self._bare = load_outline(document, self.name, overrides)
         self._scenario = loaded.with_policy(policy) if policy else loaded
         self._owners = SubjectMap(loaded)
         self._columns = gathered(self._logs, self._owners)
@@ -98,6 +104,7 @@ class ImportedLogs:
         folder = _Folder(out, self._inputs(policy), estimated)
         recorder = Recorder(header, Summarizer(tenants, timeline.limits.sockets), folder)
         recorder.warn(*(f"{log.file}: {each}" for log in self._logs for each in log.warnings))
+        recorder.warn(*self._counts.warnings())
         if self._owners.strays:
             recorder.warn(f"left out, as no tenant's: {', '.join(self._owners.strays)}")
         if estimated:

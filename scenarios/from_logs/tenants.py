@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from math import ceil
 
 from ...models import InputError
-from ...models.parsing.units import NS_PER_SECOND
 from ...models.platform import Platform
 from ...runs.logs.counter_log import CounterLog, Subject, is_of_socket
 from ..scenario import Scenario
@@ -48,21 +46,10 @@ def implied_tenants(logs: Sequence[CounterLog], platform: Platform) -> Tree:
                 continue
             tenants[subject.name] = {
                 "socket": subject.socket,
-                "cores": _busy_cores(log, subject.name, platform),
                 "pids": list(subject.pids) or None,
                 "cgroup": subject.cgroup if subject.cgroup.strip("/") else None,
             }
     return tenants or {Subject().name: {}}
-
-
-def _busy_cores(log: CounterLog, name: str, platform: Platform) -> int:
-    cycles = sum(
-        sum(series.values())
-        for (subject, counter), series in log.counters.items()
-        if counter == "cycles" and subject.name == name
-    )
-    cores = cycles / platform.clock_hz / (log.ends_ns[-1] / NS_PER_SECOND)
-    return min(max(ceil(cores - 0.5), 1), platform.cores)
 
 
 def _matches(cgroup: str, pattern: str) -> bool:

@@ -1,6 +1,7 @@
 """Other tools' default output, odd machines and impossible counts. Every log is made up."""
 
 import pytest
+import yaml
 
 MIB = 2**20
 HEADER = "Time,Core,IPC,LLC Misses,LLC[KB],MBL[MB/s],MBR[MB/s]\n"
@@ -174,3 +175,59 @@ def test_the_shared_cases_give_their_results(shared_data, command, case):
         for key in path.split("."):
             found = found[key]
         assert found == (wanted and pytest.approx(wanted, rel=1e-8)), path
+
+
+@pytest.mark.parametrize(
+    ("columns", "cores", "ipc"),
+    [
+        ("LLC References", ["1.40,90000000", *["0.25,9000"] * 3], 1.4),
+        ("LLC Misses", ["1.40,4000000", *["0.25,2000"] * 3], 1.4),
+        ("MBL[MB/s]", ["1.40,300.0", *["0.25,0.1"] * 3], 1.4),
+        # The second core of each of these is busy too.
+        ("LLC Misses,LLC References", ["0.40,90000000,95000000", "0.80,500,3000000"], 0.6),
+        ("LLC References", ["0.40,90000000", "3.00,9000"], 1.7),
+        ("LLC Misses,LLC[KB]", ["0.40,90000000,900.0", "0.80,500,8000.0"], 0.6),
+        ("LLC[KB]", ["0.40,900.0", "0.80,0.0"], 0.6),
+    ],
+)
+def test_only_idle_cores_are_left_out_of_a_tenants_ipc(imported, write, columns, cores, ipc):
+    rows = (f"2024-05-01 10:00:0{s},{n},{own}\n" for s in range(3) for n, own in enumerate(cores))
+    scenario = write("node.yaml", "platform: xeon-gold-6140\ntenants: {db: {cpus: 0-3}}")
+    summary = imported(
+        f"Time,Core,IPC,{columns}\n{''.join(rows)}", options=["--scenario", scenario]
+    )
+    assert only(summary)["ipc"] == pytest.approx(ipc)
+
+
+@pytest.fixture
+def by_cgroup(imported, write, tmp_path):
+    """Imports cgroups that keep so many cores busy. Gives the stored tenants and the warnings."""
+
+    def tenants_and_warnings(declared, **busy_cores):
+        tenants = {name: {"cgroup": name} | declared.get(name, {}) for name in busy_cores}
+        platform = {"preset": "xeon-gold-6140", "cores": 8, "clock": "2GHz"}
+        scenario = write("node.yaml", yaml.safe_dump({"platform": platform, "tenants": tenants}))
+        log = perf(*(f"{round(n * 2e9)},,cycles,{name}" for name, n in busy_cores.items()))
+        summary = imported(log, options=["--scenario", scenario, "--out", tmp_path / "seen"])
+        stored = yaml.safe_load((tmp_path / "seen/scenario.yaml").read_text())
+        return stored["tenants"], summary["warnings"]
+
+    return tenants_and_warnings
+
+
+def test_a_tenant_that_declares_no_cores_gets_those_that_it_keeps_busy(by_cgroup):
+    tenants, warnings = by_cgroup({}, a=3.9, b=2.1, c=0.1)
+    assert [each["cores"] for each in tenants.values()] == [4, 2, 1] and not warnings
+    assert [each["pin"] for each in tenants.values()] == [False] * 3
+
+
+def test_cores_in_turbo_still_fit_the_machine(by_cgroup):
+    tenants, warnings = by_cgroup({}, a=5.6, b=2.8, c=2.8)
+    assert [each["cores"] for each in tenants.values()] == [4, 2, 2]
+    assert "5.6 cores at the platform's clock, and there is room for 4" in warnings[0]
+
+
+def test_too_few_declared_cores_get_a_warning_and_turbo_does_not(by_cgroup):
+    tenants, (warning,) = by_cgroup({"a": {"cores": 2}, "b": {"cpus": "6-7"}}, a=4, b=2.9)
+    assert warning.startswith("a counts the cycles of 4.0 cores") and "declares only 2" in warning
+    assert tenants["a"]["cores"] == 2
