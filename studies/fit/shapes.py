@@ -25,7 +25,9 @@ _LEAST_REFERENCES, _MOST_REFERENCES, _MOST_ACCESSES = (
 )  # for each thousand instructions
 
 _SET_SIZES, _STREAM_SIZE = (1 / 32, 6), 16  # in LLCs
-_INSIDE_L2 = 0.25  # by which the third set may be smaller than L2, and miss it only by conflicts
+# A set may be a quarter smaller than L2, and miss it only by conflicts. The third set's sizes start
+# from there, and the others have a small chance to be under the least of _SET_SIZES.
+_INSIDE_L2, _NEAR_L2_CHANCE = 0.25, 0.03
 _LOOP_CHANCE = 0.22
 _SET_EXPONENTS = 0, 0, 0, 0, 0, 0, 0, 0.4, 0.7, 0.95, 1.2  # at even steps; the first are loops
 # Chances and shares between which to interpolate: of a second set, of a third, and of a stream.
@@ -126,7 +128,8 @@ class Programs(Shapes):
         )
         l2_bytes, llc_bytes = self.platform.l2.size_bytes, self._llc_bytes / self.cores
         sizes_bytes = l2_bytes + llc_bytes * between(*_SET_SIZES, sizes)
-        sizes_bytes[:, 2] -= _INSIDE_L2 * l2_bytes + llc_bytes * _SET_SIZES[0]
+        nearness = np.maximum(1 - sizes / _NEAR_L2_CHANCE, [0, 0, 1])
+        sizes_bytes -= nearness * (_INSIDE_L2 * l2_bytes + llc_bytes * _SET_SIZES[0])
         second, third = np.interp(second, *_SECOND_SHARES), np.interp(third, *_THIRD_SHARES)
         stream = np.interp(stream, *_STREAM_SHARES)[:, None]
         shares = (1 - stream) * np.column_stack(

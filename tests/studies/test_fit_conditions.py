@@ -69,3 +69,10 @@ def test_an_idle_cores_ipc_is_not_averaged_in(tmp_path, quiet_ipc, is_idle):
     mean_ipc = (busy.ipc + (0 if is_idle else quiet_ipc)) / 2
     assert seen.ipc == pytest.approx(busy.ipc if is_idle else mean_ipc, rel=0.03)
     assert seen.instructions == pytest.approx(mean_ipc * seen.available_cycles, rel=0.03)
+
+
+def test_a_tenant_that_barely_overflows_l2_is_fitted_in_ways_of_its_own(tmp_path):
+    tiny = {"ways": 4, "workload": {"kind": "random", "size": "200KiB", "instructions": 10}}
+    platform = {"preset": "xeon-d-1540", "llc": {"slices": 2}}
+    truth = TRUTH | {"platform": platform, "tenants": {"tiny": tiny}}
+    assert fit_run(hidden(tmp_path / "run", truth), alternatives=0)["worst_error"] < 0.1
