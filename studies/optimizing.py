@@ -179,6 +179,7 @@ def _verdict(
     best = Fixed(**policies[field.index(winner)].parameters)
     is_advised = change and advised.is_dependable
     recipes = fixed_recipes(best, scenario.timeline, scenario.policy.build()) if is_advised else {}
+    summaries = (entries[each]["summary"] for each in (advised, current))
     limited = [limit.figure for limit in objective.limits]
     return {
         "change": change,
@@ -189,7 +190,7 @@ def _verdict(
         "near_ties": [entries[each]["policy"] for each in others if each.nearly_ties(winner)],
         "recipes": {tool: asdict(recipe) for tool, recipe in recipes.items()},
         "limited": list(dict.fromkeys(figure.name for figure in limited)),
-        "cautions": list(outside_validated_range(scenario, entries[advised]["summary"])),
+        "cautions": list(outside_validated_range(scenario, *summaries)),
     }
 
 

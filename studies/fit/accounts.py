@@ -16,6 +16,7 @@ from .cases import Cases
 from .core_timing import Pace, Paces, write_share
 from .disks import FittedDisk
 from .forwarders import FittedForwarder, Quantile, known_writes, reads_all_of
+from .hidden_needs import table_in_l2
 from .observed import Counted, Point
 from .reuse import Reuse
 from .run_input import Source
@@ -181,7 +182,7 @@ class Accounts:
         shapes = account.shapes[name]
         assert isinstance(shapes, Programs)
         demand = pace.demand_per_second(own)
-        return {
+        profile: Tree = {
             "kind": "profile",
             "cpi": round(pace.cycles_per_instruction, 3),
             "parallel": round(pace.loads_in_flight, 2),
@@ -189,6 +190,9 @@ class Accounts:
             **shapes.profile_keys(1 / pace.busy_share),
             **({"demand": round(demand)} if demand else {}),
         }
+        if table := table_in_l2(name, self._source):
+            profile |= {"tables": [table, *profile.get("tables", ())], "parallel": 1}
+        return profile
 
 
 def _counts(name: str, points: Sequence[Point]) -> list[Counted]:

@@ -1,7 +1,11 @@
-"""How much of its LLC occupancy a critical tenant has been seen to do without."""
+"""What a tenant may need of the LLC although its counters do not show it."""
 
 from collections.abc import Sequence
 
+from numpy import fmin
+
+from ...models.parsing.units import KIB, LINE_BYTES
+from ...traces.workloads.profile_fit import SMALLEST_LOOP_BYTES
 from ..search.cache_curves import memory_cycles
 from ..search.occupancy_floors import Floors
 from .observed import Point
@@ -9,6 +13,24 @@ from .run_input import Source
 
 _SAME_IPC = 0.98
 _NEGLIGIBLE_LOSS = 0.01
+_FEW_REFERENCES = 1e5  # a second and core, which would not load a stand-in's lines in a warm-up
+_MOST_OF_L2, _L2_REUSE_SECONDS = 0.9, 2e-4
+
+
+def table_in_l2(name: str, source: Source) -> list[str | float] | None:
+    """For a program that makes next to no references. An inclusive LLC holds what it uses in L2,
+    and takes that from it with each eviction."""
+    own, platform = source.main.tenants[name], source.platform
+    is_silent = own.references < _FEW_REFERENCES * own.cores
+    if not (is_silent and platform.llc.inclusive and name in source.programs):
+        return None
+    turnover_seconds = source.main.turnover_seconds(name, platform.limits().way_bytes)
+    fetched_bytes = LINE_BYTES * max(own.misses, 1) * turnover_seconds
+    held_bytes = fmin(own.occupancy_bytes, fetched_bytes) / own.cores
+    size_kib = int(min(held_bytes, _MOST_OF_L2 * platform.l2.size_bytes) // KIB)
+    per_second = own.cores * size_kib * KIB / LINE_BYTES / _L2_REUSE_SECONDS
+    table: list[str | float] = [f"{size_kib}KiB", round(min(own.per_thousand(per_second), 100), 3)]
+    return table if size_kib * KIB >= SMALLEST_LOOP_BYTES else None
 
 
 def floors_of(source: Source, simulated: Sequence[Point]) -> Floors:

@@ -23,6 +23,7 @@ _LEAST_REFERENCES, _MOST_REFERENCES, _MOST_ACCESSES = (
     250,
     1000,
 )  # for each thousand instructions
+_FEW_MISSES = 0.3  # likewise
 
 _SET_SIZES, _STREAM_SIZE = (1 / 32, 6), 16  # in LLCs
 # A set may be a quarter smaller than L2, and miss it only by conflicts. The third set's sizes start
@@ -199,8 +200,9 @@ class Stores(Shapes):
 
 
 def references_of(counted: float, misses: float, count: int, chance: np.random.Generator) -> Vector:
-    """For each thousand instructions. They are guessed from the misses if they were not counted."""
-    guessed = misses * np.maximum(np.exp(chance.uniform(-0.7, 4, count)), 1)
+    """For each thousand instructions. If they were not counted, they are guessed from the misses,
+    though a tenant that never misses may still make many."""
+    guessed = max(misses, _FEW_MISSES) * np.maximum(np.exp(chance.uniform(-0.7, 4, count)), 1)
     rates = np.where(np.isnan(counted), np.minimum(guessed, _MOST_REFERENCES), counted)
     return np.clip(rates, max(misses, _LEAST_REFERENCES), 900)
 

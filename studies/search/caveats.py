@@ -7,14 +7,15 @@ from ...runs import figures
 from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from ...scenarios.schema.presets import preset
+from .occupancy_floors import below_floors, declared_floors
 
 CHECKED_PLATFORMS = "xeon-gold-6140", "xeon-silver-4314"
 DDIO_PLATFORM = "xeon-gold-6140"
 MOST_DDIO_WAYS = 6
 
 
-def outside_validated_range(scenario: Scenario, advised: Summary) -> Iterator[str]:
-    """`advised` is the summary of the scenario under the allocation that is advised."""
+def outside_validated_range(scenario: Scenario, advised: Summary, now: Summary) -> Iterator[str]:
+    """From the scenario's summaries under the allocation that is advised, and the present one."""
     timeline, platform = scenario.timeline, scenario.timeline.platform
     if platform.name not in CHECKED_PLATFORMS:
         yield (
@@ -34,6 +35,11 @@ def outside_validated_range(scenario: Scenario, advised: Summary) -> Iterator[st
         yield (
             f"It limits the bandwidth of {', '.join(throttled)}. How much an MBA setting slows a "
             "core is assumed, and differs between CPUs."
+        )
+    for name in below_floors(declared_floors(scenario), advised, now):
+        yield (
+            f"It leaves {name} less of the LLC than it has been seen with. Counters do not show "
+            "what its page tables or its L2 need, so it may lose more than is predicted."
         )
     peak = platform.memory.loaded_latency[-1][0]
     if (traffic := max(s["memory_bytes_per_second"] or 0 for s in advised["sockets"])) > peak:

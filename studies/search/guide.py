@@ -19,6 +19,7 @@ from .cache_curves import has_curve
 from .corrected_estimate import CorrectedEstimate, Rows
 from .estimate import Estimator, account_of
 from .goals import Objective
+from .occupancy_floors import protected_floors
 from .partitions import MOST_UNITS, cheapest, opened, widened
 from .slowdown_goals import goal_costs, most_slowdowns
 from .space import Candidate, Space
@@ -50,7 +51,8 @@ class Guide:
     ) -> None:
         count = min(len(scenario.settings.alternatives), _MOST_ALTERNATIVES)
         accounts = map(account_of, (scenario, *(alternative(scenario, n) for n in range(count))))
-        self._estimator = estimator = Estimator(scenario, space, list(accounts), now)
+        floors = protected_floors(scenario, objective)
+        self._estimator = estimator = Estimator(scenario, space, list(accounts), now, floors)
         self._space, self._objective, self._protects = space, objective, protects
         self._estimate = CorrectedEstimate(estimator, space.declared, now)
         careful, bold = (_CAREFUL, _BOLD) if objective.limits else (_Stance(), _Stance())
@@ -108,7 +110,7 @@ class Guide:
         runs = list(estimate.runs.values())
         bounds = most_slowdowns(self._objective, names, now, runs, stance.margin)
         excess = np.maximum(slowdowns / bounds - 1, 0).sum(axis=2)
-        harms = self._estimator.losses(slowdowns / now)
+        harms = self._estimator.losses(slowdowns / now) + estimate.hidden_losses[rows]
         harms += stance.spares_queues * estimate.queue_risks[rows]
         total: Vector = goal_costs(self._objective, names, slowdowns).mean(axis=1)
         total += _EXCESS_WEIGHT * np.quantile(excess, stance.accounts_share, axis=1)

@@ -1,5 +1,6 @@
 """Advice leaves a critical tenant the lines that its counters do not show."""
 
+import polars as pl
 import pytest
 from test_fit import TRUTH, hidden, tried_apart
 
@@ -11,7 +12,7 @@ SCAN = {"workload": {"kind": "sequential", "size": "64MiB", "instructions": 300}
 TABLE = {"workload": {"kind": "random", "size": "4MiB", "instructions": 30}}
 WALKER = {"kind": "random", "size": "256MiB", "instructions": 80}
 PAGE_TABLES = TRUTH | {
-    "tenants": {"db": {"priority": "critical", "workload": WALKER}, "table": TABLE, "scan": SCAN}
+    "tenants": {"db": {"priority": "critical", "workload": WALKER}, "table": TABLE}
 }
 IN_L2 = {"kind": "random", "size": "150KiB", "instructions": 10}
 INCLUSIVE = TRUTH | {
@@ -24,21 +25,48 @@ INCLUSIVE = TRUTH | {
 }
 
 
-def db_speed(truth, advice):
-    after, before = (run(truth, each)["tenants"]["db"]["ipc"] for each in (advice["policy"], None))
+NEVER_MISSES = TRUTH | {
+    "tenants": {
+        "db": {"priority": "critical", "mask": "0x0ff", "workload": IN_L2 | {"size": "2MiB"}},
+        "table": TABLE | {"mask": "0x700"},
+    }
+}
+
+
+def db_speed(truth, policy):
+    after, before = (run(truth, each)["tenants"]["db"]["ipc"] for each in (policy, None))
     return after / before
 
 
-def advised(fit, **options):
-    return optimize(fit["scenario"], search=["ways"], runs=12, trials=0, workers=1, **options)
+def advised(fit, trials=0, **options):
+    return optimize(fit["scenario"], search=["ways"], runs=12, trials=trials, workers=1, **options)
 
 
-@pytest.mark.parametrize("truth", [PAGE_TABLES, INCLUSIVE], ids=["page tables", "lines in L2"])
-def test_what_a_stand_in_does_not_need_is_not_taken_from_a_critical_tenant(tmp_path, truth):
-    fit = fit_run(hidden(tmp_path / "run", truth), alternatives=0)
-    assert db_speed(truth, advised(fit)["advice"]) > 0.97
-    assert fit["scenario"]["tenants"]["db"].pop("least_occupancy") == "100%"
-    assert db_speed(truth, advised(fit)["advice"]) < 0.97
+def test_the_cache_for_a_critical_tenants_page_tables_is_not_taken_unasked(tmp_path):
+    fit = fit_run(hidden(tmp_path / "run", PAGE_TABLES), alternatives=0)
+    confined = "fixed,masks=db:0x001,table:0x7fe"
+    assert db_speed(PAGE_TABLES, confined) < db_speed(fit["scenario"], confined) - 0.03
+    assert db_speed(PAGE_TABLES, advised(fit, goal="table.ipc")["advice"]["policy"]) > 0.97
+    relaxed = advised(fit, goal="table.ipc", at_most={"db.slowdown": 5})
+    assert db_speed(PAGE_TABLES, relaxed["advice"]["policy"]) < 0.97
+    assert any("leaves db less of the LLC" in each for each in relaxed["cautions"])
+
+
+def test_a_tenant_that_lives_in_l2_loses_its_lines_to_neighbours_in_an_inclusive_cache(tmp_path):
+    fit = fit_run(hidden(tmp_path / "run", INCLUSIVE), alternatives=0)
+    real, fitted = (db_speed(each, "shared") for each in (INCLUSIVE, fit["scenario"]))
+    assert real < 0.95
+    assert fitted == pytest.approx(real, abs=0.05)
+    assert db_speed(INCLUSIVE, advised(fit)["advice"]["policy"]) > 0.97
+
+
+@pytest.mark.parametrize("lacking", [(), ("llc_occupancy_bytes",)], ids=["pqos", "perf"])
+def test_a_tenant_that_never_misses_keeps_its_ways_if_references_are_unknown(tmp_path, lacking):
+    file = hidden(tmp_path / "run", NEVER_MISSES) / "intervals.parquet"
+    pl.read_parquet(file).drop("llc_references", *lacking).write_parquet(file)
+    fit = fit_run(file.parent, alternatives=4)
+    assert fit["worst_error"] < 0.1
+    assert db_speed(NEVER_MISSES, advised(fit, trials=4)["advice"]["policy"]) > 0.97
 
 
 def with_critical_scan(**keys):

@@ -211,9 +211,10 @@ def test_ddio_is_searched_only_where_there_is_io_and_groups_stay_whole(small):
 
 def test_only_advice_outside_the_validated_range_is_flagged():
     scenario = load("latent-contender", {"duration": "2ms", "warmup": 0})
-    assert not list(outside_validated_range(scenario, run(scenario)))
+    now = run(scenario)
+    assert not list(outside_validated_range(scenario, now, now))
     bold = run(scenario, "fixed,masks=apart:0x00f@20%,*:0x7f0,ddio_ways=8")
-    ddio, bandwidth = outside_validated_range(scenario, bold)
+    ddio, bandwidth = outside_validated_range(scenario, bold, now)
     assert "DDIO has 8 ways" in ddio and "bandwidth of apart." in bandwidth
 
 
