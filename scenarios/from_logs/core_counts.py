@@ -11,6 +11,7 @@ from ..scenario import Scenario
 from .tenants import SubjectMap
 
 _BUSY_QUANTILE = 0.9  # of the intervals, since a tenant that rests still needs its cores
+_MOST_ERROR = 1.03  # any more takes another core, or a fit would take it for turbo
 _MOST_TURBO = 1.6  # times the platform's clock
 
 
@@ -24,7 +25,7 @@ class CoreCounts:
         for log in logs:
             self._busy = _busy_cores(log, scenario) | self._busy
         self._wanted = {
-            name: max(ceil(busy - 0.5), 1)
+            name: max(ceil(busy / _MOST_ERROR), 1)
             for name, busy in self._busy.items()
             if not (self._settings[name].cores or self._settings[name].cpus)
         }

@@ -216,8 +216,8 @@ def by_cgroup(imported, write, tmp_path):
 
 
 def test_a_tenant_that_declares_no_cores_gets_those_that_it_keeps_busy(by_cgroup):
-    tenants, warnings = by_cgroup({}, a=3.9, b=2.1, c=0.1)
-    assert [each["cores"] for each in tenants.values()] == [4, 2, 1] and not warnings
+    tenants, warnings = by_cgroup({}, a=4.02, b=2.3, c=0.1)
+    assert [each["cores"] for each in tenants.values()] == [4, 3, 1] and not warnings
     assert [each["pin"] for each in tenants.values()] == [False] * 3
 
 
