@@ -3,8 +3,8 @@
 Tails and drops arise there, so advice for the mean load would miss its targets.
 """
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
@@ -12,7 +12,7 @@ import polars as pl
 from ...models.known import Known
 
 _PEAK_QUANTILE, _NEAR_PEAK = 0.95, 0.85
-_TELLING_SWING, _CHANCE_DEVIATIONS = 1.25, 3  # of the peak over the mean
+_TELLING_SWING, _CHANCE_DEVIATIONS = 0.3, 5  # from trough to peak, as a share of the mean
 _FOLLOWING_LOAD = "offered", "llc_references", "instructions", "llc_misses"  # the closest first
 
 
@@ -39,35 +39,53 @@ class _Load:
     def peak(self) -> float:
         return self.rows["share"].quantile(_PEAK_QUANTILE) or 0
 
-    def mean_at(self, times_seconds: list[float]) -> float:
-        chosen = self.rows.filter(pl.col("time_seconds").is_in(times_seconds))
-        return chosen.select(pl.col("share").mean()).item() or 0
+    @property
+    def swings(self) -> bool:
+        return (
+            self.peak - (self.rows["share"].quantile(1 - _PEAK_QUANTILE) or 0) > self.steady_swing
+        )
+
+    @property
+    def mean(self) -> float:
+        return self.rows.select(pl.col("share").mean()).item() or 0
+
+    def during(self, others: pl.DataFrame) -> Self:
+        return replace(self, rows=_during(self.rows, others))
 
 
 @dataclass(frozen=True)
 class BusyTimes:
-    intervals: pl.DataFrame
+    allocations: Sequence[pl.DataFrame]
     known: Mapping[str, Known]  # with the rates of those times
     cautions: list[str]
 
     @classmethod
     def of(
-        cls, intervals: pl.DataFrame, known: Mapping[str, Known], critical: Collection[str]
+        cls,
+        allocations: Sequence[pl.DataFrame],
+        known: Mapping[str, Known],
+        critical: Collection[str],
     ) -> Self:
-        """Those of the tenant whose load swings most, or all times if every load is steady."""
-        counted = intervals.filter(~pl.col("warmup"))
+        """Those of the tenant whose load swings most, or all times if every load is steady.
+
+        The peak is that under the first allocation, and the others count only at that load.
+        """
+        counted = pl.concat(allocations)
         loads = {
             name: load
             for name, each in known.items()
             if (per_second := each.requests_per_second or each.packets_per_second)
             and (load := _Load.of(counted.filter(tenant=name), per_second))
         }
-        if not (swinging := [name for name, e in loads.items() if e.peak > e.steady_swing]):
-            return cls(intervals, known, [])
+        if not (swinging := [name for name, e in loads.items() if e.swings]):
+            return cls(allocations, known, [])
         leader = max(swinging, key=lambda name: (name in critical, loads[name].peak))
-        busy = loads[leader].rows.filter(pl.col("share") >= _NEAR_PEAK * loads[leader].peak)
-        times_seconds = busy["time_seconds"].to_list()
-        scales = {name: load.mean_at(times_seconds) for name, load in loads.items()}
+        near_peak = pl.col("share") / loads[leader].during(allocations[0]).peak
+        busy = loads[leader].rows.filter(near_peak.is_between(_NEAR_PEAK, 1 / _NEAR_PEAK))
+        usual, *others = (_during(each, busy) for each in allocations)
+        if not usual["settled"].any():  # it had no load then
+            return cls(allocations[:1], known, [f"{leader} was idle under the usual allocation."])
+        scales = {name: load.during(usual).mean for name, load in loads.items()}
         cautions = [
             f"{leader}'s load varies, so the fit is to its busiest times, at "
             f"{scales[leader]:.2g} times its mean."
@@ -75,13 +93,17 @@ class BusyTimes:
         cautions += (
             f"{name} is busiest at other times, for which the advice does not hold."
             for name in swinging
-            if loads[name].peak > loads[name].steady_swing * scales[name]
+            if loads[name].peak - scales[name] > loads[name].steady_swing
         )
         return cls(
-            intervals.filter(pl.col("time_seconds").is_in(times_seconds)),
+            [usual, *others],
             {name: _scaled(each, scales.get(name, 1)) for name, each in known.items()},
             cautions,
         )
+
+
+def _during(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    return rows.join(others, "time_seconds", "semi", maintain_order="left")
 
 
 def _scaled(known: Known, scale: float) -> Known:

@@ -159,14 +159,9 @@ class Point:
         return replace(self, tenants=tenants)
 
 
-def points_of(
-    intervals: pl.DataFrame, clock_hz: float, is_trial: bool
-) -> tuple[list[Point], float]:
-    """The usual one first, and the seconds of the whole run. That is the one which was held
-    longest, or which a trial began with.
-
-    The others are only those in which the same tenants had as many CPUs.
-    """
+def by_allocation(intervals: pl.DataFrame, is_trial: bool) -> list[pl.DataFrame]:
+    """The rows after the warm-up, with those of the usual allocation first. That is the one which
+    was held longest, or which a trial began with."""
     rows = intervals.filter(~pl.col("warmup") & (pl.col("cpus") > 0))
     setting = pl.concat_str(_SETTING, separator="\0").sort().str.join("\1").over("time_seconds")
     rows = rows.with_columns(setting=setting).with_columns(stretch=pl.col("setting").rle_id())
@@ -174,11 +169,16 @@ def points_of(
     ends = pl.col("time_seconds")
     middle = (pl.col("start_seconds").min() + ends.max()).over("stretch") / 2
     rows = rows.with_columns(settled=(pl.col("stretch") == 0) | (ends > middle))
-    found = [_held(each, clock_hz) for each in rows.partition_by("setting")]
-    if not is_trial:
-        found.sort(key=lambda point: -point.seconds)
+    parts = rows.partition_by("setting")
+    return parts if is_trial else sorted(parts, key=lambda each: -_seconds_in(each))
+
+
+def points_of(allocations: Sequence[pl.DataFrame], clock_hz: float) -> tuple[list[Point], float]:
+    """The first, and the others in which the same tenants had as many CPUs. With the seconds of
+    them all."""
+    found = [_held(each, clock_hz) for each in allocations if each["settled"].any()]
     alike = [point for point in found if _places(point) == _places(found[0])][:MOST_POINTS]
-    return _with_rates_judged(alike), sum(each.seconds for each in found)
+    return _with_rates_judged(alike), sum(map(_seconds_in, allocations))
 
 
 def _with_rates_judged(points: list[Point]) -> list[Point]:

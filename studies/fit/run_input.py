@@ -1,7 +1,7 @@
 """A run folder as a fit needs it: the machine, who ran on it, and what was counted."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
 from math import isnan
 from pathlib import Path
@@ -22,7 +22,14 @@ from ...traces.catalog import workload_kinds
 from ..reports.run_data import read_intervals
 from .busy_times import BusyTimes
 from .forwarders import LEAST_WRITES, known_writes
-from .observed import Point, at_one_load, points_of, under_rate_limits, without_leftovers
+from .observed import (
+    Point,
+    at_one_load,
+    by_allocation,
+    points_of,
+    under_rate_limits,
+    without_leftovers,
+)
 from .platform_changes import with_counted_clock
 from .replay import Replay
 from .warmup import usual_warmup_ms
@@ -54,9 +61,12 @@ class Source:
         self._take_counted_clock(intervals)
         names = intervals["tenant"].unique(maintain_order=True).to_list()
         self.known = self._known([name for name in names if name not in keep], known or {})
-        busy = BusyTimes.of(intervals, self.known, list(filter(self.is_critical, names)))
+        allocations = by_allocation(_with_counts(intervals, keep), self._is_trial())
+        if not allocations:
+            raise _lack_of_counts(folder)
+        busy = BusyTimes.of(allocations, self.known, list(filter(self.is_critical, names)))
         self.cautions += busy.cautions
-        self.points = self._points_in(busy.intervals, names, keep, folder)
+        self.points = self._points_in(busy.allocations, names, keep, folder)
         self.points = [under_rate_limits(each, self._rate_limits()) for each in self.points]
         self.kept = {name: self.declared[name]["workload"] for name in keep}
         self.known = {name: each for name, each in busy.known.items() if name in self.main.tenants}
@@ -156,30 +166,24 @@ class Source:
         return self._as_declared(intervals) if self._is_dry(folder) else intervals
 
     def _take_counted_clock(self, intervals: pl.DataFrame) -> None:
-        written_hz, self.platform = (
-            self.platform.clock_hz,
-            with_counted_clock(self.platform, intervals),
-        )
+        written_hz = self.platform.clock_hz
+        self.platform = with_counted_clock(self.platform, intervals)
         if (clock_hz := self.platform.clock_hz) != written_hz:
             self.cautions.append(
                 f"The cores ran at {clock_hz / 1e9:g} GHz, so that clock is taken."
             )
 
     def _points_in(
-        self, intervals: pl.DataFrame, names: Collection[str], keep: Collection[str], folder: Path
+        self,
+        allocations: Sequence[pl.DataFrame],
+        names: Collection[str],
+        keep: Collection[str],
+        folder: Path,
     ) -> list[Point]:
-        counted = intervals.drop_nulls("llc_misses").filter(
-            (pl.col("instructions") > 0) | (pl.col("ipc") > 0)
-        )
-        usable = {*counted.filter(~pl.col("warmup"))["tenant"], *keep}
-        intervals = intervals.filter(pl.col("tenant").is_in(list(usable)))
-        points, run_seconds = points_of(intervals, self.platform.clock_hz, self._is_trial())
+        points, run_seconds = points_of(allocations, self.platform.clock_hz)
         points = [point for point in points if _is_complete(point, keep)]
         if not points:
-            raise InputError(
-                f"{folder}: a fit needs tenants' LLC misses, and their instructions or IPC, after "
-                "the warm-up; this run has none"
-            )
+            raise _lack_of_counts(folder)
         if missing := [name for name in names if name not in points[0].tenants]:
             self.cautions.append(f"Left out, as idle or for want of counts: {', '.join(missing)}.")
         if (covered := sum(each.seconds for each in points) / run_seconds) < 0.9:
@@ -250,6 +254,20 @@ class Source:
                 yield f"{name} has phases, and its stand-in is their mean."
             if self.declared[name].get("target_latency"):
                 yield f"{name}'s latency target is left out; give its `known` requests."
+
+
+def _with_counts(intervals: pl.DataFrame, keep: Collection[str]) -> pl.DataFrame:
+    """The rows of the tenants that ran, and whose misses were counted."""
+    ran = (pl.col("instructions") > 0) | (pl.col("ipc") > 0)
+    counted = intervals.drop_nulls("llc_misses").filter(ran & ~pl.col("warmup"))
+    return intervals.filter(pl.col("tenant").is_in([*counted["tenant"].unique(), *keep]))
+
+
+def _lack_of_counts(folder: Path) -> InputError:
+    return InputError(
+        f"{folder}: a fit needs tenants' LLC misses, and their instructions or IPC, after the "
+        "warm-up; this run has none"
+    )
 
 
 def _is_complete(point: Point, keep: Collection[str]) -> bool:

@@ -55,6 +55,19 @@ def test_a_service_is_fitted_at_its_busiest(tmp_path, load, fitted_rate):
     assert any("busiest" in each for each in source.cautions) == (load == "diurnal")
 
 
+def test_a_load_that_rises_during_a_trial_does_not_make_its_masks_the_usual_ones(tmp_path):
+    web = {"workload": {"kind": "service", "rate": "30k", "work": 8000, "size": "2MiB"}}
+    rise = {"at": "70ms", "set": {"tenants.web.workload.rate": "90k"}}
+    trial = {"name": "trial", "masks": "web:0x0ff", "watch": "70ms", "interval": "10ms"}
+    times = {"duration": "140ms", "sample": "10ms", "policy": trial, "events": [rise]}
+    folder = hidden(tmp_path / "run", TRUTH | times | {"tenants": {"web": web}})
+    edit_scenario(folder, lambda tree: tree["tenants"]["web"].update(known={"requests": 68_000}))
+    source = Source(folder)
+    assert [str(each.tenants["web"].mask) for each in source.points] == ["0x7ff"]
+    assert source.known["web"].requests_per_second == pytest.approx(30_000, rel=0.15)
+    assert any("web is busiest at other times" in each for each in source.cautions)
+
+
 @pytest.mark.parametrize(("quiet_ipc", "is_idle"), [(0.1, True), (3.0, False)])
 def test_an_idle_cores_ipc_is_not_averaged_in(tmp_path, quiet_ipc, is_idle):
     file = hidden(tmp_path / "run", TRUTH | {"sample": "3ms"}) / "intervals.parquet"
