@@ -6,7 +6,6 @@ from statistics import fmean
 
 from ...runs.summary import measured
 from ...runs.summary_types import Record
-from .hidden_needs import table_in_l2
 from .observed import Counted, Point
 from .run_input import Source
 
@@ -22,8 +21,6 @@ def comparisons(source: Source, simulated: Sequence[Point]) -> list[Record]:
     An error is a share of the measured figure, or of a floor where that is too small to matter.
     """
     limits = source.platform.limits()
-    # Whether such a table overflows some sets of L2 depends on where its pages fall.
-    by_chance = [(name, "references") for name in source.programs if table_in_l2(name, source)]
     rows = []
     for index, (real, ours) in enumerate(zip(source.points, simulated, strict=True)):
         figures = [
@@ -34,7 +31,6 @@ def comparisons(source: Source, simulated: Sequence[Point]) -> list[Record]:
                 counted, ours.tenants[name], name in source.programs, limits.way_bytes
             )
         ]
-        figures = [each for each in figures if each[:2] not in by_chance]
         for name in source.services if index == 0 else ():
             if p99 := source.known[name].p99:  # a tail is known less well than a count
                 got_seconds = ours.tenants[name].p99_seconds
@@ -69,6 +65,8 @@ def _of_tenant(
 ) -> Iterator[tuple[str, float, float, float]]:
     yield "ipc", real.ipc if is_program else nan, ours.ipc, 0.01
     few = max(_FEW_A_SECOND, _FEW_AN_INSTRUCTION * real.instructions if is_program else 0)
-    yield "references", real.references, ours.references, few
     yield "misses", real.misses, ours.misses, max(few, ours.references / 10)
-    yield "occupancy_bytes", real.occupancy_bytes, ours.occupancy_bytes, 3 * way_bytes
+    # What a silent program holds is left from earlier, and its references depend on its pages.
+    if not (is_program and real.is_silent):
+        yield "references", real.references, ours.references, few
+        yield "occupancy_bytes", real.occupancy_bytes, ours.occupancy_bytes, 3 * way_bytes

@@ -5,13 +5,16 @@ Tails and drops arise there, so advice for the mean load would miss its targets.
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Self
 
 import polars as pl
 
 from ...models.known import Known
 
-_PEAK_QUANTILE, _NEAR_PEAK = 0.95, 0.85
+_PEAK_SHARE = 0.03  # of the requests or packets, which come at the peak or above it
+_TROUGH_QUANTILE, _NEAR_PEAK = 0.05, 0.85
+_LEAST_ACTIVITY = 0.7  # of every tenant at the busiest times, as a share of its mean
 _TELLING_SWING, _CHANCE_DEVIATIONS = 0.3, 5  # from trough to peak, as a share of the mean
 _FOLLOWING_LOAD = "offered", "llc_references", "instructions", "llc_misses"  # the closest first
 
@@ -37,13 +40,13 @@ class _Load:
 
     @property
     def peak(self) -> float:
-        return self.rows["share"].quantile(_PEAK_QUANTILE) or 0
+        shares = self.rows["share"].sort(descending=True)
+        reached = shares.filter(shares.cum_sum() >= _PEAK_SHARE * shares.sum())
+        return float(reached[0]) if len(reached) else 0
 
     @property
     def swings(self) -> bool:
-        return (
-            self.peak - (self.rows["share"].quantile(1 - _PEAK_QUANTILE) or 0) > self.steady_swing
-        )
+        return self.peak - (self.rows["share"].quantile(_TROUGH_QUANTILE) or 0) > self.steady_swing
 
     @property
     def mean(self) -> float:
@@ -71,21 +74,31 @@ class BusyTimes:
         The peak is that under the first allocation, and the others count only at that load.
         """
         counted = pl.concat(allocations)
+        rates = {
+            n: each.requests_per_second or each.packets_per_second for n, each in known.items()
+        }
         loads = {
             name: load
-            for name, each in known.items()
-            if (per_second := each.requests_per_second or each.packets_per_second)
-            and (load := _Load.of(counted.filter(tenant=name), per_second))
+            for (name,), own in counted.partition_by("tenant", as_dict=True).items()
+            if (load := _Load.of(own, rates.get(name) or inf))
         }
-        if not (swinging := [name for name, e in loads.items() if e.swings]):
+        if not (swinging := [name for name, e in loads.items() if rates.get(name) and e.swings]):
             return cls(allocations, known, [])
         leader = max(swinging, key=lambda name: (name in critical, loads[name].peak))
         near_peak = pl.col("share") / loads[leader].during(allocations[0]).peak
         busy = loads[leader].rows.filter(near_peak.is_between(_NEAR_PEAK, 1 / _NEAR_PEAK))
         usual, *others = (_during(each, busy) for each in allocations)
-        if not usual["settled"].any():  # it had no load then
-            return cls(allocations[:1], known, [f"{leader} was idle under the usual allocation."])
         scales = {name: load.during(usual).mean for name, load in loads.items()}
+        # A tenant that is left out of the fit would get no protection, and be given any ways.
+        resting = [
+            n for n in loads if scales[n] < _LEAST_ACTIVITY * loads[n].during(allocations[0]).mean
+        ]
+        if resting or not usual["settled"].any():
+            caution = (
+                f"{leader}'s load varies, and {', '.join(resting) or 'it'} is busy at other times, "
+                "so the fit is to the means. Its latencies and drops do not hold for the peak."
+            )
+            return cls(allocations, known, [caution])
         cautions = [
             f"{leader}'s load varies, so the fit is to its busiest times, at "
             f"{scales[leader]:.2g} times its mean."

@@ -88,7 +88,7 @@ class FittedForwarder:
             self,
             descriptors=ring,
             spare_buffers=float(np.clip(buffers - ring, 0, _MOST_SPARE_BUFFERS)),
-            table_lines=self.table_lines + (self.touch == "header") * missing / 2,
+            table_lines=self.table_lines + missing / 2,
             table_bytes=_resized(self.table_bytes, wanted, got),
         )
 

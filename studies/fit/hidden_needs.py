@@ -13,7 +13,6 @@ from .run_input import Source
 
 _SAME_IPC = 0.98
 _NEGLIGIBLE_LOSS = 0.01
-_FEW_REFERENCES = 1e5  # a second and core, which would not load a stand-in's lines in a warm-up
 _MOST_OF_L2, _L2_REUSE_SECONDS = 0.9, 2e-4
 
 
@@ -21,8 +20,7 @@ def table_in_l2(name: str, source: Source) -> list[str | float] | None:
     """For a program that makes next to no references. An inclusive LLC holds what it uses in L2,
     and takes that from it with each eviction."""
     own, platform = source.main.tenants[name], source.platform
-    is_silent = own.references < _FEW_REFERENCES * own.cores
-    if not (is_silent and platform.llc.inclusive and name in source.programs):
+    if not (own.is_silent and platform.llc.inclusive and name in source.programs):
         return None
     turnover_seconds = source.main.turnover_seconds(name, platform.limits().way_bytes)
     fetched_bytes = LINE_BYTES * max(own.misses, 1) * turnover_seconds

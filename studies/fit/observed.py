@@ -18,6 +18,7 @@ MOST_POINTS = 6
 _TELLING_IPC_CHANGE = 1.08
 _MOST_HELD = 1.25  # of the room in a mask, with the counter's error
 _PHASE_SPREAD = 0.25
+_FEW_REFERENCES = 1e5  # a second
 _IDLE_TRAFFIC = 0.02  # of a tenant's usual references or misses
 _COUNTS = {
     "instructions": "instructions",
@@ -56,6 +57,11 @@ class Counted:
     is_settled: bool = True  # unless it still holds lines in ways that it had before
     leftover_bytes: float = 0  # in those ways
     share_of_rate_limit: float = 0  # that its group's memory traffic takes, if it has one in GB/s
+
+    @property
+    def is_silent(self) -> bool:
+        """It makes too few references to wait for, or to load a stand-in's lines in a warm-up."""
+        return self.references < _FEW_REFERENCES * self.cores
 
     def per_thousand(self, count: float) -> float:
         return 1000 * count / max(self.instructions, 1)

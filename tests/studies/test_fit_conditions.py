@@ -68,6 +68,39 @@ def test_a_load_that_rises_during_a_trial_does_not_make_its_masks_the_usual_ones
     assert any("web is busiest at other times" in each for each in source.cautions)
 
 
+def with_spike(folder, scan_at_spike):
+    """The service has four times its load in 2 of 60 samples, and `scan` a share of its own."""
+    web = {"workload": {"kind": "service", "rate": "30k", "work": 8000, "size": "2MiB"}}
+    times = {"duration": "330ms", "sample": "5ms"}
+    tenants = {"web": web, "scan": TRUTH["tenants"]["scan"]}
+    file = hidden(folder, TRUTH | times | {"tenants": tenants}) / "intervals.parquet"
+    edit_scenario(folder, lambda tree: tree["tenants"]["web"].update(known={"requests": 33_000}))
+    scale = pl.when(pl.col("tenant") == "web").then(4).otherwise(scan_at_spike)
+    scale = pl.when(pl.col("time_seconds").is_between(0.101, 0.111)).then(scale).otherwise(1)
+    rows = pl.read_parquet(file).drop("offered").with_columns(llc_references=1e5, llc_misses=1e5)
+    rows.with_columns(pl.col("llc_references", "llc_misses") * scale).write_parquet(file)
+    return Source(folder)
+
+
+def test_a_spike_that_decides_the_p99_is_fitted(tmp_path):
+    source = with_spike(tmp_path / "run", scan_at_spike=1)
+    assert source.known["web"].requests_per_second == pytest.approx(120_000, rel=0.01)
+
+
+def test_a_tenant_that_rests_at_the_peak_is_not_left_out(tmp_path):
+    source = with_spike(tmp_path / "run", scan_at_spike=0)
+    assert source.main.tenants["scan"].misses > 1e7
+    assert any("scan is busy at other times" in each for each in source.cautions)
+
+
+def test_lines_that_a_silent_tenant_loaded_earlier_need_not_be_reproduced(tmp_path):
+    quiet = {"ways": 6, "workload": {"kind": "random", "size": "2MiB"}}
+    shrink = {"at": "20ms", "set": {"tenants.quiet.workload.size": "64KiB"}}
+    folder = hidden(tmp_path / "run", TRUTH | {"tenants": {"quiet": quiet}, "events": [shrink]})
+    assert Source(folder).main.tenants["quiet"].occupancy_bytes > 1e6
+    assert fit_run(folder, alternatives=0)["worst_error"] < 0.1
+
+
 @pytest.mark.parametrize(("quiet_ipc", "is_idle"), [(0.1, True), (3.0, False)])
 def test_an_idle_cores_ipc_is_not_averaged_in(tmp_path, quiet_ipc, is_idle):
     file = hidden(tmp_path / "run", TRUTH | {"sample": "3ms"}) / "intervals.parquet"
@@ -89,3 +122,13 @@ def test_a_tenant_that_barely_overflows_l2_is_fitted_in_ways_of_its_own(tmp_path
     platform = {"preset": "xeon-d-1540", "llc": {"slices": 2}}
     truth = TRUTH | {"platform": platform, "tenants": {"tiny": tiny}}
     assert fit_run(hidden(tmp_path / "run", truth), alternatives=0)["worst_error"] < 0.1
+
+
+def test_a_forwarder_that_reads_whole_packets_may_have_a_flow_table(tmp_path):
+    router = {"kind": "forwarder", "rate": "30Gbps", "ring": 512, "flows": 20000, "touch": "all"}
+    known = {"packets": 30e9 / 8 / 1520, "packet": "1500B", "ring": 512}
+    tenants = {"router": {"ways": 2, "pages": "1G", "known": known, "workload": router}}
+    fit = fit_run(hidden(tmp_path / "run", TRUTH | {"tenants": tenants}), alternatives=0)
+    stand_in = fit["scenario"]["tenants"]["router"]["workload"]
+    assert stand_in["touch"] == "all" and stand_in["flows"] > 5000
+    assert fit["worst_error"] < 0.2
