@@ -14,7 +14,8 @@ from ...models.known import Known
 
 _PEAK_SHARE = 0.03  # of the requests or packets, which come at the peak or above it
 _TROUGH_QUANTILE, _NEAR_PEAK = 0.05, 0.85
-_LEAST_ACTIVITY = 0.7  # of every tenant at the busiest times, as a share of its mean
+_LEAST_ACTIVITY = 0.7  # at the busiest times, as a share of a tenant's mean
+_TELLING_MISSES = 0.1  # of everyone's; a smaller tenant may rest then, unless it is critical
 _TELLING_SWING, _CHANCE_DEVIATIONS = 0.3, 5  # from trough to peak, as a share of the mean
 _FOLLOWING_LOAD = "offered", "llc_references", "instructions", "llc_misses"  # the closest first
 
@@ -89,14 +90,17 @@ class BusyTimes:
         busy = loads[leader].rows.filter(near_peak.is_between(_NEAR_PEAK, 1 / _NEAR_PEAK))
         usual, *others = (_during(each, busy) for each in allocations)
         scales = {name: load.during(usual).mean for name, load in loads.items()}
-        # A tenant that is left out of the fit would get no protection, and be given any ways.
         resting = [
-            n for n in loads if scales[n] < _LEAST_ACTIVITY * loads[n].during(allocations[0]).mean
+            name
+            for name in _large_or(critical, counted)
+            if name in loads
+            and scales[name] < _LEAST_ACTIVITY * loads[name].during(allocations[0]).mean
         ]
+        # The fit would know nothing of such a tenant, and advice could give it any ways.
         if resting or not usual["settled"].any():
             caution = (
-                f"{leader}'s load varies, and {', '.join(resting) or 'it'} is busy at other times, "
-                "so the fit is to the means. Its latencies and drops do not hold for the peak."
+                f"{', '.join(resting) or leader} is busy at other times than {leader}'s peak, so "
+                "the fit is to the means, and its latencies and drops do not hold for that peak."
             )
             return cls(allocations, known, [caution])
         cautions = [
@@ -113,6 +117,12 @@ class BusyTimes:
             {name: _scaled(each, scales.get(name, 1)) for name, each in known.items()},
             cautions,
         )
+
+
+def _large_or(critical: Collection[str], rows: pl.DataFrame) -> list[str]:
+    misses = pl.col("llc_misses")
+    is_large = misses.sum().over("tenant") > _TELLING_MISSES * misses.sum()
+    return sorted({*critical, *rows.filter(is_large)["tenant"]})
 
 
 def _during(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
