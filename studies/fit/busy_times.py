@@ -42,7 +42,7 @@ class _Load:
     @property
     def peak(self) -> float:
         shares = self.rows["share"].sort(descending=True)
-        reached = shares.filter(shares.cum_sum() >= _PEAK_SHARE * shares.sum())
+        reached = shares.filter(shares.cum_sum() >= _PEAK_SHARE * float(shares.sum()))
         return float(reached[0]) if len(reached) else 0
 
     @property
