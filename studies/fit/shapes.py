@@ -24,6 +24,7 @@ _LEAST_REFERENCES, _MOST_REFERENCES, _MOST_ACCESSES = (
     1000,
 )  # for each thousand instructions
 _FEW_MISSES = 0.3  # likewise
+_REFERENCES_TO_LOAD = 0.1  # with fewer, a set in L2 would still miss after the warm-up
 
 _SET_SIZES, _STREAM_SIZE = (1 / 32, 6), 16  # in LLCs
 # A set may be a quarter smaller than L2, and miss it only by conflicts. The third set's sizes start
@@ -129,7 +130,8 @@ class Programs(Shapes):
         )
         l2_bytes, llc_bytes = self.platform.l2.size_bytes, self._llc_bytes / self.cores
         sizes_bytes = l2_bytes + llc_bytes * between(*_SET_SIZES, sizes)
-        nearness = np.maximum(1 - sizes / _NEAR_L2_CHANCE, [0, 0, 1])
+        is_loaded = self.references[:, None] > _REFERENCES_TO_LOAD
+        nearness = np.maximum(is_loaded * (1 - sizes / _NEAR_L2_CHANCE), [0, 0, 1])
         sizes_bytes -= nearness * (_INSIDE_L2 * l2_bytes + llc_bytes * _SET_SIZES[0])
         second, third = np.interp(second, *_SECOND_SHARES), np.interp(third, *_THIRD_SHARES)
         stream = np.interp(stream, *_STREAM_SHARES)[:, None]
