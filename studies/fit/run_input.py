@@ -67,7 +67,8 @@ class Source:
         busy = BusyTimes.of(allocations, self.known, list(filter(self.is_critical, names)))
         self.cautions += busy.cautions
         self.points = self._points_in(busy.allocations, names, keep, folder)
-        self.points = [under_rate_limits(each, self._rate_limits()) for each in self.points]
+        rate_limits = self._rate_limits()
+        self.points = [under_rate_limits(each, rate_limits) for each in self.points]
         self.kept = {name: self.declared[name]["workload"] for name in keep}
         self.known = {name: each for name, each in busy.known.items() if name in self.main.tenants}
         self.devices = [name for name in self.main.tenants if self._has_device(name)]

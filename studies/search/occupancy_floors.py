@@ -1,8 +1,8 @@
 """The LLC occupancy that advice must leave to a critical tenant whose workload is a stand-in.
 
 A real tenant also depends on lines that its counters do not show: those of its page tables, and in
-an inclusive LLC those that it hits in L2. Its stand-in has neither, so it may lose nothing where
-the tenant would.
+an inclusive LLC those that it hits in L2. Its stand-in may lack them, and so lose nothing
+where the tenant would.
 """
 
 from collections.abc import Iterator
