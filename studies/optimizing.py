@@ -177,13 +177,14 @@ def _verdict(
     }
     others = sorted((each for each in field[1:] if each is not winner), key=lambda each: each.rank)
     best = Fixed(**policies[field.index(winner)].parameters)
-    is_advised = change and advised.is_dependable
+    is_feasible = advised.keeps_limits_as_well_as(current)
+    is_advised = change and is_feasible
     recipes = fixed_recipes(best, scenario.timeline, scenario.policy.build()) if is_advised else {}
     summaries = (entries[each]["summary"] for each in (advised, current))
     limited = [limit.figure for limit in objective.limits]
     return {
         "change": change,
-        "feasible": advised.is_dependable or (not change and current.mostly_meets_limits),
+        "feasible": is_feasible,
         "advice": entries[advised],
         "current": entries[current],
         "finalists": [entries[each] for each in (winner, *others)],

@@ -34,7 +34,7 @@ def throttled_starts(
     def turn(unit: int) -> tuple[bool, float]:
         tenants = space.units[unit]
         rates = (named(alone[tenant.name], "memory_bytes_per_second") or 0 for tenant in tenants)
-        return any(tenant.priority == "critical" for tenant in tenants), -sum(rates)
+        return any(tenant.critical for tenant in tenants), -sum(rates)
 
     in_turn = sorted(range(len(space.units)), key=turn)
     ordinary = sum(not turn(unit)[0] for unit in in_turn)

@@ -20,6 +20,7 @@ _NOT_WORTH_A_SETTING = NEAR_TIE / 3
 _SAFETY_MARGINS = 0.05, 0.2
 _SLIGHT_EXCESS = log1p(0.5)
 _LEAST_DISTANCE = 3
+_GAINS_OVER_LOSSES = 10  # summed over the trials, for a change that may lose to be worth its risk
 
 
 def shortlist(
@@ -127,6 +128,12 @@ class Finalist:
         is_slight = self.mostly_meets_limits and fmean(excesses) < _SLIGHT_EXCESS
         return len(excesses), 0 if is_slight else self.mean.excess, *self.mean[1:]
 
+    def keeps_limits_as_well_as(self, current: "Finalist") -> bool:
+        """A trial that breaks a limit under the present allocation too is not held against it."""
+        pairs = zip(self.scores, current.scores, strict=True)
+        is_no_worse = all(now.excess or not own.excess for own, now in pairs)
+        return self.is_dependable or (current.mostly_meets_limits and is_no_worse)
+
     def gains(self, over: "Finalist") -> list[float]:
         return [gain(a.cost, b.cost) for a, b in zip(self.scores, over.scores, strict=True)]
 
@@ -193,8 +200,14 @@ def is_worth_changing(current: Finalist, winner: Finalist, least_gain: float) ->
         return False
     if current.rank[0] != winner.rank[0]:
         return winner.rank[0] < current.rank[0]
-    if not winner.is_dependable:
-        return gain(winner.mean.excess, current.mean.excess) > least_gain
+    less_excess = gain(winner.mean.excess, current.mean.excess)
+    if not winner.is_dependable and abs(less_excess) > least_gain:
+        return less_excess > 0
     enough = gain(winner.mean.cost, current.mean.cost) > least_gain
-    risks_nothing = min(winner.gains(current)) >= -NEAR_TIE
-    return enough and (risks_nothing or winner.is_surely_better(current))
+    is_sure = _risks_little(winner.gains(current)) or winner.is_surely_better(current)
+    return enough and is_sure and winner.keeps_limits_as_well_as(current)
+
+
+def _risks_little(gains: Sequence[float]) -> bool:
+    won, lost = (sum(max(sign * each, 0) for each in gains) for sign in (1, -1))
+    return min(gains) >= -NEAR_TIE or won >= _GAINS_OVER_LOSSES * lost

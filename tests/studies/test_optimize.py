@@ -176,6 +176,10 @@ def test_the_present_allocation_stays_if_it_is_the_likeliest_to_keep_the_limits(
         (finalist([100] * 4, broken=3), finalist([120] * 4), True),
         (finalist([100] * 4, broken=1), finalist([120] * 4), False),
         (finalist([100] * 4), finalist([50] * 4, broken=1), False),
+        (finalist([100] * 4), finalist([40, 99, 100, 103]), True),
+        (finalist([100] * 4), finalist([80, 99, 100, 103]), False),
+        (finalist([100] * 4, broken=1), finalist([50] * 4, broken=1), True),
+        (finalist([100] * 4, broken=3), finalist([50] * 4, broken=3), False),
     ],
 )
 def test_a_change_must_be_large_and_sure_or_mend_a_limit(current, winner, change):
