@@ -21,7 +21,7 @@ from waylab.studies.search.space import Space
 from waylab.studies.search.uncertainty import trials_of
 
 _NOT_IN_PQOS = "accesses", "operations", "instructions", "cycles", "stall_cycles"
-_NOT_IN_PQOS += "miss_stall_cycles", "socket_memory_bytes", "offered"
+_NOT_IN_PQOS += "miss_stall_cycles", "socket_memory_bytes", "offered", "drops"
 _NOISY = "ipc", "llc_references", "llc_misses", "llc_occupancy_bytes", "memory_bytes"
 _NOISE, _PLATFORMS, _SEARCHED = 0.03, 8, 40
 _TRIAL_MINUTE = {"duration": "360ms", "sample": "5ms"}  # these nodes settle in milliseconds
@@ -77,5 +77,7 @@ class HiddenNode:
             p99 = f"{round(counted['p99_latency_seconds'] * 1e9)}ns"
             tenant["known"] = {"requests": rate, "p99": p99}
         if workload["kind"] == "forwarder":
-            tenant["known"] = {"packets": rate, "packet": "1500B", "ring": workload["ring"]}
+            sizes = {"packet": workload.get("packet", "1500B"), "ring": workload["ring"]}
+            drops = counted["drops"] / summary["measured_seconds"]
+            tenant["known"] = {"packets": rate, "drops": drops, **sizes}
         return tenant

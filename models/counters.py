@@ -3,9 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from math import inf, nan
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 from .parsing.units import NS_PER_SECOND
+
+PercentileName = Literal["p50", "p95", "p99", "p999"]
+PERCENTILES: dict[PercentileName, float] = {"p50": 50, "p95": 95, "p99": 99, "p999": 99.9}
+"""Of latency, by the names that summaries and keys give them."""
 
 
 def ratio(part: float, whole: float) -> float:

@@ -1,11 +1,15 @@
 """What an operator knows of a tenant beyond its hardware counters, for `waylab fit`."""
 
+from itertools import pairwise
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from .parsing.settings import BadKey, Settings, within
+from .counters import PERCENTILES, PercentileName
+from .parsing.settings import BadKey, Settings, added_key, within
 from .parsing.units import KIB, Bytes, Count, Duration, PerSecond
+
+_Latency = Annotated[Duration, within(1, 10**12, "1ns to 1000s")]
 
 
 class Known(Settings):
@@ -15,12 +19,22 @@ class Known(Settings):
         None, alias="requests"
     )
     """Requests a second."""
-    p99: Annotated[Duration, within(1, 10**12, "1ns to 1000s")] | None = None
-    """The 99th percentile of latency at that rate."""
+    p50: _Latency | None = added_key(None)
+    """The median latency at that rate."""
+    p95: _Latency | None = added_key(None)
+    """Its 95th percentile."""
+    p99: _Latency | None = None
+    """Its 99th percentile."""
+    p999: _Latency | None = added_key(None)
+    """Its 99.9th percentile."""
     packets_per_second: Annotated[PerSecond, within(1, 2e9, "1 to 2G a second")] | None = Field(
         None, alias="packets"
     )
-    """Packets a second."""
+    """Packets that arrive in a second, with those that are dropped."""
+    drops_per_second: Annotated[PerSecond, within(0, 2e9, "0 to 2G a second")] | None = added_key(
+        None, alias="drops"
+    )
+    """Packets that are dropped in a second, at that rate."""
     packet_bytes: Annotated[Bytes, within(60, 64 * KIB, "60B to 64KiB")] | None = Field(
         None, alias="packet"
     )
@@ -32,10 +46,26 @@ class Known(Settings):
     def has_packets(self) -> bool:
         return bool(self.packets_per_second or self.packet_bytes or self.descriptors)
 
+    @property
+    def latencies_seconds(self) -> dict[PercentileName, float]:
+        return {name: each.seconds for name in PERCENTILES if (each := getattr(self, name))}
+
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if self.requests_per_second and self.has_packets:
             raise BadKey("requests", "give a service's requests or a forwarder's packets, not both")
-        if self.p99 and not self.requests_per_second:
-            raise BadKey("p99", "needs `requests`, the rate at which it was measured")
+        if self.latencies_seconds and not self.requests_per_second:
+            first = next(iter(self.latencies_seconds))
+            raise BadKey(first, "needs `requests`, the rate at which it was measured")
+        if self.drops_per_second is not None and not self.packets_per_second:
+            raise BadKey("drops", "needs `packets`, the rate at which they were counted")
+        return self
+
+    @model_validator(mode="after")
+    def _is_in_order(self) -> Self:
+        for (lower, least), (name, seconds) in pairwise(self.latencies_seconds.items()):
+            if seconds < least:
+                raise BadKey(name, f"cannot be shorter than {lower}")
+        if self.drops_per_second and self.drops_per_second >= (self.packets_per_second or 0):
+            raise BadKey("drops", "must be fewer than `packets`; both are for each second")
         return self

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ..models.counters import PERCENTILES
 from .summary_types import Summary, TenantSummary
 
 Format = Callable[[float], str]
@@ -40,7 +41,7 @@ def seconds(value: float) -> str:
 def tail_name(tenant: TenantSummary) -> str:
     """Of the percentile that its target names, if summaries hold that one."""
     percentile = round(tenant.get("target_percentile") or 99, 1)
-    return {50: "p50", 95: "p95", 99.9: "p999"}.get(percentile, "p99")
+    return next((name for name, each in PERCENTILES.items() if each == percentile), "p99")
 
 
 def heading(summary: Summary) -> str:

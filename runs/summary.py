@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from math import isfinite, nan
 
 from ..models import Allocation, Latencies, WayMask
-from ..models.counters import ratio
+from ..models.counters import PERCENTILES, ratio
 from ..models.parsing.units import NS_PER_SECOND
 from ..models.sample import Sample, Work
 from .job_totals import JobTotals
@@ -15,7 +15,6 @@ from .usage import Usage
 FORMAT = 1
 
 _DDIO_COUNTS = "write_hits", "write_misses", "read_hits", "read_misses"
-_PERCENTILES = {"p50": 50, "p95": 95, "p99": 99, "p999": 99.9}
 
 
 def measured(value: float) -> float | None:
@@ -81,7 +80,7 @@ class _TenantTotals(_Totals):
             "mean_latency_seconds": ratio(self["operation_seconds"], self["operations"]),
         }
         if self.latencies.buckets:
-            for name, percent in _PERCENTILES.items():
+            for name, percent in PERCENTILES.items():
                 rates[f"{name}_latency_seconds"] = self.latencies.percentile(percent)
         queued = ("offered", "drops") if isfinite(self["drops"]) else ()
         return {

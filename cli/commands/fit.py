@@ -24,7 +24,7 @@ def fit(
     ] = None,
     known: Annotated[
         Path | None,
-        Option(metavar="FILE", help="A CSV of tenants' requests, p99, packets or ring."),
+        Option(metavar="FILE", help="A CSV of tenants' rates, latencies, drops or rings."),
     ] = None,
     seed: Seed = None,
     as_json: AsJson = False,
@@ -56,6 +56,7 @@ def fit(
                 progress=progress,
             )
         write_file(file, scenario_text(result), private=True)  # it keeps the tenants' commands
-        print_json(result) if as_json else show_findings(fit_findings(result))
+        again = [f"--keep={name}" for name in keep or ()] + [f"--known={known}"] * bool(known)
+        print_json(result) if as_json else show_findings(fit_findings(result, again))
         job.warn(result["cautions"])
         print(f"The scenario is in {file}", file=sys.stderr)

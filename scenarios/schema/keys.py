@@ -13,6 +13,7 @@ from pydantic import (
 from ...backends.plan.faults import CounterFaults
 from ...backends.plan.launch import HostOptions, Launch
 from ...models import Duration, WayMask
+from ...models.counters import PercentileName
 from ...models.known import Known
 from ...models.parsing.settings import BadKey, Settings, added_key, any_case, within
 from ...models.parsing.units import Bandwidth, Count, PerSecond, Share
@@ -22,6 +23,8 @@ from ...traces.catalog import AnyWorkload
 from ...traces.workloads.device import DdioChoice
 from .fields import Format, Pages, check_names
 from .jobs import JobsSettings
+
+_Scale = Annotated[float, within(0.001, 1000)]
 
 MOST_TENANTS = 4096
 WhatIf = Literal["one-way-ddio", "ddio-off", "header-ddio", "device-ddio-mask"]
@@ -99,9 +102,10 @@ class TenantSettings(Launch):
     workload: AnyWorkload | None = None
     """What its cores do."""
     known: Known | None = added_key(None)
-    """Request or packet rates that you know, for `waylab fit`."""
-    p99_scale: Annotated[float, within(0.001, 1000)] | None = added_key(None)
-    """Its measured p99 over the simulated one, as `fit` found it. A search corrects by that."""
+    """Rates, latencies and drops that you know, for `waylab fit`. Searches use the drops."""
+    latency_scales: dict[PercentileName, _Scale] | None = added_key(None)
+    """Its measured latencies over the simulated ones, such as `{p99: 1.1}`, as `fit` found them. A
+    search corrects by those."""
     least_occupancy_share: Share | None = added_key(None, alias="least_occupancy")
     """The share of its present LLC occupancy that `fit` saw it do with. Advice gives it no less."""
 

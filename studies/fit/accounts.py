@@ -24,6 +24,8 @@ from .scenario_tree import Workloads, scenario_of
 from .services import FittedService
 from .shapes import Guess, Programs, Shapes, Stores
 
+Device = FittedForwarder | FittedDisk
+
 _SEEDS_APART = 1000  # from those that follow the central one's, which trials take
 
 
@@ -33,7 +35,7 @@ class Account:
     paces: Mapping[str, Pace]
     writes: Mapping[str, float]
     services: Mapping[str, FittedService]
-    devices: Mapping[str, FittedForwarder | FittedDisk]
+    devices: Mapping[str, Device]
 
     seed: int = 1  # of the simulation, which decides the frames of pages
 
@@ -56,10 +58,12 @@ class Accounts:
         self._reuse = Reuse(source, seed)
         self._likely: Guess | None = None
         self._cases: dict[str, Cases] | None = None
+        self._simulated: Mapping[str, Counted] = {}  # the central account's usual counts
 
     def calibrate(self, account: Account, simulated: Sequence[Point]) -> None:
         self._reuse.calibrate(account.shapes, simulated)
         self._likely = self._cases = None
+        self._simulated = simulated[0].tenants
 
     def central(self) -> Account:
         source, shapes = self._source, self._reuse.central(self._likely_shapes())
@@ -68,7 +72,8 @@ class Accounts:
             name: FittedService(source.known[name], _counts(name, source.points), source.platform)
             for name in source.services
         }
-        return self._account(shapes, paces, services, lambda *topic: 0.5)
+        devices = {name: self._device(name, lambda topic: 0.5) for name in source.devices}
+        return self._account(shapes, paces, services, devices, lambda *topic: 0.5)
 
     def cases(self) -> dict[str, Cases]:
         if self._cases is None:
@@ -91,14 +96,7 @@ class Accounts:
         Where pages fall is open too, so each has its own seed.
         """
 
-        # Only a forwarder whose packets or ring are unknown has more to vary.
-        known, cases = self._source.known, self.cases()
-        settled = {
-            name: each
-            for name, each in central.devices.items()
-            if isinstance(each, FittedDisk)
-            or (known_writes(known[name]) and known[name].descriptors)
-        }
+        cases = self.cases()
 
         def quantile(index: int, *topic: str) -> float:
             order = sorted(range(count), key=lambda step: key_for(self._seed, *topic, step))
@@ -108,9 +106,13 @@ class Accounts:
             drawn = {name: each.at(quantile(index, "case", name)) for name, each in cases.items()}
             shapes = {name: shape for name, (shape, _) in drawn.items()}
             paces = {name: pace for name, (_, pace) in drawn.items()}
-            account = self._account(shapes, paces, central.services, partial(quantile, index))
-            seed = central.seed + _SEEDS_APART + index
-            return replace(account, devices={**account.devices, **settled}, seed=seed)
+            devices = {
+                name: self._other_device(name, each, partial(quantile, index, name))
+                for name, each in central.devices.items()
+            }
+            at_index = partial(quantile, index)
+            account = self._account(shapes, paces, central.services, devices, at_index)
+            return replace(account, seed=central.seed + _SEEDS_APART + index)
 
         return list(map(other, range(count)))
 
@@ -158,15 +160,14 @@ class Accounts:
         shapes: Guess,
         paces: Mapping[str, Pace],
         services: Mapping[str, FittedService],
+        devices: Mapping[str, Device],
         quantile: Callable[..., float],
     ) -> Account:
-        source = self._source
-        shares = {name: write_share(name, source.main) for name in source.programs}
+        shares = {name: write_share(name, self._source.main) for name in self._source.programs}
         writes = {n: quantile("writes", n) ** 2 if s is None else s for n, s in shares.items()}
-        devices = {name: self._device(name, partial(quantile, name)) for name in source.devices}
         return Account(shapes, paces, writes, services, devices)
 
-    def _device(self, name: str, quantile: Quantile) -> FittedForwarder | FittedDisk:
+    def _device(self, name: str, quantile: Quantile) -> Device:
         source = self._source
         own, writes, known = (
             source.main.tenants[name],
@@ -176,6 +177,19 @@ class Accounts:
         if reads_all_of(writes, own) and not (known.has_packets or source.is_critical(name)):
             return FittedDisk(writes * LINE_BYTES)
         return FittedForwarder.at(quantile, own, writes, known, source.platform)
+
+    def _other_device(self, name: str, central: Device, quantile: Quantile) -> Device:
+        """Of a forwarder whose packets and ring are known, its table and spare time are open."""
+        source, simulated = self._source, self._simulated[name]
+        known, own = source.known[name], source.main.tenants[name]
+        if isinstance(central, FittedDisk):
+            return central
+        is_settled = known_writes(known, own) and known.descriptors
+        drawn = central if is_settled else self._device(name, quantile)
+        assert isinstance(drawn, FittedForwarder)
+        drawn = drawn.with_table_at(quantile("table"), simulated, source.platform.l2.size_bytes)
+        has_headroom = own.packets > 0 and not own.is_overloaded
+        return drawn.with_headroom_used(quantile("work"), simulated) if has_headroom else drawn
 
     def _profile(self, account: Account, name: str) -> Tree:
         own, pace = self._source.main.tenants[name], account.paces[name]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import isnan, nan
 from statistics import fmean
 
+from ...models.counters import PERCENTILES
 from ...runs.summary import measured
 from ...runs.summary_types import Record
 from .observed import Counted, Point
@@ -13,6 +14,8 @@ TOLERANCE = 0.1
 MOST_ERROR = 2 * TOLERANCE  # in any counter, for a fit that advice may rest on
 _FEW_A_SECOND = 2e5  # lines; an error in fewer is taken against this many
 _FEW_AN_INSTRUCTION = 1e-4  # likewise; as misses, so many cost a program a few per cent
+_FEW_DROPS = 0.25  # likewise, as a share of the packets
+_LATENCY_LEEWAY = 2  # since a latency is known less well than a count
 
 
 def comparisons(source: Source, simulated: Sequence[Point]) -> list[Record]:
@@ -31,10 +34,7 @@ def comparisons(source: Source, simulated: Sequence[Point]) -> list[Record]:
                 counted, ours.tenants[name], name in source.programs, limits.way_bytes
             )
         ]
-        for name in source.services if index == 0 else ():
-            if p99 := source.known[name].p99:  # a tail is known less well than a count
-                got_seconds = ours.tenants[name].p99_seconds
-                figures.append((name, "p99_seconds", p99.seconds, got_seconds, 2 * p99.seconds))
+        figures += _of_queues(source, ours) if index == 0 else ()
         for socket in {real.tenants[name].socket for name in source.devices}:
             wanted, got = real.sockets[socket], ours.sockets[socket]
             figures += [
@@ -58,6 +58,21 @@ def comparisons(source: Source, simulated: Sequence[Point]) -> list[Record]:
 
 def misfit(rows: Sequence[Record]) -> float:
     return fmean(row["error"] ** 2 for row in rows)
+
+
+def percentile_of(row: Record) -> str | None:
+    """Its name, if the row is of a latency."""
+    return next((key for key in PERCENTILES if row["figure"] == f"{key}_seconds"), None)
+
+
+def _of_queues(source: Source, ours: Point) -> Iterator[tuple[str, str, float, float, float]]:
+    for name in source.services:
+        got = ours.tenants[name].latencies_seconds
+        for key, seconds in source.known[name].latencies_seconds.items():
+            yield name, f"{key}_seconds", seconds, got[key], _LATENCY_LEEWAY * seconds
+    for name in source.devices:
+        if (real := source.main.tenants[name]).packets > 0:
+            yield name, "drops", real.drops, ours.tenants[name].drops, _FEW_DROPS * real.packets
 
 
 def _of_tenant(

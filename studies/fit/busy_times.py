@@ -112,11 +112,12 @@ class BusyTimes:
             for name in swinging
             if loads[name].peak - scales[name] > loads[name].steady_swing
         )
-        return cls(
-            [usual, *others],
-            {name: _scaled(each, scales.get(name, 1)) for name, each in known.items()},
-            cautions,
-        )
+        time_share = usual["time_seconds"].n_unique() / allocations[0]["time_seconds"].n_unique()
+        then = {
+            name: _scaled(each, scales.get(name, 1), 1 / time_share if name in swinging else 1)
+            for name, each in known.items()
+        }
+        return cls([usual, *others], then, cautions)
 
 
 def _large_or(critical: Collection[str], rows: pl.DataFrame) -> list[str]:
@@ -129,6 +130,13 @@ def _during(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
     return rows.join(others, "time_seconds", "semi", maintain_order="left")
 
 
-def _scaled(known: Known, scale: float) -> Known:
-    rates = {key: getattr(known, key) for key in ("requests_per_second", "packets_per_second")}
-    return known.model_copy(update={key: max(scale * r, 1) for key, r in rates.items() if r})
+def _scaled(known: Known, scale: float, drops_scale: float) -> Known:
+    """Counters follow only the packets that were handled. Drops come at the busiest times."""
+    rates, drops = {}, known.drops_per_second or 0
+    if requests := known.requests_per_second:
+        rates["requests_per_second"] = max(scale * requests, 1)
+    if packets := known.packets_per_second:
+        rates["packets_per_second"] = max(scale * (packets - drops), 1) + drops_scale * drops
+    if drops:
+        rates["drops_per_second"] = drops_scale * drops
+    return known.model_copy(update=rates)

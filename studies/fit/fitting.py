@@ -10,7 +10,7 @@ from ...runs.summary import figure_of
 from ...runs.summary_types import Record
 from ...scenarios.schema.document import Tree
 from ..search.occupancy_floors import Floors
-from .agreement import MOST_ERROR, TOLERANCE, misfit
+from .agreement import MOST_ERROR, TOLERANCE, misfit, percentile_of
 from .attempt import Attempt
 from .core_timing import least_latency_scale
 from .hidden_needs import floors_of
@@ -77,22 +77,23 @@ def fit_run(
 
 
 def _central_tree(attempts: Sequence[Attempt], floors: Floors, simulator: Simulator) -> Tree:
-    """Its warm-up suits every alternative. A tail that is far off gets no `p99_scale`, since the
-    fit is then refused."""
+    """Its warm-up suits every alternative. A latency that is far off gets no scale, since the fit
+    is then refused."""
     chosen = attempts[0]
     source = chosen.source.after(max(each.source.warmup_ms for each in attempts))
     workloads, seed = chosen.accounts.workloads(chosen.best.account), chosen.best.account.seed
     tree: Tree = {**tree_of(source, workloads), "seed": seed}
     for name, share in floors.items():
         tree["tenants"][name]["least_occupancy"] = f"{share:.0%}"
-    tails = [each for each in chosen.best.rows if each["figure"] == "p99_seconds"]
-    if tails := [each for each in tails if abs(each["error"]) <= MOST_ERROR]:
+    latencies = (row for row in chosen.best.rows if percentile_of(row))
+    if near := [row for row in latencies if abs(row["error"]) <= MOST_ERROR]:
         run = chosen.best.run
         if source.warmup_ms != chosen.source.warmup_ms:
             (run,) = simulator.run([scenario_of(source, workloads).with_seed(seed)])
-        for row in tails:
-            scale = row["measured"] / figure_of(run, row["subject"], "p99_latency_seconds")
-            tree["tenants"][row["subject"]]["p99_scale"] = float(f"{scale:.4g}")
+        for row in near:
+            name, key = row["subject"], percentile_of(row)
+            scale = row["measured"] / figure_of(run, name, f"{key}_latency_seconds")
+            tree["tenants"][name].setdefault("latency_scales", {})[key] = float(f"{scale:.4g}")
     return tree
 
 

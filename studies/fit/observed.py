@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import inf, isnan, nan
 from typing import Any, Self
 
@@ -10,7 +10,8 @@ import polars as pl
 from numpy import fmax
 
 from ...models import WayMask
-from ...models.counters import ratio
+from ...models.counters import PERCENTILES, ratio
+from ...models.known import Known
 from ...models.parsing.units import LINE_BYTES
 from ...runs.summary_types import Summary
 
@@ -20,6 +21,7 @@ _MOST_HELD = 1.25  # of the room in a mask, with the counter's error
 _PHASE_SPREAD = 0.25
 _FEW_REFERENCES = 1e5  # a second
 _IDLE_TRAFFIC = 0.02  # of a tenant's usual references or misses
+_OVERLOADED_DROP_SHARE = 0.01
 _COUNTS = {
     "instructions": "instructions",
     "cycles": "cycles",
@@ -28,8 +30,9 @@ _COUNTS = {
     "misses": "llc_misses",
     "memory_bytes": "memory_bytes",
     "packets": "offered",
+    "drops": "drops",
 }
-_SIMULATED_COUNTS = "instructions", "cycles", "references", "misses"
+_SIMULATED_COUNTS = "instructions", "cycles", "references", "misses", "packets", "drops"
 _SETTING = "tenant", "mask", "bandwidth_percent", "cpus", "ddio_mask"
 
 
@@ -49,9 +52,12 @@ class Counted:
     misses: float = nan
     memory_bytes: float = nan
     packets: float = nan
+    drops: float = nan
     occupancy_bytes: float = nan
     ipc: float = nan
-    p99_seconds: float = nan
+    # Only a simulation has these two.
+    busy_share: float = nan
+    latencies_seconds: Mapping[str, float] = field(default_factory=dict)
     # Where the log gives only IPC, `instructions` are those of cores that are never idle.
     keeps_its_rate: bool | None = None  # as its IPC changes; None if that was not seen
     is_settled: bool = True  # unless it still holds lines in ways that it had before
@@ -62,6 +68,16 @@ class Counted:
     def is_silent(self) -> bool:
         """It makes too few references to wait for, or to load a stand-in's lines in a warm-up."""
         return self.references < _FEW_REFERENCES * self.cores
+
+    @property
+    def drop_share(self) -> float:
+        """0 if it is not known."""
+        return self.drops / self.packets if self.drops > 0 and self.packets > 0 else 0
+
+    @property
+    def is_overloaded(self) -> bool:
+        """Pauses and bursts seldom lose as many packets."""
+        return self.drop_share >= _OVERLOADED_DROP_SHARE
 
     def per_thousand(self, count: float) -> float:
         return 1000 * count / max(self.instructions, 1)
@@ -127,7 +143,7 @@ class Point:
         """The same allocation, with what a simulation of it counted."""
 
         def rate(counts: Any, name: str) -> Any:
-            return _number(counts[name]) / float(summary["measured_seconds"])
+            return _number(counts.get(name)) / float(summary["measured_seconds"])
 
         tenants = {
             name: replace(
@@ -135,7 +151,10 @@ class Point:
                 **{key: rate(each, _COUNTS[key]) for key in _SIMULATED_COUNTS},
                 occupancy_bytes=_number(each["llc_occupancy_bytes"]),
                 ipc=_number(each["ipc"]),
-                p99_seconds=_number(each.get("p99_latency_seconds")),
+                busy_share=rate(each, "busy_seconds") / self.tenants[name].cores,
+                latencies_seconds={
+                    key: _number(each.get(f"{key}_latency_seconds")) for key in PERCENTILES
+                },
             )
             for name, each in summary["tenants"].items()
         }
@@ -235,6 +254,15 @@ def at_one_load(points: Sequence[Point], services: Collection[str]) -> list[Poin
         replace(p, tenants={n: replace(c, **steady.get(n, {})) for n, c in p.tenants.items()})
         for p in points
     ]
+
+
+def with_known_packets(point: Point, known: Mapping[str, Known]) -> Point:
+    """What the operator gives takes the place of what was counted."""
+    tenants = dict(point.tenants)
+    for name, each in known.items():
+        given: dict[str, Any] = {"packets": each.packets_per_second, "drops": each.drops_per_second}
+        tenants[name] = replace(tenants[name], **{k: n for k, n in given.items() if n is not None})
+    return replace(point, tenants=tenants)
 
 
 def under_rate_limits(point: Point, limits: Mapping[tuple[str, ...], float]) -> Point:

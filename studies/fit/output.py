@@ -1,16 +1,16 @@
 """A fitted scenario as a file, and a fit in words."""
 
-from collections.abc import Iterator
-from operator import itemgetter
-from shlex import quote
+from collections.abc import Iterator, Sequence
+from shlex import join, quote
 from typing import Any
 
 import yaml
 
+from ...models.counters import PERCENTILES
 from ...models.parsing.units import MIB
 from ...runs.summary_types import Record
 from ..reports.findings import Findings, Table
-from .agreement import MOST_ERROR, TOLERANCE
+from .agreement import MOST_ERROR, TOLERANCE, percentile_of
 from .next_measurement import undetermined
 
 _COLUMNS = {
@@ -18,7 +18,8 @@ _COLUMNS = {
     "references": ("M references/s", 1e6),
     "misses": ("M misses/s", 1e6),
     "occupancy_bytes": ("MiB held", MIB),
-    "p99_seconds": ("p99, us", 1e-6),
+    **{f"{name}_seconds": (f"{name}, us", 1e-6) for name in PERCENTILES},
+    "drops": ("M drops/s", 1e6),
 }
 _COUNTERS = {
     "references": "LLC references",
@@ -51,7 +52,9 @@ def scenario_text(fit: Record) -> str:
     return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
 
 
-def fit_findings(fit: Record) -> Findings:
+def fit_findings(fit: Record, options: Sequence[str] = ()) -> Findings:
+    """`options` are those of the command that a fit of the next measurement needs too."""
+    figures = [each for each in _COLUMNS if any(r["figure"] == each for r in fit["agreement"])]
     allocations = fit["allocations"]
     seconds = sum(each["seconds"] for each in allocations)
     held = "one allocation" if len(allocations) == 1 else f"{len(allocations)} allocations"
@@ -62,8 +65,8 @@ def fit_findings(fit: Record) -> Findings:
     tables = [
         Table(
             "Agreement",
-            ["tenant", "mask", *(label for label, _ in _COLUMNS.values())],
-            list(_agreement_rows(fit)),
+            ["tenant", "mask", *(_COLUMNS[each][0] for each in figures)],
+            list(_agreement_rows(fit, figures)),
             "Each cell is measured / simulated. DDIO's references and misses are devices' writes.",
             text_columns=2,
         ),
@@ -76,7 +79,7 @@ def fit_findings(fit: Record) -> Findings:
     ]
     return Findings(
         f"{fit['run']} on {fit['platform']}, {seconds:.3g} s under {held}",
-        list(_conclusion(fit)),
+        list(_conclusion(fit, options)),
         tables if speedups else tables[:1],
         fit["cautions"],
         [f"Not measured for {', '.join(v)}: {_COUNTERS[k]}." for k, v in fit["unmeasured"].items()],
@@ -88,19 +91,19 @@ def _worst(fit: Record) -> Record:
 
 
 def _remedy(fit: Record) -> str:
-    name, figure = itemgetter("subject", "figure")(_worst(fit))
-    if figure == "p99_seconds":
+    name = (worst := _worst(fit))["subject"]
+    if percentile := percentile_of(worst):
         return (
-            f"Check the unit of {name}'s known p99 and its request rate. Leave the p99 out if it "
-            "includes the network or pauses, and count again at a lower load if the service was "
-            "over 90% busy."
+            f"Check the unit of {name}'s known {percentile} and its request rate. Leave the "
+            f"{percentile} out if it includes the network or pauses, and count again at a lower "
+            "load if the service was over 90% busy."
         )
     workload = fit["scenario"]["tenants"].get(name, {}).get("workload", {})
     # DDIO's counters are its devices'.
     if workload.get("kind", "forwarder") in ("forwarder", "storage"):
         return (
-            "Give the packet rate and size and the ring size in the tenant's `known`, or declare a "
-            "`forwarder` or `storage` workload and fit again with `--keep`."
+            "Give the packet rate and size, the drops and the ring size in the tenant's `known`, "
+            "or declare a `forwarder` or `storage` workload and fit again with `--keep`."
         )
     return (
         f"Check that the platform file is this machine's and that the log has all of {name}'s "
@@ -108,19 +111,19 @@ def _remedy(fit: Record) -> str:
     )
 
 
-def _conclusion(fit: Record) -> Iterator[str]:
+def _conclusion(fit: Record, options: Sequence[str] = ()) -> Iterator[str]:
     worst = _worst(fit)
     if fit["worst_error"] <= TOLERANCE:
         yield f"The fitted scenario reproduces every counter within {fit['worst_error']:.1%}."
-    elif worst["figure"] == "p99_seconds":  # its `error` counts only half
+    elif percentile := percentile_of(worst):  # its `error` counts only half
         error = worst["simulated"] / worst["measured"] - 1
-        yield f"The fit is off by {error:+.0%} in {worst['subject']}'s p99."
+        yield f"The fit is off by {error:+.0%} in {worst['subject']}'s {percentile}."
     else:
         figure = worst["figure"].removesuffix("_bytes")
         yield f"The fit is off by {worst['error']:+.0%} in {worst['subject']}'s {figure}."
     if fit["worst_error"] > MOST_ERROR:
         yield f"`optimize` gives no advice from it. {_remedy(fit)}"
-        yield from _trial(fit)
+        yield from _trial(fit, options)
         return
     if not fit["alternatives"]:
         yield "It has no alternatives, so `optimize` will not know what is undetermined."
@@ -131,7 +134,7 @@ def _conclusion(fit: Record) -> Iterator[str]:
     )
     if names := undetermined(fit["speedups"]):
         yield f"Undetermined: what more cache would do for {', '.join(names)}."
-    yield from _trial(fit)
+    yield from _trial(fit, options)
     if names and not fit["measure_next"]:
         yield (
             "No safe change of masks would settle that. Count again at another load, or with "
@@ -139,20 +142,20 @@ def _conclusion(fit: Record) -> Iterator[str]:
         )
 
 
-def _trial(fit: Record) -> Iterator[str]:
+def _trial(fit: Record, options: Sequence[str]) -> Iterator[str]:
     if trial := fit["measure_next"]:
         yield (
             "To learn more, try other masks for a minute. They are taken back as soon as a "
             "critical tenant suffers. With your scenario as NODE.yaml: sudo waylab run NODE.yaml "
             f"--backend host --set duration=60s --policy {quote(trial['policy'])} "
-            "--out trial && waylab fit trial"
+            f"--out trial && {join(['waylab', 'fit', 'trial', *options])}"
         )
 
 
-def _agreement_rows(fit: Record) -> Iterator[list[str]]:
+def _agreement_rows(fit: Record, figures: Sequence[str]) -> Iterator[list[str]]:
     places: dict[tuple[int, str], dict[str, str]] = {}
     for row in fit["agreement"]:
-        cells = places.setdefault((row["allocation"], row["subject"]), dict.fromkeys(_COLUMNS, "-"))
+        cells = places.setdefault((row["allocation"], row["subject"]), dict.fromkeys(figures, "-"))
         unit = _COLUMNS[row["figure"]][1]
         cells[row["figure"]] = f"{row['measured'] / unit:.2f} / {row['simulated'] / unit:.2f}"
     for (index, subject), cells in places.items():

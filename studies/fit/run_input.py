@@ -28,6 +28,7 @@ from .observed import (
     by_allocation,
     points_of,
     under_rate_limits,
+    with_known_packets,
     without_leftovers,
 )
 from .platform_changes import with_counted_clock
@@ -71,6 +72,7 @@ class Source:
         self.points = [under_rate_limits(each, rate_limits) for each in self.points]
         self.kept = {name: self.declared[name]["workload"] for name in keep}
         self.known = {name: each for name, each in busy.known.items() if name in self.main.tenants}
+        self.points[0] = with_known_packets(self.main, self.known)
         self.devices = [name for name in self.main.tenants if self._has_device(name)]
         self.services = [name for name, each in self.known.items() if each.requests_per_second]
         self.points = at_one_load(self.points, self.services)
@@ -119,14 +121,11 @@ class Source:
         socket = self.main.tenants[name].socket
         fellows = [each for each in self.devices if self.main.tenants[each].socket == socket]
         writes = self.main.sockets[socket].writes
-        known = {n: lines for n in fellows if (lines := known_writes(self.known[n]))}
+        lines = {n: known_writes(self.known[n], self.main.tenants[n]) for n in fellows}
+        known = {n: each for n, each in lines.items() if each}
         if name in known:
             return known[name]
-        packets = {
-            each: self.known[each].packets_per_second or self.main.tenants[each].packets
-            for each in fellows
-            if each not in known
-        }
+        packets = {each: self.main.tenants[each].packets for each in fellows if each not in known}
         total = sum(packets.values())
         share = packets[name] / total if total > 0 else 1 / len(packets)
         return share * max(writes - sum(known.values()), LEAST_WRITES)
@@ -135,9 +134,9 @@ class Source:
         return Replay(self.points, self.warmup_ms, self.platform.limits().way_bytes)
 
     def lacks_latency(self, name: str) -> bool:
-        """With neither its cycles nor its p99, a service's queue may be nearly empty or full."""
+        """With neither its cycles nor a latency, a service's queue may be nearly empty or full."""
         has_cycles = not isnan(self.main.tenants[name].cycles)
-        return name in self.services and not (has_cycles or self.known[name].p99)
+        return name in self.services and not (has_cycles or self.known[name].latencies_seconds)
 
     def _memory(self, name: str) -> _Memory:
         keys = {k: each for k, each in self.declared[name].items() if k in _Memory.model_fields}
@@ -250,6 +249,12 @@ class Source:
                 ", so its target is left out" if self.declared[name].get("target_latency") else ""
             )
             yield f"{name}'s latency is only a guess{target}; give its `known` p99."
+        for name in self.devices:
+            if (own := main.tenants[name]).drop_share and not own.is_overloaded:
+                yield (
+                    f"{name} drops {100 * own.drop_share:.2g}% of its packets, too few for an "
+                    "overload. They are put down to bursts or pauses, which no allocation mends."
+                )
         for name in self.programs:
             if name in main.phased:
                 yield f"{name} has phases, and its stand-in is their mean."

@@ -1,12 +1,13 @@
-"""What a service's requests cost, from how its IPC follows its misses and from its known tail."""
+"""What a service's requests cost, from its latencies and how its IPC follows its misses."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import least_squares
 
+from ...models.counters import PERCENTILES, PercentileName
 from ...models.known import Known
 from ...models.platform import Platform
 from ...traces.workloads.profile_fit import Vector
@@ -14,11 +15,12 @@ from ..search.cache_curves import memory_cycles
 from .observed import Counted
 from .shapes import Stores
 
+_ByPercentile = Mapping[PercentileName, float]
+
 _USUAL_VARIATION, _VARIATION_SPREAD = 0.3, 1.0
 _MOST_BUSY_SHARE = 0.9
-_TAIL_SHARE, _TAIL_DEVIATIONS = 0.01, 3.6  # of an exponential distribution
 # These are of logarithms. Too much work is the unsafe error, since it hides what misses cost.
-_TAIL_ERROR, _CYCLES_ERROR, _IPC_ERROR = 0.1, 0.005, 0.015
+_LATENCY_ERROR, _CYCLES_ERROR, _IPC_ERROR = 0.1, 0.005, 0.015
 _LESS_WORK_SPREAD, _MORE_WORK_SPREAD = 0.6, 0.3
 _SLOWER_SPREAD, _OVERLAP_SPREAD = 0.15, 0.3
 # With wider bounds, a tail that has another cause would be taken for a nearly full queue.
@@ -39,7 +41,7 @@ class FittedService:
     counts: Sequence[Counted]  # under each allocation, the usual one first
     platform: Platform
     stall_scales: Vector | float = 1  # by allocation
-    tail_scale: float = 1
+    latency_scales: _ByPercentile = field(default_factory=dict)
 
     def workload(self, store: Stores, work_share: float) -> dict[str, Any]:
         request = self._request(store, work_share)
@@ -56,15 +58,18 @@ class FittedService:
         """`simulated` is what its workload did with this store and share."""
         request = self._request(store, work_share)
         stalls = np.array([each.cycles for each in simulated]) / self._rate - request.work_cycles
-        if not stalls[0] > 0 or not simulated[0].p99_seconds > 0:
+        got_seconds = simulated[0].latencies_seconds
+        if not stalls[0] > 0 or not got_seconds["p50"] > 0:
             return self
         scales = stalls * request.lookups_in_flight / self._serial_stalls(store, simulated)
-        tail_cycles = self._tail_cycles(stalls[0] + request.work_cycles, request.variation)
-        tail_scale = simulated[0].p99_seconds * self.platform.clock_hz / tail_cycles
+        expected = self._latencies_seconds(stalls[0] + request.work_cycles, request.variation)
         # One run's tail is noisy, so it counts only by half.
-        tail_scale = (tail_scale * self.tail_scale) ** 0.5
+        latency_scales = {
+            key: self.latency_scales.get(key, 1) * (got_seconds[key] / seconds) ** 0.5
+            for key, seconds in expected.items()
+        }
         scales = np.where(scales > 0, scales, scales[0])
-        return replace(self, stall_scales=scales, tail_scale=tail_scale)
+        return replace(self, stall_scales=scales, latency_scales=latency_scales)
 
     @property
     def _rate(self) -> float:
@@ -84,7 +89,7 @@ class FittedService:
 
     def _request(self, store: Stores, work_share: float) -> _Request:
         """The likeliest. `work_share` is a guess from the IPC, for a log that has no cycles."""
-        own, p99 = self.counts[0], self.known.p99
+        own, known_seconds = self.counts[0], self.known.latencies_seconds
         serial = self.stall_scales * self._serial_stalls(store, self.counts)
         ipcs = np.array([each.ipc for each in self.counts])
         throttles = np.array([each.bandwidth_percent for each in self.counts])
@@ -92,7 +97,7 @@ class FittedService:
         guessed_work = max(serial[0] * work_share / (1 - work_share), 1)
         most_cycles = _MOST_BUSY_SHARE * own.available_cycles / self._rate
         counted_cycles = min(own.cycles / self._rate, most_cycles)
-        has_cycles = counted_cycles > 0
+        has_cycles, has_tail = counted_cycles > 0, bool(known_seconds.keys() - {"p50"})
 
         def request_at(point: Vector) -> _Request:
             log_work, log_overlap, variation = point.tolist()
@@ -103,7 +108,7 @@ class FittedService:
             cycles = request.work_cycles + serial / request.lookups_in_flight
             instructions = np.log((cycles * ipcs)[comparable])  # which no allocation changes
             more_work = log_work - np.log(guessed_work)
-            tail_seconds = self._tail_cycles(cycles[0], variation) / self.platform.clock_hz
+            latencies = self._latencies_seconds(cycles[0], variation).items()
             return np.array(
                 [
                     *(instructions - instructions.mean()) / _IPC_ERROR,
@@ -112,10 +117,11 @@ class FittedService:
                     else more_work / (_MORE_WORK_SPREAD if more_work > 0 else _LESS_WORK_SPREAD),
                     max(np.log(cycles[0] / most_cycles), 0) / _CYCLES_ERROR,
                     log_overlap / (_OVERLAP_SPREAD if log_overlap > 0 else _SLOWER_SPREAD),
-                    np.log(self.tail_scale * tail_seconds / p99.seconds) / _TAIL_ERROR
-                    if p99
-                    else 0,
-                    (variation - (0 if p99 else _USUAL_VARIATION)) / _VARIATION_SPREAD,
+                    *(
+                        np.log(each / known_seconds[key]) / _LATENCY_ERROR
+                        for key, each in latencies
+                    ),
+                    (variation - (0 if has_tail else _USUAL_VARIATION)) / _VARIATION_SPREAD,
                 ]
             )
 
@@ -125,10 +131,20 @@ class FittedService:
         bounds = (0, least, 0), (most_work, most, 1)
         return request_at(least_squares(misfits, start, bounds=bounds).x)
 
-    def _tail_cycles(self, mean_cycles: float, variation: float) -> float:
-        """Roughly the p99 with Poisson arrivals, if waits have an exponential tail."""
-        own, deviation = self.counts[0], variation * mean_cycles
+    def _latencies_seconds(self, mean_cycles: float, variation: float) -> _ByPercentile:
+        """Those that are known, as the simulator should give them."""
+        return {
+            key: self._latency_cycles(mean_cycles, variation, PERCENTILES[key])
+            * self.latency_scales.get(key, 1)
+            / self.platform.clock_hz
+            for key in self.known.latencies_seconds
+        }
+
+    def _latency_cycles(self, mean_cycles: float, variation: float, percentile: float) -> float:
+        """Roughly, with Poisson arrivals, if requests and waits have exponential tails."""
+        own, deviation, slower_share = self.counts[0], variation * mean_cycles, 1 - percentile / 100
         busy = min(mean_cycles * self._rate / own.available_cycles, 0.99)
         usual_wait = (mean_cycles + deviation**2 / mean_cycles) / (2 * own.cores * (1 - busy))
-        wait = usual_wait * max(np.log(busy ** np.sqrt(own.cores) / _TAIL_SHARE), 0)
-        return float(mean_cycles + np.hypot(_TAIL_DEVIATIONS * deviation, wait))
+        wait = usual_wait * max(np.log(busy ** np.sqrt(own.cores) / slower_share), 0)
+        spread = deviation * (-np.log(slower_share) - 1)
+        return float(mean_cycles + min(spread, 0) + np.hypot(max(spread, 0), wait))

@@ -9,6 +9,7 @@ from math import inf
 from typing import Any
 
 from ...models import Duration, InputError
+from ...models.counters import PERCENTILES
 from ...models.parsing.units import parse_bit_rate
 from ...runs import figures
 from ...runs.summary_types import Summary, TenantSummary
@@ -79,7 +80,7 @@ RATE = _count(
 )
 MISSES = _share("misses", "llc_miss_ratio", "LLC misses", per_tenant=True)
 OCCUPANCY = _count("occupancy", "llc_occupancy_bytes", "LLC occupancy", unit="B", per_tenant=True)
-LATENCIES = {50: _latency("p50"), 95: _latency("p95"), 99: _latency("p99"), 99.9: _latency("p999")}
+LATENCIES = {percent: _latency(name) for name, percent in PERCENTILES.items()}
 TAIL = LATENCIES[99]
 ON_TARGET = _efficiency("on-target", "time_on_target", "time on target", per_tenant=True)
 DROPS = _count("drops", "drops", "drops", per_tenant=True)

@@ -11,7 +11,7 @@ from .goals import GoalFigure, Limit, Objective
 from .occupancy_floors import floor_limits, protected_floors
 
 # What two runs of one allocation can differ by.
-_SLOWDOWN_NOISE, _MISS_RATIO_NOISE, _DROP_DEVIATIONS = 0.02, 0.02, 3
+_SLOWDOWN_NOISE, _MISS_RATIO_NOISE, DROP_DEVIATIONS = 0.02, 0.02, 3
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Protection:
             if (slowdown := metrics.SLOWDOWN.of(now, name)) is not None:
                 bounds[metrics.SLOWDOWN] = slowdown * (1 + _SLOWDOWN_NOISE)
             if (drops := metrics.DROPS.of(now, name)) is not None:
-                bounds[metrics.DROPS] = drops + _DROP_DEVIATIONS * sqrt(drops)
+                bounds[metrics.DROPS] = drops + DROP_DEVIATIONS * sqrt(drops)
             elif tenant.does_io and (misses := metrics.MISSES.of(now, name)) is not None:
                 # Its workload has no queue to overflow here, and the real one has.
                 bounds[metrics.MISSES] = misses + _MISS_RATIO_NOISE

@@ -14,7 +14,7 @@ from ..execution.task_runner import TaskRunner
 from ..execution.tasks import Method, Task
 from .climb import climb
 from .goals import Objective, Score
-from .known_tails import KnownTails
+from .known_figures import KnownFigures
 from .moves import starts, throttled_starts
 from .protection import Protection
 from .space import Candidate, Space
@@ -45,8 +45,8 @@ class Searcher:
         self.scenario, self.space = reference.scenario, space
         self._reference = self._runner.run_or_raise([reference])[reference.key]
         self._alone = self._solos([self.scenario])[0]
-        self._tails = KnownTails.of(self.scenario, self._reference)
-        self.current = judged(self._tails.applied(self._reference, self._reference), self._alone)
+        self._known = KnownFigures.of(self.scenario, self._reference)
+        self.current = self._known.applied(judged(self._reference, self._alone), self._reference)
         self.objective = objective.spelt_out(self.current)
         self._protection = Protection(self.scenario, self.objective) if protects else None
         self.runs: dict[Candidate, Summary] = {}
@@ -115,7 +115,7 @@ class Searcher:
         runs = self._runner.run_or_raise([*now, *(each for row in tasks for each in row)])
         return [
             [
-                judged(self._tails.applied(runs[each.key], runs[present.key]), solos)
+                self._known.applied(judged(runs[each.key], solos), runs[present.key])
                 for each, present, solos in zip(row, now, alone, strict=True)
             ]
             for row in tasks

@@ -1,0 +1,90 @@
+"""Holding a fitted tenant's latencies and drops to those that were measured.
+
+Simulated ones depend on the seed and on assumed timing, so every trial has others under the present
+allocation, where the true ones are known. Trials should differ only in what a change does.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import isclose, sqrt
+from typing import Self, cast
+
+from ...models.counters import PERCENTILES, PercentileName
+from ...models.known import Known
+from ...runs.summary_types import Summary, TenantSummary, named
+from ...scenarios import Scenario
+from ..results import metrics
+from .protection import DROP_DEVIATIONS
+
+_SAME_RATE = 0.03
+
+
+@dataclass(frozen=True)
+class KnownFigures:
+    """Under the present allocation, by tenant."""
+
+    latencies_seconds: dict[str, dict[float, float]]  # then by percentile
+    drops: dict[str, float]
+
+    @classmethod
+    def of(cls, scenario: Scenario, now: Summary) -> Self:
+        """`now` is the scenario's own run. Latencies follow it, so that a changed load still shows.
+        Drops count only at the rate at which they were seen."""
+        tenants = scenario.settings.tenants.items()
+        return cls(
+            {n: _latencies(n, t.latency_scales, now) for n, t in tenants if t.latency_scales},
+            {
+                name: (tenant.known.drops_per_second or 0) * now["measured_seconds"]
+                for name, tenant in tenants
+                if tenant.known and _has_drops_for(tenant.known, name, now)
+            },
+        )
+
+    def applied(self, run: Summary, now: Summary) -> Summary:
+        """`now` is the same trial's run under the present allocation."""
+        tenants = dict(run["tenants"])
+        for name, known in self.latencies_seconds.items():
+            tenants[name] = _with_latencies(tenants[name], now["tenants"][name], known)
+        for name, drops in self.drops.items():
+            tenants[name] = _with_drops(tenants[name], now["tenants"][name], drops)
+        return run | {"tenants": tenants}
+
+
+def _latencies(
+    name: str, scales: Mapping[PercentileName, float], now: Summary
+) -> dict[float, float]:
+    return {
+        percent: scales[key] * seconds
+        for key, percent in PERCENTILES.items()
+        if key in scales and (seconds := metrics.LATENCIES[percent].of(now, name))
+    }
+
+
+def _has_drops_for(known: Known, name: str, now: Summary) -> bool:
+    offered = (now["tenants"][name].get("offered") or 0) / now["measured_seconds"]
+    is_same_rate = isclose(offered, known.packets_per_second or 0, rel_tol=_SAME_RATE)
+    return known.drops_per_second is not None and is_same_rate
+
+
+def _with_latencies(
+    tenant: TenantSummary, now: TenantSummary, known_seconds: Mapping[float, float]
+) -> TenantSummary:
+    """Each follows the nearest known percentile. A queue magnifies an error about as much as it
+    lengthens the tail, so a shorter latency has less of the error."""
+    latencies = {}
+    for percent, metric in metrics.LATENCIES.items() if known_seconds else ():
+        _, nearest = min((abs(each - percent), each) for each in known_seconds)
+        simulated_seconds = named(now, metrics.LATENCIES[nearest].key)
+        if simulated_seconds and (seconds := named(tenant, metric.key)):
+            scale = known_seconds[nearest] / simulated_seconds
+            latencies[metric.key] = seconds * scale ** min(seconds / simulated_seconds, 1)
+    return cast(TenantSummary, tenant | latencies)
+
+
+def _with_drops(tenant: TenantSummary, now: TenantSummary, known_drops: float) -> TenantSummary:
+    """The known drops go only as far as simulated ones do. Any beyond chance come on top."""
+    drops, before = tenant.get("drops") or 0, now.get("drops") or 0
+    is_explained = before > known_drops / 2
+    left_share = min(drops / before, 1) if is_explained else 1
+    added = max(drops - before - DROP_DEVIATIONS * sqrt(before), 0)
+    return cast(TenantSummary, tenant | {"drops": round(left_share * known_drops + added)})

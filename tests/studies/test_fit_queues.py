@@ -1,0 +1,113 @@
+"""Fitting a forwarder's drops and a service's latencies, and advising from them."""
+
+import pytest
+from test_fit import HALF_IDLE, STORE, TRUTH, as_pqos_gives_it, hidden
+
+from waylab.models import InputError
+from waylab.models.known import Known
+from waylab.scenarios import load, run
+from waylab.scenarios.variants import alternative
+from waylab.studies import optimize
+from waylab.studies.fit import fitting
+from waylab.studies.fit.fitting import fit_run
+from waylab.studies.fit.known_table import read_known
+from waylab.studies.fit.output import fit_findings
+
+PACKETS_PER_SECOND = 3e9 / 8 / 84
+ROUTER = {"kind": "forwarder", "rate": "3Gbps", "packet": "64B", "flows": 12000}
+ROUTER["functions"] = [{"entry": "256B"}]
+
+
+@pytest.fixture(autouse=True)
+def one_replacement_rule(monkeypatch):
+    monkeypatch.setattr(fitting, "with_other_replacements", lambda platform: [])  # to be quick
+
+
+def node(work_cycles):
+    router = {"priority": "critical", "pages": "1G", "workload": ROUTER | {"work": work_cycles}}
+    return TRUTH | {"tenants": {"router": router, "scan": TRUTH["tenants"]["scan"]}}
+
+
+def drop_share(source, policy=None):
+    router = run(source, policy)["tenants"]["router"]
+    return router["drops"] / router["offered"]
+
+
+def fitted(folder, truth, drops, alternatives=0):
+    keys = {"packets": PACKETS_PER_SECOND, "packet": "64B", "ring": 1024, "drops": drops}
+    log = as_pqos_gives_it(hidden(folder / "run", truth))
+    return fit_run(log, alternatives=alternatives, known={"router": Known.model_validate(keys)})
+
+
+def advice_on_drops(scenario, **keys):
+    return optimize(scenario, "router.drops", search=["ways"], workers=1, **keys)
+
+
+def test_an_overloaded_forwarder_is_advised_the_ways_that_end_its_drops(tmp_path):
+    truth = node(work_cycles=240)
+    share = drop_share(truth)
+    fit = fitted(tmp_path, truth, share * PACKETS_PER_SECOND)
+    advice = advice_on_drops(fit["scenario"], runs=6, trials=2)
+    assert share > 0.05
+    assert drop_share(fit["scenario"]) == pytest.approx(share, abs=0.015)
+    assert drop_share(truth, advice["advice"]["policy"]) < share / 10
+
+
+def test_alternatives_span_the_spare_time_of_a_forwarder_that_keeps_up(tmp_path):
+    scenario = load(fitted(tmp_path, node(work_cycles=0), drops=0, alternatives=4)["scenario"])
+    runs = [run(alternative(scenario, index)) for index in range(4)]
+    busy = [each["tenants"]["router"]["busy_seconds"] / each["measured_seconds"] for each in runs]
+    truth = run(node(work_cycles=0))
+    true_busy = truth["tenants"]["router"]["busy_seconds"] / truth["measured_seconds"]
+    assert min(busy) == pytest.approx(true_busy, abs=0.05)
+    assert true_busy < 0.9 < max(busy)
+
+
+@pytest.mark.parametrize(("packets", "is_known"), [(PACKETS_PER_SECOND, True), (1e6, False)])
+def test_known_drops_replace_simulated_ones_only_at_their_rate(packets, is_known):
+    scenario = load(node(200), {"tenants.router.known": {"packets": packets, "drops": 0}})
+    assert (advice_on_drops(scenario, runs=1, trials=1)["current"]["goal"] == 0) == is_known
+
+
+def test_drops_that_no_overload_explains_are_not_advised_away(tmp_path):
+    fit = fitted(tmp_path, node(work_cycles=0), drops=2000)
+    current = (advice := advice_on_drops(fit["scenario"], runs=4, trials=1))["current"]
+    assert "bursts or pauses" in " ".join(fit["cautions"])
+    assert current["goal"] == round(2000 * current["summary"]["measured_seconds"])
+    assert not advice["change"]
+
+
+def test_each_known_percentile_is_where_advice_starts(tmp_path):
+    store = {"workload": STORE | {"work": 20000}}
+    truth = TRUTH | {"tenants": TRUTH["tenants"] | {"table": store}}
+    real = run(truth)["tenants"]["table"]
+    seconds = {key: real[f"{key}_latency_seconds"] for key in ("p50", "p95")}
+    keys = {key: f"{round(1e9 * each)}ns" for key, each in seconds.items()}
+    known = {"table": Known.model_validate({"requests": "40k", **keys})}
+    fit = fit_run(as_pqos_gives_it(hidden(tmp_path / "run", truth)), alternatives=0, known=known)
+    advice = optimize(fit["scenario"], search=["ways"], runs=1, trials=2, workers=1)
+    assert fit["scenario"]["tenants"]["table"]["workload"]["work"] == pytest.approx(20000, rel=0.2)
+    assert {"p50, us", "p95, us"} < set(fit_findings(fit).tables[0].headings)
+    for key, each in seconds.items():
+        got = advice["current"]["summary"]["tenants"]["table"][f"{key}_latency_seconds"]
+        assert got == pytest.approx(each, rel=0.001)
+
+
+def test_the_fit_of_a_trial_is_given_what_was_known(waylab, write, tmp_path):
+    log = as_pqos_gives_it(hidden(tmp_path / "run", HALF_IDLE))
+    known = write("my rates.csv", "tenant,requests\ntable,40k\n")
+    said = waylab("fit", log, "--known", known, "--alternatives", "1", "--out", tmp_path / "f.yaml")
+    assert f"waylab fit trial '--known={known}'" in " ".join(said.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ("tenant,drops\nnic,0\n", "drops: needs `packets`"),
+        ("tenant,packets,drops\nnic,1M,5M\n", "drops: must be fewer than `packets`"),
+        ("tenant,requests,p50,p99\nweb,1k,2ms,900us\n", "p99: cannot be shorter than p50"),
+    ],
+)
+def test_known_figures_that_contradict_each_other_are_refused(write, text, says):
+    with pytest.raises(InputError, match=f"known.csv:2: {says}"):
+        read_known(write("known.csv", text))
