@@ -20,7 +20,7 @@ class Known(Settings):
     )
     """Requests a second."""
     p50: _Latency | None = added_key(None)
-    """The median latency at that rate."""
+    """The median latency, at that rate or at that of `packets`."""
     p95: _Latency | None = added_key(None)
     """Its 95th percentile."""
     p99: _Latency | None = None
@@ -38,13 +38,15 @@ class Known(Settings):
     packet_bytes: Annotated[Bytes, within(60, 64 * KIB, "60B to 64KiB")] | None = Field(
         None, alias="packet"
     )
-    """The size of a packet."""
+    """The size of a packet, or of a request as it arrives."""
     descriptors: Annotated[Count, within(8, 32768)] | None = Field(None, alias="ring")
     """Descriptors in each receive ring."""
 
     @property
     def has_packets(self) -> bool:
-        return bool(self.packets_per_second or self.packet_bytes or self.descriptors)
+        """As a forwarder has."""
+        size_bytes = None if self.requests_per_second else self.packet_bytes
+        return bool(self.packets_per_second or size_bytes or self.descriptors)
 
     @property
     def latencies_seconds(self) -> dict[PercentileName, float]:
@@ -54,9 +56,9 @@ class Known(Settings):
     def _is_of_one_kind(self) -> Self:
         if self.requests_per_second and self.has_packets:
             raise BadKey("requests", "give a service's requests or a forwarder's packets, not both")
-        if self.latencies_seconds and not self.requests_per_second:
+        if self.latencies_seconds and not (self.requests_per_second or self.packets_per_second):
             first = next(iter(self.latencies_seconds))
-            raise BadKey(first, "needs `requests`, the rate at which it was measured")
+            raise BadKey(first, "needs `requests` or `packets`, the rate at which it was measured")
         if self.drops_per_second is not None and not self.packets_per_second:
             raise BadKey("drops", "needs `packets`, the rate at which they were counted")
         return self

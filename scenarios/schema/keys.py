@@ -24,7 +24,7 @@ from ...traces.workloads.device import DdioChoice
 from .fields import Format, Pages, check_names
 from .jobs import JobsSettings
 
-_Scale = Annotated[float, within(0.001, 1000)]
+_Scale = Annotated[float, within(1e-12, 1e12)]
 
 MOST_TENANTS = 4096
 WhatIf = Literal["one-way-ddio", "ddio-off", "header-ddio", "device-ddio-mask"]
@@ -106,6 +106,8 @@ class TenantSettings(Launch):
     latency_scales: dict[PercentileName, _Scale] | None = added_key(None)
     """Its measured latencies over the simulated ones, such as `{p99: 1.1}`, as `fit` found them. A
     search corrects by those."""
+    unknown_latency: bool = added_key(False)
+    """`fit` could only guess its latencies, so a search keeps them instead of judging a target."""
     least_occupancy_share: Share | None = added_key(None, alias="least_occupancy")
     """The share of its present LLC occupancy that `fit` saw it do with. Advice gives it no less."""
 

@@ -15,7 +15,8 @@ from ...scenarios.schema.document import Tree
 from .cases import Cases
 from .core_timing import Pace, Paces, write_share
 from .disks import FittedDisk
-from .forwarders import FittedForwarder, Quantile, known_writes, reads_all_of
+from .forwarders import FittedForwarder, Quantile, reads_all_of
+from .headroom import used_headroom_cycles
 from .hidden_needs import table_in_l2
 from .observed import Counted, Point
 from .reuse import Reuse
@@ -23,8 +24,10 @@ from .run_input import Source
 from .scenario_tree import Workloads, scenario_of
 from .services import FittedService
 from .shapes import Guess, Programs, Shapes, Stores
+from .switches import FittedSwitch
+from .wiring import known_writes
 
-Device = FittedForwarder | FittedDisk
+Device = FittedForwarder | FittedDisk | FittedSwitch
 
 _SEEDS_APART = 1000  # from those that follow the central one's, which trials take
 
@@ -68,10 +71,7 @@ class Accounts:
     def central(self) -> Account:
         source, shapes = self._source, self._reuse.central(self._likely_shapes())
         paces = {name: self._paces(name, each).central() for name, each in shapes.items()}
-        services = {
-            name: FittedService(source.known[name], _counts(name, source.points), source.platform)
-            for name in source.services
-        }
+        services = {name: self._service(name) for name in source.services}
         devices = {name: self._device(name, lambda topic: 0.5) for name in source.devices}
         return self._account(shapes, paces, services, devices, lambda *topic: 0.5)
 
@@ -135,14 +135,28 @@ class Accounts:
         return scenario_of(self._source, self.workloads(account)).with_seed(account.seed)
 
     def workloads(self, account: Account) -> Workloads:
-        return {
+        source = self._source
+        workloads = {
             **{name: each.workload() for name, each in account.devices.items()},
             **{
                 name: each.workload(*_store(account, name))
                 for name, each in account.services.items()
             },
-            **{name: self._profile(account, name) for name in self._source.programs},
+            **{name: self._profile(account, name) for name in source.programs},
         }
+        for name, wiring in source.wirings.items():
+            if wiring.socket != source.main.tenants[name].socket:
+                workloads[name]["device_socket"] = wiring.socket
+            switch = account.devices.get(wiring.switch or "")
+            if isinstance(switch, FittedSwitch) and "via" in workloads[name]:
+                workloads[name].setdefault("flows", round(switch.flows))
+        return workloads
+
+    def _service(self, name: str) -> FittedService:
+        source = self._source
+        writes = source.wirings[name].writes if name in source.wirings else 0
+        counts = _counts(name, source.points)
+        return FittedService(source.known[name], counts, source.platform, writes)
 
     def _likely_shapes(self) -> Guess:
         if self._likely is None:
@@ -169,27 +183,25 @@ class Accounts:
 
     def _device(self, name: str, quantile: Quantile) -> Device:
         source = self._source
-        own, writes, known = (
-            source.main.tenants[name],
-            source.device_writes(name),
-            source.known[name],
-        )
-        if reads_all_of(writes, own) and not (known.has_packets or source.is_critical(name)):
-            return FittedDisk(writes * LINE_BYTES)
-        return FittedForwarder.at(quantile, own, writes, known, source.platform)
+        if name in source.switches:
+            return FittedSwitch()
+        own, wiring, known = source.main.tenants[name], source.wirings[name], source.known[name]
+        if reads_all_of(wiring.writes, own) and not (known.has_packets or source.is_critical(name)):
+            return FittedDisk(wiring.writes * LINE_BYTES)
+        return FittedForwarder.at(quantile, own, wiring, known, source.platform)
 
     def _other_device(self, name: str, central: Device, quantile: Quantile) -> Device:
         """Of a forwarder whose packets and ring are known, its table and spare time are open."""
-        source, simulated = self._source, self._simulated[name]
-        known, own = source.known[name], source.main.tenants[name]
-        if isinstance(central, FittedDisk):
-            return central
-        is_settled = known_writes(known, own) and known.descriptors
-        drawn = central if is_settled else self._device(name, quantile)
-        assert isinstance(drawn, FittedForwarder)
-        drawn = drawn.with_table_at(quantile("table"), simulated, source.platform.l2.size_bytes)
-        has_headroom = own.packets > 0 and not own.is_overloaded
-        return drawn.with_headroom_used(quantile("work"), simulated) if has_headroom else drawn
+        known, own = self._source.known[name], self._source.main.tenants[name]
+        simulated, is_settled = self._simulated[name], known_writes(known, 0) and known.descriptors
+        is_open = isinstance(central, FittedForwarder) and not is_settled
+        other = self._device(name, quantile) if is_open else central
+        if isinstance(other, FittedForwarder):
+            other = replace(other, table=other.table.at(quantile("table"), simulated))
+        if isinstance(other, FittedDisk) or own.is_overloaded or not own.packets > 0:
+            return other
+        more_cycles = used_headroom_cycles(quantile("work"), simulated)
+        return replace(other, work_cycles=other.work_cycles + more_cycles)
 
     def _profile(self, account: Account, name: str) -> Tree:
         own, pace = self._source.main.tenants[name], account.paces[name]

@@ -35,11 +35,12 @@ def comparisons(source: Source, simulated: Sequence[Point]) -> list[Record]:
             )
         ]
         figures += _of_queues(source, ours) if index == 0 else ()
-        for socket in {real.tenants[name].socket for name in source.devices}:
+        for socket in {each.socket for n, each in source.wirings.items() if n in source.devices}:
             wanted, got = real.sockets[socket], ours.sockets[socket]
+            writes = max(wanted.writes, _FEW_A_SECOND)
             figures += [
                 (f"DDIO {socket}", "references", wanted.writes, got.writes, _FEW_A_SECOND),
-                (f"DDIO {socket}", "misses", wanted.write_misses, got.write_misses, wanted.writes),
+                (f"DDIO {socket}", "misses", wanted.write_misses, got.write_misses, writes),
             ]
         rows += [
             {

@@ -49,7 +49,7 @@ class FittedDisk:
 
 def _growth(name: str, points: Sequence[Point], simulated: Sequence[Point]) -> float:
     """Of its buffers. Its occupancy shows their size where DDIO's hits do not."""
-    if (by_writes := buffer_scale(name, points, simulated)) != 1:
+    if (by_writes := buffer_scale(points[0].tenants[name].socket, points, simulated)) != 1:
         return by_writes
     held_bytes = np.array(
         [[p.tenants[name].occupancy_bytes for p in e] for e in (points, simulated)]

@@ -10,7 +10,7 @@ from ...runs.summary import figure_of
 from ...runs.summary_types import Record
 from ...scenarios.schema.document import Tree
 from ..search.occupancy_floors import Floors
-from .agreement import MOST_ERROR, TOLERANCE, misfit, percentile_of
+from .agreement import MOST_ERROR, TOLERANCE, misfit
 from .attempt import Attempt
 from .core_timing import least_latency_scale
 from .hidden_needs import floors_of
@@ -77,23 +77,21 @@ def fit_run(
 
 
 def _central_tree(attempts: Sequence[Attempt], floors: Floors, simulator: Simulator) -> Tree:
-    """Its warm-up suits every alternative. A latency that is far off gets no scale, since the fit
-    is then refused."""
+    """Its warm-up suits every alternative."""
     chosen = attempts[0]
     source = chosen.source.after(max(each.source.warmup_ms for each in attempts))
     workloads, seed = chosen.accounts.workloads(chosen.best.account), chosen.best.account.seed
     tree: Tree = {**tree_of(source, workloads), "seed": seed}
     for name, share in floors.items():
         tree["tenants"][name]["least_occupancy"] = f"{share:.0%}"
-    latencies = (row for row in chosen.best.rows if percentile_of(row))
-    if near := [row for row in latencies if abs(row["error"]) <= MOST_ERROR]:
-        run = chosen.best.run
-        if source.warmup_ms != chosen.source.warmup_ms:
-            (run,) = simulator.run([scenario_of(source, workloads).with_seed(seed)])
-        for row in near:
-            name, key = row["subject"], percentile_of(row)
-            scale = row["measured"] / figure_of(run, name, f"{key}_latency_seconds")
-            tree["tenants"][name].setdefault("latency_scales", {})[key] = float(f"{scale:.4g}")
+    latencies = {n: e.latencies_seconds for n, e in source.known.items() if e.latencies_seconds}
+    run = chosen.best.run
+    if latencies and source.warmup_ms != chosen.source.warmup_ms:
+        (run,) = simulator.run([scenario_of(source, workloads).with_seed(seed)])
+    for name, known in latencies.items():
+        scales = {k: s / figure_of(run, name, f"{k}_latency_seconds") for k, s in known.items()}
+        written = {key: float(f"{each:.4g}") for key, each in scales.items() if each > 0}
+        tree["tenants"][name]["latency_scales"] = written
     return tree
 
 
@@ -149,14 +147,15 @@ def _alternatives(attempts: Sequence[Attempt], wanted: int) -> list[Tree]:
     weights = [1 / (misfit(each.best.rows) + _NOISE_MISFIT) for each in attempts]
     turns = ((step / weight, n) for n, weight in enumerate(weights) for step in range(wanted))
     owners = [owner for _, owner in sorted(turns)[:wanted]]
-    changes = []
+    source, changes = attempts[0].source, []
+    has_overload = any(source.main.tenants[name].is_overloaded for name in source.devices)
     for index, attempt in enumerate(attempts[:wanted]):
         accounts = attempt.accounts
         drawn = accounts.others(attempt.best.account, wanted)
         own = [each for each, owner in zip(drawn, owners, strict=True) if owner == index]
         changes += [
             {f"tenants.{name}.workload": each for name, each in accounts.workloads(account).items()}
-            | fitted_values(attempt.source.platform)
+            | fitted_values(attempt.source.platform, has_overload)
             | {"seed": account.seed}
             for account in attempt.agreeing(own)
         ]

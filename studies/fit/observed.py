@@ -265,6 +265,14 @@ def with_known_packets(point: Point, known: Mapping[str, Known]) -> Point:
     return replace(point, tenants=tenants)
 
 
+def with_packets_passed(point: Point, forwarders: Collection[str], switch: str) -> Point:
+    """A switch has the packets and drops of all its forwarders."""
+    own = [point.tenants[name] for name in forwarders]
+    packets, drops = sum(each.packets for each in own), sum(each.drops for each in own)
+    passed = replace(point.tenants[switch], packets=packets, drops=drops)
+    return replace(point, tenants={**point.tenants, switch: passed})
+
+
 def under_rate_limits(point: Point, limits: Mapping[tuple[str, ...], float]) -> Point:
     """`limits` are bytes a second, by the tenants that share one."""
     tenants = dict(point.tenants)

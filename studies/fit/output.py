@@ -100,11 +100,19 @@ def _remedy(fit: Record) -> str:
         )
     workload = fit["scenario"]["tenants"].get(name, {}).get("workload", {})
     # DDIO's counters are its devices'.
+    if workload.get("kind") == "switch" or "via" in workload:
+        return (
+            "Every forwarder on a switch's socket is taken to go through it. Give each its `known` "
+            "packets, size and ring, or declare their workloads and fit again with `--keep`."
+        )
     if workload.get("kind", "forwarder") in ("forwarder", "storage"):
         return (
             "Give the packet rate and size, the drops and the ring size in the tenant's `known`, "
             "or declare a `forwarder` or `storage` workload and fit again with `--keep`."
         )
+    for other, each in fit["scenario"]["tenants"].items():
+        if str(each.get("io")).lower() == "true" and each["workload"]["kind"] == "profile":
+            return f"{other}'s I/O is left out. Give its `known` packets and size, or count DDIO."
     return (
         f"Check that the platform file is this machine's and that the log has all of {name}'s "
         f"CPUs, or count again with {name} in other ways."

@@ -11,13 +11,15 @@ from ..search.uncertainty import CHOICES, scaled, written_value
 
 _REPLACEMENT, _MEMORY_LATENCY = "llc.replacement", "memory.loaded_latency"
 _FITTED_WITH = "llc.latency", _MEMORY_LATENCY, "core.hidden_cycles", _REPLACEMENT
+_PACKET_TIMING = "core.cycles_per_instruction", "core.reads_in_flight"
 _TURBO_SCALES = 1.03, 2  # more cycles than that come from more CPUs than were declared
 
 
-def fitted_values(platform: Platform) -> Tree:
+def fitted_values(platform: Platform, has_overload: bool) -> Tree:
     """Those that workloads are fitted with. Trials that changed them alone would no longer agree
     with the counters."""
-    open_keys = (key for key in _FITTED_WITH if key not in platform.basis.measured)
+    keys = _FITTED_WITH + _PACKET_TIMING * has_overload
+    open_keys = (key for key in keys if key not in platform.basis.measured)
     return {f"platform.{key}": written_value(platform, key) for key in open_keys}
 
 

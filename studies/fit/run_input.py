@@ -21,7 +21,6 @@ from ...scenarios.schema.presets import parse_platform
 from ...traces.catalog import workload_kinds
 from ..reports.run_data import read_intervals
 from .busy_times import BusyTimes
-from .forwarders import LEAST_WRITES, known_writes
 from .observed import (
     Point,
     at_one_load,
@@ -29,11 +28,13 @@ from .observed import (
     points_of,
     under_rate_limits,
     with_known_packets,
+    with_packets_passed,
     without_leftovers,
 )
 from .platform_changes import with_counted_clock
 from .replay import Replay
 from .warmup import usual_warmup_ms
+from .wiring import LEAST_WRITES, wirings_of
 
 MOST_TENANTS = 64
 
@@ -73,8 +74,8 @@ class Source:
         self.kept = {name: self.declared[name]["workload"] for name in keep}
         self.known = {name: each for name, each in busy.known.items() if name in self.main.tenants}
         self.points[0] = with_known_packets(self.main, self.known)
-        self.devices = [name for name in self.main.tenants if self._has_device(name)]
         self.services = [name for name, each in self.known.items() if each.requests_per_second]
+        self._wire_devices()
         self.points = at_one_load(self.points, self.services)
         others = *self.devices, *self.services, *keep
         self.programs = [name for name in self.main.tenants if name not in others]
@@ -116,27 +117,36 @@ class Source:
         limit = self._memory(name).bandwidth
         return limit if isinstance(limit, float) else None
 
-    def device_writes(self, name: str) -> float:
-        """A socket's writes are shared out by packets. Those of known rate and size come first."""
-        socket = self.main.tenants[name].socket
-        fellows = [each for each in self.devices if self.main.tenants[each].socket == socket]
-        writes = self.main.sockets[socket].writes
-        lines = {n: known_writes(self.known[n], self.main.tenants[n]) for n in fellows}
-        known = {n: each for n, each in lines.items() if each}
-        if name in known:
-            return known[name]
-        packets = {each: self.main.tenants[each].packets for each in fellows if each not in known}
-        total = sum(packets.values())
-        share = packets[name] / total if total > 0 else 1 / len(packets)
-        return share * max(writes - sum(known.values()), LEAST_WRITES)
-
     def replay(self) -> Replay:
         return Replay(self.points, self.warmup_ms, self.platform.limits().way_bytes)
 
     def lacks_latency(self, name: str) -> bool:
-        """With neither its cycles nor a latency, a service's queue may be nearly empty or full."""
-        has_cycles = not isnan(self.main.tenants[name].cycles)
-        return name in self.services and not (has_cycles or self.known[name].latencies_seconds)
+        """Its queue may be nearly empty or full. Only a service's cycles would tell which."""
+        has_cycles = name in self.services and not isnan(self.main.tenants[name].cycles)
+        has_queue = name in (*self.services, *self.devices)
+        return has_queue and not (has_cycles or self.known[name].latencies_seconds)
+
+    def _wire_devices(self) -> None:
+        """`devices` are the pollers, with the switches that they or kept tenants go through."""
+        tenants = self.main.tenants
+        with_io, switches = (
+            list(filter(each, tenants)) for each in (self.does_io, self._is_switch)
+        )
+        self.wirings = wirings_of(self.main, self.known, with_io, switches)
+        via = {name: each.switch for name, each in self.wirings.items()}
+        via |= {name: each.get("via") for name, each in self.kept.items()}
+        self.switches = [name for name in self.known if name in via.values()]
+        pollers = {*self.wirings, *self.switches}.difference(self.services)
+        self.devices = [name for name in tenants if name in pollers]
+        for switch in self.switches:
+            own = [name for name, each in via.items() if each == switch]
+            self.points[0] = with_packets_passed(self.main, own, switch)
+
+    def _is_switch(self, name: str) -> bool:
+        """One whose own packets are known is fitted as a forwarder."""
+        declared = self.declared[name]
+        says = declared.get("priority"), (declared.get("workload") or {}).get("kind")
+        return "switch" in says and not (name in self.known and self.known[name].has_packets)
 
     def _memory(self, name: str) -> _Memory:
         keys = {k: each for k, each in self.declared[name].items() if k in _Memory.model_fields}
@@ -223,18 +233,12 @@ class Source:
             for name in names
         }
 
-    def _has_device(self, name: str) -> bool:
-        if name in self.kept or (known := self.known[name]).requests_per_second:
-            return False
-        writes = self.main.sockets[self.main.tenants[name].socket].writes
-        does_io = self.does_io(name) or known.has_packets
-        return bool(known.packets_per_second) or (does_io and writes > LEAST_WRITES)
-
     def _doubts(self) -> Iterator[str]:
         main = self.main
+        explained = {each.socket for each in self.wirings.values()}
+        explained |= {main.tenants[name].socket for name in self.kept}
         for socket, traffic in main.sockets.items():
-            takers = [n for n in (*self.devices, *self.kept) if main.tenants[n].socket == socket]
-            if traffic.writes > LEAST_WRITES and not takers:
+            if traffic.writes > LEAST_WRITES and socket not in explained:
                 yield (
                     f"Devices write {traffic.writes * LINE_BYTES / 1e9:.2f} GB/s on socket "
                     f"{socket}, which is left out; mark its tenant with `io: true`."
@@ -244,22 +248,31 @@ class Source:
                 f"An earlier mask's lines were still cached, so some counts of {', '.join(left)} "
                 "are left out."
             )
-        for name in filter(self.lacks_latency, self.services):
-            target = (
-                ", so its target is left out" if self.declared[name].get("target_latency") else ""
-            )
-            yield f"{name}'s latency is only a guess{target}; give its `known` p99."
-        for name in self.devices:
-            if (own := main.tenants[name]).drop_share and not own.is_overloaded:
-                yield (
-                    f"{name} drops {100 * own.drop_share:.2g}% of its packets, too few for an "
-                    "overload. They are put down to bursts or pauses, which no allocation mends."
-                )
+        yield from self._doubts_of_queues()
         for name in self.programs:
             if name in main.phased:
                 yield f"{name} has phases, and its stand-in is their mean."
             if self.declared[name].get("target_latency"):
                 yield f"{name}'s latency target is left out; give its `known` requests."
+
+    def _doubts_of_queues(self) -> Iterator[str]:
+        for name in filter(self.lacks_latency, self.known):
+            if self.declared[name].get("target_latency"):
+                yield (
+                    f"{name}'s latency is only a guess, so advice keeps it as it is instead of "
+                    "judging its target; give its `known` p99."
+                )
+            elif name in self.services:
+                yield f"{name}'s latency is only a guess; give its `known` p99."
+        for name in (each for each in self.devices if each not in self.switches):
+            own = self.main.tenants[name]
+            if self.known[name].packets_per_second and isnan(own.drops):
+                yield f"{name} is taken to keep up with its packets; give its `known` drops."
+            elif own.drop_share and not own.is_overloaded:
+                yield (
+                    f"{name} drops {100 * own.drop_share:.2g}% of its packets, too few for an "
+                    "overload. They are put down to bursts or pauses, which no allocation mends."
+                )
 
 
 def _with_counts(intervals: pl.DataFrame, keep: Collection[str]) -> pl.DataFrame:

@@ -73,11 +73,12 @@ def _tenant(source: Source, name: str, workloads: Workloads) -> Tree:
         placing = "cores", "cpus", "ways", "mask", "bandwidth", "group", "start", "stop"
         return keys | {key: value for key, value in declared.items() if key not in placing}
     if name in source.services or name in source.devices:
-        carried = ("pages",) if source.lacks_latency(name) else _QUEUES_KEYS
-        keys |= {key: declared[key] for key in carried if key in declared}
+        keys |= {key: declared[key] for key in _QUEUES_KEYS if key in declared}
+    if source.lacks_latency(name):
+        keys["unknown_latency"] = True
     if name not in source.programs and not source.is_critical(name):
         keys["priority"] = "best-effort"
-    if workloads[name]["kind"] == "forwarder" and own.packets >= 1 and own.drops < own.packets:
+    if name in source.devices and own.packets >= 1 and own.drops < own.packets:
         keys["known"] = {"packets": round(own.packets), "drops": round(own.drops, 3)}
     return keys | {"workload": workloads[name]}
 

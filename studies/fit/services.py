@@ -9,6 +9,7 @@ from scipy.optimize import least_squares
 
 from ...models.counters import PERCENTILES, PercentileName
 from ...models.known import Known
+from ...models.parsing.units import LINE_BYTES
 from ...models.platform import Platform
 from ...traces.workloads.profile_fit import Vector
 from ..search.cache_curves import memory_cycles
@@ -19,6 +20,7 @@ _ByPercentile = Mapping[PercentileName, float]
 
 _USUAL_VARIATION, _VARIATION_SPREAD = 0.3, 1.0
 _MOST_BUSY_SHARE = 0.9
+_MOST_PACKET_LINES = 1024
 # These are of logarithms. Too much work is the unsafe error, since it hides what misses cost.
 _LATENCY_ERROR, _CYCLES_ERROR, _IPC_ERROR = 0.1, 0.005, 0.015
 _LESS_WORK_SPREAD, _MORE_WORK_SPREAD = 0.6, 0.3
@@ -40,6 +42,7 @@ class FittedService:
     known: Known
     counts: Sequence[Counted]  # under each allocation, the usual one first
     platform: Platform
+    device_writes: float = 0  # lines a second, in which its requests arrive
     stall_scales: Vector | float = 1  # by allocation
     latency_scales: _ByPercentile = field(default_factory=dict)
 
@@ -52,6 +55,7 @@ class FittedService:
             "parallel": round(request.lookups_in_flight, 2),
             "work": max(round(request.work_cycles), 1),
             "variation": round(request.variation, 2),
+            **self._packet_keys(store),
         }
 
     def corrected(self, store: Stores, work_share: float, simulated: Sequence[Counted]) -> Self:
@@ -74,6 +78,13 @@ class FittedService:
     @property
     def _rate(self) -> float:
         return self.known.requests_per_second or 1
+
+    def _packet_keys(self, store: Stores) -> dict[str, str]:
+        if not self.device_writes > 0:
+            return {}
+        lines = min(max(round(self.device_writes / self._rate), 1), _MOST_PACKET_LINES)
+        touch = "all" if lines < self._references(store) / 2 else "header"
+        return {"packet": f"{lines * LINE_BYTES}B", "touch": touch}
 
     def _references(self, store: Stores) -> float:
         """For each request."""

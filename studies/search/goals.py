@@ -1,6 +1,6 @@
 """What an allocation is judged by: one figure to improve, and limits on others."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from math import inf, isfinite, log1p
 from typing import NamedTuple, Self
@@ -108,11 +108,14 @@ class Objective:
             for is_upper, bounds in ((True, at_most), (False, at_least))
             for name, bound in (bounds or {}).items()
         ]
+        guessed = guessed_latencies(scenario)
+        _refuse_limits_on_guesses(given, guessed)
         limited = {limit.figure for limit in given}
         declared = [
             target
-            for target in dict.fromkeys(_declared_targets(scenario))
+            for target in dict.fromkeys(declared_targets(scenario))
             if not limited & {target.figure, GoalFigure(target.figure.metric)}
+            and target.figure.tenant not in guessed
         ]
         return cls(GoalFigure.parse(goal, tenants), (*given, *declared))
 
@@ -171,7 +174,20 @@ def _limit(figure: GoalFigure, name: str, written: str, is_upper: bool) -> Limit
     return Limit(figure, bound, is_upper)
 
 
-def _declared_targets(scenario: Scenario) -> Iterator[Limit]:
+def guessed_latencies(scenario: Scenario) -> list[str]:
+    return [name for name, each in scenario.settings.tenants.items() if each.unknown_latency]
+
+
+def _refuse_limits_on_guesses(limits: Iterable[Limit], guessed: Collection[str]) -> None:
+    for figure in (e.figure for e in limits if e.figure.metric in metrics.LATENCIES.values()):
+        for name in (each for each in guessed if figure.tenant in (each, None)):
+            raise InputError(
+                f"{figure.name}: the fit could only guess {name}'s latency, so no limit on it can "
+                f"be judged; fit again with its `known` {figure.metric.name}"
+            )
+
+
+def declared_targets(scenario: Scenario) -> Iterator[Limit]:
     """A percentile that summaries lack is held to the next higher one."""
     for tenant in (plan.tenant for plan in scenario.timeline.plans):
         if tenant.target_latency_seconds:

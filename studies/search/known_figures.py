@@ -17,6 +17,7 @@ from ..results import metrics
 from .protection import DROP_DEVIATIONS
 
 _SAME_RATE = 0.03
+_MOST_SCALE = 2
 
 
 @dataclass(frozen=True)
@@ -70,14 +71,16 @@ def _with_latencies(
     tenant: TenantSummary, now: TenantSummary, known_seconds: Mapping[float, float]
 ) -> TenantSummary:
     """Each follows the nearest known percentile. A queue magnifies an error about as much as it
-    lengthens the tail, so a shorter latency has less of the error."""
+    lengthens the tail, so a shorter latency has less of the error. What is far beyond the simulated
+    latency, such as the time on the wire, stays as it is."""
     latencies = {}
     for percent, metric in metrics.LATENCIES.items() if known_seconds else ():
         _, nearest = min((abs(each - percent), each) for each in known_seconds)
         simulated_seconds = named(now, metrics.LATENCIES[nearest].key)
         if simulated_seconds and (seconds := named(tenant, metric.key)):
-            scale = known_seconds[nearest] / simulated_seconds
-            latencies[metric.key] = seconds * scale ** min(seconds / simulated_seconds, 1)
+            scale = min(known_seconds[nearest] / simulated_seconds, _MOST_SCALE)
+            beyond = known_seconds[nearest] - scale * simulated_seconds
+            latencies[metric.key] = seconds * scale ** min(seconds / simulated_seconds, 1) + beyond
     return cast(TenantSummary, tenant | latencies)
 
 

@@ -1,17 +1,18 @@
 """Critical tenants fare no worse under advice than they do now, without anybody asking."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, log1p, sqrt
 
 from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from ..results import metrics
-from .goals import GoalFigure, Limit, Objective
+from .goals import GoalFigure, Limit, Objective, declared_targets, guessed_latencies
 from .occupancy_floors import floor_limits, protected_floors
 
 # What two runs of one allocation can differ by.
 _SLOWDOWN_NOISE, _MISS_RATIO_NOISE, DROP_DEVIATIONS = 0.02, 0.02, 3
+_TAIL_NOISE, _NEGLIGIBLE_OF_TARGET = 0.1, 0.05
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Protection:
         """Against the present allocation's run of the same trial."""
         limited = {limit.figure for limit in self.objective.limits}
         yield from floor_limits(protected_floors(self.scenario, self.objective), now)
+        yield from self._kept_latencies(now)
         for tenant in dict.fromkeys(plan.tenant for plan in self.scenario.timeline.plans):
             if not tenant.critical:
                 continue
@@ -46,6 +48,14 @@ class Protection:
                 and limit.figure.metric in metrics.LATENCIES.values()
                 and limit.slack(now) >= 0
             )
+
+    def _kept_latencies(self, now: Summary) -> Iterator[Limit]:
+        """A tenant whose latency is a guess may be just within its target."""
+        guessed = guessed_latencies(self.scenario)
+        for target in dict.fromkeys(declared_targets(self.scenario)):
+            if target.figure.tenant in guessed and (seconds := target.figure.of(now)):
+                leeway = max(_TAIL_NOISE * seconds, _NEGLIGIBLE_OF_TARGET * target.bound)
+                yield replace(target, bound=seconds + leeway)
 
     def harm(self, run: Summary, now: Summary) -> float:
         """0 if no critical tenant suffers."""

@@ -19,6 +19,7 @@ from waylab.studies.fit.observed import Counted, Point, without_leftovers
 from waylab.studies.fit.output import fit_findings, scenario_text
 from waylab.studies.fit.run_input import Source
 from waylab.studies.fit.scenario_tree import scenario_of
+from waylab.studies.search.goals import Objective
 from waylab.studies.search.uncertainty import trials_of
 
 TRUTH = {
@@ -210,16 +211,16 @@ def test_a_p99_in_the_wrong_unit_is_refused_as_a_misfit(tmp_path, write, monkeyp
         optimize(write("fitted.yaml", scenario_text(fit)))
 
 
-@pytest.mark.parametrize(("p99", "keeps_target"), [("", False), ("30us", True)])
-def test_a_target_is_not_judged_by_a_latency_that_is_a_guess(tmp_path, write, p99, keeps_target):
+@pytest.mark.parametrize(("p99", "judges_target"), [("", False), ("30us", True)])
+def test_a_target_is_not_judged_by_a_latency_that_is_a_guess(tmp_path, write, p99, judges_target):
     store = {"workload": STORE, "target_latency": "60us"}
     truth = TRUTH | {"tenants": TRUTH["tenants"] | {"table": store}}
     known = read_known(write("known.csv", f"tenant,requests,p99\ntable,40k,{p99}\n"))
     source = Source(as_pqos_gives_it(hidden(tmp_path / "run", truth)), known=known)
-    table = scenario_of(source, {"table": STORE, "scan": STORE}).timeline.plans[0].tenant
-    assert table.critical
-    assert bool(table.target_latency_seconds) == keeps_target
-    assert ("give its `known` p99" in " ".join(source.cautions)) != keeps_target
+    scenario = scenario_of(source, {"table": STORE, "scan": STORE})
+    assert scenario.timeline.plans[0].tenant.critical
+    assert bool(Objective.parse(scenario, "throughput").limits) == judges_target
+    assert ("give its `known` p99" in " ".join(source.cautions)) != judges_target
 
 
 def test_a_disk_gets_the_writes_that_a_known_forwarder_leaves(tmp_path, write):

@@ -1,4 +1,4 @@
-"""Fitting a forwarder's drops and a service's latencies, and advising from them."""
+"""Fitting forwarders, switches and services to their drops and latencies."""
 
 import pytest
 from test_fit import HALF_IDLE, STORE, TRUTH, as_pqos_gives_it, hidden
@@ -9,9 +9,12 @@ from waylab.scenarios import load, run
 from waylab.scenarios.variants import alternative
 from waylab.studies import optimize
 from waylab.studies.fit import fitting
+from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.known_table import read_known
 from waylab.studies.fit.output import fit_findings
+from waylab.studies.search.goals import Objective
+from waylab.studies.search.protection import Protection
 
 PACKETS_PER_SECOND = 3e9 / 8 / 84
 ROUTER = {"kind": "forwarder", "rate": "3Gbps", "packet": "64B", "flows": 12000}
@@ -33,10 +36,15 @@ def drop_share(source, policy=None):
     return router["drops"] / router["offered"]
 
 
+def fitted_with_rates(folder, truth, alternatives=0, **known):
+    log = as_pqos_gives_it(hidden(folder / "run", truth))
+    known = {name: Known.model_validate(each) for name, each in known.items()}
+    return fit_run(log, alternatives=alternatives, known=known)
+
+
 def fitted(folder, truth, drops, alternatives=0):
     keys = {"packets": PACKETS_PER_SECOND, "packet": "64B", "ring": 1024, "drops": drops}
-    log = as_pqos_gives_it(hidden(folder / "run", truth))
-    return fit_run(log, alternatives=alternatives, known={"router": Known.model_validate(keys)})
+    return fitted_with_rates(folder, truth, alternatives, router=keys)
 
 
 def advice_on_drops(scenario, **keys):
@@ -83,14 +91,91 @@ def test_each_known_percentile_is_where_advice_starts(tmp_path):
     real = run(truth)["tenants"]["table"]
     seconds = {key: real[f"{key}_latency_seconds"] for key in ("p50", "p95")}
     keys = {key: f"{round(1e9 * each)}ns" for key, each in seconds.items()}
-    known = {"table": Known.model_validate({"requests": "40k", **keys})}
-    fit = fit_run(as_pqos_gives_it(hidden(tmp_path / "run", truth)), alternatives=0, known=known)
+    fit = fitted_with_rates(tmp_path, truth, table={"requests": "40k", **keys})
     advice = optimize(fit["scenario"], search=["ways"], runs=1, trials=2, workers=1)
     assert fit["scenario"]["tenants"]["table"]["workload"]["work"] == pytest.approx(20000, rel=0.2)
     assert {"p50, us", "p95, us"} < set(fit_findings(fit).tables[0].headings)
     for key, each in seconds.items():
         got = advice["current"]["summary"]["tenants"]["table"][f"{key}_latency_seconds"]
         assert got == pytest.approx(each, rel=0.001)
+
+
+def test_a_forwarders_latency_on_the_wire_is_not_advised_away():
+    scenario = load(node(0), {"tenants.router.latency_scales": {"p99": 100}})
+    advice = optimize(scenario, "router.p99", search=["ways"], runs=6, trials=1, workers=1)
+    simulated_seconds = run(scenario)["tenants"]["router"]["p99_latency_seconds"]
+    assert advice["current"]["goal"] == pytest.approx(100 * simulated_seconds, rel=0.05)
+    assert advice["finalists"][0]["gain"] < 0.1
+
+
+def test_a_guessed_latency_takes_no_limit_and_is_kept_in_place_of_its_target():
+    keys = {"tenants.router.unknown_latency": True, "tenants.router.target_latency": "1us"}
+    scenario = load(node(0), keys)
+    objective, now = Objective.parse(scenario, "throughput"), run(scenario)
+    bounds = {e.figure.name: e.bound for e in Protection(scenario, objective).limits(now)}
+    assert not objective.limits
+    assert bounds["router.p99"] == pytest.approx(
+        1.1 * now["tenants"]["router"]["p99_latency_seconds"]
+    )
+    with pytest.raises(InputError, match=r"could only guess router's latency.*`known` p99"):
+        optimize(scenario, at_most={"p99": "1ms"})
+
+
+def test_a_forwarders_table_in_l2_is_lost_to_neighbours_in_an_inclusive_cache(tmp_path):
+    router = ROUTER | {"flows": 900, "functions": [{"entry": "128B"}], "ring": 256}
+    tenants = {
+        "router": {"mask": "0xff0", "pages": "1G", "workload": router},
+        "scan": TRUTH["tenants"]["scan"] | {"mask": "0x00f"},
+    }
+    truth = TRUTH | {
+        "platform": {"preset": "xeon-d-1540", "llc": {"slices": 2}},
+        "tenants": tenants,
+    }
+    known = {"packets": PACKETS_PER_SECOND, "packet": "64B", "ring": 256}
+    fit = fitted_with_rates(tmp_path, truth, router=known)
+    real, ours = (run(e, "shared")["tenants"]["router"]["ipc"] for e in (truth, fit["scenario"]))
+    assert real < 0.97 * run(truth)["tenants"]["router"]["ipc"]
+    assert ours == pytest.approx(real, rel=0.03)
+
+
+LARGE_PACKETS = {"kind": "forwarder", "rate": "10Gbps"}
+KNOWN_LARGE_PACKETS = {"packets": 1e10 / 8 / 1520, "packet": "1500B", "ring": 1024}
+
+
+@pytest.mark.parametrize("flows", [1, 2000])
+def test_a_forwarder_goes_through_the_switch_beside_it(tmp_path, flows):
+    tenants = {
+        "ovs": {"priority": "switch", "workload": {"kind": "switch"}},
+        "vm": {"workload": LARGE_PACKETS | {"via": "ovs", "flows": flows}},
+        "scan": TRUTH["tenants"]["scan"],
+    }
+    fit = fitted_with_rates(tmp_path, TRUTH | {"tenants": tenants}, vm=KNOWN_LARGE_PACKETS)
+    assert fit["scenario"]["tenants"]["vm"]["workload"]["via"] == "ovs"
+    assert fit["worst_error"] < MOST_ERROR
+
+
+def test_packets_may_come_in_on_another_socket(tmp_path):
+    nic = {"socket": 1, "workload": LARGE_PACKETS | {"device_socket": 0}}
+    tenants = {"nic": nic, "scan": TRUTH["tenants"]["scan"]}
+    truth = TRUTH | {"platform": TRUTH["platform"] | {"sockets": 2}, "tenants": tenants}
+    fit = fitted_with_rates(tmp_path, truth, nic=KNOWN_LARGE_PACKETS)
+    assert fit["scenario"]["tenants"]["nic"]["workload"]["device_socket"] == 0
+    assert fit["worst_error"] < MOST_ERROR
+
+
+def test_known_packets_that_ddio_never_counted_are_a_misfit(tmp_path):
+    truth = TRUTH | {"duration": "20ms", "warmup": "10ms"}
+    fit = fitted_with_rates(tmp_path, truth, table=KNOWN_LARGE_PACKETS)
+    errors = {(row["subject"], row["figure"]): row["error"] for row in fit["agreement"]}
+    assert errors["DDIO 0", "references"] > 1
+
+
+def test_a_service_with_io_gets_the_packets_that_devices_wrote(tmp_path):
+    store = {"io": True, "workload": STORE | {"packet": "1KiB"}}
+    truth = TRUTH | {"tenants": TRUTH["tenants"] | {"table": store}}
+    fit = fitted_with_rates(tmp_path, truth, table={"requests": "40k"})
+    assert fit["scenario"]["tenants"]["table"]["workload"]["packet"] == "1024B"
+    assert "left out" not in " ".join(fit["cautions"])
 
 
 def test_the_fit_of_a_trial_is_given_what_was_known(waylab, write, tmp_path):

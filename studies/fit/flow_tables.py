@@ -1,0 +1,84 @@
+"""The state that a forwarder's stand-in keeps for its flows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any, Self
+
+import numpy as np
+
+from ...models.parsing.units import GIB, KIB, LINE_BYTES
+from ...models.platform import Platform
+from .hidden_needs import MOST_OF_L2
+from .observed import Counted
+
+HIT_RATIO_NOISE = 0.05
+
+_LEAST_BYTES, _MOST_BYTES = 64 * KIB, 16 * GIB
+_MOST_LINES, _LINES_IN_L2 = 64, 2
+_MOST_SCALE = 8  # of an alternative's size over the central one's
+_TOO_MANY_MISSES = 1.2
+
+
+@dataclass(frozen=True)
+class FittedTable:
+    """Lookups that make no references may still hit in L2. An inclusive LLC holds their lines too,
+    and takes them from L2 with each eviction."""
+
+    lines: float  # that a packet reads from the LLC or memory
+    size_bytes: float
+    l2_bytes: float  # of all its cores
+    in_l2_bytes: float  # of a table that it has only if `lines` are next to none
+
+    @classmethod
+    def of(cls, lines: float, own: Counted, platform: Platform) -> Self:
+        """As if it used all of its data evenly."""
+        limits, l2_bytes = platform.limits(), own.cores * platform.l2.size_bytes
+        held_bytes = np.nan_to_num(own.occupancy_bytes, nan=own.mask.ways * limits.way_bytes / 2)
+        hit_ratio = np.nan_to_num(1 - own.misses / max(own.references, 1), nan=0.5)
+        size_bytes = float((held_bytes + l2_bytes) / max(hit_ratio, 0.02))
+        in_l2_bytes = min(float(held_bytes), MOST_OF_L2 * l2_bytes) * platform.llc.inclusive
+        return cls(lines, size_bytes, l2_bytes, in_l2_bytes)
+
+    def keys(self) -> dict[str, Any]:
+        lines = min(round(max(self.lines, 0)), _MOST_LINES)
+        lines, size_bytes = (lines, self.size_bytes) if lines else (_LINES_IN_L2, self.in_l2_bytes)
+        flows, entry = round(size_bytes / (lines * LINE_BYTES)), f"{lines * LINE_BYTES}B"
+        return {"flows": flows, "functions": [{"entry": entry}]} if flows > 1 else {}
+
+    def at(self, quantile: float, simulated: Counted) -> Self:
+        """An alternative. Lookups that nearly always miss say little of the table's size."""
+        hit_ratio = min((simulated.occupancy_bytes + self.l2_bytes) / self.size_bytes, 1)
+        other = max(hit_ratio + (2 * quantile - 1) * HIT_RATIO_NOISE, hit_ratio / _MOST_SCALE)
+        return replace(self, size_bytes=min(self.size_bytes * hit_ratio / other, _MOST_BYTES))
+
+    def corrected(
+        self, missing_lines: float, wanted: Sequence[Counted], got: Sequence[Counted]
+    ) -> Self:
+        return replace(
+            self,
+            lines=self.lines + missing_lines / 2,
+            size_bytes=self._resized(wanted, got),
+            in_l2_bytes=self._resized_in_l2(wanted[0], got[0]),
+        )
+
+    def _resized(self, wanted: Sequence[Counted], got: Sequence[Counted]) -> float:
+        """Towards the measured odds of a miss. Those hardly move while the table is mostly cached,
+        so the occupancy adds to the step where it agrees."""
+        odds = [fmean(map(_log_odds_of_a_miss, side)) for side in (wanted, got)]
+        real_bytes, our_bytes = (side[0].occupancy_bytes + _LEAST_BYTES for side in (wanted, got))
+        step = np.nan_to_num(odds[0] - odds[1]) / 3
+        by_occupancy = min(our_bytes / self.size_bytes, 1) * np.log(real_bytes / our_bytes)
+        step = np.clip(step + (by_occupancy if step * by_occupancy > 0 else 0), -1, 1)
+        return float(np.clip(self.size_bytes * np.exp(step), _LEAST_BYTES, _MOST_BYTES))
+
+    def _resized_in_l2(self, wanted: Counted, got: Counted) -> float:
+        """Packet buffers explain some of the occupancy, and evicted lines must show as misses."""
+        excess_bytes = max(float(np.nan_to_num(got.occupancy_bytes - wanted.occupancy_bytes)), 0)
+        misses_more = got.misses > _TOO_MANY_MISSES * wanted.misses + wanted.references / 100
+        return max(self.in_l2_bytes - excess_bytes, 0) / (2 if misses_more else 1)
+
+
+def _log_odds_of_a_miss(counted: Counted) -> float:
+    ratio = np.clip(counted.misses / max(counted.references, 1), 0, 1)
+    return float(np.log((ratio + 0.02) / (1.02 - ratio)))
