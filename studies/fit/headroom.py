@@ -4,6 +4,7 @@ from .observed import Counted
 
 _MOST_BUSY_SHARE = 0.97  # of one that keeps up
 _EDGE_QUANTILE = 0.9  # from which an alternative has no time to spare
+_BURST_CYCLES = 45  # which a core that keeps up spends on each packet, and a busy one on many
 _MOST_WORK_CYCLES = 10**7
 
 
@@ -19,8 +20,8 @@ def corrected_work_cycles(work_cycles: float, wanted: Counted, got: Counted) -> 
 def used_headroom_cycles(quantile: float, simulated: Counted) -> float:
     """An alternative's further work, if the central stand-in kept up as in `simulated`."""
     spare_share = max(_MOST_BUSY_SHARE - simulated.busy_share, 0)
-    used_share = min(quantile / _EDGE_QUANTILE, 1) ** 2
-    return used_share * spare_share * _cycles_between_packets(simulated)
+    spare_cycles = spare_share * _cycles_between_packets(simulated) + _BURST_CYCLES
+    return min(quantile / _EDGE_QUANTILE, 1) ** 2 * spare_cycles if spare_share else 0
 
 
 def work_key(work_cycles: float) -> dict[str, int]:

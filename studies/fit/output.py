@@ -111,7 +111,8 @@ def _remedy(fit: Record) -> str:
             "or declare a `forwarder` or `storage` workload and fit again with `--keep`."
         )
     for other, each in fit["scenario"]["tenants"].items():
-        if str(each.get("io")).lower() == "true" and each["workload"]["kind"] == "profile":
+        does_io = str(each.get("io")).lower() == "true" and each.get("priority") != "switch"
+        if does_io and each["workload"]["kind"] == "profile":
             return f"{other}'s I/O is left out. Give its `known` packets and size, or count DDIO."
     return (
         f"Check that the platform file is this machine's and that the log has all of {name}'s "
