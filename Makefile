@@ -3,9 +3,10 @@ PYTHON ?= python3
 SEED ?= 1
 SCENARIOS ?= 300
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4
 NATIVE := $(shell find . -path './.*' -prune -o -path ./build -prune -o -name '*.[ch]pp' -print)
 
-.PHONY: install demo test check format docs accuracy bench
+.PHONY: install demo test test-slow check format docs accuracy bench
 
 install: .venv/installed
 
@@ -14,6 +15,7 @@ install: .venv/installed
 
 .venv/installed: setup.cfg setup.py $(NATIVE) | .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[test]'
+	$(BIN)/python -m compileall -q $(dir $(wildcard */py.typed))
 	touch $@
 
 .venv/with-%: setup.cfg | .venv
@@ -26,7 +28,10 @@ demo: install
 	$(BIN)/waylab compare leaky-dma --seeds 2 --policy static --policy iat
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(PYTEST) -m "not slow"
+
+test-slow: install
+	$(PYTEST) -m slow
 
 check: install .venv/with-check
 	$(BIN)/ruff check .

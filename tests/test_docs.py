@@ -28,6 +28,7 @@ def pages(*kinds):
     return pytest.mark.parametrize("page", chosen, ids=lambda page: page.name)
 
 
+@pytest.mark.slow
 @pages(*RUNNERS)
 def test_examples_run(page, tmp_path):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

@@ -53,6 +53,7 @@ def test_iat_beats_static_on_leaky_dma_and_settles(condition, tmp_path):
     assert (widths[0], widths[-1], iat["reallocations"]) == (2, 6, 0)
 
 
+@pytest.mark.slow
 @everywhere
 def test_iat_beats_static_and_core_only_on_the_shuffle_and_settles(condition):
     iat = outcome("iat-shuffle", "iat", condition)

@@ -138,6 +138,7 @@ tenants:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "policy",
     ["tail-cat,interval=100ms", "parties,interval=100ms", "heracles,interval=100ms,long_steps=4"],
@@ -168,6 +169,7 @@ def test_an_idle_service_lends_and_a_batch_arrival_undoes_nothing(policy):
     assert held(bench, "service") == before < (16, 20) and held(bench, "batch")[1] >= 2
 
 
+@pytest.mark.slow
 def test_tenants_that_starve_or_get_more_cores_than_they_declare_are_named(write, waylab):
     (starved,) = run(write("s.yaml", CROWDED), "sdcp")["warnings"]
     assert "kept batch paused" in starved

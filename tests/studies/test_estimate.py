@@ -113,6 +113,7 @@ def test_an_error_carries_over_to_allocations_that_are_alike_for_the_tenant():
     assert doubts(traits, traits[:1])[1].max() < 0.15 < 0.9 < doubts(traits, traits[:1])[2].min()
 
 
+@pytest.mark.slow
 def test_a_few_guided_runs_find_as_much_as_many_blind_ones(monkeypatch):
     def throughput(runs):
         found = optimize(NODE, search=["ways"], runs=runs, trials=0, workers=1)

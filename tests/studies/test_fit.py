@@ -79,6 +79,7 @@ def test_a_trial_settles_it_and_advice_is_against_the_masks_that_it_began_with(t
     assert table_ipc(TRUTH, advice["policy"]) > 0.97 * real[APART]
 
 
+@pytest.mark.slow
 def test_the_alternatives_gain_what_a_trial_saw(tmp_path):
     table = {"kind": "zipf", "size": "8MiB", "instructions": 80}
     scan = {"kind": "random", "size": "32MiB", "instructions": 30, "parallel": 8}
@@ -168,6 +169,7 @@ def test_a_tenant_that_is_often_idle_is_not_taken_for_a_slow_one(tmp_path):
     assert "demand" in fit["scenario"]["tenants"]["table"]["workload"]
 
 
+@pytest.mark.slow
 def test_known_requests_make_a_service_with_a_tail(tmp_path, write):
     known = read_known(write("known.csv", "\ufeffTenant; requests\r\ntable; 40k\r\n\r\n"))
     fit = fit_run(hidden(tmp_path / "run", HALF_IDLE), alternatives=0, known=known)
@@ -175,6 +177,7 @@ def test_known_requests_make_a_service_with_a_tail(tmp_path, write):
     assert ours["mean_latency_seconds"] == pytest.approx(real["mean_latency_seconds"], rel=0.2)
 
 
+@pytest.mark.slow
 def test_a_trial_shows_how_much_a_service_waits_though_its_lookups_overlap(tmp_path, write):
     store = STORE | {"parallel": 3, "work": 6000, "rate": "100k"}
     truth = TRUTH | {"tenants": TRUTH["tenants"] | {"table": {"workload": store}}}
@@ -186,6 +189,7 @@ def test_a_trial_shows_how_much_a_service_waits_though_its_lookups_overlap(tmp_p
     assert fitted["tenants"]["table"]["workload"]["parallel"] == pytest.approx(3, rel=0.25)
 
 
+@pytest.mark.slow
 def test_advice_starts_from_the_known_p99_in_every_trial_and_follows_a_new_load(tmp_path, write):
     p99_ns = round(1.2e9 * run(HALF_IDLE)["tenants"]["table"]["p99_latency_seconds"])
     known = read_known(write("known.csv", f"tenant,requests,p99\ntable,40k,{p99_ns}ns\n"))
@@ -201,6 +205,7 @@ def test_advice_starts_from_the_known_p99_in_every_trial_and_follows_a_new_load(
     assert present_p99_ns({"tenants.table.workload.rate": "10k"}) < 0.9 * p99_ns
 
 
+@pytest.mark.slow
 def test_a_p99_in_the_wrong_unit_is_refused_as_a_misfit(tmp_path, write, monkeypatch):
     monkeypatch.setattr(fitting, "with_other_replacements", lambda platform: [])  # to be quick
     known = read_known(write("known.csv", "tenant,requests,p99\ntable,40k,40s\n"))
@@ -280,6 +285,7 @@ def test_a_run_on_a_machine_without_ddio_is_fitted(tmp_path):
     assert fit_run(tmp_path / "run", alternatives=0)["worst_error"] < 0.2
 
 
+@pytest.mark.slow
 def test_alternatives_keep_the_replacement_rule_that_they_were_fitted_under(tmp_path):
     fit = fit_run(hidden(tmp_path / "run"), alternatives=4)
     rules = [each["platform.llc.replacement"] for each in fit["scenario"]["alternatives"]]
@@ -292,6 +298,7 @@ def test_alternatives_keep_the_replacement_rule_that_they_were_fitted_under(tmp_
         assert table_ipc(trial) == pytest.approx(table_ipc(TRUTH), rel=0.2)
 
 
+@pytest.mark.slow
 def test_an_alternative_whose_misses_stray_still_varies_the_overlap(tmp_path, monkeypatch):
     monkeypatch.setattr(Attempt, "_strays", lambda *_: {"table": {"misses"}})
     fitted = fit_run(hidden(tmp_path / "run"), alternatives=3)["scenario"]
@@ -321,6 +328,7 @@ def test_a_loop_that_keeps_part_of_itself_is_predicted_between_the_masks_that_we
     assert ours["tenants"]["loop"]["ipc"] == pytest.approx(real["tenants"]["loop"]["ipc"], rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_table_that_wins_its_room_slowly_under_bimodal_replacement_is_given_the_time(tmp_path):
     llc = {"slices": 2, "replacement": "bimodal"}
     table = {"kind": "random", "size": "1280KiB", "instructions": 80}
@@ -347,6 +355,7 @@ def test_a_disk_whose_writes_never_hit_is_sized_by_its_occupancy(tmp_path):
     assert held["simulated"] == pytest.approx(held["measured"], rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_throttle_is_not_taken_for_slow_memory(tmp_path):
     masks = "table:0x7ff,scan:0x003@10%"
     trial = {"name": "trial", "masks": masks, "watch": "50ms", "interval": "5ms"}

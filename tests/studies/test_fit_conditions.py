@@ -25,6 +25,7 @@ def test_cores_in_turbo_raise_the_clock(tmp_path):
     assert fit["worst_error"] < 0.1
 
 
+@pytest.mark.slow
 def test_a_limit_in_bytes_a_second_is_kept_and_may_hide_any_speed(tmp_path):
     platform = {"preset": "epyc-7763", "l3_domains": 1, "llc": {"slices": 2}}
     scan = {"workload": {"kind": "random", "size": "64MiB", "instructions": 30, "parallel": 8}}

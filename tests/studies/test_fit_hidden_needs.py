@@ -42,6 +42,7 @@ def advised(fit, trials=0, **options):
     return optimize(fit["scenario"], search=["ways"], runs=12, trials=trials, workers=1, **options)
 
 
+@pytest.mark.slow
 def test_the_cache_for_a_critical_tenants_page_tables_is_not_taken_unasked(tmp_path):
     fit = fit_run(hidden(tmp_path / "run", PAGE_TABLES), alternatives=0)
     confined = "fixed,masks=db:0x001,table:0x7fe"
@@ -60,6 +61,7 @@ def test_a_tenant_that_lives_in_l2_loses_its_lines_to_neighbours_in_an_inclusive
     assert db_speed(INCLUSIVE, advised(fit)["advice"]["policy"]) > 0.97
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lacking", [(), ("llc_occupancy_bytes",)], ids=["pqos", "perf"])
 def test_a_tenant_that_never_misses_keeps_its_ways_if_references_are_unknown(tmp_path, lacking):
     file = hidden(tmp_path / "run", NEVER_MISSES) / "intervals.parquet"
@@ -74,6 +76,7 @@ def with_critical_scan(**keys):
     return TRUTH | {"tenants": TRUTH["tenants"] | {"scan": scan}}
 
 
+@pytest.mark.slow
 def test_a_trial_that_cost_it_nothing_lowers_its_floor(tmp_path):
     truth = tried_apart(with_critical_scan())
     tenants = fit_run(hidden(tmp_path / "run", truth), alternatives=0)["scenario"]["tenants"]

@@ -85,6 +85,7 @@ def test_drops_that_no_overload_explains_are_not_advised_away(tmp_path):
     assert not advice["change"]
 
 
+@pytest.mark.slow
 def test_each_known_percentile_is_where_advice_starts(tmp_path):
     store = {"workload": STORE | {"work": 20000}}
     truth = TRUTH | {"tenants": TRUTH["tenants"] | {"table": store}}
@@ -178,6 +179,7 @@ def test_a_service_with_io_gets_the_packets_that_devices_wrote(tmp_path):
     assert "left out" not in " ".join(fit["cautions"])
 
 
+@pytest.mark.slow
 def test_the_fit_of_a_trial_is_given_what_was_known(waylab, write, tmp_path):
     log = as_pqos_gives_it(hidden(tmp_path / "run", HALF_IDLE))
     known = write("my rates.csv", "tenant,requests\ntable,40k\n")

@@ -96,6 +96,7 @@ def test_a_fit_finds_a_value_that_was_planted():
     assert float(best_keys(Planted(), {})["llc.latency"]) == pytest.approx(93, abs=1)
 
 
+@pytest.mark.slow
 def test_refitting_gives_the_presets_values_and_a_platform_file(waylab, tmp_path):
     assert waylab("fit-platform", "xeon-silver-4314", "--out", "fit").returncode == 0
     keys = json.loads((tmp_path / "fit" / "fit.json").read_text())["keys"]

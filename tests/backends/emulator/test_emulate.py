@@ -60,6 +60,7 @@ def test_the_commands_output_and_status_are_passed_on(emulate):
     assert done.json["complete"] and done.json["emulation"]["exit_status"] == 7
 
 
+@pytest.mark.slow
 def test_a_shell_controller_protects_a_tenant(emulate, waylab):
     done = emulate(f"sh {HERE / 'protect.sh'} & {after(6)}; cat $WAYLAB_TENANTS/web/llc_miss_ratio")
     web, scan = done.json["tenants"].values()
@@ -121,6 +122,7 @@ def recipe_trials(emulate, tool, count):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", ["schemata", "pqos"])
 def test_recipes_lead_from_any_partitions_to_the_advised_ones_and_back(emulate, tool):
     if tool == "pqos" and not shutil.which("pqos"):

@@ -86,6 +86,7 @@ def test_the_journal_is_compacted_and_keeps_what_is_open(fake, monkeypatch):
         assert journal.restore() == ["removed group kept"]
 
 
+@pytest.mark.slow
 def test_a_week_takes_flat_memory_and_bounded_disk(rig_on, monkeypatch, tmp_path):
     """A step every five minutes, with the folder's limit scaled down to match."""
     monkeypatch.setattr("waylab.runs.folder._MOST_ROTATED_BYTES", 2**16)
