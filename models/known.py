@@ -52,6 +52,15 @@ class Known(Settings):
     def latencies_seconds(self) -> dict[PercentileName, float]:
         return {name: each.seconds for name in PERCENTILES if (each := getattr(self, name))}
 
+    def with_sizes_of(self, other: "Known") -> Self:
+        """Where it has none itself. Latencies and drops hold only at the other's own rate."""
+        descriptors = None if self.requests_per_second else self.descriptors or other.descriptors
+        sizes = {
+            "packet_bytes": self.packet_bytes or other.packet_bytes,
+            "descriptors": descriptors,
+        }
+        return self.model_copy(update=sizes)
+
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if self.requests_per_second and self.has_packets:

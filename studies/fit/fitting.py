@@ -13,6 +13,7 @@ from ..search.occupancy_floors import Floors
 from .agreement import MOST_ERROR, TOLERANCE, misfit
 from .attempt import Attempt
 from .core_timing import least_latency_scale
+from .doubts import doubts
 from .hidden_needs import floors_of
 from .next_measurement import next_measurement
 from .platform_changes import fitted_values, with_other_replacements, with_slower_memory
@@ -45,6 +46,7 @@ def fit_run(
     if not 0 <= seed <= MOST_SEED:
         raise InputError(f"seed = {seed}: allowed: 0 to {MOST_SEED}")
     source = Source(folder, keep, known)
+    source.cautions += doubts(source)
     _allow_for_slower_memory(source)
     simulator = Simulator(progress)
     attempts = _attempts(source, seed, simulator)

@@ -17,7 +17,8 @@ from ...models.parsing.units import NS_PER_SECOND
 from ...policies.baselines.fixed import written_share
 from ...scenarios import Scenario
 from ..reports.run_data import read_intervals
-from .observed import Point, point_of
+from .observed import Point
+from .point_rows import point_of
 
 _TURNOVERS = 6  # of each tenant's ways; the second half of them is counted
 _LEAST_WARMUPS, _MOST_WARMUPS = 2, 8

@@ -1,7 +1,7 @@
 """A run folder as a fit needs it: the machine, who ran on it, and what was counted."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from math import isnan
 from pathlib import Path
@@ -13,7 +13,7 @@ from ...models import InputError
 from ...models.errors import suggest
 from ...models.known import Known
 from ...models.parsing.settings import Settings
-from ...models.parsing.units import LINE_BYTES, Bandwidth
+from ...models.parsing.units import Bandwidth
 from ...models.platform import Platform
 from ...scenarios.schema.document import Tree, read_document
 from ...scenarios.schema.fields import Pages
@@ -21,20 +21,19 @@ from ...scenarios.schema.presets import parse_platform
 from ...traces.catalog import workload_kinds
 from ..reports.run_data import read_intervals
 from .busy_times import BusyTimes
-from .observed import (
-    Point,
+from .observed import Point
+from .platform_changes import with_counted_clock
+from .point_changes import (
     at_one_load,
-    by_allocation,
-    points_of,
     under_rate_limits,
     with_known_packets,
     with_packets_passed,
     without_leftovers,
 )
-from .platform_changes import with_counted_clock
+from .point_rows import by_allocation, points_of
 from .replay import Replay
 from .warmup import usual_warmup_ms
-from .wiring import LEAST_WRITES, wirings_of
+from .wiring import wirings_of
 
 MOST_TENANTS = 64
 
@@ -79,7 +78,6 @@ class Source:
         self.points = at_one_load(self.points, self.services)
         others = *self.devices, *self.services, *keep
         self.programs = [name for name in self.main.tenants if name not in others]
-        self.cautions += self._doubts()
         self.warmup_ms = usual_warmup_ms(self.main, self.platform)
 
     @property
@@ -225,54 +223,13 @@ class Source:
     def _known(self, names: Collection[str], given: Mapping[str, Known]) -> dict[str, Known]:
         for name in given.keys() - self.declared.keys():
             raise InputError(f"--known: there is no tenant {name}; {suggest(name, self.declared)}")
-        return {
-            name: given.get(name)
-            or self.document.parse(
+        declared = {
+            name: self.document.parse(
                 Known, self.declared[name].get("known") or {}, ("tenants", name, "known")
             )
             for name in names
         }
-
-    def _doubts(self) -> Iterator[str]:
-        main = self.main
-        explained = {each.socket for each in self.wirings.values()}
-        explained |= {main.tenants[name].socket for name in self.kept}
-        for socket, traffic in main.sockets.items():
-            if traffic.writes > LEAST_WRITES and socket not in explained:
-                yield (
-                    f"Devices write {traffic.writes * LINE_BYTES / 1e9:.2f} GB/s on socket "
-                    f"{socket}, which is left out; mark its tenant with `io: true`."
-                )
-        if left := {n: n for p in self.points for n, c in p.tenants.items() if not c.is_settled}:
-            yield (
-                f"An earlier mask's lines were still cached, so some counts of {', '.join(left)} "
-                "are left out."
-            )
-        yield from self._doubts_of_queues()
-        for name in self.programs:
-            if name in main.phased:
-                yield f"{name} has phases, and its stand-in is their mean."
-            if self.declared[name].get("target_latency"):
-                yield f"{name}'s latency target is left out; give its `known` requests."
-
-    def _doubts_of_queues(self) -> Iterator[str]:
-        for name in filter(self.lacks_latency, self.known):
-            if self.declared[name].get("target_latency"):
-                yield (
-                    f"{name}'s latency is only a guess, so advice keeps it as it is instead of "
-                    "judging its target; give its `known` p99."
-                )
-            elif name in self.services:
-                yield f"{name}'s latency is only a guess; give its `known` p99."
-        for name in (each for each in self.devices if each not in self.switches):
-            own = self.main.tenants[name]
-            if self.known[name].packets_per_second and isnan(own.drops):
-                yield f"{name} is taken to keep up with its packets; give its `known` drops."
-            elif own.drop_share and not own.is_overloaded:
-                yield (
-                    f"{name} drops {100 * own.drop_share:.2g}% of its packets, too few for an "
-                    "overload. They are put down to bursts or pauses, which no allocation mends."
-                )
+        return {n: given[n].with_sizes_of(e) if n in given else e for n, e in declared.items()}
 
 
 def _with_counts(intervals: pl.DataFrame, keep: Collection[str]) -> pl.DataFrame:

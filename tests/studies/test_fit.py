@@ -13,10 +13,12 @@ from waylab.studies import optimize
 from waylab.studies.fit import fitting
 from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.attempt import Attempt
+from waylab.studies.fit.doubts import doubts
 from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.known_table import read_known
-from waylab.studies.fit.observed import Counted, Point, without_leftovers
+from waylab.studies.fit.observed import Counted, Point
 from waylab.studies.fit.output import fit_findings, scenario_text
+from waylab.studies.fit.point_changes import without_leftovers
 from waylab.studies.fit.run_input import Source
 from waylab.studies.fit.scenario_tree import scenario_of
 from waylab.studies.search.goals import Objective
@@ -225,7 +227,7 @@ def test_a_target_is_not_judged_by_a_latency_that_is_a_guess(tmp_path, write, p9
     scenario = scenario_of(source, {"table": STORE, "scan": STORE})
     assert scenario.timeline.plans[0].tenant.critical
     assert bool(Objective.parse(scenario, "throughput").limits) == judges_target
-    assert ("give its `known` p99" in " ".join(source.cautions)) != judges_target
+    assert ("give its `known` p99" in " ".join(doubts(source))) != judges_target
 
 
 def test_a_disk_gets_the_writes_that_a_known_forwarder_leaves(tmp_path, write):

@@ -13,6 +13,7 @@ from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.known_table import read_known
 from waylab.studies.fit.output import fit_findings
+from waylab.studies.fit.run_input import Source
 from waylab.studies.search.goals import Objective
 from waylab.studies.search.protection import Protection
 
@@ -177,6 +178,14 @@ def test_a_service_with_io_gets_the_packets_that_devices_wrote(tmp_path):
     fit = fitted_with_rates(tmp_path, truth, table={"requests": "40k"})
     assert fit["scenario"]["tenants"]["table"]["workload"]["packet"] == "1024B"
     assert "left out" not in " ".join(fit["cautions"])
+
+
+def test_a_file_of_rates_keeps_the_sizes_that_the_scenario_gives(tmp_path):
+    nic = {"known": {"packets": "1M", "drops": "5", "ring": 512}, "workload": LARGE_PACKETS}
+    truth = TRUTH | {"duration": "4ms", "warmup": "2ms", "tenants": {"nic": nic}}
+    given = {"nic": Known.model_validate({"packets": "800k"})}
+    source = Source(hidden(tmp_path / "run", truth), known=given)
+    assert source.known["nic"] == Known.model_validate({"packets": "800k", "ring": 512})
 
 
 @pytest.mark.slow

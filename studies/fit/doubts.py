@@ -1,0 +1,51 @@
+"""What a fit has to leave out or assume, as sentences that say how to mend it."""
+
+from collections.abc import Iterator
+from math import isnan
+
+from ...models.parsing.units import LINE_BYTES
+from .run_input import Source
+from .wiring import LEAST_WRITES
+
+
+def doubts(source: Source) -> Iterator[str]:
+    main = source.main
+    explained = {each.socket for each in source.wirings.values()}
+    explained |= {main.tenants[name].socket for name in source.kept}
+    for socket, traffic in main.sockets.items():
+        if traffic.writes > LEAST_WRITES and socket not in explained:
+            yield (
+                f"Devices write {traffic.writes * LINE_BYTES / 1e9:.2f} GB/s on socket "
+                f"{socket}, which is left out; mark its tenant with `io: true`."
+            )
+    if left := {n: n for p in source.points for n, c in p.tenants.items() if not c.is_settled}:
+        yield (
+            f"An earlier mask's lines were still cached, so some counts of {', '.join(left)} "
+            "are left out."
+        )
+    yield from _of_queues(source)
+    for name in source.programs:
+        if name in main.phased:
+            yield f"{name} has phases, and its stand-in is their mean."
+        if source.declared[name].get("target_latency"):
+            yield f"{name}'s latency target is left out; give its `known` requests."
+
+
+def _of_queues(source: Source) -> Iterator[str]:
+    for name in filter(source.lacks_latency, source.known):
+        if source.declared[name].get("target_latency"):
+            yield (
+                f"{name}'s latency is only a guess, so advice keeps it as it is instead of "
+                "judging its target; give its `known` p99."
+            )
+        elif name in source.services:
+            yield f"{name}'s latency is only a guess; give its `known` p99."
+    for name in (each for each in source.devices if each not in source.switches):
+        own = source.main.tenants[name]
+        if source.known[name].packets_per_second and isnan(own.drops):
+            yield f"{name} is taken to keep up with its packets; give its `known` drops."
+        elif own.drop_share and not own.is_overloaded:
+            yield (
+                f"{name} drops {100 * own.drop_share:.2g}% of its packets, too few for an "
+                "overload. They are put down to bursts or pauses, which no allocation mends."
+            )
