@@ -12,6 +12,11 @@ PERCENTILES: dict[PercentileName, float] = {"p50": 50, "p95": 95, "p99": 99, "p9
 """Of latency, by the names that summaries and keys give them."""
 
 
+def percentile_name(percentile: float) -> PercentileName:
+    """Of that one, or else of the next higher that has a name."""
+    return next((name for name, each in PERCENTILES.items() if each >= percentile), "p999")
+
+
 def ratio(part: float, whole: float) -> float:
     return part / whole if whole else nan
 

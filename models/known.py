@@ -52,6 +52,19 @@ class Known(Settings):
     def latencies_seconds(self) -> dict[PercentileName, float]:
         return {name: each.seconds for name in PERCENTILES if (each := getattr(self, name))}
 
+    @property
+    def fitted_latencies_seconds(self) -> dict[PercentileName, float]:
+        """A service's. A short simulation has too few requests to show a p999."""
+        given = self.latencies_seconds if self.requests_per_second else {}
+        return {name: seconds for name, seconds in given.items() if name != "p999"}
+
+    @property
+    def guessed_latencies(self) -> list[PercentileName]:
+        """Those that are not given, but for a service's below one that is fitted."""
+        highest = max((PERCENTILES[name] for name in self.fitted_latencies_seconds), default=0)
+        given = self.latencies_seconds
+        return [name for name, each in PERCENTILES.items() if name not in given and each > highest]
+
     def with_sizes_of(self, other: "Known") -> Self:
         """Where it has none itself. Latencies and drops hold only at the other's own rate."""
         descriptors = None if self.requests_per_second else self.descriptors or other.descriptors

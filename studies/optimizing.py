@@ -20,7 +20,7 @@ from .results.records import FORMAT
 from .results.rows import tenant_rows
 from .results.statistics import averaged
 from .search.caveats import outside_validated_range
-from .search.goals import Objective, gain
+from .search.goals import Objective, gain, guessed_latencies
 from .search.searcher import Searcher, allowed_runs
 from .search.selection import (
     MOST_FINALISTS,
@@ -182,6 +182,11 @@ def _verdict(
     recipes = fixed_recipes(best, scenario.timeline, scenario.policy.build()) if is_advised else {}
     summaries = (entries[each]["summary"] for each in (advised, current))
     limited = [limit.figure for limit in objective.limits]
+    guesses = (
+        f"The {each.label} is only the fit's guess, and so is the size of its gain."
+        for each in guessed_latencies(scenario)
+        if each in objective.parts
+    )
     return {
         "change": change,
         "feasible": is_feasible,
@@ -191,7 +196,7 @@ def _verdict(
         "near_ties": [entries[each]["policy"] for each in others if each.nearly_ties(winner)],
         "recipes": {tool: asdict(recipe) for tool, recipe in recipes.items()},
         "limited": list(dict.fromkeys(figure.name for figure in limited)),
-        "cautions": list(outside_validated_range(scenario, *summaries)),
+        "cautions": [*outside_validated_range(scenario, *summaries), *guesses],
     }
 
 

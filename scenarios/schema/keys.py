@@ -106,8 +106,8 @@ class TenantSettings(Launch):
     latency_scales: dict[PercentileName, _Scale] | None = added_key(None)
     """Its measured latencies over the simulated ones, such as `{p99: 1.1}`, as `fit` found them. A
     search corrects by those."""
-    unknown_latency: bool = added_key(False)
-    """`fit` could only guess its latencies, so a search keeps them instead of judging a target."""
+    guessed_latencies: tuple[PercentileName, ...] = added_key(())
+    """Those that `fit` could only guess. A search keeps them instead of judging a target."""
     least_occupancy_share: Share | None = added_key(None, alias="least_occupancy")
     """The share of its present LLC occupancy that `fit` saw it do with. Advice gives it no less."""
 

@@ -184,16 +184,20 @@ class Accounts:
     def _device(self, name: str, quantile: Quantile) -> Device:
         source = self._source
         if name in source.switches:
-            return FittedSwitch()
+            return FittedSwitch(source.blames_switches)
         own, wiring, known = source.main.tenants[name], source.wirings[name], source.known[name]
         if reads_all_of(wiring.writes, own) and not (known.has_packets or source.is_critical(name)):
             return FittedDisk(wiring.writes * LINE_BYTES)
-        return FittedForwarder.at(quantile, own, wiring, known, source.platform)
+        is_bottleneck = not (wiring.switch in source.switches and source.blames_switches)
+        return FittedForwarder.at(quantile, own, wiring, known, source.platform, is_bottleneck)
 
     def _other_device(self, name: str, central: Device, quantile: Quantile) -> Device:
         """Of a forwarder whose packets and ring are known, its table and spare time are open."""
         known, own = self._source.known[name], self._source.main.tenants[name]
-        simulated, is_settled = self._simulated[name], known_writes(known, 0) and known.descriptors
+        simulated, is_settled = (
+            self._simulated[name],
+            known_writes(known, own) and known.descriptors,
+        )
         is_open = isinstance(central, FittedForwarder) and not is_settled
         other = self._device(name, quantile) if is_open else central
         if isinstance(other, FittedForwarder):

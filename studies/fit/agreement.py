@@ -69,7 +69,7 @@ def percentile_of(row: Record) -> str | None:
 def _of_queues(source: Source, ours: Point) -> Iterator[tuple[str, str, float, float, float]]:
     for name in source.services:
         got = ours.tenants[name].latencies_seconds
-        for key, seconds in source.known[name].latencies_seconds.items():
+        for key, seconds in source.known[name].fitted_latencies_seconds.items():
             yield name, f"{key}_seconds", seconds, got[key], _LATENCY_LEEWAY * seconds
     for name in source.devices:
         if (real := source.main.tenants[name]).packets > 0:

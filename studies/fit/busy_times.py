@@ -11,12 +11,14 @@ from typing import Self
 import polars as pl
 
 from ...models.known import Known
+from .observed import OVERLOADED_DROP_SHARE
 
 _PEAK_SHARE = 0.03  # of the requests or packets, which come at the peak or above it
 _TROUGH_QUANTILE, _NEAR_PEAK = 0.05, 0.85
 _LEAST_ACTIVITY = 0.7  # at the busiest times, as a share of a tenant's mean
 _TELLING_MISSES = 0.1  # of everyone's; a smaller tenant may rest then, unless it is critical
 _TELLING_SWING, _CHANCE_DEVIATIONS = 0.3, 5  # from trough to peak, as a share of the mean
+_CAPPED_SWING = 0.15
 _FOLLOWING_LOAD = "offered", "llc_references", "instructions", "llc_misses"  # the closest first
 
 
@@ -28,7 +30,8 @@ class _Load:
     steady_swing: float  # that the chance of its arrivals could give
 
     @classmethod
-    def of(cls, own: pl.DataFrame, per_second: float) -> Self | None:
+    def of(cls, own: pl.DataFrame, per_second: float, is_capped: bool) -> Self | None:
+        """`is_capped` is for an overloaded forwarder, whose counters stop short of its peak."""
         columns = _FOLLOWING_LOAD if own["mask"].n_unique() == 1 else _FOLLOWING_LOAD[:-1]
         if not (column := next((each for each in columns if own[each].sum() > 0), None)):
             return None
@@ -36,7 +39,8 @@ class _Load:
         seconds = pl.col("elapsed_seconds")
         share = pl.col(column) / seconds * seconds.sum() / pl.col(column).sum()
         arrivals = per_second * own.select(seconds.median()).item()
-        steady_swing = _TELLING_SWING + _CHANCE_DEVIATIONS / arrivals**0.5
+        least_swing = _CAPPED_SWING if is_capped else _TELLING_SWING
+        steady_swing = least_swing + _CHANCE_DEVIATIONS / arrivals**0.5
         return cls(own.select("time_seconds", share=share), steady_swing)
 
     @property
@@ -78,10 +82,15 @@ class BusyTimes:
         rates = {
             n: each.requests_per_second or each.packets_per_second for n, each in known.items()
         }
+        capped = [
+            name
+            for name, each in known.items()
+            if (each.drops_per_second or 0) >= OVERLOADED_DROP_SHARE * (rates[name] or inf)
+        ]
         loads = {
             name: load
             for (name,), own in counted.partition_by("tenant", as_dict=True).items()
-            if (load := _Load.of(own, rates.get(name) or inf))
+            if (load := _Load.of(own, rates.get(name) or inf, name in capped))
         }
         if not (swinging := [name for name, e in loads.items() if rates.get(name) and e.swings]):
             return cls(allocations, known, [])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from math import isnan
 
+from ...models.counters import percentile_name
 from ...models.parsing.units import LINE_BYTES
 from .run_input import Source
 from .wiring import LEAST_WRITES
@@ -32,20 +33,27 @@ def doubts(source: Source) -> Iterator[str]:
 
 
 def _of_queues(source: Source) -> Iterator[str]:
-    for name in filter(source.lacks_latency, source.known):
-        if source.declared[name].get("target_latency"):
+    for name in *source.services, *source.devices:
+        declared, guessed = source.declared[name], source.known[name].guessed_latencies
+        percentile = percentile_name(float(declared.get("target_percentile", 99)))
+        if declared.get("target_latency") and percentile in guessed:
             yield (
-                f"{name}'s latency is only a guess, so advice keeps it as it is instead of "
-                "judging its target; give its `known` p99."
+                f"{name}'s {percentile} is only a guess, so advice keeps it as it is instead of "
+                f"judging its target; give its `known` {percentile}."
             )
-        elif name in source.services:
+        elif name in source.services and not source.known[name].latencies_seconds:
             yield f"{name}'s latency is only a guess; give its `known` p99."
     for name in (each for each in source.devices if each not in source.switches):
         own = source.main.tenants[name]
         if source.known[name].packets_per_second and isnan(own.drops):
             yield f"{name} is taken to keep up with its packets; give its `known` drops."
-        elif own.drop_share and not own.is_overloaded:
+        elif own.is_overloaded:
             yield (
-                f"{name} drops {100 * own.drop_share:.2g}% of its packets, too few for an "
-                "overload. They are put down to bursts or pauses, which no allocation mends."
+                f"{name}'s drops are taken for a steady overload. If they come in bursts, advice "
+                "will end fewer of them than it says."
+            )
+        elif own.drop_share:
+            yield (
+                f"{name} drops {100 * own.drop_share:.2g}% of its packets. So few may come from "
+                "bursts or pauses, so advice does not count on ending them."
             )

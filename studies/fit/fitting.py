@@ -108,8 +108,10 @@ def _allow_for_slower_memory(source: Source) -> None:
 
 
 def _attempts(source: Source, seed: int, simulator: Simulator) -> list[Attempt]:
-    """One for each replacement rule that the counters allow, the likeliest first."""
-    sources = source, *map(source.on, with_other_replacements(source.platform))
+    """One for each replacement rule and cause of drops that the counters allow, the likeliest
+    first."""
+    by_rule = source, *map(source.on, with_other_replacements(source.platform))
+    sources = (each for one in by_rule for each in (one, *one.blaming_guests()))
     attempts = [Attempt(each, seed, simulator) for each in sources]
     for attempt in attempts:
         attempt.correct(_FIRST_CORRECTIONS)
@@ -125,8 +127,7 @@ def _attempts(source: Source, seed: int, simulator: Simulator) -> list[Attempt]:
             attempt.start_again()
             attempt.correct(_MOST_CORRECTIONS)
     chosen = closest if _is_clearly_closer(closest, written) else written
-    if chosen is not written:
-        rule = chosen.source.platform.llc.replacement
+    if (rule := chosen.source.platform.llc.replacement) != source.platform.llc.replacement:
         chosen.source.cautions.append(f"The counters fit {rule} replacement, so that is taken.")
     allowed = min(max(chosen.best.worst_error, TOLERANCE) + TOLERANCE / 2, MOST_ERROR)
     rivals = (

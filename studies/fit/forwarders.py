@@ -12,7 +12,7 @@ from ...models.platform import Platform
 from ...traces.workloads.device import BURST_PACKETS
 from ...traces.workloads.forwarder import FRAMING_BYTES, LEAST_DESCRIPTORS
 from .flow_tables import HIT_RATIO_NOISE, FittedTable
-from .headroom import corrected_work_cycles, work_key
+from .headroom import corrected_work_cycles, first_work_cycles, work_key
 from .observed import Counted, Point
 from .shapes import between
 from .wiring import DESCRIPTOR_LINES, Wiring
@@ -37,19 +37,24 @@ class FittedForwarder:
     table: FittedTable
     known: Known
     wiring: Wiring
+    is_bottleneck: bool  # and not its switch
     work_cycles: float  # for each packet, beyond forwarding it and its lookups
     spare_buffers: float = 0  # that its driver holds, if a known ring cannot explain DDIO's misses
 
     @classmethod
     def at(
-        cls, quantile: Quantile, own: Counted, wiring: Wiring, known: Known, platform: Platform
+        cls,
+        quantile: Quantile,
+        own: Counted,
+        wiring: Wiring,
+        known: Known,
+        platform: Platform,
+        is_bottleneck: bool,
     ) -> Self:
         packets, size = _handled_packets(quantile, own, wiring.writes, known)
         reads_all = reads_all_of(wiring.writes, own) and size > 4 * LINE_BYTES
         bare = _BARE_REFERENCES_VIA_SWITCH if wiring.switch else _BARE_REFERENCES
         extra = 0 if reads_all else np.nan_to_num(own.references / packets - bare)
-        # Too much at first, since only an overloaded run shows what a packet costs in full bursts.
-        work_cycles = max(own.available_cycles / packets - _LEAST_PACKET_CYCLES / 2, 0)
         return cls(
             packets / (1 - own.drop_share),
             size,
@@ -58,7 +63,8 @@ class FittedForwarder:
             FittedTable.of(extra, own, platform),
             known,
             wiring,
-            work_cycles if own.is_overloaded and not wiring.switch else 0,
+            is_bottleneck,
+            first_work_cycles(own) * is_bottleneck,
         )
 
     def workload(self) -> dict[str, Any]:
@@ -85,13 +91,14 @@ class FittedForwarder:
         scale = buffer_scale(self.wiring.socket, points, simulated)
         buffers = (self.descriptors + self.spare_buffers) * scale
         ring = self.known.descriptors or np.clip(buffers, LEAST_DESCRIPTORS, 32768)
-        work_cycles = corrected_work_cycles(self.work_cycles, wanted[0], got[0])
         return replace(
             self,
             descriptors=ring,
             spare_buffers=float(np.clip(buffers - ring, 0, _MOST_SPARE_BUFFERS)),
             table=self.table.corrected(np.nan_to_num(real - ours), wanted, got),
-            work_cycles=min(work_cycles, self.work_cycles) if self.wiring.switch else work_cycles,
+            work_cycles=corrected_work_cycles(
+                self.work_cycles, wanted[0], got[0], self.is_bottleneck
+            ),
         )
 
 

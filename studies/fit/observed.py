@@ -12,7 +12,7 @@ from ...runs.summary_types import Summary
 
 _MOST_HELD = 1.25  # of the room in a mask, with the counter's error
 _FEW_REFERENCES = 1e5  # a second
-_OVERLOADED_DROP_SHARE = 0.01
+OVERLOADED_DROP_SHARE = 0.01
 COLUMNS = {
     "instructions": "instructions",
     "cycles": "cycles",
@@ -67,7 +67,7 @@ class Counted:
     @property
     def is_overloaded(self) -> bool:
         """Pauses and bursts seldom lose as many packets."""
-        return self.drop_share >= _OVERLOADED_DROP_SHARE
+        return self.drop_share >= OVERLOADED_DROP_SHARE
 
     def per_thousand(self, count: float) -> float:
         return 1000 * count / max(self.instructions, 1)

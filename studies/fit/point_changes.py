@@ -43,11 +43,13 @@ def at_one_load(points: Sequence[Point], services: Collection[str]) -> list[Poin
 
 
 def with_known_packets(point: Point, known: Mapping[str, Known]) -> Point:
-    """What the operator gives takes the place of what was counted."""
+    """Where they were not counted."""
     tenants = dict(point.tenants)
     for name, each in known.items():
         given: dict[str, Any] = {"packets": each.packets_per_second, "drops": each.drops_per_second}
-        tenants[name] = replace(tenants[name], **{k: n for k, n in given.items() if n is not None})
+        own = vars(tenants[name])
+        lacking = {key: n for key, n in given.items() if n is not None and isnan(own[key])}
+        tenants[name] = replace(tenants[name], **lacking)
     return replace(point, tenants=tenants)
 
 

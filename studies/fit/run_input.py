@@ -62,6 +62,7 @@ class Source:
         self._take_counted_clock(intervals)
         names = intervals["tenant"].unique(maintain_order=True).to_list()
         self.known = self._known([name for name in names if name not in keep], known or {})
+        self.known |= self._with_counted_packets(intervals)
         allocations = by_allocation(_with_counts(intervals, keep), self._is_trial())
         if not allocations:
             raise _lack_of_counts(folder)
@@ -75,6 +76,7 @@ class Source:
         self.points[0] = with_known_packets(self.main, self.known)
         self.services = [name for name, each in self.known.items() if each.requests_per_second]
         self._wire_devices()
+        self.blames_switches = True  # for an overload, and not the forwarders behind them
         self.points = at_one_load(self.points, self.services)
         others = *self.devices, *self.services, *keep
         self.programs = [name for name in self.main.tenants if name not in others]
@@ -118,11 +120,11 @@ class Source:
     def replay(self) -> Replay:
         return Replay(self.points, self.warmup_ms, self.platform.limits().way_bytes)
 
-    def lacks_latency(self, name: str) -> bool:
-        """Its queue may be nearly empty or full. Only a service's cycles would tell which."""
-        has_cycles = name in self.services and not isnan(self.main.tenants[name].cycles)
-        has_queue = name in (*self.services, *self.devices)
-        return has_queue and not (has_cycles or self.known[name].latencies_seconds)
+    def blaming_guests(self) -> list[Self]:
+        """Itself with the other cause for drops behind a switch, if there are any."""
+        other = self.on(self.platform)
+        other.blames_switches = False
+        return [other] * any(self.main.tenants[name].is_overloaded for name in self.switches)
 
     def _wire_devices(self) -> None:
         """`devices` are the pollers, with the switches that they or kept tenants go through."""
@@ -139,6 +141,18 @@ class Source:
         for switch in self.switches:
             own = [name for name, each in via.items() if each == switch]
             self.points[0] = with_packets_passed(self.main, own, switch)
+
+    def _with_counted_packets(self, intervals: pl.DataFrame) -> dict[str, Known]:
+        """Of the critical pollers whose rate is not given, but is in the run."""
+        rates = pl.col("offered").sum() / pl.col("elapsed_seconds").sum()
+        counted = intervals.filter(~pl.col("warmup")).drop_nulls("offered").group_by("tenant")
+        return {
+            name: known.model_copy(update={"packets_per_second": rate})
+            for name, rate in counted.agg(rates).rows()
+            if (known := self.known.get(name)) and rate >= 1
+            if not (known.requests_per_second or known.packets_per_second or self._is_switch(name))
+            if self.does_io(name) and self.is_critical(name)
+        }
 
     def _is_switch(self, name: str) -> bool:
         """One whose own packets are known is fitted as a forwarder."""

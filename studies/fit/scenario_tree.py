@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from math import inf
 
 from ...backends.plan.launch import Launch
-from ...models.counters import PERCENTILES
-from ...models.known import Known
 from ...scenarios import Scenario
 from ...scenarios.scenario import from_document
 from ...scenarios.schema.document import Document, Tree
@@ -16,7 +14,7 @@ Workloads = Mapping[str, Tree]
 
 _CARRIED_KEYS = "priority", "socket", "io", *Launch.model_fields
 _QUEUES_KEYS = "target_latency", "target_percentile", "pages"
-_SLOWER_REQUESTS = 30  # than a percentile, for a run to show it
+_TAIL_REQUESTS = 3000
 
 
 def scenario_of(source: Source, workloads: Workloads) -> Scenario:
@@ -46,14 +44,9 @@ def tree_of(source: Source, workloads: Workloads) -> Tree:
 
 
 def _tail_ms(source: Source) -> int:
-    """In which each service gets enough requests to show its p99, or a higher known percentile."""
-
-    def seconds_for(known: Known) -> float:
-        percentile = max(PERCENTILES[key] for key in ("p99", *known.latencies_seconds))
-        return _SLOWER_REQUESTS / (1 - percentile / 100) / (known.requests_per_second or inf)
-
-    seconds = max((seconds_for(source.known[name]) for name in source.services), default=0)
-    return round(min(1000 * seconds, MOST_MS))
+    """In which each service gets enough requests to show its p99."""
+    rates = (source.known[name].requests_per_second or inf for name in source.services)
+    return round(min(1000 * _TAIL_REQUESTS / min(rates, default=inf), MOST_MS))
 
 
 def _tenant(source: Source, name: str, workloads: Workloads) -> Tree:
@@ -74,8 +67,7 @@ def _tenant(source: Source, name: str, workloads: Workloads) -> Tree:
         return keys | {key: value for key, value in declared.items() if key not in placing}
     if name in source.services or name in source.devices:
         keys |= {key: declared[key] for key in _QUEUES_KEYS if key in declared}
-    if source.lacks_latency(name):
-        keys["unknown_latency"] = True
+        keys["guessed_latencies"] = source.known[name].guessed_latencies
     if name not in source.programs and not source.is_critical(name):
         keys["priority"] = "best-effort"
     if name in source.devices and own.packets >= 1 and own.drops < own.packets:

@@ -100,7 +100,7 @@ class FittedService:
 
     def _request(self, store: Stores, work_share: float) -> _Request:
         """The likeliest. `work_share` is a guess from the IPC, for a log that has no cycles."""
-        own, known_seconds = self.counts[0], self.known.latencies_seconds
+        own, known_seconds = self.counts[0], self.known.fitted_latencies_seconds
         serial = self.stall_scales * self._serial_stalls(store, self.counts)
         ipcs = np.array([each.ipc for each in self.counts])
         throttles = np.array([each.bandwidth_percent for each in self.counts])
@@ -148,7 +148,7 @@ class FittedService:
             key: self._latency_cycles(mean_cycles, variation, PERCENTILES[key])
             * self.latency_scales.get(key, 1)
             / self.platform.clock_hz
-            for key in self.known.latencies_seconds
+            for key in self.known.fitted_latencies_seconds
         }
 
     def _latency_cycles(self, mean_cycles: float, variation: float, percentile: float) -> float:

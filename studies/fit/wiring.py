@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...models.known import Known
 from ...models.parsing.units import LINE_BYTES
-from .observed import Point
+from .observed import Counted, Point
 
 LEAST_WRITES = 10_000  # lines a second; any machine has a trickle
 DESCRIPTOR_LINES = 0.25  # for each packet
@@ -41,20 +41,21 @@ def wirings_of(
     }
 
 
-def known_writes(known: Known, drop_share: float) -> float:
+def known_writes(known: Known, own: Counted) -> float:
     """The lines a second that its device writes, or 0 if its rate or packet size is not known."""
     if not (lines := -(-(known.packet_bytes or 0) // LINE_BYTES)):
         return 0
     if known.requests_per_second:
         return lines * known.requests_per_second
-    return (lines + DESCRIPTOR_LINES) * (known.packets_per_second or 0) * (1 - drop_share)
+    handled = own.packets * (1 - own.drop_share) if known.packets_per_second else 0
+    return (lines + DESCRIPTOR_LINES) * handled
 
 
 def _device_socket(name: str, known: Known, does_io: bool, point: Point) -> int | None:
     """Packets that were not written on the tenant's socket came in on another."""
     own = point.tenants[name].socket
     writes = {socket: traffic.writes for socket, traffic in point.sockets.items()}
-    if not (known.packets_per_second or known_writes(known, 0)):
+    if not (known.packets_per_second or known_writes(known, point.tenants[name])):
         return own if (does_io or known.has_packets) and writes[own] > LEAST_WRITES else None
     busiest = max(writes, key=writes.__getitem__)
     return busiest if writes[own] <= LEAST_WRITES < writes[busiest] else own
@@ -69,7 +70,7 @@ def _shared_out(known: Mapping[str, Known], socket: int, point: Point) -> dict[s
     """Those of known rate and size come first. The others share the rest by their packets, but a
     service gets it only if no forwarder or disk can."""
     total = point.sockets[socket].writes
-    lines = {n: known_writes(each, point.tenants[n].drop_share) for n, each in known.items()}
+    lines = {n: known_writes(each, point.tenants[n]) for n, each in known.items()}
     given = {name: each for name, each in lines.items() if each}
     rest = max(total - sum(given.values()), LEAST_WRITES)
     others = [name for name in known if name not in given]

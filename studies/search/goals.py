@@ -1,11 +1,12 @@
 """What an allocation is judged by: one figure to improve, and limits on others."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from math import inf, isfinite, log1p
 from typing import NamedTuple, Self
 
 from ...models import InputError
+from ...models.counters import PERCENTILES, percentile_name
 from ...models.errors import suggest
 from ...runs.summary_types import Summary
 from ...scenarios import Scenario
@@ -83,8 +84,28 @@ class Limit:
         """The room that is left, as a share of the bound. Below 0, the limit is broken."""
         if (value := self.figure.of(run)) is None:
             return -inf
-        room = self.bound - value if self.is_upper else value - self.bound
-        return room / self.bound if self.bound else room or inf
+        bound = self._bound_in(run)
+        room = bound - value if self.is_upper else value - bound
+        return room / bound if bound else room or inf
+
+    def _bound_in(self, run: Summary) -> float:
+        return self.bound
+
+
+@dataclass(frozen=True)
+class DropLimit(Limit):
+    """Its bound is for each second, or a share of what arrives."""
+
+    is_share: bool
+
+    def __str__(self) -> str:
+        side = "at most" if self.is_upper else "at least"
+        bound = f"{100 * self.bound:g}%" if self.is_share else f"{self.bound:g} a second"
+        return f"{self.figure.metric.label_for(self.figure.tenant)} {side} {bound}"
+
+    def _bound_in(self, run: Summary) -> float:
+        offered = run["tenants"][self.figure.tenant or ""].get("offered") or 0
+        return self.bound * (offered if self.is_share else run["measured_seconds"])
 
 
 @dataclass(frozen=True)
@@ -108,14 +129,13 @@ class Objective:
             for is_upper, bounds in ((True, at_most), (False, at_least))
             for name, bound in (bounds or {}).items()
         ]
-        guessed = guessed_latencies(scenario)
-        _refuse_limits_on_guesses(given, guessed)
-        limited = {limit.figure for limit in given}
+        for limit in given:
+            _check_fit_can_judge(limit, scenario)
+        limited = {*(limit.figure for limit in given), *guessed_latencies(scenario)}
         declared = [
             target
             for target in dict.fromkeys(declared_targets(scenario))
             if not limited & {target.figure, GoalFigure(target.figure.metric)}
-            and target.figure.tenant not in guessed
         ]
         return cls(GoalFigure.parse(goal, tenants), (*given, *declared))
 
@@ -167,32 +187,46 @@ def parse_limits(pairs: Iterable[str]) -> dict[str, str]:
 
 
 def _limit(figure: GoalFigure, name: str, written: str, is_upper: bool) -> Limit:
+    text, is_of_drops = written.strip(), figure.metric == metrics.DROPS
     try:
-        bound = figure.metric.parse(written.strip())
+        bound = figure.metric.parse(text.removesuffix("/s") if is_of_drops else text)
     except ValueError as error:
         raise InputError(f"{name} = {written}: {error}") from None
+    if is_of_drops and text.endswith(("/s", "%")):
+        return DropLimit(figure, bound, is_upper, is_share=text.endswith("%"))
     return Limit(figure, bound, is_upper)
 
 
-def guessed_latencies(scenario: Scenario) -> list[str]:
-    return [name for name, each in scenario.settings.tenants.items() if each.unknown_latency]
+def guessed_latencies(scenario: Scenario) -> list[GoalFigure]:
+    return [
+        GoalFigure(metrics.LATENCIES[PERCENTILES[key]], name)
+        for name, tenant in scenario.settings.tenants.items()
+        for key in tenant.guessed_latencies
+    ]
 
 
-def _refuse_limits_on_guesses(limits: Iterable[Limit], guessed: Collection[str]) -> None:
-    for figure in (e.figure for e in limits if e.figure.metric in metrics.LATENCIES.values()):
-        for name in (each for each in guessed if figure.tenant in (each, None)):
+def _check_fit_can_judge(limit: Limit, scenario: Scenario) -> None:
+    """A fitted scenario has some guessed latencies, and a duration that only suits the fit."""
+    figure = limit.figure
+    for guessed in guessed_latencies(scenario):
+        if figure in (guessed, GoalFigure(guessed.metric)):
             raise InputError(
-                f"{figure.name}: the fit could only guess {name}'s latency, so no limit on it can "
-                f"be judged; fit again with its `known` {figure.metric.name}"
+                f"{figure.name}: the fit could only guess the {guessed.label}, so no limit on it "
+                f"can be judged; fit again with its `known` {figure.metric.name}"
             )
+    is_count = figure.metric == metrics.DROPS and limit.bound and not isinstance(limit, DropLimit)
+    if is_count and scenario.settings.alternatives:
+        raise InputError(
+            f"{figure.name}: a count means nothing in a fitted scenario; give a rate such as 100/s "
+            "or a share such as 0.1%"
+        )
 
 
 def declared_targets(scenario: Scenario) -> Iterator[Limit]:
     """A percentile that summaries lack is held to the next higher one."""
     for tenant in (plan.tenant for plan in scenario.timeline.plans):
         if tenant.target_latency_seconds:
-            higher = (each for each in metrics.LATENCIES if each >= tenant.target_percentile)
-            metric = metrics.LATENCIES[min(higher, default=max(metrics.LATENCIES))]
+            metric = metrics.LATENCIES[PERCENTILES[percentile_name(tenant.target_percentile)]]
             yield Limit(
                 GoalFigure(metric, tenant.name), tenant.target_latency_seconds, is_upper=True
             )

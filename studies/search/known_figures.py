@@ -6,7 +6,7 @@ allocation, where the true ones are known. Trials should differ only in what a c
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import isclose, sqrt
+from math import inf, isclose, sqrt
 from typing import Self, cast
 
 from ...models.counters import PERCENTILES, PercentileName
@@ -73,14 +73,15 @@ def _with_latencies(
     """Each follows the nearest known percentile. A queue magnifies an error about as much as it
     lengthens the tail, so a shorter latency has less of the error. What is far beyond the simulated
     latency, such as the time on the wire, stays as it is."""
-    latencies = {}
-    for percent, metric in metrics.LATENCIES.items() if known_seconds else ():
+    latencies, higher_seconds = {}, inf
+    for percent, metric in reversed(metrics.LATENCIES.items()) if known_seconds else ():
         _, nearest = min((abs(each - percent), each) for each in known_seconds)
         simulated_seconds = named(now, metrics.LATENCIES[nearest].key)
         if simulated_seconds and (seconds := named(tenant, metric.key)):
             scale = min(known_seconds[nearest] / simulated_seconds, _MOST_SCALE)
             beyond = known_seconds[nearest] - scale * simulated_seconds
-            latencies[metric.key] = seconds * scale ** min(seconds / simulated_seconds, 1) + beyond
+            scaled = seconds * scale ** min(seconds / simulated_seconds, 1) + beyond
+            latencies[metric.key] = higher_seconds = min(scaled, higher_seconds)
     return cast(TenantSummary, tenant | latencies)
 
 

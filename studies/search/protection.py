@@ -53,7 +53,7 @@ class Protection:
         """A tenant whose latency is a guess may be just within its target."""
         guessed = guessed_latencies(self.scenario)
         for target in dict.fromkeys(declared_targets(self.scenario)):
-            if target.figure.tenant in guessed and (seconds := target.figure.of(now)):
+            if target.figure in guessed and (seconds := target.figure.of(now)):
                 leeway = max(_TAIL_NOISE * seconds, _NEGLIGIBLE_OF_TARGET * target.bound)
                 yield replace(target, bound=seconds + leeway)
 

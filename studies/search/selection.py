@@ -155,8 +155,10 @@ class Finalist:
         )
 
     def wins(self, field: Sequence["Finalist"]) -> int:
-        """In how many trials it meets the limits and nobody who does is more than a tie ahead."""
-        bests = map(min, zip(*(each.scores for each in field), strict=True))
+        """In how many trials it meets the limits and nobody who does is more than a tie ahead.
+        Those that harm a critical tenant are no rivals."""
+        rivals = (each for each in field if not each.harmful_trials)
+        bests = map(min, zip(*(each.scores for each in (self, *rivals)), strict=True))
         return sum(
             not own.excess and gain(own.cost, best.cost) >= -NEAR_TIE
             for own, best in zip(self.scores, bests, strict=True)

@@ -150,7 +150,7 @@ def test_an_idle_tenant_is_left_out(tmp_path):
 
 def as_pqos_gives_it(folder):
     intervals = pl.read_parquet(folder / "intervals.parquet")
-    counts = "instructions", "cycles", "stall_cycles", "miss_stall_cycles", "offered"
+    counts = "instructions", "cycles", "stall_cycles", "miss_stall_cycles", "offered", "drops"
     intervals.drop(counts).write_parquet(folder / "intervals.parquet")
     return folder
 

@@ -111,7 +111,7 @@ def test_a_forwarders_latency_on_the_wire_is_not_advised_away():
 
 
 def test_a_guessed_latency_takes_no_limit_and_is_kept_in_place_of_its_target():
-    keys = {"tenants.router.unknown_latency": True, "tenants.router.target_latency": "1us"}
+    keys = {"tenants.router.guessed_latencies": ["p99"], "tenants.router.target_latency": "1us"}
     scenario = load(node(0), keys)
     objective, now = Objective.parse(scenario, "throughput"), run(scenario)
     bounds = {e.figure.name: e.bound for e in Protection(scenario, objective).limits(now)}
@@ -119,8 +119,79 @@ def test_a_guessed_latency_takes_no_limit_and_is_kept_in_place_of_its_target():
     assert bounds["router.p99"] == pytest.approx(
         1.1 * now["tenants"]["router"]["p99_latency_seconds"]
     )
-    with pytest.raises(InputError, match=r"could only guess router's latency.*`known` p99"):
+    with pytest.raises(
+        InputError, match=r"could only guess the p99 latency of router.*`known` p99"
+    ):
         optimize(scenario, at_most={"p99": "1ms"})
+
+
+@pytest.mark.parametrize(
+    ("known", "guessed"),
+    [
+        ({"requests": "1k", "p95": "1ms"}, ["p99", "p999"]),
+        ({"requests": "1k", "p999": "1ms"}, ["p50", "p95", "p99"]),
+        ({"packets": "1M", "p99": "1ms"}, ["p50", "p95", "p999"]),
+    ],
+)
+def test_only_a_services_fitted_tail_tells_its_other_latencies(known, guessed):
+    assert Known.model_validate(known).guessed_latencies == guessed
+
+
+@pytest.mark.parametrize(
+    ("bound", "holds"), [("30%", True), ("1%", False), ("2M/s", True), ("100k/s", False)]
+)
+def test_a_limit_on_drops_is_a_share_or_a_rate(bound, holds):
+    scenario = load(node(240), {"duration": "6ms", "warmup": "3ms"})
+    now = run(scenario)
+    objective = Objective.parse(scenario, "memory", {"drops": bound}).spelt_out(now)
+    assert now["tenants"]["router"]["drops"] < 100_000
+    assert (objective.slack(now) >= 0) == holds
+
+
+def test_a_count_of_drops_is_refused_where_the_duration_is_the_fits():
+    with pytest.raises(InputError, match="give a rate such as 100/s"):
+        optimize(load(node(0) | {"alternatives": [{}]}), at_most={"router.drops": "100k"})
+
+
+def test_an_overload_does_not_hide_that_the_load_varies(tmp_path):
+    rates = {"1ms": "2.1Gbps", "45ms": "3Gbps"}
+    events = [{"at": at, "set": {"tenants.router.workload.rate": e}} for at, e in rates.items()]
+    truth = node(240) | {"sample": "3ms", "events": events}
+    router = run(truth)["tenants"]["router"]
+    means = {"packets": router["offered"] / 0.03, "drops": router["drops"] / 0.03}
+    log = as_pqos_gives_it(hidden(tmp_path / "run", truth))
+    fitted_rates = Source(log, known={"router": Known.model_validate(means)}).main.tenants["router"]
+    assert fitted_rates.packets == pytest.approx(PACKETS_PER_SECOND, rel=0.03)
+    assert fitted_rates.drop_share == pytest.approx(drop_share(node(240)), abs=0.02)
+
+
+def test_a_runs_own_count_of_packets_shows_its_peak(tmp_path):
+    quiet = [{"at": "45ms", "set": {"tenants.router.workload.rate": "1Gbps"}}]
+    truth = node(240) | {"sample": "3ms", "events": quiet}
+    truth["tenants"]["router"]["io"] = True
+    router = Source(hidden(tmp_path / "run", truth)).main.tenants["router"]
+    assert router.packets == pytest.approx(PACKETS_PER_SECOND, rel=0.01)
+
+
+@pytest.mark.slow
+def test_a_guest_that_its_own_work_overloads_is_not_promised_the_switchs_gain(tmp_path):
+    guest = {"kind": "forwarder", "rate": "1Gbps", "packet": "64B", "flows": 1000, "work": 1450}
+    tenants = {
+        "ovs": {"priority": "switch", "workload": {"kind": "switch"}},
+        "router": {"priority": "critical", "workload": guest | {"via": "ovs"}},
+        "scan": TRUTH["tenants"]["scan"],
+    }
+    truth, packets = TRUTH | {"tenants": tenants}, PACKETS_PER_SECOND / 3
+    known = {
+        "packets": packets,
+        "packet": "64B",
+        "ring": 1024,
+        "drops": drop_share(truth) * packets,
+    }
+    fit = fitted_with_rates(tmp_path, truth, alternatives=2, router=known)
+    advice = optimize(fit["scenario"], at_most={"drops": 0}, search=["ways"], runs=6, trials=2)
+    assert drop_share(truth, "fixed,masks=ovs:0x7fe,router:0x7fe,scan:0x001") > 0.03
+    assert not advice["feasible"]
 
 
 def test_a_forwarders_table_in_l2_is_lost_to_neighbours_in_an_inclusive_cache(tmp_path):
