@@ -12,6 +12,7 @@ import polars as pl
 
 from ...models.known import Known
 from .observed import OVERLOADED_DROP_SHARE
+from .wiring import written_lines
 
 _PEAK_SHARE = 0.03  # of the requests or packets, which come at the peak or above it
 _TROUGH_QUANTILE, _NEAR_PEAK = 0.05, 0.85
@@ -19,6 +20,7 @@ _LEAST_ACTIVITY = 0.7  # at the busiest times, as a share of a tenant's mean
 _TELLING_MISSES = 0.1  # of everyone's; a smaller tenant may rest then, unless it is critical
 _TELLING_SWING, _CHANCE_DEVIATIONS = 0.3, 5  # from trough to peak, as a share of the mean
 _CAPPED_SWING = 0.15
+_NEARLY_ALL = 1.25  # a socket's writes over one forwarder's
 _FOLLOWING_LOAD = "offered", "llc_references", "instructions", "llc_misses"  # the closest first
 
 
@@ -90,7 +92,11 @@ class BusyTimes:
         loads = {
             name: load
             for (name,), own in counted.partition_by("tenant", as_dict=True).items()
-            if (load := _Load.of(own, rates.get(name) or inf, name in capped))
+            if (
+                load := _Load.of(
+                    _with_packets(own, known.get(name)), rates.get(name) or inf, name in capped
+                )
+            )
         }
         if not (swinging := [name for name, e in loads.items() if rates.get(name) and e.swings]):
             return cls(allocations, known, [])
@@ -127,6 +133,17 @@ class BusyTimes:
             for name, each in known.items()
         }
         return cls([usual, *others], then, cautions)
+
+
+def _with_packets(own: pl.DataFrame, known: Known | None) -> pl.DataFrame:
+    """DDIO's writes stand for them, if it has nearly all of those. A forwarder's references follow
+    its load less closely, since fuller bursts make fewer for each packet."""
+    if not (known and known.packets_per_second and known.packet_bytes):
+        return own
+    writes = pl.col("ddio_write_hits") + pl.col("ddio_write_misses")
+    per_second = own.select(writes.sum() / pl.col("elapsed_seconds").sum()).item()
+    most = _NEARLY_ALL * known.packets_per_second * written_lines(known.packet_bytes)
+    return own.with_columns(offered=pl.coalesce("offered", writes)) if per_second < most else own
 
 
 def _large_or(critical: Collection[str], rows: pl.DataFrame) -> list[str]:

@@ -16,6 +16,8 @@ HIT_RATIO_NOISE = 0.05
 
 _LEAST_BYTES, _MOST_BYTES = 64 * KIB, 16 * GIB
 _MOST_LINES, _LINES_IN_L2 = 64, 2
+_BUCKET_LINES = 0.7  # that a lookup reads from the LLC besides its entry
+_LEAST_HIT_RATIO = 0.05
 _MOST_SCALE = 8  # of an alternative's size over the central one's
 _TOO_MANY_MISSES = 1.2
 
@@ -25,20 +27,23 @@ class FittedTable:
     """Lookups that make no references may still hit in L2. An inclusive LLC holds their lines too,
     and takes them from L2 with each eviction."""
 
-    lines: float  # that a packet reads from the LLC or memory
+    lines: float  # of an entry, which each packet reads
     size_bytes: float
     l2_bytes: float  # of all its cores
     in_l2_bytes: float  # of a table that it has only if `lines` are next to none
 
     @classmethod
-    def of(cls, lines: float, own: Counted, platform: Platform) -> Self:
-        """As if it used all of its data evenly."""
+    def of(cls, lines: float, packets: float, own: Counted, platform: Platform) -> Self:
+        """As if it used all of its data evenly. Its lookups miss at least as often as the packets'
+        own lines do, and may make all the misses."""
         limits, l2_bytes = platform.limits(), own.cores * platform.l2.size_bytes
         held_bytes = np.nan_to_num(own.occupancy_bytes, nan=own.mask.ways * limits.way_bytes / 2)
-        hit_ratio = np.nan_to_num(1 - own.misses / max(own.references, 1), nan=0.5)
-        size_bytes = float((held_bytes + l2_bytes) / max(hit_ratio, 0.02))
+        references = np.maximum([own.references, lines * packets], 1)
+        hit_ratios = np.nan_to_num(1 - own.misses / references, nan=0.5)
+        hit_ratio = np.sqrt(np.maximum(hit_ratios, _LEAST_HIT_RATIO).prod())
+        size_bytes = float((held_bytes + l2_bytes) / hit_ratio)
         in_l2_bytes = min(float(held_bytes), MOST_OF_L2 * l2_bytes) * platform.llc.inclusive
-        return cls(lines, size_bytes, l2_bytes, in_l2_bytes)
+        return cls(max(lines - _BUCKET_LINES, min(lines, 1)), size_bytes, l2_bytes, in_l2_bytes)
 
     def keys(self) -> dict[str, Any]:
         lines = min(round(max(self.lines, 0)), _MOST_LINES)

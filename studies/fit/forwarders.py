@@ -15,7 +15,7 @@ from .flow_tables import HIT_RATIO_NOISE, FittedTable
 from .headroom import corrected_work_cycles, first_work_cycles, work_key
 from .observed import Counted, Point
 from .shapes import between
-from .wiring import DESCRIPTOR_LINES, Wiring
+from .wiring import DESCRIPTOR_LINES, Wiring, written_lines
 
 Quantile = Callable[[str], float]  # for each thing that is left open
 
@@ -60,7 +60,7 @@ class FittedForwarder:
             size,
             known.descriptors or between(*_RINGS, quantile("ring")),
             "all" if reads_all else "header",
-            FittedTable.of(extra, own, platform),
+            FittedTable.of(extra, packets, own, platform),
             known,
             wiring,
             is_bottleneck,
@@ -127,11 +127,11 @@ def _handled_packets(
         if not size and (reads_all_of(writes, own) or not guess > 0):
             size = _USUAL_PACKET_BYTES
         size = size or min(_size_of(writes / guess), _USUAL_PACKET_BYTES)
-        packets = writes / (-(-size // LINE_BYTES) + DESCRIPTOR_LINES)
+        packets = writes / written_lines(size)
     if not size and writes > 0:  # a disk's large block counts as several packets
         packets = max(packets, writes / _MOST_PACKET_LINES)
     return packets, size or (_size_of(writes / packets) if writes > 0 else _USUAL_PACKET_BYTES)
 
 
-def _size_of(written_lines: float) -> int:
-    return int(np.clip(round(written_lines - DESCRIPTOR_LINES), 1, _MOST_PACKET_LINES)) * LINE_BYTES
+def _size_of(lines: float) -> int:
+    return int(np.clip(round(lines - DESCRIPTOR_LINES), 1, _MOST_PACKET_LINES)) * LINE_BYTES

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from ...models.known import Known
-from ...models.parsing.units import LINE_BYTES
+from ...traces.workloads.device import lines_in
 from .observed import Counted, Point
 
 LEAST_WRITES = 10_000  # lines a second; any machine has a trickle
@@ -43,12 +43,17 @@ def wirings_of(
 
 def known_writes(known: Known, own: Counted) -> float:
     """The lines a second that its device writes, or 0 if its rate or packet size is not known."""
-    if not (lines := -(-(known.packet_bytes or 0) // LINE_BYTES)):
+    if not known.packet_bytes:
         return 0
     if known.requests_per_second:
-        return lines * known.requests_per_second
+        return lines_in(known.packet_bytes) * known.requests_per_second
     handled = own.packets * (1 - own.drop_share) if known.packets_per_second else 0
-    return (lines + DESCRIPTOR_LINES) * handled
+    return written_lines(known.packet_bytes) * handled
+
+
+def written_lines(packet_bytes: int) -> float:
+    """By a NIC, for each packet."""
+    return lines_in(packet_bytes) + DESCRIPTOR_LINES
 
 
 def _device_socket(name: str, known: Known, does_io: bool, point: Point) -> int | None:

@@ -153,12 +153,14 @@ def test_a_count_of_drops_is_refused_where_the_duration_is_the_fits():
         optimize(load(node(0) | {"alternatives": [{}]}), at_most={"router.drops": "100k"})
 
 
-def test_an_overload_does_not_hide_that_the_load_varies(tmp_path):
+@pytest.mark.parametrize("sizes", [{}, {"packet": "64B"}], ids=["by references", "by DDIO"])
+def test_an_overload_does_not_hide_that_the_load_varies(tmp_path, sizes):
     rates = {"1ms": "2.1Gbps", "45ms": "3Gbps"}
     events = [{"at": at, "set": {"tenants.router.workload.rate": e}} for at, e in rates.items()]
     truth = node(240) | {"sample": "3ms", "events": events}
     router = run(truth)["tenants"]["router"]
     means = {"packets": router["offered"] / 0.03, "drops": router["drops"] / 0.03}
+    means |= sizes
     log = as_pqos_gives_it(hidden(tmp_path / "run", truth))
     fitted_rates = Source(log, known={"router": Known.model_validate(means)}).main.tenants["router"]
     assert fitted_rates.packets == pytest.approx(PACKETS_PER_SECOND, rel=0.03)
@@ -215,7 +217,7 @@ LARGE_PACKETS = {"kind": "forwarder", "rate": "10Gbps"}
 KNOWN_LARGE_PACKETS = {"packets": 1e10 / 8 / 1520, "packet": "1500B", "ring": 1024}
 
 
-@pytest.mark.parametrize("flows", [1, 2000])
+@pytest.mark.parametrize("flows", [1, 2000, 100_000])
 def test_a_forwarder_goes_through_the_switch_beside_it(tmp_path, flows):
     tenants = {
         "ovs": {"priority": "switch", "workload": {"kind": "switch"}},
