@@ -17,7 +17,8 @@ _TAIL_NOISE, _NEGLIGIBLE_OF_TARGET = 0.1, 0.05
 
 @dataclass(frozen=True)
 class Protection:
-    """A limit that the user sets on a tenant's figure takes the place of its protection."""
+    """A limit that the user sets on a tenant's figure takes the place of its protection. One on a
+    latency or on drops must then hold in every trial in which it holds now."""
 
     scenario: Scenario
     objective: Objective
@@ -45,7 +46,7 @@ class Protection:
                 limit
                 for limit in self.objective.limits
                 if limit.figure.tenant == name
-                and limit.figure.metric in metrics.LATENCIES.values()
+                and limit.figure.metric in (*metrics.LATENCIES.values(), metrics.DROPS)
                 and limit.slack(now) >= 0
             )
 

@@ -148,6 +148,14 @@ def test_a_limit_on_drops_is_a_share_or_a_rate(bound, holds):
     assert (objective.slack(now) >= 0) == holds
 
 
+def test_asking_for_no_drops_does_not_weaken_the_protection_from_them():
+    scenario = load(node(0), {"duration": "6ms", "warmup": "3ms"})
+    now, dropping = run(scenario), run(node(400) | {"duration": "6ms", "warmup": "3ms"})
+    objective = Objective.parse(scenario, "memory", {"router.drops": 0}).spelt_out(now)
+    protection = Protection(scenario, objective)
+    assert protection.harm(now, now) == 0 < protection.harm(dropping, now)
+
+
 def test_a_count_of_drops_is_refused_where_the_duration_is_the_fits():
     with pytest.raises(InputError, match="give a rate such as 100/s"):
         optimize(load(node(0) | {"alternatives": [{}]}), at_most={"router.drops": "100k"})
