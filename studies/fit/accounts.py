@@ -95,7 +95,6 @@ class Accounts:
 
         Where pages fall is open too, so each has its own seed.
         """
-
         cases = self.cases()
 
         def quantile(index: int, *topic: str) -> float:
@@ -194,10 +193,8 @@ class Accounts:
     def _other_device(self, name: str, central: Device, quantile: Quantile) -> Device:
         """Of a forwarder whose packets and ring are known, its table and spare time are open."""
         known, own = self._source.known[name], self._source.main.tenants[name]
-        simulated, is_settled = (
-            self._simulated[name],
-            known_writes(known, own) and known.descriptors,
-        )
+        simulated = self._simulated[name]
+        is_settled = known_writes(known, own) and known.descriptors
         is_open = isinstance(central, FittedForwarder) and not is_settled
         other = self._device(name, quantile) if is_open else central
         if isinstance(other, FittedForwarder):

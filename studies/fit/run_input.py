@@ -129,9 +129,8 @@ class Source:
     def _wire_devices(self) -> None:
         """`devices` are the pollers, with the switches that they or kept tenants go through."""
         tenants = self.main.tenants
-        with_io, switches = (
-            list(filter(each, tenants)) for each in (self.does_io, self._is_switch)
-        )
+        with_io = list(filter(self.does_io, tenants))
+        switches = list(filter(self._is_switch, tenants))
         self.wirings = wirings_of(self.main, self.known, with_io, switches)
         via = {name: each.switch for name, each in self.wirings.items()}
         via |= {name: each.get("via") for name, each in self.kept.items()}

@@ -215,7 +215,8 @@ def _check_fit_can_judge(limit: Limit, scenario: Scenario) -> None:
                 f"can be judged; fit again with its `known` {figure.metric.name}"
             )
     is_count = figure.metric == metrics.DROPS and limit.bound and not isinstance(limit, DropLimit)
-    if is_count and scenario.settings.alternatives:
+    tenants = scenario.settings.tenants.values()
+    if is_count and any(each.guessed_latencies or each.latency_scales for each in tenants):
         raise InputError(
             f"{figure.name}: a count means nothing in a fitted scenario; give a rate such as 100/s "
             "or a share such as 0.1%"

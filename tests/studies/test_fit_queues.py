@@ -158,7 +158,10 @@ def test_asking_for_no_drops_does_not_weaken_the_protection_from_them():
 
 def test_a_count_of_drops_is_refused_where_the_duration_is_the_fits():
     with pytest.raises(InputError, match="give a rate such as 100/s"):
-        optimize(load(node(0) | {"alternatives": [{}]}), at_most={"router.drops": "100k"})
+        optimize(
+            load(node(0), {"tenants.router.guessed_latencies": ["p99"]}),
+            at_most={"router.drops": "100k"},
+        )
 
 
 @pytest.mark.parametrize("sizes", [{}, {"packet": "64B"}], ids=["by references", "by DDIO"])
