@@ -90,13 +90,15 @@ def results(outcomes: list[Outcome], seed: int) -> str:
     left = [each.after / each.before for each in overloaded]
     errors = [abs(each.after - each.promised) for each in overloaded]
     worse = sum(each.after > 1.02 * each.before + _FEW_DROPS for each in outcomes)
+    broken = sum(each.promised < _FEW_DROPS < each.after for each in overloaded)
     return (
         f"On {len(outcomes)} nodes of seed {seed}, {sum(not e.policy for e in outcomes)} fits are "
         f"refused, and advice adds drops on {worse}. Of {len(overloaded)} overloaded forwarders, "
         f"{sum(each.after < _FEW_DROPS for each in overloaded)} stop dropping; {median(left):.0%} "
         f"of the drops are left in the median, and {max(left):.0%} at worst. The share of packets "
         f"that advice expects to be dropped is off by {100 * median(errors):.1f} points in the "
-        f"median, and by {100 * max(errors):.1f} at worst."
+        f"median, and by {100 * max(errors):.1f} at worst. On {broken} it expects no drops, and "
+        "some remain."
     )
 
 

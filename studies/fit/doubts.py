@@ -49,8 +49,8 @@ def _of_queues(source: Source) -> Iterator[str]:
             yield f"{name} is taken to keep up with its packets; give its `known` drops."
         elif own.is_overloaded:
             yield (
-                f"{name}'s drops are taken for a steady overload. If they come in bursts, advice "
-                "will end fewer of them than it says."
+                f"{name}'s drops are taken for a steady overload. Advice may end fewer of them "
+                "than it says, above all if they come in bursts, so test it."
             )
         elif own.drop_share:
             yield (
