@@ -1,8 +1,9 @@
 """Whether advice from a fit ends a forwarder's drops, or at least adds none, on generated nodes.
 
-Each has a forwarder with flow tables beside batch tenants. Its rate is set so that it is
-overloaded on about half of the nodes, and nearly so on the others. `fit` gets pqos's counters,
-DDIO's, and the packets, ring and drops. Advice may change ways, throttles and DDIO.
+Each has a forwarder with flow tables beside batch tenants. The nodes take turns: it nearly is
+overloaded, it is, or bursts overflow its ring. `fit` gets pqos's counters, DDIO's, the packets,
+ring and drops, and on every other node the median latency.
+Advice may change ways, throttles and DDIO.
 """
 
 from argparse import ArgumentParser
@@ -24,7 +25,7 @@ from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.fitting import fit_run
 
 _RUNS, _TRIALS = 24, 8
-_LOADS = (0.8, 1), (1.02, 1.25)  # of the forwarder's capacity, on even and odd nodes
+_LOADS = (0.8, 1), (1.02, 1.25), (0.3, 0.8)  # of the forwarder's capacity; the last has bursts
 _FEW_DROPS, _OVERLOAD = 1e-4, 0.01  # as shares; one long pause can cause the first
 
 
@@ -35,6 +36,7 @@ class Outcome(NamedTuple):
     after: float
     promised: float
     policy: str | None  # None if the fit was refused
+    knows_median: bool
 
 
 def drawn(seed: int, number: int) -> HiddenNode:
@@ -52,12 +54,21 @@ def drawn(seed: int, number: int) -> HiddenNode:
         "flows": round(2000 * 20 ** chance.random()),
         "functions": functions,
         "work": chance.choice([0, 200, 600]) + packet_bytes // 2,
+        "parallel": chance.choice([1.5, 2, 4, 4, 8]),
     }
     batch = {name: each for name, each in tree["tenants"].items() if name.startswith("batch")}
     tenants = batch | {"forwarder": {"priority": "critical", "workload": workload}}
     tree |= {"tenants": tenants, "platform": tree["platform"] | {"cores": len(tenants)}}
     capacity_gbps = 40 * (1 - drop_share(HiddenNode.of(tree, number).truth))
-    workload["rate"] = f"{capacity_gbps * chance.uniform(*_LOADS[number % 2]):.4f}Gbps"
+    workload["rate"] = f"{capacity_gbps * chance.uniform(*_LOADS[number % 3]):.4f}Gbps"
+    if number % 3 == 2:
+        peak = 1.5 * 12 ** chance.random()
+        burst = round(workload["ring"] / (1 - 1 / peak) * chance.uniform(1.03, 1.4))
+        workload |= {
+            "arrivals": "bursty",
+            "burst": burst,
+            "link": f"{peak * capacity_gbps:.4f}Gbps",
+        }
     return HiddenNode.of(tree, number)
 
 
@@ -70,11 +81,11 @@ def outcome_of(seed: int, number: int) -> Outcome:
     """An overloaded node asks for fewer drops. The others ask for throughput without drops, and
     allow the forwarder any slowdown."""
     node = drawn(seed, number)
-    before = drop_share(node.truth)
+    before, knows_median = drop_share(node.truth), bool(number % 2)
     with TemporaryDirectory() as scratch:
-        fit = fit_run(node.log(Path(scratch, "seen")))
+        fit = fit_run(node.log(Path(scratch, "seen"), with_median=knows_median))
     if fit["worst_error"] > MOST_ERROR:
-        return Outcome(before, before, before, None)
+        return Outcome(before, before, before, None, knows_median)
     goal = "forwarder.drops" if before > _OVERLOAD else "throughput"
     limits = {} if before > _OVERLOAD else {"forwarder.slowdown": 10}
     advice = optimize(
@@ -82,7 +93,8 @@ def outcome_of(seed: int, number: int) -> Outcome:
     )["advice"]
     promised = advice["summary"]["tenants"]["forwarder"]
     after = drop_share(node.truth, advice["policy"])
-    return Outcome(before, after, promised["drops"] / promised["offered"], advice["policy"])
+    promised_share = promised["drops"] / promised["offered"]
+    return Outcome(before, after, promised_share, advice["policy"], knows_median)
 
 
 def results(outcomes: list[Outcome], seed: int) -> str:

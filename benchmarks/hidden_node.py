@@ -51,14 +51,15 @@ class HiddenNode:
             ranked = Searcher(runner, method, now, space, goal, protects=True).search(_SEARCHED)
         return label_of(space.policy(ranked[0]))
 
-    def log(self, folder: Path, trial: str | None = None) -> Path:
-        """A run folder with the counters that pqos gives, as it stands or under a `trial`."""
+    def log(self, folder: Path, trial: str | None = None, with_median: bool = False) -> Path:
+        """A run folder with the counters that pqos gives, as it stands or under a `trial`.
+        `with_median` adds each forwarder's p50 to what is known."""
         whole = folder.with_name(f"{folder.name}-whole")
         usual = run(self.truth, out=None if trial else whole)
         if trial:
             run(variant(self.truth, _TRIAL_MINUTE), f"{trial},{_TRIAL_TIMES}", out=whole)
         policy = yaml.safe_load((whole / "scenario.yaml").read_text())["policy"]
-        tenants = {name: self._as_known(name, usual) for name in self.tree["tenants"]}
+        tenants = {name: self._as_known(name, usual, with_median) for name in self.tree["tenants"]}
         folder.mkdir()
         known = self.tree | {"tenants": tenants, "policy": policy}
         (folder / "scenario.yaml").write_text(yaml.safe_dump(known))
@@ -68,7 +69,7 @@ class HiddenNode:
         rows.with_columns(noisy).write_parquet(folder / "intervals.parquet")
         return folder
 
-    def _as_known(self, name: str, summary: Summary) -> Tree:
+    def _as_known(self, name: str, summary: Summary, with_median: bool) -> Tree:
         tenant, counted = dict(self.tree["tenants"][name]), summary["tenants"][name]
         workload = tenant.pop("workload")
         tenant |= {"command": "hidden", "io": workload["kind"] in ("forwarder", "storage")}
@@ -80,4 +81,6 @@ class HiddenNode:
             sizes = {"packet": workload.get("packet", "1500B"), "ring": workload["ring"]}
             drops = counted["drops"] / summary["measured_seconds"]
             tenant["known"] = {"packets": rate, "drops": drops, **sizes}
+            if with_median:
+                tenant["known"]["p50"] = f"{round(counted['p50_latency_seconds'] * 1e9)}ns"
         return tenant

@@ -126,7 +126,8 @@ void bind_queues(py::module_& module) {
   py::class_<PollingCore, std::shared_ptr<PollingCore>>(module, "PollingCore")
       .def(py::init<const World&, std::shared_ptr<Port>, uint64_t>())
       .def_readwrite("stages", &PollingCore::stages)
-      .def_readwrite("work_cycles", &PollingCore::work_cycles);
+      .def_readwrite("work_cycles", &PollingCore::work_cycles)
+      .def_readwrite("loads_in_flight", &PollingCore::loads_in_flight);
   py::class_<Pipeline, Agent, std::shared_ptr<Pipeline>>(module, "Pipeline")
       .def(py::init())
       .def_readwrite("cores", &Pipeline::cores);

@@ -17,10 +17,11 @@ class PollingCore {
 
   std::vector<std::shared_ptr<Stage>> stages;
   double work_cycles = 0;  // for each packet of any stage
+  double loads_in_flight = 1;
 
   void begin_step(const World& world) {
     const double line_cycles = Stage::kLineInstructions * world.cycles_per_instruction(*port_);
-    stalls_ = world.stalls(*port_, Stage::kLoadsInFlight, line_cycles);
+    stalls_ = world.stalls(*port_, loads_in_flight, line_cycles);
     started_cycles_ = free_cycles_;
     stalled_cycles_ = 0;
   }

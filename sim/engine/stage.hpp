@@ -50,9 +50,9 @@ struct Effort {
 
 class Stage {
  public:
-  // A DPDK forwarder spends about 190 cycles on a packet, and prefetches within a burst.
+  // A DPDK forwarder spends about 190 cycles on a packet.
   static constexpr double kPacketInstructions = 340, kBurstInstructions = 100;
-  static constexpr double kLineInstructions = 8, kLoadsInFlight = 4;
+  static constexpr double kLineInstructions = 8;
 
   // Packets are copied if `output` has buffers of its own, and end here if there is none. The
   // device fills `input` if this stage `receives`, and drains `output` if it `transmits`.

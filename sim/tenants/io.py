@@ -11,7 +11,12 @@ from typing import Any, cast
 
 from ...models import _native
 from ...models.keys import key_for
-from ...traces.workloads.device import BURST_PACKETS, DeviceWorkload, QueueMemory
+from ...traces.workloads.device import (
+    BURST_PACKETS,
+    USUAL_LOADS_IN_FLIGHT,
+    DeviceWorkload,
+    QueueMemory,
+)
 from ...traces.workloads.switch import Switch
 from .spec import Program
 from .tenant import SimTenant
@@ -48,6 +53,7 @@ class SwitchTenant(SimTenant[Switch]):
         self.program = program
         for poller in self.pollers:
             poller.work_cycles = self.workload.work_cycles
+            poller.loads_in_flight = USUAL_LOADS_IN_FLIGHT
 
     def least_loaded_core(self) -> int:
         return min(range(len(self.pollers)), key=lambda index: len(self.pollers[index].stages))
@@ -172,6 +178,8 @@ class DeviceTenant(SimTenant[DeviceWorkload]):
     def _load_lanes(self) -> None:
         workload, world, queues = self.workload, self.context.engine.world, len(self._lanes)
         table_regions = self.map_memory()[len(workload.queue_memories(queues)) :]
+        for poller in self._pollers:
+            poller.loads_in_flight = workload.overlapped_loads
         for queue, lane in enumerate(self._lanes):
             key = key_for(self.program.key, "traffic", queue)
             traffic = workload.traffic(queues, queue, key)

@@ -191,14 +191,13 @@ class Accounts:
         return FittedForwarder.at(quantile, own, wiring, known, source.platform, is_bottleneck)
 
     def _other_device(self, name: str, central: Device, quantile: Quantile) -> Device:
-        """Of a forwarder whose packets and ring are known, its table and spare time are open."""
         known, own = self._source.known[name], self._source.main.tenants[name]
         simulated = self._simulated[name]
         is_settled = known_writes(known, own) and known.descriptors
         is_open = isinstance(central, FittedForwarder) and not is_settled
         other = self._device(name, quantile) if is_open else central
         if isinstance(other, FittedForwarder):
-            other = replace(other, table=other.table.at(quantile("table"), simulated))
+            return other.alternative(quantile, own, simulated)
         if isinstance(other, FittedDisk) or own.is_overloaded or not own.packets > 0:
             return other
         more_cycles = used_headroom_cycles(quantile("work"), simulated)

@@ -5,6 +5,7 @@ from math import isnan
 
 from ...models.counters import percentile_name
 from ...models.parsing.units import LINE_BYTES
+from .bursts import cause_is_open, queue_is_short
 from .run_input import Source
 from .wiring import LEAST_WRITES
 
@@ -48,12 +49,28 @@ def _of_queues(source: Source) -> Iterator[str]:
         if source.known[name].packets_per_second and isnan(own.drops):
             yield f"{name} is taken to keep up with its packets; give its `known` drops."
         elif own.is_overloaded:
-            yield (
-                f"{name}'s drops are taken for a steady overload. Advice may end fewer of them "
-                "than it says, above all if they come in bursts, so test it."
-            )
+            yield from _of_overload(name, source)
         elif own.drop_share:
             yield (
                 f"{name} drops {100 * own.drop_share:.2g}% of its packets. So few may come from "
                 "bursts or pauses, so advice does not count on ending them."
             )
+
+
+def _of_overload(name: str, source: Source) -> Iterator[str]:
+    own, known = source.main.tenants[name], source.known[name]
+    if source.wirings[name].switch:
+        yield (
+            f"{name}'s drops are taken for a steady overload. If they come in bursts, advice ends "
+            "fewer of them than it says, so test it."
+        )
+    elif queue_is_short(own, known):
+        yield (
+            f"{name}'s latency is too short for a ring that is always full, so its drops are taken "
+            "to come in bursts. A larger ring may end more of them than any allocation."
+        )
+    elif cause_is_open(own, known):
+        yield (
+            f"{name}'s drops may come from a steady overload or from bursts, so the alternatives "
+            "have both. Give its `known` p50 and ring to tell which."
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from statistics import fmean
 from typing import Any, Self
 
@@ -47,7 +48,9 @@ class FittedTable:
 
     def keys(self) -> dict[str, Any]:
         lines = min(round(max(self.lines, 0)), _MOST_LINES)
-        lines, size_bytes = (lines, self.size_bytes) if lines else (_LINES_IN_L2, self.in_l2_bytes)
+        lines, size_bytes = (
+            (lines, self._written_bytes) if lines else (_LINES_IN_L2, self.in_l2_bytes)
+        )
         flows, entry = round(size_bytes / (lines * LINE_BYTES)), f"{lines * LINE_BYTES}B"
         return {"flows": flows, "functions": [{"entry": entry}]} if flows > 1 else {}
 
@@ -66,6 +69,11 @@ class FittedTable:
             size_bytes=self._resized(wanted, got),
             in_l2_bytes=self._resized_in_l2(wanted[0], got[0]),
         )
+
+    @property
+    def _written_bytes(self) -> float:
+        """With under one reference for each lookup, L2 holds the rest of the table."""
+        return min(self.size_bytes, self.l2_bytes / (1 - self.lines) if self.lines < 1 else inf)
 
     def _resized(self, wanted: Sequence[Counted], got: Sequence[Counted]) -> float:
         """Towards the measured odds of a miss. Those hardly move while the table is mostly cached,

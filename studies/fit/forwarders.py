@@ -9,10 +9,17 @@ import numpy as np
 from ...models.known import Known
 from ...models.parsing.units import LINE_BYTES
 from ...models.platform import Platform
-from ...traces.workloads.device import BURST_PACKETS
+from ...traces.workloads.device import BURST_PACKETS, USUAL_LOADS_IN_FLIGHT
 from ...traces.workloads.forwarder import FRAMING_BYTES, LEAST_DESCRIPTORS
+from .bursts import FittedBursts, cause_is_open, queue_is_short
 from .flow_tables import HIT_RATIO_NOISE, FittedTable
-from .headroom import corrected_work_cycles, first_work_cycles, work_key
+from .headroom import (
+    corrected_work_cycles,
+    first_work_cycles,
+    other_overlap,
+    used_headroom_cycles,
+    work_key,
+)
 from .observed import Counted, Point
 from .shapes import between
 from .wiring import DESCRIPTOR_LINES, Wiring, written_lines
@@ -26,6 +33,7 @@ _REFERENCES_PER_PACKET = 2, 8  # where only DDIO's lines are known
 # For each packet's descriptors and header. It has tables if it makes more.
 _BARE_REFERENCES, _BARE_REFERENCES_VIA_SWITCH = 1.6, 2.2
 _LEAST_PACKET_CYCLES = 220
+_BURSTS_QUANTILE = 0.7  # from which an alternative has bursts, if the cause of drops is open
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,8 @@ class FittedForwarder:
     is_bottleneck: bool  # and not its switch
     work_cycles: float  # for each packet, beyond forwarding it and its lookups
     spare_buffers: float = 0  # that its driver holds, if a known ring cannot explain DDIO's misses
+    loads_in_flight: float = USUAL_LOADS_IN_FLIGHT
+    bursts: FittedBursts | None = None
 
     @classmethod
     def at(
@@ -55,28 +65,51 @@ class FittedForwarder:
         reads_all = reads_all_of(wiring.writes, own) and size > 4 * LINE_BYTES
         bare = _BARE_REFERENCES_VIA_SWITCH if wiring.switch else _BARE_REFERENCES
         extra = 0 if reads_all else np.nan_to_num(own.references / packets - bare)
+        descriptors = known.descriptors or between(*_RINGS, quantile("ring"))
+        has_bursts = own.is_overloaded and not wiring.switch and queue_is_short(own, known)
+        bursts = FittedBursts.at(0.5, own, known, descriptors) if has_bursts else None
         return cls(
             packets / (1 - own.drop_share),
             size,
-            known.descriptors or between(*_RINGS, quantile("ring")),
+            descriptors,
             "all" if reads_all else "header",
             FittedTable.of(extra, packets, own, platform),
             known,
             wiring,
             is_bottleneck,
-            first_work_cycles(own) * is_bottleneck,
+            first_work_cycles(own) * (is_bottleneck and not bursts),
+            bursts=bursts,
         )
+
+    def alternative(self, quantile: Quantile, own: Counted, simulated: Counted) -> Self:
+        """Its table, overlap of misses, spare time and cause of drops may be open. `simulated` is
+        the central stand-in."""
+        other = replace(self, table=self.table.at(quantile("table"), simulated))
+        if not own.packets > 0:
+            return other
+        loads, stall_cycles = self.loads_in_flight, 0.0
+        if other.table.keys():
+            loads, stall_cycles = other_overlap(quantile("overlap"), self.work_cycles, simulated)
+        more_cycles = used_headroom_cycles(quantile("work"), simulated, stall_cycles)
+        bursts = self._other_bursts(quantile("bursts"), own)
+        if bursts and not self.bursts:
+            more_cycles += bursts.missing_work_cycles(simulated)
+        work_cycles = max(self.work_cycles + more_cycles, 0)
+        return replace(other, work_cycles=work_cycles, loads_in_flight=loads, bursts=bursts)
 
     def workload(self) -> dict[str, Any]:
         gigabits = self.packets_per_second * (self.packet_bytes + FRAMING_BYTES) * 8 / 1e9
-        has_spare = self.spare_buffers > BURST_PACKETS
+        gigabits = float(np.clip(gigabits, 0.001, 1600))
+        has_spare, loads = self.spare_buffers > BURST_PACKETS, round(self.loads_in_flight, 2)
         return {
             "kind": "forwarder",
-            "rate": f"{np.clip(gigabits, 0.001, 1600):.5g}Gbps",
+            "rate": f"{gigabits:.5g}Gbps",
             "packet": f"{self.packet_bytes}B",
             "ring": round(self.descriptors),
             "touch": self.touch,
             **work_key(self.work_cycles),
+            **({"parallel": loads} if loads != USUAL_LOADS_IN_FLIGHT else {}),
+            **(self.bursts.keys(gigabits) if self.bursts else {}),
             **({"via": self.wiring.switch} if self.wiring.switch else {}),
             **({"spare": round(self.spare_buffers)} if has_spare else {}),
             **self.table.keys(),
@@ -96,10 +129,22 @@ class FittedForwarder:
             descriptors=ring,
             spare_buffers=float(np.clip(buffers - ring, 0, _MOST_SPARE_BUFFERS)),
             table=self.table.corrected(np.nan_to_num(real - ours), wanted, got),
-            work_cycles=corrected_work_cycles(
-                self.work_cycles, wanted[0], got[0], self.is_bottleneck
-            ),
+            work_cycles=self._corrected_work_cycles(wanted[0], got[0]),
+            bursts=self.bursts and self.bursts.corrected(wanted[0], got[0]),
         )
+
+    def _other_bursts(self, quantile: float, own: Counted) -> FittedBursts | None:
+        """If the cause is open they are the sharpest, whose drops a faster core changes least."""
+        if self.bursts:
+            return FittedBursts.at(quantile, own, self.known, self.descriptors)
+        is_open = cause_is_open(own, self.known) and not self.wiring.switch
+        has_some = is_open and quantile > _BURSTS_QUANTILE
+        return FittedBursts.at(1, own, self.known, self.descriptors) if has_some else None
+
+    def _corrected_work_cycles(self, wanted: Counted, got: Counted) -> float:
+        if self.bursts:
+            return max(self.work_cycles + self.bursts.missing_work_cycles(got), 0)
+        return corrected_work_cycles(self.work_cycles, wanted, got, self.is_bottleneck)
 
 
 def reads_all_of(writes: float, own: Counted) -> bool:
@@ -120,7 +165,7 @@ def _handled_packets(
     quantile: Quantile, own: Counted, writes: float, known: Known
 ) -> tuple[float, int]:
     """How many there are in a second, and their size."""
-    packets, size = own.packets * (1 - own.drop_share), known.packet_bytes
+    packets, size = own.handled_packets, known.packet_bytes
     if not packets > 0:
         guess = own.references / between(*_REFERENCES_PER_PACKET, quantile("packet"))
         guess = min(guess, own.available_cycles / _LEAST_PACKET_CYCLES)

@@ -45,8 +45,9 @@ class Counted:
     drops: float = nan
     occupancy_bytes: float = nan
     ipc: float = nan
-    # Only a simulation has these two.
+    # Only a simulation has these three.
     busy_share: float = nan
+    stalled_share: float = nan
     latencies_seconds: Mapping[str, float] = field(default_factory=dict)
     # Where the log gives only IPC, `instructions` are those of cores that are never idle.
     keeps_its_rate: bool | None = None  # as its IPC changes; None if that was not seen
@@ -65,8 +66,12 @@ class Counted:
         return self.drops / self.packets if self.drops > 0 and self.packets > 0 else 0
 
     @property
+    def handled_packets(self) -> float:
+        return self.packets * (1 - self.drop_share)
+
+    @property
     def is_overloaded(self) -> bool:
-        """Pauses and bursts seldom lose as many packets."""
+        """All the time, or in bursts. Pauses seldom lose as many packets."""
         return self.drop_share >= OVERLOADED_DROP_SHARE
 
     def per_thousand(self, count: float) -> float:
@@ -142,6 +147,7 @@ class Point:
                 occupancy_bytes=number(each["llc_occupancy_bytes"]),
                 ipc=number(each["ipc"]),
                 busy_share=rate(each, "busy_seconds") / self.tenants[name].cores,
+                stalled_share=1 - number(each.get("ipce")),
                 latencies_seconds={
                     key: number(each.get(f"{key}_latency_seconds")) for key in PERCENTILES
                 },

@@ -7,6 +7,7 @@ from ...backends.plan.launch import Launch
 from ...scenarios import Scenario
 from ...scenarios.scenario import from_document
 from ...scenarios.schema.document import Document, Tree
+from .bursts import counting_seconds
 from .run_input import Source
 from .warmup import MOST_MS
 
@@ -44,9 +45,13 @@ def tree_of(source: Source, workloads: Workloads) -> Tree:
 
 
 def _tail_ms(source: Source) -> int:
-    """In which each service gets enough requests to show its p99."""
-    rates = (source.known[name].requests_per_second or inf for name in source.services)
-    return round(min(1000 * _TAIL_REQUESTS / min(rates, default=inf), MOST_MS))
+    """In which each service gets enough requests to show its p99, and each forwarder enough bursts
+    to show its drops."""
+    seconds = [
+        _TAIL_REQUESTS / (source.known[n].requests_per_second or inf) for n in source.services
+    ]
+    seconds += (counting_seconds(source.main.tenants[n], source.known[n]) for n in source.devices)
+    return round(min(1000 * max(seconds, default=0), MOST_MS))
 
 
 def _tenant(source: Source, name: str, workloads: Workloads) -> Tree:

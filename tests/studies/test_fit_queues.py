@@ -11,6 +11,7 @@ from waylab.studies import optimize
 from waylab.studies.fit import fitting
 from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.fitting import fit_run
+from waylab.studies.fit.flow_tables import FittedTable
 from waylab.studies.fit.known_table import read_known
 from waylab.studies.fit.output import fit_findings
 from waylab.studies.fit.run_input import Source
@@ -27,8 +28,9 @@ def one_replacement_rule(monkeypatch):
     monkeypatch.setattr(fitting, "with_other_replacements", lambda platform: [])  # to be quick
 
 
-def node(work_cycles):
-    router = {"priority": "critical", "pages": "1G", "workload": ROUTER | {"work": work_cycles}}
+def node(work_cycles, **keys):
+    workload = ROUTER | {"work": work_cycles} | keys
+    router = {"priority": "critical", "pages": "1G", "workload": workload}
     return TRUTH | {"tenants": {"router": router, "scan": TRUTH["tenants"]["scan"]}}
 
 
@@ -43,8 +45,8 @@ def fitted_with_rates(folder, truth, alternatives=0, **known):
     return fit_run(log, alternatives=alternatives, known=known)
 
 
-def fitted(folder, truth, drops, alternatives=0):
-    keys = {"packets": PACKETS_PER_SECOND, "packet": "64B", "ring": 1024, "drops": drops}
+def fitted(folder, truth, drops, alternatives=0, **keys):
+    keys |= {"packets": PACKETS_PER_SECOND, "packet": "64B", "ring": 1024, "drops": drops}
     return fitted_with_rates(folder, truth, alternatives, router=keys)
 
 
@@ -60,6 +62,66 @@ def test_an_overloaded_forwarder_is_advised_the_ways_that_end_its_drops(tmp_path
     assert share > 0.05
     assert drop_share(fit["scenario"]) == pytest.approx(share, abs=0.015)
     assert drop_share(truth, advice["advice"]["policy"]) < share / 10
+
+
+ISOLATED = "fixed,masks=router:0x7fe,scan:0x001"
+BURSTS = {"arrivals": "bursty", "burst": 1400, "link": "100Gbps"}
+
+
+def fitted_with_median(folder, truth, alternatives):
+    router = run(truth)["tenants"]["router"]
+    drops = router["drops"] / router["offered"] * PACKETS_PER_SECOND
+    median = f"{round(1e9 * router['p50_latency_seconds'])}ns"
+    return fitted(folder, truth, drops, alternatives, p50=median)
+
+
+def router_alternatives(fit):
+    return [each["tenants.router.workload"] for each in fit["scenario"]["alternatives"]]
+
+
+def test_a_short_median_shows_that_drops_come_in_bursts(tmp_path):
+    truth = node(0, **BURSTS)
+    scenario = fitted_with_median(tmp_path, truth, alternatives=0)["scenario"]
+    assert drop_share(truth, ISOLATED) > 0.15
+    assert drop_share(scenario) == pytest.approx(drop_share(truth), abs=0.02)
+    assert drop_share(scenario, ISOLATED) == pytest.approx(drop_share(truth, ISOLATED), abs=0.04)
+
+
+@pytest.mark.slow
+def test_without_a_median_nobody_is_promised_an_end_to_drops(tmp_path):
+    truth = node(0, **BURSTS | {"burst": 1150})
+    fit = fitted(tmp_path, truth, drop_share(truth) * PACKETS_PER_SECOND, alternatives=2)
+    advice = optimize(fit["scenario"], at_most={"drops": 0}, search=["ways"], runs=6, trials=2)
+    assert drop_share(truth, ISOLATED) > 0.01
+    assert (advice["feasible"], advice["advice"]["meets_limits"]) == (False, 1)
+    assert "Give its `known` p50" in " ".join(fit["cautions"])
+
+
+def test_alternatives_of_a_steady_overload_span_the_cost_of_a_miss(tmp_path):
+    truth = node(work_cycles=240)
+    fit = fitted_with_median(tmp_path, truth, alternatives=2)
+    scenario, workloads = load(fit["scenario"]), router_alternatives(fit)
+    least, most = sorted(each["parallel"] for each in workloads)
+    assert least < 3 < 6 < most
+    assert not any("burst" in each for each in workloads)
+    for index in range(2):
+        assert drop_share(alternative(scenario, index)) == pytest.approx(
+            drop_share(truth), abs=0.02
+        )
+
+
+def test_a_forwarder_that_overlaps_fewer_misses_stalls_for_longer():
+    def stall_cycles(parallel):
+        short = node(0, parallel=parallel, rate="0.5Gbps") | {"duration": "6ms", "warmup": "3ms"}
+        router = run(short)["tenants"]["router"]
+        return (1 - router["ipce"]) * router["cycles"] / router["offered"]
+
+    assert stall_cycles(1) == pytest.approx(2 * stall_cycles(2), rel=0.1)
+
+
+def test_a_table_that_is_a_little_larger_than_l2_is_not_taken_for_a_huge_one():
+    table = FittedTable(lines=0.6, size_bytes=2**24, l2_bytes=2**20, in_l2_bytes=0)
+    assert table.keys()["flows"] * 64 == pytest.approx(2**20 / 0.4)
 
 
 def test_alternatives_span_the_spare_time_of_a_forwarder_that_keeps_up(tmp_path):

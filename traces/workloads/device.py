@@ -19,6 +19,7 @@ Touch = Literal["none", "header", "all"]
 WorkCycles = Annotated[float, within(0, 10**7)]
 
 BURST_PACKETS = 32
+USUAL_LOADS_IN_FLIGHT = 4  # a DPDK program prefetches within a burst
 _DESCRIPTORS_PER_LINE = 4
 _PAGE_LINES = 64
 _LARGE_BLOCK_LINES = 1024
@@ -142,6 +143,10 @@ class DeviceWorkload(Workload):
     def with_ddio_mode(self, mode: str) -> Self:
         ddio = self.ddio.model_copy(update={"mode": self.ddio.mode or mode})
         return self.model_copy(update={"ddio": ddio})
+
+    @property
+    def overlapped_loads(self) -> float:
+        return USUAL_LOADS_IN_FLIGHT
 
     @property
     def touched_lines(self) -> int:

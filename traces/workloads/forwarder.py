@@ -11,7 +11,14 @@ from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 from ...models import _native
 from ...models.parsing.settings import BadKey, ExistingFile, Settings, added_key, any_case, within
 from ...models.parsing.units import GIB, KIB, LINE_BYTES, BitsPerSecond, Bytes, Count, parse_size
-from .device import BURST_PACKETS, DeviceWorkload, QueueMemory, WorkCycles, lines_in
+from .device import (
+    BURST_PACKETS,
+    USUAL_LOADS_IN_FLIGHT,
+    DeviceWorkload,
+    QueueMemory,
+    WorkCycles,
+    lines_in,
+)
 from .flow_table import FlowTable, switch_tables
 from .pcap import read_capture
 
@@ -99,6 +106,10 @@ class Forwarder(DeviceWorkload):
     or `via` is given."""
     functions: tuple[Function, ...] | None = None
     """A chain of network functions."""
+    loads_in_flight: Annotated[float, within(1, 64)] = added_key(
+        USUAL_LOADS_IN_FLIGHT, alias="parallel"
+    )
+    """How many reads of headers and of flow tables overlap. It is 1 without prefetching."""
     via: str | None = None
     """The tenant that is its switch."""
     virtio_descriptors: Descriptors = Field(256, alias="virtio_ring")
@@ -127,6 +138,10 @@ class Forwarder(DeviceWorkload):
     @property
     def switch(self) -> str | None:
         return self.via
+
+    @property
+    def overlapped_loads(self) -> float:
+        return self.loads_in_flight
 
     @property
     def held_buffers(self) -> int:
