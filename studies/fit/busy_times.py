@@ -10,6 +10,7 @@ from typing import Self
 
 import polars as pl
 
+from ...models.counters import PERCENTILES
 from ...models.known import Known
 from .observed import OVERLOADED_DROP_SHARE
 from .wiring import written_lines
@@ -129,7 +130,7 @@ class BusyTimes:
         )
         time_share = usual["time_seconds"].n_unique() / allocations[0]["time_seconds"].n_unique()
         then = {
-            name: _scaled(each, scales.get(name, 1), 1 / time_share if name in swinging else 1)
+            name: _scaled(each, scales.get(name, 1), time_share if name in swinging else 1)
             for name, each in known.items()
         }
         return cls([usual, *others], then, cautions)
@@ -156,13 +157,16 @@ def _during(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
     return rows.join(others, "time_seconds", "semi", maintain_order="left")
 
 
-def _scaled(known: Known, scale: float, drops_scale: float) -> Known:
-    """Counters follow only the packets that were handled. Drops come at the busiest times."""
-    rates, drops = {}, known.drops_per_second or 0
+def _scaled(known: Known, scale: float, time_share: float) -> Known:
+    """Counters follow only the packets that were handled. Drops come at the busiest times, and a
+    forwarder's percentile says nothing of those if they have too few packets to reach it."""
+    then: dict[str, float | None] = {}
+    drops = known.drops_per_second or 0
     if requests := known.requests_per_second:
-        rates["requests_per_second"] = max(scale * requests, 1)
+        then["requests_per_second"] = max(scale * requests, 1)
     if packets := known.packets_per_second:
-        rates["packets_per_second"] = max(scale * (packets - drops), 1) + drops_scale * drops
+        then["packets_per_second"] = max(scale * (packets - drops), 1) + drops / time_share
+        then |= {key: None for key, each in PERCENTILES.items() if 1 - each / 100 >= time_share}
     if drops:
-        rates["drops_per_second"] = drops_scale * drops
-    return known.model_copy(update=rates)
+        then["drops_per_second"] = drops / time_share
+    return known.model_copy(update=then)

@@ -72,5 +72,5 @@ def _of_overload(name: str, source: Source) -> Iterator[str]:
     elif cause_is_open(own, known):
         yield (
             f"{name}'s drops may come from a steady overload or from bursts, so the alternatives "
-            "have both. Give its `known` p50 and ring to tell which."
+            "have both. Give its `known` p50 and ring, at a steady load, to tell which."
         )

@@ -10,6 +10,7 @@ from waylab.scenarios.variants import alternative
 from waylab.studies import optimize
 from waylab.studies.fit import fitting
 from waylab.studies.fit.agreement import MOST_ERROR
+from waylab.studies.fit.bursts import cause_is_open
 from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.flow_tables import FittedTable
 from waylab.studies.fit.known_table import read_known
@@ -238,6 +239,19 @@ def test_an_overload_does_not_hide_that_the_load_varies(tmp_path, sizes):
     fitted_rates = Source(log, known={"router": Known.model_validate(means)}).main.tenants["router"]
     assert fitted_rates.packets == pytest.approx(PACKETS_PER_SECOND, rel=0.03)
     assert fitted_rates.drop_share == pytest.approx(drop_share(node(240)), abs=0.02)
+
+
+def test_the_median_of_quiet_times_does_not_turn_an_overload_into_bursts(tmp_path):
+    quiet = [{"at": "42ms", "set": {"tenants.router.workload.rate": "1.5Gbps"}}]
+    truth = node(240) | {"sample": "3ms", "events": quiet}
+    router = run(truth)["tenants"]["router"]
+    keys = {"packets": router["offered"] / 0.03, "drops": router["drops"] / 0.03, "ring": 1024}
+    keys |= {"p50": "5us", "p99": f"{round(1e9 * router['p99_latency_seconds'])}ns"}
+    log = as_pqos_gives_it(hidden(tmp_path / "run", truth))
+    source = Source(log, known={"router": Known.model_validate(keys)})
+    own, known = source.main.tenants["router"], source.known["router"]
+    assert list(known.latencies_seconds) == ["p99"]
+    assert cause_is_open(own, known)
 
 
 def test_a_runs_own_count_of_packets_shows_its_peak(tmp_path):
