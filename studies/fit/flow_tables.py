@@ -18,6 +18,7 @@ HIT_RATIO_NOISE = 0.05
 _LEAST_BYTES, _MOST_BYTES = 64 * KIB, 16 * GIB
 _MOST_LINES, _LINES_IN_L2 = 64, 2
 _BUCKET_LINES = 0.7  # that a lookup reads from the LLC besides its entry
+_FEWEST_REFERENCES = 0.15  # for each packet, that show a table which outgrows L2
 _LEAST_HIT_RATIO = 0.05
 _MOST_SCALE = 8  # of an alternative's size over the central one's
 _TOO_MANY_MISSES = 1.2
@@ -47,7 +48,7 @@ class FittedTable:
         return cls(max(lines - _BUCKET_LINES, min(lines, 1)), size_bytes, l2_bytes, in_l2_bytes)
 
     def keys(self) -> dict[str, Any]:
-        lines = min(round(max(self.lines, 0)), _MOST_LINES)
+        lines = min(max(round(self.lines), int(self.lines > _FEWEST_REFERENCES)), _MOST_LINES)
         lines, size_bytes = (
             (lines, self._written_bytes) if lines else (_LINES_IN_L2, self.in_l2_bytes)
         )

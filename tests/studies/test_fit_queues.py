@@ -120,9 +120,10 @@ def test_a_forwarder_that_overlaps_fewer_misses_stalls_for_longer():
     assert stall_cycles(1) == pytest.approx(2 * stall_cycles(2), rel=0.1)
 
 
-def test_a_table_that_is_a_little_larger_than_l2_is_not_taken_for_a_huge_one():
-    table = FittedTable(lines=0.6, size_bytes=2**24, l2_bytes=2**20, in_l2_bytes=0)
-    assert table.keys()["flows"] * 64 == pytest.approx(2**20 / 0.4)
+@pytest.mark.parametrize("lines", [0.2, 0.45, 0.6])
+def test_a_table_that_is_a_little_larger_than_l2_is_neither_dropped_nor_made_huge(lines):
+    table = FittedTable(lines, size_bytes=2**24, l2_bytes=2**20, in_l2_bytes=0)
+    assert table.keys()["flows"] * 64 == pytest.approx(2**20 / (1 - lines), abs=64)
 
 
 def test_alternatives_span_the_spare_time_of_a_forwarder_that_keeps_up(tmp_path):
