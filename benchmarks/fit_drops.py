@@ -101,11 +101,12 @@ def results(outcomes: list[Outcome], seed: int) -> str:
     overloaded = [each for each in outcomes if each.policy and each.before > _OVERLOAD]
     left = [each.after / each.before for each in overloaded]
     errors = [abs(each.after - each.promised) for each in overloaded]
+    refused = sum(not each.policy for each in outcomes)
     worse = sum(each.after > 1.02 * each.before + _FEW_DROPS for each in outcomes)
     broken = sum(each.promised < _FEW_DROPS < each.after for each in overloaded)
     return (
-        f"On {len(outcomes)} nodes of seed {seed}, {sum(not e.policy for e in outcomes)} fits are "
-        f"refused, and advice adds drops on {worse}. Of {len(overloaded)} overloaded forwarders, "
+        f"Of {len(outcomes)} nodes of seed {seed}, the fit is refused on {refused}, and advice "
+        f"adds drops on {worse}. Of {len(overloaded)} overloaded forwarders, "
         f"{sum(each.after < _FEW_DROPS for each in overloaded)} stop dropping; {median(left):.0%} "
         f"of the drops are left in the median, and {max(left):.0%} at worst. The share of packets "
         f"that advice expects to be dropped is off by {100 * median(errors):.1f} points in the "
