@@ -26,6 +26,7 @@ from .search.selection import (
     MOST_FINALISTS,
     Finalist,
     hardest_trial,
+    has_nothing_to_gain,
     is_worth_changing,
     shortlist,
     winner_of,
@@ -85,7 +86,10 @@ def optimize(
         ranked = searcher.search(most_runs, first=explored)
         most_finalists = min(MOST_FINALISTS + len(proposed), most_runs // 2)
         finalists = shortlist(searcher, ranked, most_finalists, proposed)
-        finalists += _safer(runner, searcher, finalists, len(proposed), varied, most_runs)
+        hard_case = _hard_case(searcher, finalists, len(proposed), varied, least_gain)
+        if hard_case:
+            runner.expected_runs += 2 * most_runs
+            finalists += _safer(searcher, finalists, hard_case, most_runs)
         result = {
             "format": FORMAT,
             "scenario": base.name,
@@ -123,31 +127,36 @@ def _guided(
     return guide.explore(searcher.simulate, runs), guide.favourites()
 
 
-def _safer(
-    runner: TaskRunner,
+def _hard_case(
     searcher: Searcher,
     finalists: Sequence[Candidate],
     proposed: int,
     trials: Trials,
-    most_runs: int,
-) -> list[Candidate]:
+    least_gain: float,
+) -> Scenario | None:
     """A search ends at the edge of the limits. If trials cross it, it goes on in the hardest.
 
     The first `proposed` finalists were chosen over all the alternatives, so a sound one will do.
     """
     policies = [searcher.scenario.policy, *map(searcher.space.policy, finalists)]
-    now, *runs = searcher.try_on(trials.scenarios, policies)
-    field = [
-        Finalist(list(map(searcher.objective.score, own)), harms=searcher.harms(own, now))
+    runs = searcher.try_on(trials.scenarios, policies)
+    current, *field = (
+        Finalist(list(map(searcher.objective.score, own)), harms=searcher.harms(own, runs[0]))
         for own in runs
-    ]
-    if not trials.scenarios or (hardest := hardest_trial(field)) is None:
-        return []
+    )
+    if not trials.scenarios or has_nothing_to_gain(current, field, least_gain):
+        return None
     most_met = max(each.meets_limits for each in field)
     if any(not each.harmful_trials and each.meets_limits == most_met for each in field[:proposed]):
-        return []
-    runner.expected_runs += 2 * most_runs
-    searcher.hard_cases.append(trials.scenarios[hardest])
+        return None
+    hardest = hardest_trial(field)
+    return None if hardest is None else trials.scenarios[hardest]
+
+
+def _safer(
+    searcher: Searcher, finalists: Sequence[Candidate], hard_case: Scenario, most_runs: int
+) -> list[Candidate]:
+    searcher.hard_cases.append(hard_case)
     best = shortlist(searcher, searcher.search(most_runs, first=finalists), _MOST_SAFER)
     return [each for each in best if each not in finalists]
 

@@ -179,6 +179,14 @@ def hardest_trial(finalists: Sequence[Finalist]) -> int | None:
     return excesses.index(max(excesses, key=lambda own: (min(own), sum(own))))
 
 
+def has_nothing_to_gain(
+    current: Finalist, finalists: Sequence[Finalist], least_gain: float
+) -> bool:
+    """If even those that do harm or break a limit gain too little, safer ones are not sought."""
+    most_gain = max(gain(each.mean.cost, current.mean.cost) for each in finalists)
+    return current.is_dependable and most_gain <= least_gain
+
+
 def winner_of(finalists: Sequence[Finalist]) -> Finalist:
     """The plainest of those that the trials cannot tell from the best of the least harmful."""
     least = min(each.harmful_trials for each in finalists)

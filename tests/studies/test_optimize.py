@@ -62,7 +62,7 @@ def test_advice_says_how_often_it_wins_and_can_be_run(waylab, small, tmp_path):
     assert masks == {name: each["mask"] for name, each in advice["summary"]["tenants"].items()}
 
 
-def test_a_search_that_ends_at_the_edge_of_a_limit_goes_on_in_the_hardest_trial(small, write):
+def advice_beside_a_doubtful_neighbour(small, write, **keys):
     """The neighbour seems to need no cache, but in one of its two alternatives it does."""
     needy = "alternatives: [{}, {tenants.stream.workload.size: 128KiB}]"
     changes = {
@@ -70,10 +70,21 @@ def test_a_search_that_ends_at_the_edge_of_a_limit_goes_on_in_the_hardest_trial(
         "tenants.fits.workload.size": "256KiB",
         "tenants.stream.workload": {"kind": "random", "size": "16KiB"},
     }
-    scenario, limit = load(write("unsure.yaml", small.read_text() + needy), changes), 1.2
-    advice = optimize(
-        scenario, "fits.ipc", at_most={"stream.slowdown": limit}, search=["ways"], runs=10, trials=2
+    scenario = load(write("unsure.yaml", small.read_text() + needy), changes)
+    limits = {"stream.slowdown": 1.2}
+    return optimize(
+        scenario, "fits.ipc", at_most=limits, search=["ways"], runs=10, trials=2, **keys
     )
+
+
+def test_no_safer_allocation_is_sought_if_the_risky_ones_gain_too_little(small, write):
+    advice = advice_beside_a_doubtful_neighbour(small, write, least_gain=0.99)
+    assert max(advice["finalists"], key=lambda each: each["gain"])["meets_limits"] == 1
+    assert not advice["searched_again"] and not advice["change"]
+
+
+def test_a_search_that_ends_at_the_edge_of_a_limit_goes_on_in_the_hardest_trial(small, write):
+    advice = advice_beside_a_doubtful_neighbour(small, write)
     safe, *others = advice["finalists"]
     assert advice["searched_again"]
     assert safe["meets_limits"] == 2 and safe["gain"] > 0.1
