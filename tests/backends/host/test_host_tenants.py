@@ -39,7 +39,7 @@ def test_a_command_and_its_children_are_placed_and_then_ended(rig):
 
 
 def test_a_name_is_neither_a_path_nor_shell_text(rig):
-    name = "/tmp/$(touch hit); a\nb"
+    name = "/tmp/$(touch HIT); a\nb"
     groups = []
     scenario = rig.scenario(
         {name: {"command": shell("echo hello; touch up; exec sleep 999"), "ways": 2}}
@@ -47,7 +47,7 @@ def test_a_name_is_neither_a_path_nor_shell_text(rig):
     summary = rig.run_until(
         scenario, lambda _: groups.extend(rig.resctrl.groups()) or (rig.folder / "up").exists()
     )
-    assert not any("hit" in each for each in (*groups, *map(str, rig.folder.rglob("*"))))
+    assert not any("HIT" in each for each in (*groups, *map(str, rig.folder.rglob("*"))))
     assert (summary["folder"] / summary["host"]["tenants"][name]["log"]).read_text() == "hello\n"
 
 
