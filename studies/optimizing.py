@@ -9,7 +9,7 @@ from ..backends.recipes.choice import fixed_recipes
 from ..models import InputError
 from ..policies.baselines.fixed import Fixed
 from ..runs.folder import write_json
-from ..runs.summary_types import Record
+from ..runs.summary_types import Record, Summary
 from ..scenarios import Scenario, load
 from ..scenarios.scenario import Location, Source
 from .execution.entries import label_of
@@ -139,11 +139,7 @@ def _hard_case(
     The first `proposed` finalists were chosen over all the alternatives, so a sound one will do.
     """
     policies = [searcher.scenario.policy, *map(searcher.space.policy, finalists)]
-    runs = searcher.try_on(trials.scenarios, policies)
-    current, *field = (
-        Finalist(list(map(searcher.objective.score, own)), harms=searcher.harms(own, runs[0]))
-        for own in runs
-    )
+    current, *field = _scored(searcher, finalists, searcher.try_on(trials.scenarios, policies))
     if not trials.scenarios or has_nothing_to_gain(current, field, least_gain):
         return None
     most_met = max(each.meets_limits for each in field)
@@ -161,6 +157,17 @@ def _safer(
     return [each for each in best if each not in finalists]
 
 
+def _scored(
+    searcher: Searcher, finalists: Sequence[Candidate], runs: Sequence[Sequence[Summary]]
+) -> list[Finalist]:
+    """The present allocation comes first, in `runs` and in the result."""
+    complexities = [(), *map(searcher.space.complexity, finalists)]
+    return [
+        Finalist(list(map(searcher.objective.score, own)), complexity, searcher.harms(own, runs[0]))
+        for own, complexity in zip(runs, complexities, strict=True)
+    ]
+
+
 def _verdict(
     searcher: Searcher, finalists: Sequence[Candidate], trials: Trials, least_gain: float
 ) -> Record:
@@ -170,11 +177,7 @@ def _verdict(
         runs = searcher.try_on(trials.scenarios, policies)
     else:
         runs = [[searcher.current], *([searcher.runs[each]] for each in finalists)]
-    complexities = [(), *map(space.complexity, finalists)]
-    field = [
-        Finalist(list(map(objective.score, own)), complexity, searcher.harms(own, runs[0]))
-        for own, complexity in zip(runs, complexities, strict=True)
-    ]
+    field = _scored(searcher, finalists, runs)
     current = field[0]
     worthwhile = [each for each in field[1:] if is_worth_changing(current, each, least_gain)]
     change, winner = bool(worthwhile), winner_of(worthwhile or field[1:])
