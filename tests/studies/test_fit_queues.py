@@ -120,10 +120,10 @@ def test_a_forwarder_that_overlaps_fewer_misses_stalls_for_longer():
     assert stall_cycles(1) == pytest.approx(2 * stall_cycles(2), rel=0.1)
 
 
-@pytest.mark.parametrize("lines", [0.2, 0.45, 0.6])
-def test_a_table_that_is_a_little_larger_than_l2_is_neither_dropped_nor_made_huge(lines):
+@pytest.mark.parametrize(("lines", "flows"), [(0.2, 20480), (0.45, 29789), (0.6, 40960)])
+def test_a_table_that_is_a_little_larger_than_l2_is_neither_dropped_nor_made_huge(lines, flows):
     table = FittedTable(lines, size_bytes=2**24, l2_bytes=2**20, in_l2_bytes=0)
-    assert table.keys()["flows"] * 64 == pytest.approx(2**20 / (1 - lines), abs=64)
+    assert table.keys()["flows"] == flows  # of 64 bytes, in L2's size over 1 - lines
 
 
 def test_alternatives_span_the_spare_time_of_a_forwarder_that_keeps_up(tmp_path):
