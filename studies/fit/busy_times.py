@@ -5,7 +5,7 @@ Tails and drops arise there, so advice for the mean load would miss its targets.
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import inf
+from math import inf, sqrt
 from typing import Self
 
 import polars as pl
@@ -33,18 +33,22 @@ class _Load:
     steady_swing: float  # that the chance of its arrivals could give
 
     @classmethod
-    def of(cls, own: pl.DataFrame, per_second: float, is_capped: bool) -> Self | None:
-        """`is_capped` is for an overloaded forwarder, whose counters stop short of its peak."""
-        columns = _FOLLOWING_LOAD if own["mask"].n_unique() == 1 else _FOLLOWING_LOAD[:-1]
-        if not (column := next((each for each in columns if own[each].sum() > 0), None)):
+    def of(cls, own: pl.DataFrame, known: Known, is_inclusive: bool) -> Self | None:
+        """A counter that masks move is compared only with itself under the same allocation."""
+        own = _with_packets(own, known)
+        counted = [each for each in _FOLLOWING_LOAD if own[each].sum() > 0]
+        moved = _moved_by_masks(known, is_inclusive) if own["setting"].n_unique() > 1 else set()
+        if not (column := min(counted, key=moved.__contains__, default=None)):
             return None
         own = own.drop_nulls(column)
         seconds = pl.col("elapsed_seconds")
         share = pl.col(column) / seconds * seconds.sum() / pl.col(column).sum()
-        arrivals = per_second * own.select(seconds.median()).item()
-        least_swing = _CAPPED_SWING if is_capped else _TELLING_SWING
-        steady_swing = least_swing + _CHANCE_DEVIATIONS / arrivals**0.5
-        return cls(own.select("time_seconds", share=share), steady_swing)
+        steady_swing = _steady_swing(known, own.select(seconds.median()).item())
+        if column not in moved:
+            return cls(own.select("time_seconds", share=share), steady_swing)
+        shares = own.filter("settled").with_columns(share=share.over("setting").fill_nan(0))
+        usual = cls(shares.filter(pl.col("setting") == pl.col("setting").first()), steady_swing)
+        return cls(shares, steady_swing) if usual.swings else usual
 
     @property
     def peak(self) -> float:
@@ -76,30 +80,20 @@ class BusyTimes:
         allocations: Sequence[pl.DataFrame],
         known: Mapping[str, Known],
         critical: Collection[str],
+        is_inclusive: bool,
     ) -> Self:
         """Those of the tenant whose load swings most, or all times if every load is steady.
 
         The peak is that under the first allocation, and the others count only at that load.
         """
         counted = pl.concat(allocations)
-        rates = {
-            n: each.requests_per_second or each.packets_per_second for n, each in known.items()
-        }
-        capped = [
-            name
-            for name, each in known.items()
-            if (each.drops_per_second or 0) >= OVERLOADED_DROP_SHARE * (rates[name] or inf)
-        ]
         loads = {
             name: load
             for (name,), own in counted.partition_by("tenant", as_dict=True).items()
-            if (
-                load := _Load.of(
-                    _with_packets(own, known.get(name)), rates.get(name) or inf, name in capped
-                )
-            )
+            if (load := _Load.of(own, known.get(name, Known()), is_inclusive))
         }
-        if not (swinging := [name for name, e in loads.items() if rates.get(name) and e.swings]):
+        serving = [name for name in loads if name in known and _per_second(known[name])]
+        if not (swinging := [name for name in serving if loads[name].swings]):
             return cls(allocations, known, [])
         leader = max(swinging, key=lambda name: (name in critical, loads[name].peak))
         near_peak = pl.col("share") / loads[leader].during(allocations[0]).peak
@@ -136,10 +130,29 @@ class BusyTimes:
         return cls([usual, *others], then, cautions)
 
 
-def _with_packets(own: pl.DataFrame, known: Known | None) -> pl.DataFrame:
+def _per_second(known: Known) -> float | None:
+    return known.requests_per_second or known.packets_per_second
+
+
+def _steady_swing(known: Known, sample_seconds: float) -> float:
+    """An overloaded forwarder's counters stop short of its peak, so less counts for it."""
+    per_second = _per_second(known) or inf
+    is_capped = (known.drops_per_second or 0) >= OVERLOADED_DROP_SHARE * per_second
+    by_chance = _CHANCE_DEVIATIONS / sqrt(per_second * sample_seconds)
+    return (_CAPPED_SWING if is_capped else _TELLING_SWING) + by_chance
+
+
+def _moved_by_masks(known: Known, is_inclusive: bool) -> set[str]:
+    """An inclusive LLC takes the lines that it evicts from L2 too, which adds references. Only a
+    service runs as many instructions at every speed."""
+    moved = {"llc_misses", *["llc_references"] * is_inclusive}
+    return moved if known.requests_per_second else moved | {"instructions"}
+
+
+def _with_packets(own: pl.DataFrame, known: Known) -> pl.DataFrame:
     """DDIO's writes stand for them, if it has nearly all of those. A forwarder's references follow
     its load less closely, since fuller bursts make fewer for each packet."""
-    if not (known and known.packets_per_second and known.packet_bytes):
+    if not (known.packets_per_second and known.packet_bytes):
         return own
     writes = pl.col("ddio_write_hits") + pl.col("ddio_write_misses")
     per_second = own.select(writes.sum() / pl.col("elapsed_seconds").sum()).item()

@@ -66,7 +66,8 @@ class Source:
         allocations = by_allocation(_with_counts(intervals, keep), self._is_trial())
         if not allocations:
             raise _lack_of_counts(folder)
-        busy = BusyTimes.of(allocations, self.known, list(filter(self.is_critical, names)))
+        critical = list(filter(self.is_critical, names))
+        busy = BusyTimes.of(allocations, self.known, critical, self.platform.llc.inclusive)
         self.cautions += busy.cautions
         self.points = self._points_in(busy.allocations, names, keep, folder)
         rate_limits = self._rate_limits()

@@ -133,3 +133,35 @@ def test_a_forwarder_that_reads_whole_packets_may_have_a_flow_table(tmp_path):
     stand_in = fit["scenario"]["tenants"]["router"]["workload"]
     assert stand_in["touch"] == "all" and stand_in["flows"] > 5000
     assert fit["worst_error"] < 0.2
+
+
+def trial_on_an_inclusive_llc(folder, events=()):
+    """The scan evicts the service's lines from L2 until the trial confines it."""
+    web = {"kind": "service", "rate": "40k", "work": 8000, "size": "192KiB", "exponent": 0}
+    scan = {"kind": "sequential", "size": "32MiB", "instructions": 30}
+    trial = {"name": "trial", "masks": "web:0xffe,scan:0x001", "watch": "70ms", "interval": "10ms"}
+    truth = {
+        "platform": {"preset": "xeon-d-1540", "llc": {"slices": 1}},
+        "tenants": {"web": {"workload": web}, "scan": {"workload": scan}},
+        "events": list(events),
+    }
+    hidden(folder, TRUTH | truth | {"duration": "140ms", "sample": "10ms", "policy": trial})
+    edit_scenario(folder, lambda tree: tree["tenants"]["web"].update(known={"requests": 40_000}))
+    return folder / "intervals.parquet"
+
+
+@pytest.mark.parametrize("lacking", [[], ["instructions"], ["instructions", "llc_references"]])
+def test_counts_that_a_mask_changes_are_not_taken_for_a_change_of_load(tmp_path, lacking):
+    file = trial_on_an_inclusive_llc(tmp_path / "run")
+    pl.read_parquet(file).drop("offered", *lacking).write_parquet(file)
+    source = Source(tmp_path / "run")
+    usual, confined = (each.tenants["web"] for each in source.points)
+    assert usual.misses > 2 * confined.misses
+    assert source.known["web"].requests_per_second == 40_000
+
+
+def test_a_services_instructions_show_a_change_of_load_beside_an_inclusive_llc(tmp_path):
+    rise = {"at": "70ms", "set": {"tenants.web.workload.rate": "90k"}}
+    file = trial_on_an_inclusive_llc(tmp_path / "run", [rise])
+    pl.read_parquet(file).drop("offered").write_parquet(file)
+    assert len(Source(tmp_path / "run").points) == 1
