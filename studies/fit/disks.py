@@ -1,8 +1,8 @@
 """A stand-in for a best-effort tenant that reads all that its device writes, in unknown blocks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from math import copysign, exp
+from dataclasses import dataclass, field, replace
+from math import log
 from statistics import fmean
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ import numpy as np
 from ...models.parsing.units import KIB, MIB, format_size
 from .forwarders import buffer_scale
 from .observed import Point
+from .steps import Step
 
 _FEW_MISSES = 0.01  # of its reads
 _FEW_BYTES = 256 * KIB
@@ -21,7 +22,8 @@ class FittedDisk:
     bytes_per_second: float
     block_bytes: float = 128 * KIB
     blocks_in_flight: float = 32
-    last_step: float = 0  # in the logarithm of its block's size
+    block_step: Step = field(default_factory=Step)
+    buffer_step: Step = field(default_factory=Step)
 
     def workload(self) -> dict[str, Any]:
         return {
@@ -38,13 +40,17 @@ class FittedDisk:
             for each in (points, simulated)
         )
         step = float(np.nan_to_num(0.6 * np.log((wanted + _FEW_MISSES) / (got + _FEW_MISSES))))
-        if step * self.last_step < 0:  # it has passed the size, which misses rise steeply at
-            step = copysign(min(abs(step), abs(self.last_step) / 2), step)
-        block_bytes = float(np.clip(self.block_bytes * exp(step), 4 * KIB, 4 * MIB))
-        buffer_bytes = self.block_bytes * self.blocks_in_flight
-        depth = buffer_bytes * _growth(name, points, simulated) / block_bytes
-        depth = float(np.clip(depth, 2, 256))
-        return replace(self, block_bytes=block_bytes, blocks_in_flight=depth, last_step=step)
+        block_step = self.block_step.followed_by(step)
+        buffer_step = self.buffer_step.followed_by(log(_growth(name, points, simulated)))
+        block_bytes = float(np.clip(self.block_bytes * block_step.scale, 4 * KIB, 4 * MIB))
+        depth = self.block_bytes * self.blocks_in_flight * buffer_step.scale / block_bytes
+        return replace(
+            self,
+            block_bytes=block_bytes,
+            blocks_in_flight=float(np.clip(depth, 2, 256)),
+            block_step=block_step,
+            buffer_step=buffer_step,
+        )
 
 
 def _growth(name: str, points: Sequence[Point], simulated: Sequence[Point]) -> float:

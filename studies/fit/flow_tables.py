@@ -1,7 +1,7 @@
 """The state that a forwarder's stand-in keeps for its flows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import inf
 from statistics import fmean
 from typing import Any, Self
@@ -12,6 +12,7 @@ from ...models.parsing.units import GIB, KIB, LINE_BYTES
 from ...models.platform import Platform
 from .hidden_needs import MOST_OF_L2
 from .observed import Counted
+from .steps import Step
 
 HIT_RATIO_NOISE = 0.05
 
@@ -33,6 +34,7 @@ class FittedTable:
     size_bytes: float
     l2_bytes: float  # of all its cores
     in_l2_bytes: float  # of a table that it has only if `lines` are next to none
+    size_step: Step = field(default_factory=Step)
 
     @classmethod
     def of(cls, lines: float, packets: float, own: Counted, platform: Platform) -> Self:
@@ -64,10 +66,12 @@ class FittedTable:
     def corrected(
         self, missing_lines: float, wanted: Sequence[Counted], got: Sequence[Counted]
     ) -> Self:
+        step = self.size_step.followed_by(self._growth(wanted, got))
         return replace(
             self,
             lines=self.lines + missing_lines / 2,
-            size_bytes=self._resized(wanted, got),
+            size_bytes=float(np.clip(self.size_bytes * step.scale, _LEAST_BYTES, _MOST_BYTES)),
+            size_step=step,
             in_l2_bytes=self._resized_in_l2(wanted[0], got[0]),
         )
 
@@ -76,15 +80,14 @@ class FittedTable:
         """With under one reference for each lookup, L2 holds the rest of the table."""
         return min(self.size_bytes, self.l2_bytes / (1 - self.lines) if self.lines < 1 else inf)
 
-    def _resized(self, wanted: Sequence[Counted], got: Sequence[Counted]) -> float:
-        """Towards the measured odds of a miss. Those hardly move while the table is mostly cached,
-        so the occupancy adds to the step where it agrees."""
+    def _growth(self, wanted: Sequence[Counted], got: Sequence[Counted]) -> float:
+        """In logarithms, towards the measured odds of a miss. Those hardly move while the table is
+        mostly cached, so the occupancy adds to the step where it agrees."""
         odds = [fmean(map(_log_odds_of_a_miss, side)) for side in (wanted, got)]
         real_bytes, our_bytes = (side[0].occupancy_bytes + _LEAST_BYTES for side in (wanted, got))
         step = np.nan_to_num(odds[0] - odds[1]) / 3
         by_occupancy = min(our_bytes / self.size_bytes, 1) * np.log(real_bytes / our_bytes)
-        step = np.clip(step + (by_occupancy if step * by_occupancy > 0 else 0), -1, 1)
-        return float(np.clip(self.size_bytes * np.exp(step), _LEAST_BYTES, _MOST_BYTES))
+        return float(np.clip(step + (by_occupancy if step * by_occupancy > 0 else 0), -1, 1))
 
     def _resized_in_l2(self, wanted: Counted, got: Counted) -> float:
         """Packet buffers explain some of the occupancy, and evicted lines must show as misses."""

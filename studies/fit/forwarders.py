@@ -1,7 +1,8 @@
 """A stand-in for a tenant with a NIC. It has a few numbers, corrected by simulating it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from math import log
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from .headroom import (
 )
 from .observed import Counted, Point
 from .shapes import between
+from .steps import Step
 from .wiring import DESCRIPTOR_LINES, Wiring, written_lines
 
 Quantile = Callable[[str], float]  # for each thing that is left open
@@ -50,6 +52,7 @@ class FittedForwarder:
     spare_buffers: float = 0  # that its driver holds, if a known ring cannot explain DDIO's misses
     loads_in_flight: float = USUAL_LOADS_IN_FLIGHT
     bursts: FittedBursts | None = None
+    buffer_step: Step = field(default_factory=Step)
 
     @classmethod
     def at(
@@ -121,12 +124,15 @@ class FittedForwarder:
             each.references / max(self.packets_per_second * (1 - each.drop_share), 1)
             for each in (wanted[0], got[0])
         )
-        scale = buffer_scale(self.wiring.socket, points, simulated)
-        buffers = (self.descriptors + self.spare_buffers) * scale
+        step = self.buffer_step.followed_by(
+            log(buffer_scale(self.wiring.socket, points, simulated))
+        )
+        buffers = (self.descriptors + self.spare_buffers) * step.scale
         ring = self.known.descriptors or np.clip(buffers, LEAST_DESCRIPTORS, 32768)
         return replace(
             self,
             descriptors=ring,
+            buffer_step=step,
             spare_buffers=float(np.clip(buffers - ring, 0, _MOST_SPARE_BUFFERS)),
             table=self.table.corrected(np.nan_to_num(real - ours), wanted, got),
             work_cycles=self._corrected_work_cycles(wanted[0], got[0]),

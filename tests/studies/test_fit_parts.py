@@ -18,6 +18,7 @@ from waylab.studies.fit.run_input import Source
 from waylab.studies.fit.scenario_tree import scenario_of
 from waylab.studies.fit.services import FittedService
 from waylab.studies.fit.shapes import Programs, Stores
+from waylab.studies.fit.steps import Step
 from waylab.studies.fit.simulator import Simulator
 from waylab.studies.fit.surroundings import Surroundings
 
@@ -126,3 +127,12 @@ def test_an_allocation_in_which_a_service_was_idle_says_nothing_of_its_work():
 def test_a_tail_that_no_queue_explains_does_not_hide_what_misses_cost():
     usual, paused = (fitted_service(known, 0.5) for known in ({}, {"p99": "2s"}))
     assert paused["work"] <= 1.51 * usual["work"]
+
+
+@pytest.mark.parametrize("steepness", [0.8, 2, 3, 8])
+def test_corrections_settle_even_where_each_would_overshoot(steepness):
+    step, size = Step(), 32
+    for _ in range(8):
+        step = step.followed_by(np.clip(steepness * np.log(16 / size), -0.9, 0.9))
+        size *= step.scale
+    assert size == pytest.approx(16, rel=0.05)
