@@ -24,8 +24,8 @@ from .scenario_tree import Workloads
 _UNDETERMINED_SPREAD = 1.15  # of a speedup's range
 _ALLOWED_LOSS = 0.02
 _HARM_WEIGHT = 10
-_LEAST_GAIN = 0.01  # of throughput, in tenants that run at full speed, that is worth a trial
-_HOPEFUL_SHARE = 0.1  # of the accounts, whose mean counts, so that an unlikely large gain is tried
+_LEAST_GAIN = 0.003  # of throughput, in tenants that run at full speed, that is worth a trial
+_HOPEFUL_SHARE, _HOPEFUL_WEIGHT = 0.1, 0.3  # of the accounts, and of an allocation's worth
 
 
 def undetermined(speedups: Mapping[str, Any]) -> dict[str, float]:
@@ -76,31 +76,44 @@ def next_measurement(
 
 
 def _most_telling(space: Space, estimator: Estimator) -> list[Candidate]:
-    """Those under which tenants may gain most, since a fit is surest between what it has seen. The
-    second is for the tenants that the first leaves open."""
-    told = np.zeros(len(estimator.names))
+    """The pair that shows most of what each tenant may gain, under one or the other. A fit is
+    surest between what it has seen."""
 
     def prospects(candidates: Sequence[Candidate]) -> tuple[Vector, Vector]:
+        """Gains by allocation, account and tenant, and each allocation's harm."""
         slowdowns, queue_risks, hidden_losses = estimator.estimate(candidates)
         losses = estimator.losses(slowdowns / estimator.slowdowns_now)
         gains = np.maximum(1 / slowdowns - 1 / estimator.slowdowns_now, 0)
-        hoped = np.sort(gains, axis=1)[:, -ceil(_HOPEFUL_SHARE * gains.shape[1]) :].mean(axis=1)
-        return np.maximum(hoped, told), (losses + queue_risks + hidden_losses).max(axis=1)
+        return gains, (losses + queue_risks + hidden_losses).max(axis=1)
 
-    def costs(candidates: Sequence[Candidate]) -> Vector:
-        by_tenant, harms = prospects(candidates)
-        total: Vector = _HARM_WEIGHT * harms - by_tenant.sum(axis=1)
-        return total
+    def best_beside(other: Candidate, start: Candidate | None = None) -> Candidate:
+        shown, _ = prospects([other])
 
-    chosen = []
-    for _ in range(2):
-        best = cheapest(space, costs)
-        (by_tenant,), (harm,) = prospects([best])
-        if harm > _ALLOWED_LOSS or (by_tenant - told).sum() < _LEAST_GAIN:
-            break
-        chosen.append(best)
-        told = by_tenant
+        def costs(candidates: Sequence[Candidate]) -> Vector:
+            gains, harms = prospects(candidates)
+            return _HARM_WEIGHT * harms - _worth(np.maximum(gains, shown))
+
+        return cheapest(space, costs, start)
+
+    second = best_beside(best_beside(space.declared))
+    first = best_beside(second)  # the best by itself is often a compromise between two tenants
+    pair = first, best_beside(first, start=second)
+    gains, harms = prospects(pair)
+    chosen, shown = [], np.zeros_like(gains[:1])
+    for index in np.argsort(-_worth(gains), kind="stable"):
+        with_it = np.maximum(gains[index], shown)
+        if harms[index] <= _ALLOWED_LOSS and _worth(with_it) - _worth(shown) >= _LEAST_GAIN:
+            chosen.append(pair[index])
+            shown = with_it
     return chosen
+
+
+def _worth(gains: Vector) -> Vector:
+    """Of each allocation. The most hopeful accounts count more, so that an unlikely large gain is
+    tried too."""
+    hopeful = np.sort(gains, axis=1)[:, -ceil(_HOPEFUL_SHARE * gains.shape[1]) :].mean(axis=1)
+    worth: Vector = ((1 - _HOPEFUL_WEIGHT) * gains.mean(axis=1) + _HOPEFUL_WEIGHT * hopeful).sum(1)
+    return worth
 
 
 def _suffers(name: str, run: Summary, now: Summary) -> bool:
