@@ -42,6 +42,9 @@ class Account:
 
     seed: int = 1  # of the simulation, which decides the frames of pages
 
+    def with_shapes(self, shapes: Guess) -> Self:
+        return replace(self, shapes={**self.shapes, **shapes})
+
     def on(self, platform: Platform) -> Self:
         shapes = {name: replace(each, platform=platform) for name, each in self.shapes.items()}
         return replace(self, shapes=shapes)
@@ -114,6 +117,10 @@ class Accounts:
             return replace(account, seed=central.seed + _SEEDS_APART + index)
 
         return list(map(other, range(count)))
+
+    def plain(self, account: Account, name: str) -> list[Account]:
+        """With each kind of single working set for one tenant."""
+        return [account.with_shapes({name: e}) for e in self._reuse.plain(name, account.shapes)]
 
     def corrected(self, account: Account, simulated: Sequence[Point], step: float) -> Account:
         """`step` is the share of the error in misses and occupancy that is corrected."""

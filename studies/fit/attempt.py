@@ -1,20 +1,20 @@
 """A fit under one replacement rule: guess, simulate, correct."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import isnan
 from operator import itemgetter
 
 from ...models.counters import ratio
 from ...runs.summary import figure_of
-from ...runs.summary_types import Record, Summary
 from .accounts import Account, Accounts
-from .agreement import MOST_ERROR, TOLERANCE, comparisons, misfit
-from .observed import Point
+from .agreement import MOST_ERROR, TOLERANCE, comparisons
+from .resizing import resized
 from .run_input import Source
 from .scenario_tree import scenario_of
 from .simulator import Simulator
 from .surroundings import BIMODAL_RULES
+from .tried import Tried
 from .warmup import bimodal_warmup_ms
 
 _DOUBTFUL_ERROR = 1.5 * TOLERANCE
@@ -22,22 +22,6 @@ _SEEDS, _CORRECTIONS_OF_OTHERS = 4, 2
 _SETTLED_CHANGE = 0.03  # of an IPC
 _FIRST_STEP = 0.8  # the share of an error that is corrected; whole steps overshoot at a cliff
 _STEP_AFTER_WORSE = 0.7  # of the step before
-
-
-@dataclass(frozen=True)
-class Tried:
-    account: Account
-    run: Summary  # under the usual allocation
-    simulated: Sequence[Point]
-    rows: Sequence[Record]
-
-    @property
-    def worst_error(self) -> float:
-        return float(max(abs(row["error"]) for row in self.rows))
-
-    @property
-    def badness(self) -> tuple[bool, float]:
-        return self.worst_error > MOST_ERROR, misfit(self.rows)
 
 
 class Attempt:
@@ -51,7 +35,11 @@ class Attempt:
         self._next = self.accounts.corrected(first.account, first.simulated, _FIRST_STEP)
         self.best, self._is_improving, self._step = first, True, _FIRST_STEP
         self._least_badness: tuple[bool, float] | None = None  # since it last started
-        self._corrections = 0
+        self._corrections, self._is_resized = 0, False
+
+    @property
+    def is_off(self) -> bool:
+        return self.best.worst_error > TOLERANCE
 
     def correct(self, most_corrections: int) -> None:
         """Up to so many in all. It then calibrates the estimate."""
@@ -71,12 +59,20 @@ class Attempt:
         """From the best of a few seeds. Where a loop nearly fills its ways, its misses depend on
         how evenly its pages happen to fall on the sets."""
         account = self.best.account
-        self._go_on_from([replace(account, seed=account.seed + 1 + n) for n in range(_SEEDS)])
+        seeds = range(account.seed + 1, account.seed + 1 + _SEEDS)
+        self._go_on_from(self._try([replace(account, seed=each) for each in seeds]))
 
     def borrow_from(self, others: Sequence["Attempt"]) -> None:
         """Their accounts may suit this rule better than those that its own formula has found."""
         if others:
-            self._go_on_from([each.best.account.on(self.source.platform) for each in others])
+            accounts = [each.best.account.on(self.source.platform) for each in others]
+            self._go_on_from(self._try(accounts))
+
+    def resize(self) -> None:
+        """Once. It goes on from sizes that the simulator has chosen, if those come closer."""
+        if not self._is_resized:
+            self._go_on_from(resized(self.best, self.accounts, self._try))
+            self._is_resized = True
 
     def agreeing(self, others: Sequence[Account]) -> list[Account]:
         """Those that fit every allocation about as well, after corrections if they need them.
@@ -133,10 +129,11 @@ class Attempt:
         )
         return longer if any(abs(each) > _SETTLED_CHANGE for each in changes) else None
 
-    def _go_on_from(self, accounts: Sequence[Account]) -> None:
-        self.best = min(self.best, *self._try(accounts), key=lambda each: each.badness)
+    def _go_on_from(self, tried: Sequence[Tried]) -> None:
+        self.best = min([self.best, *tried], key=lambda each: each.badness)
         self._next = self.accounts.corrected(self.best.account, self.best.simulated, _FIRST_STEP)
         self._step, self._least_badness = _FIRST_STEP, None
+        self.accounts.calibrate(self.best.account, self.best.simulated)
 
     def _is_close_enough(self) -> bool:
         allowed = TOLERANCE / 2 if self._is_improving else _DOUBTFUL_ERROR

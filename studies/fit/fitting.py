@@ -20,6 +20,7 @@ from .platform_changes import fitted_values, with_other_replacements, with_slowe
 from .run_input import Source
 from .scenario_tree import scenario_of, tree_of
 from .simulator import Simulator
+from .surroundings import BIMODAL_RULES
 
 FORMAT = 1
 MOST_ALTERNATIVES = 100
@@ -115,10 +116,8 @@ def _attempts(source: Source, seed: int, simulator: Simulator) -> list[Attempt]:
     attempts = [Attempt(each, seed, simulator) for each in sources]
     for attempt in attempts:
         attempt.correct(_FIRST_CORRECTIONS)
-    if min(each.best.worst_error for each in attempts) > TOLERANCE:
-        for attempt in attempts:  # the right rule may be the slowest to come close
-            attempt.borrow_from([each for each in attempts if each is not attempt])
-            attempt.correct(_CORRECTIONS + 1)
+    if len(source.points) > 1 or all(each.is_off for each in attempts):
+        _bring_closer(attempts)
     written, closest = attempts[0], min(attempts, key=lambda each: each.best.badness)
     for attempt in dict.fromkeys((written, closest)):
         attempt.correct(_CORRECTIONS)
@@ -134,6 +133,26 @@ def _attempts(source: Source, seed: int, simulator: Simulator) -> list[Attempt]:
         e for e in attempts if e.best.worst_error <= (MOST_ERROR if e is written else allowed)
     )
     return list(dict.fromkeys((chosen, *rivals)))
+
+
+def _bring_closer(attempts: Sequence[Attempt]) -> None:
+    """The right rule may be the slowest to come close, above all a bimodal one, whose estimate is
+    the roughest."""
+    for attempt in (each for each in attempts if each.is_off):
+        attempt.borrow_from([e for e in attempts if e.best.badness < attempt.best.badness])
+    if all(each.is_off for each in attempts):
+        for attempt in attempts:
+            attempt.correct(_CORRECTIONS)
+    bimodal = [e for e in attempts if e.source.platform.llc.replacement in BIMODAL_RULES]
+    for rivals in filter(None, (bimodal, attempts)):
+        if all(each.is_off for each in rivals):
+            min(rivals, key=_distance).resize()
+
+
+def _distance(attempt: Attempt) -> float:
+    """A close duel goes one way or the other as sizes change, which misleads a search."""
+    duels = attempt.source.platform.llc.replacement == "duelling"
+    return misfit(attempt.best.rows) / (_CLEARLY_CLOSER**2 if duels else 1)
 
 
 def _is_clearly_closer(other: Attempt, written: Attempt) -> bool:

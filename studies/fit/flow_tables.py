@@ -61,7 +61,8 @@ class FittedTable:
         """An alternative. Lookups that nearly always miss say little of the table's size."""
         hit_ratio = min((simulated.occupancy_bytes + self.l2_bytes) / self.size_bytes, 1)
         other = max(hit_ratio + (2 * quantile - 1) * HIT_RATIO_NOISE, hit_ratio / _MOST_SCALE)
-        return replace(self, size_bytes=min(self.size_bytes * hit_ratio / other, _MOST_BYTES))
+        size_bytes = min(self.size_bytes * hit_ratio / other, _MOST_BYTES)
+        return replace(self, size_bytes=size_bytes, size_step=Step())
 
     def corrected(
         self, missing_lines: float, wanted: Sequence[Counted], got: Sequence[Counted]

@@ -73,6 +73,12 @@ class Reuse:
             central[name] = shapes.row(int((oddness / 2 + surprises).argmin()))
         return central
 
+    def plain(self, name: str, guess: Guess) -> list[Shapes]:
+        """Of each kind of single working set, the size that fits best."""
+        evidence, own = self._evidence(name, self._points, guess), guess[name]
+        kinds = (own.plain(kind, _NEIGHBOURS) for kind in range(len(own.PLAIN)))
+        return [each.row(int(self._surprises(name, evidence, each).argmin())) for each in kinds]
+
     def miss_ratios_alone(self, name: str, shapes: Shapes, ways: int) -> Vector:
         alone = replace(self._points[0].tenants[name], mask=WayMask.span(0, max(ways, 1)))
         return estimate_of(shapes, alone, Surroundings()).misses_and_bytes()[0]
@@ -93,6 +99,8 @@ class Reuse:
             got = _references(name, simulated)
             gain = np.clip(wanted / got, 0.5, 2) if wanted > 0 and got > 0 else 1
             better[name] = replace(shapes, references=shapes.references * gain)
+        if not step:
+            return better
         left = {
             name: (1 - step) * self._errors(name, self._evidence(name, self._points, guess), shapes)
             for name, shapes in guess.items()

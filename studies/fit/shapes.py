@@ -47,6 +47,8 @@ class Shapes(ABC):
     """Each row is a candidate for one tenant."""
 
     DIMENSIONS: ClassVar[int]
+    SIZES: ClassVar[Vector]  # how far each coordinate moves as all sizes grow by a factor of e
+    PLAIN: ClassVar[Vector]  # a row for each kind of shape that has a single working set
 
     coordinates: Vector
     references: Vector  # to the LLC, for each thousand instructions
@@ -71,6 +73,14 @@ class Shapes(ABC):
 
     def row(self, index: int) -> Self:
         return self.rows([index])
+
+    def plain(self, kind: int, count: int) -> Self:
+        """A single working set, in sizes from the least to the most."""
+        coordinates = self.PLAIN[kind] + np.outer(np.linspace(0, 1, count), self.SIZES > 0)
+        return replace(self.rows([0] * count), coordinates=coordinates)
+
+    def grown(self, log_scale: float) -> Self:
+        return replace(self, coordinates=np.clip(self.coordinates + log_scale * self.SIZES, 0, 1))
 
     def moved(self, steps: Vector) -> Self:
         """A step out of the cube is reflected, so that it is as likely as the step back."""
@@ -120,6 +130,9 @@ class Programs(Shapes):
     """Up to three working sets, each used evenly, skewed or in a loop, and perhaps a stream."""
 
     DIMENSIONS = 9
+    SIZES = np.array([1, 1, 1, 0, 0, 0, 0, 0, 0]) / np.ptp(np.log(_SET_SIZES))
+    # A loop, an even table and a skewed one.
+    PLAIN = np.array([[0, 0, 0, kind, 0.5, 0.5, 0.6, 0.75, 0.75] for kind in (0.1, 0.5, 0.87)])
 
     @cached_property
     def sets(self) -> WorkingSets:
@@ -173,6 +186,8 @@ class Stores(Shapes):
     """A service's store, by its size and skew."""
 
     DIMENSIONS = 2
+    SIZES = np.array([1, 0]) / np.ptp(np.log(_STORE_SIZES))
+    PLAIN = np.array([[0, skew] for skew in (0.2, 0.6, 0.85)])  # exponents of 0, 0.7 and 0.99
 
     @cached_property
     def sets(self) -> WorkingSets:

@@ -18,8 +18,8 @@ from waylab.studies.fit.run_input import Source
 from waylab.studies.fit.scenario_tree import scenario_of
 from waylab.studies.fit.services import FittedService
 from waylab.studies.fit.shapes import Programs, Stores
-from waylab.studies.fit.steps import Step
 from waylab.studies.fit.simulator import Simulator
+from waylab.studies.fit.steps import Step
 from waylab.studies.fit.surroundings import Surroundings
 
 VICTIM = {"preset": "xeon-gold-6140", "llc": {"slices": 4}, "l2": {"size": "256KiB"}}
