@@ -43,6 +43,11 @@ class Known(Settings):
     """Descriptors in each receive ring."""
 
     @property
+    def arrivals_per_second(self) -> float | None:
+        """A service's requests, or a forwarder's packets."""
+        return self.requests_per_second or self.packets_per_second
+
+    @property
     def has_packets(self) -> bool:
         """As a forwarder has."""
         size_bytes = None if self.requests_per_second else self.packet_bytes
@@ -78,7 +83,7 @@ class Known(Settings):
     def _is_of_one_kind(self) -> Self:
         if self.requests_per_second and self.has_packets:
             raise BadKey("requests", "give a service's requests or a forwarder's packets, not both")
-        if self.latencies_seconds and not (self.requests_per_second or self.packets_per_second):
+        if self.latencies_seconds and not self.arrivals_per_second:
             first = next(iter(self.latencies_seconds))
             raise BadKey(first, "needs `requests` or `packets`, the rate at which it was measured")
         if self.drops_per_second is not None and not self.packets_per_second:

@@ -92,7 +92,7 @@ class BusyTimes:
             for (name,), own in counted.partition_by("tenant", as_dict=True).items()
             if (load := _Load.of(own, known.get(name, Known()), is_inclusive))
         }
-        serving = [name for name in loads if name in known and _per_second(known[name])]
+        serving = [name for name in loads if name in known and known[name].arrivals_per_second]
         if not (swinging := [name for name in serving if loads[name].swings]):
             return cls(allocations, known, [])
         leader = max(swinging, key=lambda name: (name in critical, loads[name].peak))
@@ -130,13 +130,9 @@ class BusyTimes:
         return cls([usual, *others], then, cautions)
 
 
-def _per_second(known: Known) -> float | None:
-    return known.requests_per_second or known.packets_per_second
-
-
 def _steady_swing(known: Known, sample_seconds: float) -> float:
     """An overloaded forwarder's counters stop short of its peak, so less counts for it."""
-    per_second = _per_second(known) or inf
+    per_second = known.arrivals_per_second or inf
     is_capped = (known.drops_per_second or 0) >= OVERLOADED_DROP_SHARE * per_second
     by_chance = _CHANCE_DEVIATIONS / sqrt(per_second * sample_seconds)
     return (_CAPPED_SWING if is_capped else _TELLING_SWING) + by_chance

@@ -150,7 +150,7 @@ class Source:
             name: known.model_copy(update={"packets_per_second": rate})
             for name, rate in counted.agg(rates).rows()
             if (known := self.known.get(name)) and rate >= 1
-            if not (known.requests_per_second or known.packets_per_second or self._is_switch(name))
+            if not (known.arrivals_per_second or self._is_switch(name))
             if self.does_io(name) and self.is_critical(name)
         }
 
