@@ -35,7 +35,7 @@ class Attempt:
         self._next = self.accounts.corrected(first.account, first.simulated, _FIRST_STEP)
         self.best, self._is_improving, self._step = first, True, _FIRST_STEP
         self._least_badness: tuple[bool, float] | None = None  # since it last started
-        self._corrections, self._is_resized = 0, False
+        self._corrections = 0
 
     @property
     def is_off(self) -> bool:
@@ -69,10 +69,8 @@ class Attempt:
             self._go_on_from(self._try(accounts))
 
     def resize(self) -> None:
-        """Once. It goes on from sizes that the simulator has chosen, if those come closer."""
-        if not self._is_resized:
-            self._go_on_from(resized(self.best, self.accounts, self._try))
-            self._is_resized = True
+        """Goes on from sizes that the simulator has chosen, if those come closer."""
+        self._go_on_from(resized(self.best, self.accounts, self._try))
 
     def agreeing(self, others: Sequence[Account]) -> list[Account]:
         """Those that fit every allocation about as well, after corrections if they need them.

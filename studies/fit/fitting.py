@@ -28,6 +28,7 @@ MOST_SEED = 2**63 - 2000  # the alternatives' follow it
 # Of the central account: under every rule, under the chosen one, and before a fit is refused.
 _FIRST_CORRECTIONS, _CORRECTIONS, _MOST_CORRECTIONS = 3, 5, 10
 _CLEARLY_CLOSER = 0.5  # of the misfit under the platform's own rule
+_DUELLING_HANDICAP = 4  # on its misfit, when a rule is chosen to be resized
 _NOISE_MISFIT = 0.015**2  # that even the true workloads leave
 _ACCOUNTS_TO_TELL_APART = 64  # by the next measurement; they are not simulated
 
@@ -144,15 +145,18 @@ def _bring_closer(attempts: Sequence[Attempt]) -> None:
         for attempt in attempts:
             attempt.correct(_CORRECTIONS)
     bimodal = [e for e in attempts if e.source.platform.llc.replacement in BIMODAL_RULES]
+    resized = None
     for rivals in filter(None, (bimodal, attempts)):
-        if all(each.is_off for each in rivals):
-            min(rivals, key=_distance).resize()
+        closest = min(rivals, key=_distance)
+        if closest is not resized and all(each.is_off for each in rivals):
+            closest.resize()
+            resized = closest
 
 
 def _distance(attempt: Attempt) -> float:
     """A close duel goes one way or the other as sizes change, which misleads a search."""
     duels = attempt.source.platform.llc.replacement == "duelling"
-    return misfit(attempt.best.rows) / (_CLEARLY_CLOSER**2 if duels else 1)
+    return misfit(attempt.best.rows) * (_DUELLING_HANDICAP if duels else 1)
 
 
 def _is_clearly_closer(other: Attempt, written: Attempt) -> bool:
@@ -160,7 +164,7 @@ def _is_clearly_closer(other: Attempt, written: Attempt) -> bool:
     if is_refused != (written.best.worst_error > MOST_ERROR):
         return not is_refused
     theirs, own = (misfit(each.best.rows) + _NOISE_MISFIT for each in (other, written))
-    may_differ = written.best.worst_error > TOLERANCE or len(written.source.points) > 1
+    may_differ = written.is_off or len(written.source.points) > 1
     return may_differ and theirs < _CLEARLY_CLOSER * own
 
 
