@@ -61,7 +61,7 @@ class Outcome:
 
 class Judge:
     def __init__(self, node: HiddenNode) -> None:
-        self._node, truth = node, node.truth
+        self._truth = truth = node.settled
         names = truth.timeline.tenants
         solos = run_all([truth.alone(name, truth.timeline.duration_ns) for name in names])
         self._alone = dict(zip(names, solos, strict=True))
@@ -90,7 +90,7 @@ class Judge:
         ]
 
     def _run(self, policy: str) -> Summary:
-        return judged(run(self._node.truth, policy), self._alone)
+        return judged(run(self._truth, policy), self._alone)
 
     def _gain(self, after: Summary) -> float:
         return round(after["system_throughput"] / self._before["system_throughput"] - 1, 4)
@@ -98,12 +98,12 @@ class Judge:
     def _misses_target(self, run: Summary) -> bool:
         return any(
             run["tenants"][plan.tenant.name]["p99_latency_seconds"] > target
-            for plan in self._node.truth.timeline.plans
+            for plan in self._truth.timeline.plans
             if (target := plan.tenant.target_latency_seconds)
         )
 
     def _harms(self, after: Summary) -> bool:
-        for tenant in (p.tenant for p in self._node.truth.timeline.plans if p.tenant.critical):
+        for tenant in (p.tenant for p in self._truth.timeline.plans if p.tenant.critical):
             now, was = (each["tenants"][tenant.name] for each in (after, self._before))
             target = tenant.target_latency_seconds
             if (

@@ -24,6 +24,7 @@ _NOT_IN_PQOS = "accesses", "operations", "instructions", "cycles", "stall_cycles
 _NOT_IN_PQOS += "miss_stall_cycles", "socket_memory_bytes", "offered", "drops"
 _NOISY = "ipc", "llc_references", "llc_misses", "llc_occupancy_bytes", "memory_bytes"
 _NOISE, _PLATFORMS, _SEARCHED = 0.03, 8, 40
+_SETTLED = {"duration": "240ms", "warmup": "160ms"}  # a service takes that long to load its store
 _TRIAL_MINUTE = {"duration": "360ms", "sample": "5ms"}  # these nodes settle in milliseconds
 _TRIAL_TIMES = "watch=120ms,interval=20ms"
 
@@ -42,9 +43,14 @@ class HiddenNode:
         tree = tree | STEADY
         return cls(tree, trials_of(load(tree), _PLATFORMS).scenarios[number % _PLATFORMS])
 
+    @property
+    def settled(self) -> Scenario:
+        """On which advice is judged. The logs are of younger caches, to keep the fits short."""
+        return variant(self.truth, _SETTLED)
+
     def best_policy(self) -> str:
         """Of those that a search on the true node tries, within its targets and without harm."""
-        truth, method = self.truth, Method(judges_targets=False)
+        truth, method = self.settled, Method(judges_targets=False)
         space, goal = Space.of(truth, ["ways"]), Objective.parse(truth, "throughput")
         now = method.task("static", truth).with_seed(truth.timeline.seed)
         with TaskRunner(choose_workers(None, None, "sim", prefer_threads=True), None) as runner:
