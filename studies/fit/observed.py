@@ -114,11 +114,22 @@ class Point:
     def turnover_seconds(self, name: str, way_bytes: int) -> float:
         """In which everyone's misses would refill a tenant's ways."""
         own = self.tenants[name]
-        traffic = self.sockets[own.socket]
-        fillers = [(c.mask, c.misses) for c in self.tenants.values() if c.socket == own.socket]
+        return self._refill_seconds(own.socket, own.mask, way_bytes)
+
+    def slowest_turnover_seconds(self, way_bytes: int) -> float:
+        """Of any way that a tenant has. A stream in one way does nothing to fill the others."""
+        return max(
+            self._refill_seconds(each.socket, WayMask.span(way, 1), way_bytes)
+            for each in self.tenants.values()
+            for way in each.mask
+        )
+
+    def _refill_seconds(self, socket: int, ways: WayMask, way_bytes: int) -> float:
+        traffic = self.sockets[socket]
+        fillers = [(c.mask, c.misses) for c in self.tenants.values() if c.socket == socket]
         fillers += [(traffic.ddio_mask, traffic.write_misses)]
-        fills = sum(n * (mask & own.mask).ways / mask.ways for mask, n in fillers if mask and n > 0)
-        return own.mask.ways * way_bytes / LINE_BYTES / max(fills, 1)
+        fills = sum(n * (mask & ways).ways / mask.ways for mask, n in fillers if mask and n > 0)
+        return ways.ways * way_bytes / LINE_BYTES / max(fills, 1)
 
     def overfull(self, way_bytes: int) -> dict[str, float]:
         """The tenants that, with those inside their masks, hold more than there is room for. Each

@@ -20,7 +20,7 @@ from ..reports.run_data import read_intervals
 from .observed import Point
 from .point_rows import point_of
 
-_TURNOVERS = 6  # of each tenant's ways; the second half of them is counted
+_TURNOVERS = 6  # of each way; the second half of them is counted
 _LEAST_WARMUPS, _MOST_WARMUPS = 2, 8
 _NS_PER_MS = 1_000_000
 
@@ -92,6 +92,6 @@ def _under(point: Point, plan: TenantPlan) -> TenantPlan:
 
 
 def _held_ms(point: Point, warmup_ms: int, way_bytes: int) -> int:
-    enough_ms = 1000 * _TURNOVERS * max(point.turnover_seconds(n, way_bytes) for n in point.tenants)
+    enough_ms = 1000 * _TURNOVERS * point.slowest_turnover_seconds(way_bytes)
     enough_ms = np.clip(enough_ms, _LEAST_WARMUPS * warmup_ms, _MOST_WARMUPS * warmup_ms)
     return max(round(min(1000 * point.held_seconds, enough_ms)), 1)
