@@ -1,6 +1,7 @@
 """A fitted scenario, and others that the counters cannot tell from it."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import cycle
 from math import isnan
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from .agreement import MOST_ERROR, TOLERANCE, misfit
 from .attempt import Attempt
 from .core_timing import least_latency_scale
 from .doubts import doubts
+from .duels import platforms_of, sides_of
 from .hidden_needs import floors_of
 from .next_measurement import next_measurement
 from .platform_changes import fitted_values, with_other_replacements, with_slower_memory
@@ -119,7 +121,9 @@ def _attempts(source: Source, seed: int, simulator: Simulator) -> list[Attempt]:
         attempt.correct(_FIRST_CORRECTIONS)
     if len(source.points) > 1 or all(each.is_off for each in attempts):
         _bring_closer(attempts)
-    written, closest = attempts[0], min(attempts, key=lambda each: each.best.badness)
+    if len(source.points) > 1 and all(each.is_off for each in attempts):
+        attempts += _with_open_duel(attempts, seed, simulator)
+    written, closest = attempts[0], _closest_of(attempts)
     for attempt in dict.fromkeys((written, closest)):
         attempt.correct(_CORRECTIONS)
     for attempt in dict.fromkeys((closest, written)):
@@ -127,7 +131,13 @@ def _attempts(source: Source, seed: int, simulator: Simulator) -> list[Attempt]:
             attempt.start_again()
             attempt.correct(_MOST_CORRECTIONS)
     chosen = closest if _is_clearly_closer(closest, written) else written
-    if (rule := chosen.source.platform.llc.replacement) != source.platform.llc.replacement:
+    rule = chosen.source.platform.llc.replacement
+    if chosen.source.duel_is_open:
+        chosen.source.cautions.append(
+            f"The counters fit a duel that {rule} replacement wins under the first allocation, but "
+            "not under all. That rule is taken, and half of its alternatives duel."
+        )
+    elif rule != source.platform.llc.replacement:
         chosen.source.cautions.append(f"The counters fit {rule} replacement, so that is taken.")
     allowed = min(max(chosen.best.worst_error, TOLERANCE) + TOLERANCE / 2, MOST_ERROR)
     rivals = (
@@ -151,6 +161,25 @@ def _bring_closer(attempts: Sequence[Attempt]) -> None:
         if closest is not resized and all(each.is_off for each in rivals):
             closest.resize()
             resized = closest
+
+
+def _with_open_duel(attempts: Sequence[Attempt], seed: int, simulator: Simulator) -> list[Attempt]:
+    """One more, if it is clearly closer. It is freer than the others, so it is always a little."""
+    duelling = [each for each in attempts if each.source.platform.llc.replacement == "duelling"]
+    if not duelling:
+        return []
+    sides = [Attempt(each, seed, simulator) for each in sides_of(_closest_of(duelling).source)]
+    for side in sides:
+        side.borrow_from(attempts)
+        side.correct(_FIRST_CORRECTIONS)
+    if (winner := _closest_of(sides)).is_off:
+        winner.resize()
+    winner.correct(_CORRECTIONS)
+    return [winner] * _is_clearly_closer(winner, _closest_of(attempts))
+
+
+def _closest_of(attempts: Sequence[Attempt]) -> Attempt:
+    return min(attempts, key=lambda each: each.best.badness)
 
 
 def _distance(attempt: Attempt) -> float:
@@ -181,9 +210,9 @@ def _alternatives(attempts: Sequence[Attempt], wanted: int) -> list[Tree]:
         own = [each for each, owner in zip(drawn, owners, strict=True) if owner == index]
         changes += [
             {f"tenants.{name}.workload": each for name, each in accounts.workloads(account).items()}
-            | fitted_values(attempt.source.platform, has_overload)
+            | fitted_values(platform, has_overload)
             | {"seed": account.seed}
-            for account in attempt.agreeing(own)
+            for account, platform in zip(attempt.agreeing(own), cycle(platforms_of(attempt.source)))
         ]
     return changes
 

@@ -27,7 +27,11 @@ def with_other_replacements(platform: Platform) -> list[Platform]:
     """None unless its own rule is only assumed."""
     is_open = _REPLACEMENT not in (*platform.basis.measured, *platform.basis.derived)
     rules = (rule for rule in CHOICES[_REPLACEMENT] if is_open and rule != platform.llc.replacement)
-    return [_with_fitted(platform, _REPLACEMENT, rule) for rule in rules]
+    return [with_replacement(platform, rule) for rule in rules]
+
+
+def with_replacement(platform: Platform, rule: str) -> Platform:
+    return _with_fitted(platform, _REPLACEMENT, rule)
 
 
 def with_slower_memory(platform: Platform, scale: float) -> Platform:

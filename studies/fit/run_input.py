@@ -78,6 +78,7 @@ class Source:
         self.services = [name for name, each in self.known.items() if each.requests_per_second]
         self._wire_devices()
         self.blames_switches = True  # for an overload, and not the forwarders behind them
+        self.duel_is_open = False  # so that another rule may have held under other allocations
         self.points = at_one_load(self.points, self.services)
         others = *self.devices, *self.services, *keep
         self.programs = [name for name in self.main.tenants if name not in others]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from ..execution.quick_runs import run_all
+from .duels import as_counted, under_rival
 from .observed import Point
 from .run_input import Source
 
@@ -34,13 +35,16 @@ class Simulator:
         if len(source.points) == 1:
             return [Simulated(run, [source.main.with_counts_of(run)]) for run in self.run(usual)]
         replay = source.replay()
+        replayed = [*usual, *(map(under_rival, usual) if source.duel_is_open else ())]
         with TemporaryDirectory() as name:
-            runs = self.run([*map(replay.scenario, usual), *usual], Path(name))
+            runs = self.run([*map(replay.scenario, replayed), *usual], Path(name))
             others = [
                 replay.points(Path(name, run["run"]), source.platform.clock_hz)
-                for run in runs[: len(usual)]
+                for run in runs[: len(replayed)]
             ]
-        return [
-            Simulated(run, [source.main.with_counts_of(run), *points])
-            for run, points in zip(runs[len(usual) :], others, strict=True)
-        ]
+        counts = []
+        for index, run in enumerate(runs[len(replayed) :]):
+            main = source.main.with_counts_of(run)
+            own, *rivals = ([main, *points] for points in others[index :: len(usual)])
+            counts.append(Simulated(run, as_counted(source, own, *rivals) if rivals else own))
+        return counts
