@@ -52,6 +52,13 @@ def heading(summary: Summary) -> str:
     )
 
 
+def _sampled(one_set_in: float) -> str:
+    """It is a float only as the mean of runs that took different samples."""
+    if isinstance(one_set_in, float):
+        return f"1 set in {one_set_in:.3g} on average"
+    return "every set" if one_set_in == 1 else f"1 set in {one_set_in}"
+
+
 def method(summary: Summary) -> str:
     """How the figures were made."""
     if host := summary.get("host"):
@@ -62,8 +69,7 @@ def method(summary: Summary) -> str:
         return f"Measured by {', '.join(dict.fromkeys(log['format'] for log in logs))}."
     sampling = summary["sampling"]
     how = "; ".join(
-        ("every set" if sets == 1 else f"1 set in {sets:.3g}")
-        + f", {shown(share, percent)} of the time"
+        f"{_sampled(sets)}, {shown(share, percent)} of the time"
         for sets, share in zip(sampling["one_set_in"], sampling["simulated_share"], strict=True)
     )
     simulated = "Simulated exactly" if summary["exact"] else f"Simulated {how}"

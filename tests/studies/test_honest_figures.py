@@ -3,11 +3,12 @@
 import pytest
 from pytest import approx
 
+from waylab.runs.figures import method
 from waylab.studies import compare
 from waylab.studies.execution.solo import slowdown
 from waylab.studies.reports.findings import over_seeds
 from waylab.studies.results.metrics import ON_TARGET, TAIL
-from waylab.studies.results.statistics import stated_ci95
+from waylab.studies.results.statistics import mean_of, stated_ci95
 
 
 def test_a_service_that_keeps_its_rate_but_works_harder_is_slowed(scenario):
@@ -24,6 +25,16 @@ def test_drops_count_against_a_queue():
     alone |= {"offered": 100, "drops": 0}
     dropping = alone | {"operations_per_second": 80, "busy_seconds": 0.4, "drops": 20}
     assert slowdown(dropping, alone) == approx(100 / 80)
+
+
+@pytest.mark.parametrize(
+    ("samples", "said"),
+    [((1, 1), "every set,"), ((8, 8), "1 set in 8,"), ((8, 16), "1 set in 12 on average,")],
+)
+def test_a_mean_of_different_samples_is_called_one(samples, said):
+    rest = {"exact": False, "platform": {"slice_hash": "measured"}}
+    runs = [rest | {"sampling": {"one_set_in": [n], "simulated_share": [0.5]}} for n in samples]
+    assert said in method(mean_of(runs))
 
 
 def test_a_policy_that_had_no_time_is_named_with_the_time_that_it_needs(command, small):
