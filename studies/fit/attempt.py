@@ -8,7 +8,7 @@ from operator import itemgetter
 from ...models.counters import ratio
 from ...runs.summary import figure_of
 from .accounts import Account, Accounts
-from .agreement import MOST_ERROR, TOLERANCE, comparisons
+from .agreement import TOLERANCE, comparisons
 from .resizing import resized
 from .run_input import Source
 from .scenario_tree import scenario_of
@@ -142,7 +142,7 @@ class Attempt:
         what a change of masks was seen to gain."""
         best = self._try(accounts)
         latest = dict(enumerate(best))
-        for done in range(_CORRECTIONS_OF_OTHERS if self.best.worst_error <= MOST_ERROR else 0):
+        for done in range(0 if self.best.is_refused else _CORRECTIONS_OF_OTHERS):
             step = _FIRST_STEP * _STEP_AFTER_WORSE**done
             loose = {n: e for n, e in latest.items() if self._strays(best[n], TOLERANCE / 3)}
             better = [self.accounts.corrected(e.account, e.simulated, step) for e in loose.values()]

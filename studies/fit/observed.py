@@ -118,11 +118,8 @@ class Point:
 
     def slowest_turnover_seconds(self, way_bytes: int) -> float:
         """Of any way that a tenant has. A stream in one way does nothing to fill the others."""
-        return max(
-            self._refill_seconds(each.socket, WayMask.span(way, 1), way_bytes)
-            for each in self.tenants.values()
-            for way in each.mask
-        )
+        ways = {(c.socket, WayMask.span(way, 1)) for c in self.tenants.values() for way in c.mask}
+        return max(self._refill_seconds(socket, way, way_bytes) for socket, way in ways)
 
     def _refill_seconds(self, socket: int, ways: WayMask, way_bytes: int) -> float:
         traffic = self.sockets[socket]

@@ -6,7 +6,6 @@ from typing import Any
 import polars as pl
 
 from ...models.platform import Platform
-from ...scenarios.schema.document import Tree
 from ..search.uncertainty import CHOICES, scaled, written_value
 
 _REPLACEMENT, _MEMORY_LATENCY = "llc.replacement", "memory.loaded_latency"
@@ -15,12 +14,11 @@ _PACKET_TIMING = "core.cycles_per_instruction", "core.reads_in_flight"
 _TURBO_SCALES = 1.03, 2  # more cycles than that come from more CPUs than were declared
 
 
-def fitted_values(platform: Platform, has_overload: bool) -> Tree:
-    """Those that workloads are fitted with. Trials that changed them alone would no longer agree
-    with the counters."""
+def fitted_keys(platform: Platform, has_overload: bool) -> list[str]:
+    """Of the values that workloads are fitted with. Trials that changed those alone would no longer
+    agree with the counters."""
     keys = _FITTED_WITH + _PACKET_TIMING * has_overload
-    open_keys = (key for key in keys if key not in platform.basis.measured)
-    return {f"platform.{key}": written_value(platform, key) for key in open_keys}
+    return [key for key in keys if key not in platform.basis.measured]
 
 
 def with_other_replacements(platform: Platform) -> list[Platform]:

@@ -8,6 +8,8 @@ from .accounts import Account
 from .agreement import MOST_ERROR, misfit
 from .observed import Point
 
+_NOISE_MISFIT = 0.015**2  # that even the true workloads leave
+
 
 @dataclass(frozen=True)
 class Tried:
@@ -24,5 +26,14 @@ class Tried:
         return float(max(abs(row["error"]) for row in self.rows))
 
     @property
+    def is_refused(self) -> bool:
+        return self.worst_error > MOST_ERROR
+
+    @property
     def badness(self) -> tuple[bool, float]:
-        return self.worst_error > MOST_ERROR, misfit(self.rows)
+        return self.is_refused, misfit(self.rows)
+
+    @property
+    def misfit_with_noise(self) -> float:
+        """For ratios, since a fit that is closer than the noise is no better for it."""
+        return misfit(self.rows) + _NOISE_MISFIT

@@ -10,7 +10,7 @@ import yaml
 from waylab.models import InputError, WayMask
 from waylab.scenarios import load, run
 from waylab.studies import optimize
-from waylab.studies.fit import fitting
+from waylab.studies.fit import rule_choice
 from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.attempt import Attempt
 from waylab.studies.fit.doubts import doubts
@@ -209,7 +209,7 @@ def test_advice_starts_from_the_known_p99_in_every_trial_and_follows_a_new_load(
 
 @pytest.mark.slow
 def test_a_p99_in_the_wrong_unit_is_refused_as_a_misfit(tmp_path, write, monkeypatch):
-    monkeypatch.setattr(fitting, "with_other_replacements", lambda platform: [])  # to be quick
+    monkeypatch.setattr(rule_choice, "with_other_replacements", lambda platform: [])  # to be quick
     known = read_known(write("known.csv", "tenant,requests,p99\ntable,40k,40s\n"))
     fit = fit_run(hidden(tmp_path / "run", HALF_IDLE), alternatives=0, known=known)
     with pytest.raises(

@@ -8,7 +8,7 @@ from waylab.models.known import Known
 from waylab.scenarios import load, run
 from waylab.scenarios.variants import alternative
 from waylab.studies import optimize
-from waylab.studies.fit import fitting
+from waylab.studies.fit import rule_choice
 from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.bursts import cause_is_open
 from waylab.studies.fit.fitting import fit_run
@@ -26,7 +26,7 @@ ROUTER["functions"] = [{"entry": "256B"}]
 
 @pytest.fixture(autouse=True)
 def one_replacement_rule(monkeypatch):
-    monkeypatch.setattr(fitting, "with_other_replacements", lambda platform: [])  # to be quick
+    monkeypatch.setattr(rule_choice, "with_other_replacements", lambda platform: [])  # to be quick
 
 
 def node(work_cycles, **keys):
