@@ -8,6 +8,7 @@ import tarfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
 import pytest
 from host_rig import until, wait_for
 
@@ -43,6 +44,12 @@ def service():
                     container.remove(force=True)
             finally:
                 podman.terminate()
+        # Each container's monitor cleans up after it, and would write into the folder as it goes.
+        wait_for(lambda: not any(folder in each for each in command_lines()))
+
+
+def command_lines():
+    return (" ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"]))
 
 
 def busybox_archive():
