@@ -31,7 +31,9 @@ def sides_of(source: Source) -> list[Source]:
 def platforms_of(source: Source) -> list[Platform]:
     """For alternatives to take in turn. A side's own rule is sure to give the usual counters, but
     only a duel can go the other way under masks that were not seen."""
-    return [source.platform] + [with_replacement(source.platform, "duelling")] * source.duel_is_open
+    if not source.duel_is_open:
+        return [source.platform]
+    return [source.platform, with_replacement(source.platform, "duelling")]
 
 
 def under_rival(scenario: Scenario) -> Scenario:

@@ -35,16 +35,18 @@ class Simulator:
         if len(source.points) == 1:
             return [Simulated(run, [source.main.with_counts_of(run)]) for run in self.run(usual)]
         replay = source.replay()
-        replayed = [*usual, *(map(under_rival, usual) if source.duel_is_open else ())]
+        rivals = list(map(under_rival, usual)) if source.duel_is_open else []
         with TemporaryDirectory() as name:
-            runs = self.run([*map(replay.scenario, replayed), *usual], Path(name))
+            runs = self.run([*map(replay.scenario, [*usual, *rivals]), *usual], Path(name))
             others = [
                 replay.points(Path(name, run["run"]), source.platform.clock_hz)
-                for run in runs[: len(replayed)]
+                for run in runs[: -len(usual)]
             ]
         counts = []
-        for index, run in enumerate(runs[len(replayed) :]):
+        for index, run in enumerate(runs[-len(usual) :]):
             main = source.main.with_counts_of(run)
-            own, *rivals = ([main, *points] for points in others[index :: len(usual)])
-            counts.append(Simulated(run, as_counted(source, own, *rivals) if rivals else own))
+            points = [main, *others[index]]
+            if rivals:
+                points = as_counted(source, points, [main, *others[len(usual) + index]])
+            counts.append(Simulated(run, points))
         return counts
