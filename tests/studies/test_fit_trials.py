@@ -22,6 +22,18 @@ from waylab.studies.fit.simulator import Simulator
 LOOP = {"kind": "chase", "size": "7MiB", "instructions": 30}
 
 
+def trial_log(folder, platform, masks, workloads, duration="360ms", warmup="40ms"):
+    truth = {
+        "platform": platform,
+        "duration": duration,
+        "warmup": warmup,
+        "sample": "5ms",
+        "policy": f"trial,masks={masks},watch=120ms,interval=20ms",
+        "tenants": {n: {"workload": w, "io": n == "disk"} for n, w in workloads.items()},
+    }
+    return hidden(folder, truth)
+
+
 def test_tenants_that_may_each_need_most_ways_get_them_in_turn(tmp_path):
     def account(table):
         loops = {"table": table, "other": ["3MiB", 5], "scan": ["64MiB", 50]}
@@ -48,16 +60,10 @@ def test_simulation_finds_a_loop_that_the_estimate_misjudges(tmp_path):
         "loop": {"kind": "chase", "size": "1400KiB", "instructions": 200},
         "web": {"kind": "service", **store},
     }
-    trial = "trial,masks=table:0x800,loop:0x800,web:0x7ff,then=table:0x008,loop:0xff0,web:0x007"
-    truth = {
-        "platform": {"preset": "xeon-d-1540", "llc": llc, "l2": {"size": "64KiB"}},
-        "duration": "360ms",
-        "warmup": "40ms",
-        "sample": "5ms",
-        "policy": f"{trial},watch=120ms,interval=20ms",
-        "tenants": {name: {"workload": each} for name, each in workloads.items()},
-    }
-    source = Source(hidden(tmp_path / "run", truth), known={"web": Known(requests=28_000)})
+    platform = {"preset": "xeon-d-1540", "llc": llc, "l2": {"size": "64KiB"}}
+    masks = "table:0x800,loop:0x800,web:0x7ff,then=table:0x008,loop:0xff0,web:0x007"
+    folder = trial_log(tmp_path / "run", platform, masks, workloads)
+    source = Source(folder, known={"web": Known(requests=28_000)})
     attempt = Attempt(source, 1, Simulator(lambda share: None))
     attempt.correct(3)
     attempt.resize()
@@ -73,30 +79,17 @@ def test_a_store_gets_time_to_load_though_a_device_floods_one_of_its_ways(tmp_pa
         "scan": {"kind": "random", "size": "64MiB", "instructions": 30, "parallel": 8},
         "disk": {"kind": "storage", "rate": "1GB/s", "depth": 16},
     }
-    truth = {
-        "platform": {"preset": "xeon-silver-4314", "llc": {"slices": 4}, "l2": {"size": "320KiB"}},
-        "duration": "360ms",
-        "warmup": "40ms",
-        "sample": "5ms",
-        "policy": "trial,masks=web:0x7ff,scan:0x800,disk:0x800,watch=120ms,interval=20ms",
-        "tenants": {name: {"workload": each} for name, each in workloads.items()},
-    }
-    source = Source(hidden(tmp_path / "run", truth), known={"web": Known(requests=35_000)})
+    platform = {"preset": "xeon-silver-4314", "llc": {"slices": 4}, "l2": {"size": "320KiB"}}
+    folder = trial_log(tmp_path / "run", platform, "web:0x7ff,scan:0x800,disk:0x800", workloads)
+    source = Source(folder, known={"web": Known(requests=35_000)})
     (replayed,) = Simulator(lambda share: None).counts(source, [scenario_of(source, workloads)])
     rows = comparisons(source, replayed.points)
     assert max(abs(row["error"]) for row in rows if row["subject"] == "web") < 0.1
 
 
 def trial_under(rule, folder, masks, workloads):
-    truth = {
-        "platform": TRUTH["platform"] | {"llc": {"slices": 4, "replacement": rule}},
-        "duration": "240ms",
-        "warmup": "60ms",
-        "sample": "5ms",
-        "policy": f"trial,masks={masks},watch=120ms,interval=20ms",
-        "tenants": {n: {"workload": w, "io": n == "disk"} for n, w in workloads.items()},
-    }
-    return hidden(folder, truth)
+    platform = TRUTH["platform"] | {"llc": {"slices": 4, "replacement": rule}}
+    return trial_log(folder, platform, masks, workloads, duration="240ms", warmup="60ms")
 
 
 def test_a_duel_that_goes_each_way_in_turn_is_followed(tmp_path):
