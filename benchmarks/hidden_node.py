@@ -25,7 +25,7 @@ _NOT_IN_PQOS += "miss_stall_cycles", "socket_memory_bytes", "offered", "drops"
 _NOISY = "ipc", "llc_references", "llc_misses", "llc_occupancy_bytes", "memory_bytes"
 _NOISE, _PLATFORMS, _SEARCHED = 0.03, 8, 40
 _SETTLED = {"duration": "240ms", "warmup": "160ms"}  # a service takes that long to load its store
-_TRIAL_MINUTE = {"duration": "360ms", "sample": "5ms"}  # these nodes settle in milliseconds
+_TRIAL_MINUTE = {"duration": "360ms", "sample": "5ms"}  # in place of a real trial's minute
 _TRIAL_TIMES = "watch=120ms,interval=20ms"
 
 
