@@ -41,10 +41,10 @@ class PollingCore {
     } while (stages[turn_]->next_ready_cycles() > start_cycles);
     Effort effort{world, *port_, *stalls_, draws_};
     free_cycles_ = stages[turn_]->serve(effort, start_cycles, work_cycles);
-    stalled_cycles_ += effort.stalled_cycles;
+    stalled_cycles_ += effort.stalling.cycles.all;
     port_->progress[kBusyCycles] += free_cycles_ - start_cycles;
     port_->progress[kAccesses] += effort.lines;
-    port_->progress[kMissStallCycles] += effort.miss_stalled_cycles;
+    port_->progress[kMissStallCycles] += effort.stalling.cycles.on_miss;
   }
 
   void end_step(World& world, double until_cycles) {

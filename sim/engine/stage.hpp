@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "sim/engine/core_access.hpp"
 #include "sim/engine/device_queue.hpp"
 
 namespace waylab {
@@ -32,19 +33,20 @@ struct Effort {
   Port& core;
   const Stalls& stalls;
   Random& random;
-  uint64_t draw = random.next();
-  double stalled_cycles = 0, miss_stalled_cycles = 0, work_cycles = 0;
+  Stalling stalling{stalls, random.next()};
+  double work_cycles = 0;
   uint32_t lines = 0;
 
-  void touch(AccessKind& kind, const Run& run, Pace pace) {
+  // `kSkipping` lets the compiler leave out finding the lines, where only their number matters.
+  template <bool kSkipping>
+  void touch(CoreAccessKind& kind, const Run& run) {
     lines += run.count;
-    Stalls::Cycles sum{};  // in registers, unlike the members
-    kind.perform_or_draw(world, core, run, draw, [&](Source source, double count) {
-      sum.all += count * stalls.of(pace, source).all;
-      sum.on_miss += count * stalls.of(pace, source).on_miss;
-    });
-    stalled_cycles += sum.all;
-    miss_stalled_cycles += sum.on_miss;
+    kSkipping ? kind.touch_in_skipped_time(run.count) : kind.touch(world, core, run, stalling);
+  }
+
+  template <class... Kinds>
+  void draw_rest(Kinds&... kinds) {
+    (kinds.draw_rest(world, stalling), ...);
   }
 };
 
@@ -72,7 +74,8 @@ class Stage {
     lookups_.clear();
     for (const FlowTable& table : treatment_.tables)
       lookups_.push_back(
-          {{Operation::load, world}, {table.writes ? Operation::store : Operation::load, world}});
+          {{Operation::load, Pace::overlapped, world},
+           {table.writes ? Operation::store : Operation::load, Pace::overlapped, world}});
   }
 
   double next_ready_cycles() const {
@@ -111,20 +114,16 @@ class Stage {
     Ring& input = *input_;
     if (receives_) device_->receive(world, input, start_cycles);
     send_due(world, start_cycles);
-    const uint32_t most = std::min(input.size(), most_in_burst_);
     const uint32_t first_passed = output_ ? output_->size() : 0;
-    uint32_t burst = 0;
-    for (; burst < most && input[burst].ready_cycles <= start_cycles; ++burst) {
-      examine(effort, burst);
-      if (output_) pass_on(effort, input[burst]);
-    }
+    const uint32_t burst =
+        world.skipping ? handle<true>(effort, start_cycles) : handle<false>(effort, start_cycles);
     const double instructions =
         kBurstInstructions + burst * kPacketInstructions + effort.lines * kLineInstructions;
     const double work_cycles =
         burst * (treatment_.work_cycles + core_work_cycles) + effort.work_cycles;
     const double end_cycles = start_cycles +
                               instructions * world.cycles_per_instruction(effort.core) +
-                              work_cycles * effort.core.issue_slowdown + effort.stalled_cycles;
+                              work_cycles * effort.core.issue_slowdown + effort.stalling.cycles.all;
     if (receives_) device_->receive(world, input, end_cycles);  // its descriptors are not free yet
     finish(world, burst, first_passed, end_cycles);
     return end_cycles;
@@ -133,31 +132,52 @@ class Stage {
  private:
   struct Kinds {
     const World& world;
-    AccessKind read_descriptor{Operation::load, world}, write_descriptor{Operation::store, world};
-    AccessKind write_metadata{Operation::store, world};
-    AccessKind read_header{Operation::load, world}, read_payload{Operation::load, world};
-    AccessKind copy_header{Operation::store, world}, copy_payload{Operation::store, world};
+    CoreAccessKind read_descriptor{Operation::load, Pace::overlapped, world};
+    CoreAccessKind write_metadata{Operation::store, Pace::overlapped, world};
+    CoreAccessKind read_header{Operation::load, Pace::overlapped, world};
+    CoreAccessKind read_payload{Operation::load, Pace::streamed, world};
+    CoreAccessKind write_descriptor{Operation::store, Pace::posted, world};
+    CoreAccessKind copy_header{Operation::store, Pace::streamed, world};
+    CoreAccessKind copy_payload{Operation::store, Pace::streamed, world};
   };
 
   struct Lookup {
-    AccessKind bucket, entry;
+    CoreAccessKind bucket, entry;
   };
 
+  // Returns how many packets were ready.
+  template <bool kSkipping>
+  uint32_t handle(Effort& effort, double start_cycles) {
+    const Ring& input = *input_;
+    const uint32_t most = std::min(input.size(), most_in_burst_);
+    uint32_t burst = 0;
+    for (; burst < most && input[burst].ready_cycles <= start_cycles; ++burst) {
+      examine<kSkipping>(effort, burst);
+      if (output_) pass_on<kSkipping>(effort, input[burst]);
+    }
+    effort.draw_rest(kinds_.read_descriptor, kinds_.write_metadata, kinds_.read_header,
+                     kinds_.read_payload, kinds_.write_descriptor, kinds_.copy_header,
+                     kinds_.copy_payload);
+    for (Lookup& lookup : lookups_) effort.draw_rest(lookup.bucket, lookup.entry);
+    return burst;
+  }
+
+  template <bool kSkipping>
   void examine(Effort& effort, uint32_t position) {
     Ring& input = *input_;
     const Packet& packet = input[position];
     if (input.starts_descriptor_line(position))
-      effort.touch(kinds_.read_descriptor, input.descriptors(position), Pace::overlapped);
-    effort.touch(kinds_.write_metadata, input.metadata(packet), Pace::overlapped);
+      effort.touch<kSkipping>(kinds_.read_descriptor, input.descriptors(position));
+    effort.touch<kSkipping>(kinds_.write_metadata, input.metadata(packet));
     const uint32_t touched = std::min(treatment_.touched_lines, packet.lines);
-    if (touched > 0) effort.touch(kinds_.read_header, input.header(packet), Pace::overlapped);
-    if (touched > 1)
-      effort.touch(kinds_.read_payload, input.payload(packet, touched), Pace::streamed);
+    if (touched > 0) effort.touch<kSkipping>(kinds_.read_header, input.header(packet));
+    if (touched > 1) effort.touch<kSkipping>(kinds_.read_payload, input.payload(packet, touched));
     for (size_t index = 0; index < lookups_.size(); ++index)
-      index += look_up(effort, treatment_.tables[index], lookups_[index]);
+      index += look_up<kSkipping>(effort, treatment_.tables[index], lookups_[index]);
   }
 
   // Returns whether the table is a cache that had the flow. A miss there reads only a hash.
+  template <bool kSkipping>
   static bool look_up(Effort& effort, const FlowTable& table, Lookup& kinds) {
     const uint32_t drawn = effort.random.below(table.flows);
     const bool is_found = !table.cached_flows || drawn < table.cached_flows;
@@ -165,23 +185,23 @@ class Stage {
     const uint32_t bucket = flow / FlowTable::kFlowsPerBucket,
                    entry = table.first_entry_line + flow * table.entry_lines;
     if (!table.cached_flows)
-      effort.touch(kinds.bucket, Run::at(*table.region, bucket, 1), Pace::overlapped);
-    effort.touch(kinds.entry, Run::at(*table.region, entry, is_found ? table.entry_lines : 1),
-                 Pace::overlapped);
+      effort.touch<kSkipping>(kinds.bucket, Run::at(*table.region, bucket, 1));
+    effort.touch<kSkipping>(kinds.entry,
+                            Run::at(*table.region, entry, is_found ? table.entry_lines : 1));
     effort.work_cycles += table.work_cycles;
     return table.cached_flows && is_found;
   }
 
+  template <bool kSkipping>
   void pass_on(Effort& effort, const Packet& packet) {
     Ring& output = *output_;
     if (output.full()) return device_->count_drops(1);
     const uint32_t position = output.push(packet);
     if (output.starts_descriptor_line(position))
-      effort.touch(kinds_.write_descriptor, output.descriptors(position), Pace::posted);
+      effort.touch<kSkipping>(kinds_.write_descriptor, output.descriptors(position));
     if (!output.copies()) return;
-    effort.touch(kinds_.copy_header, output.header(output[position]), Pace::streamed);
-    effort.touch(kinds_.copy_payload, output.payload(output[position], packet.lines),
-                 Pace::streamed);
+    effort.touch<kSkipping>(kinds_.copy_header, output.header(output[position]));
+    effort.touch<kSkipping>(kinds_.copy_payload, output.payload(output[position], packet.lines));
   }
 
   void finish(World& world, uint32_t burst, uint32_t first_passed, double end_cycles) {

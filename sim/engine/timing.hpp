@@ -36,6 +36,11 @@ class Stalls {
  public:
   struct Cycles {
     double all, on_miss;  // the second is 0 unless the LLC missed
+
+    Cycles& operator+=(const Cycles& more) {
+      return *this = {all + more.all, on_miss + more.on_miss};
+    }
+    Cycles operator*(double times) const { return {all * times, on_miss * times}; }
   };
 
   // A page walk has the pace of its access, plus this.
@@ -89,10 +94,7 @@ class Stalls {
 
   Cycles sum(const Request* request, const Request* end) const {
     Cycles total{};
-    for (; request < end; ++request) {
-      total.all += of(request->pace, request->source).all;
-      total.on_miss += of(request->pace, request->source).on_miss;
-    }
+    for (; request < end; ++request) total += of(request->pace, request->source);
     return total;
   }
 
