@@ -47,7 +47,7 @@ class _Totals:
         self.elapsed_ns += elapsed_ns
         for part in parts:
             for name, count in vars(part).items():
-                if isinstance(count, int | float) and isfinite(count):
+                if isinstance(count, (float, int)) and isfinite(count):
                     self._sums[name] += count
                     self._measured_ns[name] += elapsed_ns
 

@@ -52,6 +52,7 @@ class PortCounts:
             self._slices_start + len(ports) * self._parts * _native.SLICE_COUNTERS
         )
         self._latencies_start = self._evictions_start + len(ports) * owners
+        self._places: dict[int, NDArray[np.intp]] = {}  # in `_by_owner`'s totals, by width
         self.polls = np.isin(np.arange(owners), list(pollers))
         self._stops_in_skips = np.ones(self._latencies_start)
         counters = self._stops_in_skips[: self._slices_start].reshape(-1, len(COLUMN))
@@ -105,6 +106,7 @@ class PortCounts:
         return total
 
     def _by_owner(self, part: Vector, width: int) -> Vector:
-        places = (self._port_owners[:, None] * width + np.arange(width)).ravel()
-        totals = np.bincount(places, part, self._owners * width).astype(np.float64, copy=False)
-        return totals.reshape(self._owners, width)
+        if width not in self._places:
+            self._places[width] = (self._port_owners[:, None] * width + np.arange(width)).ravel()
+        totals = np.bincount(self._places[width], part, self._owners * width)
+        return totals.astype(np.float64, copy=False).reshape(self._owners, width)

@@ -17,18 +17,18 @@ class SliceLayout:
 
     def __init__(self, platform: Platform) -> None:
         self._platform, self._llc = platform, platform.llc
-        self.spread = cache(self._spread)
-
-    def extra_cycles(self, core: int) -> Vector:
-        """By slice: what a hit there costs this core, beyond its mean over its node's slices."""
-        hops = self._hops[self._home(core)]
-        cycles: Vector = hops - hops[self._node_slices(core)].mean()
-        return cycles * self._llc.hop_cycles * self._platform.llc_cycle
+        self.spread, self.extra_cycles = cache(self._spread), cache(self._extra_cycles)
 
     def slices_for(self, core: int, nearest: int | None) -> tuple[int, ...]:
         """That hold the memory which this core is the first to use."""
         slices, hops = self._node_slices(core), self._hops[self._home(core)]
         return tuple(sorted(slices, key=lambda each: hops[each])[:nearest] if nearest else slices)
+
+    def _extra_cycles(self, core: int) -> Vector:
+        """By slice: what a hit there costs this core, beyond its mean over its node's slices."""
+        hops = self._hops[self._home(core)]
+        cycles: Vector = hops - hops[self._node_slices(core)].mean()
+        return cycles * self._llc.hop_cycles * self._platform.llc_cycle
 
     def _spread(self, slices: tuple[int, ...]) -> _native.SliceSpread:
         is_whole = len(slices) == self._llc.node_slices

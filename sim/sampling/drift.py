@@ -7,8 +7,6 @@ the noise could be hiding.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,9 +56,11 @@ class Drift:
     turnover_ns: Vector  # by owner: in which as many lines come or go as it holds
 
 
-def drift_in(blocks: Sequence[Block], polls: NDArray[np.bool_], one_set_in: int) -> Drift:
+def drift_in(
+    blocks: Sequence[Block], whole: Block, polls: NDArray[np.bool_], one_set_in: int
+) -> Drift:
+    """`whole` is the sum of the blocks."""
     times_ns = np.array([block.time_ns for block in blocks], dtype=np.float64)
-    whole = reduce(add, blocks)
     moved = (whole.counters[:, _MOVES].sum(axis=1) + whole.evicted) / whole.time_ns
     values, variances_ns = _figures(blocks, times_ns, moved, polls, one_set_in)
     weights = times_ns[:, None, None]

@@ -149,7 +149,7 @@ class Steadiness:
             return
         later = blocks[len(blocks) // 3 :]  # the others let the caches turn over
         self._pool = reduce(add, later)
-        self._drift = drift_in(later, self._port_counts.polls, self._one_set_in)
+        self._drift = drift_in(later, self._pool, self._port_counts.polls, self._one_set_in)
         if not self._first_laps.are_done(self._pool):
             return
         meetings_ns = [self._lag_before_meeting_ns(later, each) for each in self._gap_instructions]
