@@ -123,6 +123,13 @@ def test_loops_and_tables_share_the_accesses_by_their_rates():
     assert 1000 * counted["llc_misses"] / counted["instructions"] == pytest.approx(5, rel=0.03)
 
 
+def test_uncached_stores_add_traffic_and_no_misses():
+    counted = alone_in_two_ways({"kind": "profile", "loops": [["64MiB", 5]], "uncached": 12})
+    lines = counted["memory_bytes_per_second"] * counted["active_seconds"] / 64
+    assert 1000 * counted["llc_misses"] / counted["instructions"] == pytest.approx(5, rel=0.03)
+    assert 1000 * lines / counted["instructions"] == pytest.approx(5 + 12, rel=0.03)
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

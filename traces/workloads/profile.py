@@ -9,15 +9,17 @@ from pydantic import Field, model_validator
 from ...models import _native
 from ...models.keys import key_for
 from ...models.parsing.settings import BadKey, ExistingFile, added_key, within
-from ...models.parsing.units import GIB, KIB, LINE_BYTES, Bytes, Share
+from ...models.parsing.units import GIB, KIB, LINE_BYTES, SMALL_PAGE_BYTES, Bytes, Share
 from ...models.platform import Platform
 from ..translation import PageVisits, random_visits
 from ..workload import Lap, Lines, Mapping, StreamSetup, StreamWorkload
 from .measured_curve import MeasuredCurve, read_curve
+from .patterns import Sequential
 from .profile_fit import SMALLEST_LOOP_BYTES, Fit, fit
 
+MOST_UNCACHED = 500
 _MOST_ENTRIES = 64
-_SURVEYED_BYTES = 2**22
+_SURVEYED_BYTES = _UNCACHED_BYTES = 2**22
 _PerThousand = Annotated[float, within(0, 1000)]
 _Part = tuple[
     Annotated[Bytes, within(SMALLEST_LOOP_BYTES, 64 * GIB, "64KiB to 64GiB")],
@@ -51,6 +53,8 @@ class Profile(StreamWorkload):
     """Cycles for each instruction, with no waiting for the LLC or memory."""
     write_share: Share = Field(0, alias="writes")
     """The share of accesses that write, which a curve does not show."""
+    uncached_stores: Annotated[float, within(0, MOST_UNCACHED)] = added_key(0, alias="uncached")
+    """Lines that it writes past the caches, for each thousand instructions."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -119,8 +123,29 @@ class Profile(StreamWorkload):
     def streams(
         self, pages: _native.Pages, cores: int, key: int, setup: StreamSetup
     ) -> list[_native.Stream]:
+        if not self.uncached_stores:
+            return self._cached_streams(pages, cores, key, setup, share=1)
+        accesses = self.uncached_stores + sum(rate for _, rate in self._parts)
+        share = self.uncached_stores / accesses  # of the instructions too
+        sweep = Sequential(size=_UNCACHED_BYTES, writes=1)
+        sweep = sweep.model_copy(update={"instructions_per_access": 1000 / accesses})
+        first_page = (self._size_bytes - _UNCACHED_BYTES) // SMALL_PAGE_BYTES
+        stores = sweep.streams(
+            _native.LaterPages(pages, first_page), cores, key, setup.for_part(share)
+        )
+        cached = self._cached_streams(pages, cores, key, setup, 1 - share)
+        by_part = (
+            [_native.MixPart(each, 0, 1 - share) for each in cached],
+            [_native.MixPart(_native.NonTemporal(each), first_page, share) for each in stores],
+        )
+        return [_native.Mix(list(parts)) for parts in zip(*by_part, strict=True)]
+
+    def _cached_streams(
+        self, pages: _native.Pages, cores: int, key: int, setup: StreamSetup, share: float
+    ) -> list[_native.Stream]:
+        """`share` is of the instructions, in which it makes all of its accesses."""
         sizes, rates = zip(*self._parts, strict=True)
-        footprint = _native.Footprint(pages, self._size_bytes, LINE_BYTES, setup.sampled)
+        footprint = _native.Footprint(pages, sum(sizes), LINE_BYTES, setup.sampled)
         tlb, per_access = setup.translation, 1000 / sum(rates)
         walks = tlb.misses_per_instruction(self.page_visits(tlb.page_bytes))[1] if tlb else 0
         by_core = (
@@ -130,7 +155,7 @@ class Profile(StreamWorkload):
                 bookmark=pages.bookmark(key_for(key, core, sizes)),
                 start_fraction=0,
                 write_share=self.write_share,
-                instructions_per_access=per_access,
+                instructions_per_access=share * per_access,
                 page_walks=walks * per_access,
             )
             for core in range(cores)
@@ -144,4 +169,7 @@ class Profile(StreamWorkload):
 
     @property
     def _size_bytes(self) -> int:
-        return sum(size for size, _ in self._parts)
+        """Uncached stores go to whole pages of their own, at the end."""
+        cached_bytes = sum(size for size, _ in self._parts)
+        padding_bytes = -cached_bytes % SMALL_PAGE_BYTES
+        return cached_bytes + (padding_bytes + _UNCACHED_BYTES if self.uncached_stores else 0)
