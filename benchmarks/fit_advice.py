@@ -67,6 +67,10 @@ class Judge:
         self._alone = dict(zip(names, solos, strict=True))
         self._before = self._run("static")
 
+    @property
+    def misses_target_now(self) -> bool:
+        return self._misses_target(self._before)
+
     def outcome(self, best_policy: str, rounds: list[Advised]) -> Outcome:
         best = self._run(best_policy)
         return Outcome(self._gain(best), self._misses_target(best), rounds)
@@ -75,12 +79,15 @@ class Judge:
         if fit["worst_error"] > MOST_ERROR:
             worst = max(fit["agreement"], key=lambda row: abs(row["error"]))
             misfit = f"{worst['subject']}'s {worst['figure']}, by {worst['error']:+.0%}"
-            return Advised("static", 0, False, self._misses_target(self._before), misfit, [])
-        file.write_text(scenario_text(fit))
-        advice = optimize(file, search=["ways"], runs=_RUNS, trials=_TRIALS, workers=1)["advice"]
-        after = self._run(advice["policy"])
+            return Advised("static", 0, False, self.misses_target_now, misfit, [])
+        after = self._run(policy := advice_from(fit, file))
         verdicts = self._harms(after), self._misses_target(after)
-        return Advised(advice["policy"], self._gain(after), *verdicts, None, self.ranges(fit))
+        return Advised(policy, self._gain(after), *verdicts, None, self.ranges(fit))
+
+    def effects(self, policy: str) -> tuple[float, bool]:
+        """Its gain, and whether it harms a critical tenant."""
+        after = self._run(policy)
+        return self._gain(after), self._harms(after)
 
     def ranges(self, fit: Record) -> list[Range]:
         before = self._before["tenants"]
@@ -108,11 +115,17 @@ class Judge:
             target = tenant.target_latency_seconds
             if (
                 now["slowdown"] > was["slowdown"] * (1 + _MOST_LOSS)
-                or now["drops"] > 2 * was["drops"] + _FEW_DROPS
+                or now.get("drops", 0) > 2 * was.get("drops", 0) + _FEW_DROPS
                 or (target and was["p99_latency_seconds"] <= target < now["p99_latency_seconds"])
             ):
                 return True
         return False
+
+
+def advice_from(fit: Record, file: Path) -> str:
+    file.write_text(scenario_text(fit))
+    result = optimize(file, search=["ways"], runs=_RUNS, trials=_TRIALS, workers=1)
+    return str(result["advice"]["policy"])
 
 
 def kept(file: Path, make: Callable[[], str]) -> str:

@@ -12,6 +12,7 @@ from ...models.parsing.units import LINE_BYTES
 from ...models.platform import Platform
 from ...scenarios import Scenario
 from ...scenarios.schema.document import Tree
+from ...traces.workloads.profile import MOST_UNCACHED
 from .cases import Cases
 from .core_timing import Pace, Paces, write_share
 from .disks import FittedDisk
@@ -223,6 +224,8 @@ class Accounts:
             **shapes.profile_keys(1 / pace.busy_share),
             **({"demand": round(demand)} if demand else {}),
         }
+        if uncached := own.per_thousand(own.uncached_lines) / pace.busy_share:
+            profile["uncached"] = round(min(uncached, MOST_UNCACHED), 3)
         if table := table_in_l2(name, self._source):
             profile |= {"tables": [table, *profile.get("tables", ())], "parallel": 1}
         return profile

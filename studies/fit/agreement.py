@@ -14,6 +14,7 @@ TOLERANCE = 0.1
 MOST_ERROR = 2 * TOLERANCE  # in any counter, for a fit that advice may rest on
 _FEW_A_SECOND = 2e5  # lines; an error in fewer is taken against this many
 _FEW_AN_INSTRUCTION = 1e-4  # likewise; as misses, so many cost a program a few per cent
+_LITTLE_TRAFFIC = 5e9  # likewise, in bytes a second
 _FEW_DROPS = 0.25  # likewise, as a share of the packets
 _LATENCY_LEEWAY = 2  # since a latency is known less well than a count
 
@@ -82,6 +83,8 @@ def _of_tenant(
     yield "ipc", real.ipc if is_program else nan, ours.ipc, 0.01
     few = max(_FEW_A_SECOND, _FEW_AN_INSTRUCTION * real.instructions if is_program else 0)
     yield "misses", real.misses, ours.misses, max(few, ours.references / 10)
+    if real.uncached_lines:  # other traffic follows from its misses
+        yield "memory_bytes", real.memory_bytes, ours.memory_bytes, _LITTLE_TRAFFIC
     # What a silent program holds is left from earlier, and its references depend on its pages.
     if not (is_program and real.is_silent):
         yield "references", real.references, ours.references, few

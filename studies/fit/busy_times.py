@@ -65,7 +65,7 @@ class _Load:
         return self.rows.select(pl.col("share").mean()).item() or 0
 
     def during(self, others: pl.DataFrame) -> Self:
-        return replace(self, rows=_during(self.rows, others))
+        return replace(self, rows=during(self.rows, others))
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class BusyTimes:
         leader = max(swinging, key=lambda name: (name in critical, loads[name].peak))
         near_peak = pl.col("share") / loads[leader].during(allocations[0]).peak
         busy = loads[leader].rows.filter(near_peak.is_between(_NEAR_PEAK, 1 / _NEAR_PEAK))
-        usual, *others = (_during(each, busy) for each in allocations)
+        usual, *others = (during(each, busy) for each in allocations)
         scales = {name: load.during(usual).mean for name, load in loads.items()}
         resting = [
             name
@@ -124,7 +124,7 @@ class BusyTimes:
         )
         time_share = usual["time_seconds"].n_unique() / allocations[0]["time_seconds"].n_unique()
         then = {
-            name: _scaled(each, scales.get(name, 1), time_share if name in swinging else 1)
+            name: known_at(each, scales.get(name, 1), time_share if name in swinging else 1)
             for name, each in known.items()
         }
         return cls([usual, *others], then, cautions)
@@ -162,11 +162,11 @@ def _large_or(critical: Collection[str], rows: pl.DataFrame) -> list[str]:
     return sorted({*critical, *rows.filter(is_large)["tenant"]})
 
 
-def _during(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+def during(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
     return rows.join(others, "time_seconds", "semi", maintain_order="left")
 
 
-def _scaled(known: Known, scale: float, time_share: float) -> Known:
+def known_at(known: Known, scale: float, time_share: float) -> Known:
     """Counters follow only the packets that were handled. Drops come at the busiest times, and a
     forwarder's percentile says nothing of those if they have too few packets to reach it."""
     then: dict[str, float | None] = {}

@@ -101,7 +101,8 @@ class Paces:
         each_load = 1 / (_LOADS_IN_FLIGHT * _BUSY_SHARES)
         on_misses = misses * (memory - hidden) * each_load
         stalls = on_misses + hits * max(on.llc_hit_cycles - hidden, 0) * each_load
-        gate_shares = misses * gate / _BUSY_SHARES / cycles  # of the most misses that MBA allows
+        uncached = np.array([[each.per_thousand(each.uncached_lines)] for each in counts]) / 1000
+        gate_shares = (misses + uncached) * gate / _BUSY_SHARES / cycles  # of what MBA allows
         gate_shares += np.array([[each.share_of_rate_limit] for each in counts]) / _BUSY_SHARES
         at_gate = _cycles_at_gate(gate_shares, cycles - stalls)
         work = cycles - stalls - at_gate
@@ -127,6 +128,8 @@ class Paces:
         self._work = (cycles - at_gate - stalls * np.minimum(_LOADS_IN_FLIGHT, 1)).mean(axis=0)
         self._at_gate = at_gate[0]
         self._each_miss = (memory[0, 0] - on.llc_hit_cycles) * each_load
+        peak_lines = on.memory.loaded_latency[-1][0] / LINE_BYTES
+        self._most_speedup = max(peak_lines / max(counts[0].uncached_lines, 1), 1)
         own_traffic = np.fmax(counts[0].memory_bytes, LINE_BYTES * counts[0].misses)
         self._each_miss_alone = (memory_cycles(own_traffic, on) - on.llc_hit_cycles) * each_load
 
@@ -147,7 +150,8 @@ class Paces:
         """With so many misses for each thousand instructions, and memory to itself."""
         left = np.minimum(misses_alone / 1000, self._misses) * self._each_miss_alone[cases]
         saved = self._misses * self._each_miss[cases] + self._at_gate[cases] - left
-        speedups: Vector = self._cycles / np.clip(self._cycles - saved, _LEAST_CPI, self._cycles)
+        least_cycles = max(_LEAST_CPI, self._cycles / self._most_speedup)
+        speedups: Vector = self._cycles / np.clip(self._cycles - saved, least_cycles, self._cycles)
         return speedups
 
 

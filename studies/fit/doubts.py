@@ -12,6 +12,8 @@ from .wiring import LEAST_WRITES
 
 def doubts(source: Source) -> Iterator[str]:
     main = source.main
+    if source.left_out:
+        yield f"Left out, as idle or for want of counts: {', '.join(source.left_out)}."
     explained = {each.socket for each in source.wirings.values()}
     explained |= {main.tenants[name].socket for name in source.kept}
     for socket, traffic in main.sockets.items():
@@ -25,12 +27,18 @@ def doubts(source: Source) -> Iterator[str]:
             f"An earlier mask's lines were still cached, so some counts of {', '.join(left)} "
             "are left out."
         )
-    yield from _of_queues(source)
+    if source.is_busiest:  # the other periods have none of the known tails and drops
+        yield from _of_queues(source)
     for name in source.programs:
         if name in main.phased:
             yield f"{name} has phases, and its stand-in is their mean."
         if source.declared[name].get("target_latency"):
             yield f"{name}'s latency target is left out; give its `known` requests."
+
+
+def unseen_tenants(source: Source) -> list[str]:
+    """Advice would take their ways or end their limits, since its commands replace all groups."""
+    return [n for n in source.left_out if source.is_critical(n) or source.is_confined(n)]
 
 
 def _of_queues(source: Source) -> Iterator[str]:

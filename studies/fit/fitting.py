@@ -1,8 +1,9 @@
 """A fitted scenario, and others that the counters cannot tell from it."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from itertools import cycle
+from itertools import chain
 from math import isnan
+from operator import itemgetter
 from pathlib import Path
 
 from ...models import InputError
@@ -11,15 +12,14 @@ from ...runs.summary import figure_of
 from ...runs.summary_types import Record
 from ...scenarios.schema.document import Tree
 from ..search.occupancy_floors import Floors
-from ..search.uncertainty import written_value
 from .agreement import TOLERANCE
+from .alternatives import alternatives_of
 from .attempt import Attempt
 from .core_timing import least_latency_scale
-from .doubts import doubts
-from .duels import platforms_of
+from .doubts import doubts, unseen_tenants
 from .hidden_needs import floors_of
 from .next_measurement import next_measurement
-from .platform_changes import fitted_keys, with_slower_memory
+from .platform_changes import with_slower_memory
 from .rule_choice import plausible_attempts
 from .run_input import Source
 from .scenario_tree import scenario_of, tree_of
@@ -45,37 +45,81 @@ def fit_run(
         raise InputError(f"alternatives = {alternatives}: allowed: 0 to {MOST_ALTERNATIVES}")
     if not 0 <= seed <= MOST_SEED:
         raise InputError(f"seed = {seed}: allowed: 0 to {MOST_SEED}")
-    source = Source(folder, keep, known)
-    source.cautions += doubts(source)
-    _allow_for_slower_memory(source)
-    simulator = Simulator(progress)
-    attempts = plausible_attempts(source, seed, simulator)
-    chosen = attempts[0]
-    source, best, accounts = chosen.source, chosen.best, chosen.accounts
-    cases = accounts.cases()
-    changes = _alternatives(attempts, alternatives)
-    speedups = {name: cases[name].speedups(each) for name, each in chosen.speedups().items()}
-    open_ones = best.account, *accounts.others(best.account, _ACCOUNTS_TO_TELL_APART)
-    scenario, workloads = accounts.scenario(best.account), list(map(accounts.workloads, open_ones))
-    floors = floors_of(source, best.simulated)
+    busiest = Source(folder, keep, known)
+    count = busiest.period_count
+    sources = [busiest, *(Source(folder, keep, known, index) for index in range(1, count))]
+    simulator = Simulator(progress, fits=count)
+    by_period = [_attempts(each, seed, simulator) for each in sources]
+    chosen = [attempts[0] for attempts in by_period]
+    speedups, floors = _speedups(chosen), _floors(chosen)
+    changes = alternatives_of(by_period, alternatives)
+    tree = _central_tree([each for attempts in by_period for each in attempts], floors, simulator)
     return {
         "format": FORMAT,
-        "run": source.name,
-        "platform": source.platform.name,
-        "allocations": [
-            {"seconds": p.seconds, "masks": {n: str(c.mask) for n, c in p.tenants.items()}}
-            for p in source.points
-        ],
-        "agreement": best.rows,
-        "worst_error": best.worst_error,
+        "run": busiest.name,
+        "platform": chosen[0].source.platform.name,
+        "allocations": [each for one in chosen for each in _allocations(one.source)],
+        "agreement": list(_agreement(chosen)),
+        "worst_error": max(each.best.worst_error for each in chosen),
+        "unseen": unseen_tenants(busiest),
         "alternatives": len(changes),
-        "alternatives_tried": alternatives,
+        "alternatives_tried": max(alternatives, len(changes)),
         "speedups": speedups,
-        "measure_next": next_measurement(source, scenario, workloads, best.run, speedups, floors),
-        "unmeasured": dict(_unmeasured(source)),
-        "cautions": source.cautions,
-        "scenario": _central_tree(attempts, floors, simulator) | {"alternatives": changes},
+        "measure_next": _next_measurement(chosen[0], speedups, floors),
+        "unmeasured": dict(_unmeasured(sources)),
+        "cautions": list(_cautions([each.source for each in chosen])),
+        "scenario": tree | {"alternatives": changes},
     }
+
+
+def _attempts(source: Source, seed: int, simulator: Simulator) -> list[Attempt]:
+    source.cautions += doubts(source)
+    _allow_for_slower_memory(source)
+    return plausible_attempts(source, seed, simulator)
+
+
+def _allocations(source: Source) -> Iterator[Record]:
+    for point in source.points:
+        masks = {name: str(each.mask) for name, each in point.tenants.items()}
+        yield {"seconds": point.seconds, "masks": masks, "period": source.period.label}
+
+
+def _agreement(chosen: Sequence[Attempt]) -> Iterator[Record]:
+    """Each period's allocations are numbered after those of the one before."""
+    first = 0
+    for attempt in chosen:
+        yield from (row | {"allocation": first + row["allocation"]} for row in attempt.best.rows)
+        first += len(attempt.source.points)
+
+
+def _speedups(chosen: Sequence[Attempt]) -> dict[str, dict[str, float]]:
+    """Each tenant's is that of the longest period in which it works."""
+    speedups: dict[str, dict[str, float]] = {}
+    for attempt in sorted(chosen, key=lambda each: each.source.period.time_share):
+        cases, resting = attempt.accounts.cases(), attempt.source.period.resting
+        fitted = attempt.speedups().items()
+        speedups |= {n: cases[n].speedups(each) for n, each in fitted if n not in resting}
+    return speedups
+
+
+def _floors(chosen: Sequence[Attempt]) -> Floors:
+    """The highest that any period asks for."""
+    floors = (floors_of(each.source, each.best.simulated).items() for each in chosen)
+    return dict(sorted(chain(*floors), key=itemgetter(1)))
+
+
+def _next_measurement(attempt: Attempt, speedups: Record, floors: Floors) -> Record | None:
+    best, accounts = attempt.best, attempt.accounts
+    open_ones = best.account, *accounts.others(best.account, _ACCOUNTS_TO_TELL_APART)
+    scenario, workloads = accounts.scenario(best.account), list(map(accounts.workloads, open_ones))
+    return next_measurement(attempt.source, scenario, workloads, best.run, speedups, floors)
+
+
+def _cautions(sources: Sequence[Source]) -> Iterator[str]:
+    if sources[0].period.label:
+        periods = (f"{e.period.label} ({e.period.time_share:.0%} of the time)" for e in sources)
+        yield f"Not every tenant is always at work, so the log is fitted {', and '.join(periods)}."
+    yield from dict.fromkeys(each for source in sources for each in source.cautions)
 
 
 def _central_tree(attempts: Sequence[Attempt], floors: Floors, simulator: Simulator) -> Tree:
@@ -107,30 +151,10 @@ def _allow_for_slower_memory(source: Source) -> None:
         )
 
 
-def _alternatives(attempts: Sequence[Attempt], wanted: int) -> list[Tree]:
-    """As changes to the central scenario. Each rule has one, and more the closer it fits."""
-    weights = [1 / each.best.misfit_with_noise for each in attempts]
-    turns = ((step / weight, n) for n, weight in enumerate(weights) for step in range(wanted))
-    owners = [owner for _, owner in sorted(turns)[:wanted]]
-    source, changes = attempts[0].source, []
-    has_overload = any(source.main.tenants[name].is_overloaded for name in source.devices)
-    keys = fitted_keys(source.platform, has_overload)
-    for index, attempt in enumerate(attempts[:wanted]):
-        accounts = attempt.accounts
-        drawn = accounts.others(attempt.best.account, wanted)
-        own = [each for each, owner in zip(drawn, owners, strict=True) if owner == index]
-        changes += [
-            {f"tenants.{name}.workload": each for name, each in accounts.workloads(account).items()}
-            | {f"platform.{key}": written_value(platform, key) for key in keys}
-            | {"seed": account.seed}
-            for account, platform in zip(attempt.agreeing(own), cycle(platforms_of(attempt.source)))
-        ]
-    return changes
-
-
-def _unmeasured(source: Source) -> Iterator[tuple[str, list[str]]]:
+def _unmeasured(sources: Sequence[Source]) -> Iterator[tuple[str, list[str]]]:
     """Counters that would have narrowed the fit, and the tenants that lack them."""
-    main = source.main
     for counter in "references", "occupancy_bytes", "miss_stall_cycles", "memory_bytes":
-        if names := [n for n in source.programs if isnan(getattr(main.tenants[n], counter))]:
+        counts = (each for source in sources for each in source.main.tenants.items())
+        measured = {name for name, own in counts if not isnan(getattr(own, counter))}
+        if names := [name for name in sources[0].programs if name not in measured]:
             yield counter, names

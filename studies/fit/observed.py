@@ -12,6 +12,7 @@ from ...runs.summary_types import Summary
 
 _MOST_HELD = 1.25  # of the room in a mask, with the counter's error
 _FEW_REFERENCES = 1e5  # a second
+_TRAFFIC_ERROR, _FEW_UNCACHED_LINES = 0.1, 1e6  # of its traffic, and a second
 OVERLOADED_DROP_SHARE = 0.01
 COLUMNS = {
     "instructions": "instructions",
@@ -59,6 +60,13 @@ class Counted:
     def is_silent(self) -> bool:
         """It makes too few references to wait for, or to load a stand-in's lines in a warm-up."""
         return self.references < _FEW_REFERENCES * self.cores
+
+    @property
+    def uncached_lines(self) -> float:
+        """Memory traffic that its misses cannot explain, even if each brought a write-back."""
+        lines = self.memory_bytes / LINE_BYTES
+        beyond = lines - 2 * self.misses
+        return beyond if beyond > max(_TRAFFIC_ERROR * lines, _FEW_UNCACHED_LINES) else 0
 
     @property
     def drop_share(self) -> float:
@@ -153,6 +161,7 @@ class Point:
                 self.tenants[name],
                 **{key: rate(each, COLUMNS[key]) for key in _SIMULATED_COUNTS},
                 occupancy_bytes=number(each["llc_occupancy_bytes"]),
+                memory_bytes=number(each["memory_bytes_per_second"]),
                 ipc=number(each["ipc"]),
                 busy_share=rate(each, "busy_seconds") / self.tenants[name].cores,
                 stalled_share=1 - number(each.get("ipce")),

@@ -1,5 +1,6 @@
 """A fitted scenario as a file, and a fit in words."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from shlex import join, quote
 from typing import Any
@@ -18,6 +19,7 @@ _COLUMNS = {
     "references": ("M references/s", 1e6),
     "misses": ("M misses/s", 1e6),
     "occupancy_bytes": ("MiB held", MIB),
+    "memory_bytes": ("GB/s", 1e9),
     **{f"{name}_seconds": (f"{name}, us", 1e-6) for name in PERCENTILES},
     "drops": ("M drops/s", 1e6),
 }
@@ -47,7 +49,7 @@ def scenario_text(fit: Record) -> str:
     """Its description says how good the fit is, which `optimize` repeats."""
     tree = fit["scenario"]
     tree = tree | {"description": f"{tree['description']} {next(_conclusion(fit))}"}
-    if fit["worst_error"] > MOST_ERROR:
+    if _is_refused(fit):
         tree["misfit"] = f"{next(_conclusion(fit))} {_remedy(fit)}"
     return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
 
@@ -55,9 +57,9 @@ def scenario_text(fit: Record) -> str:
 def fit_findings(fit: Record, options: Sequence[str] = ()) -> Findings:
     """`options` are those of the command that a fit of the next measurement needs too."""
     figures = [each for each in _COLUMNS if any(r["figure"] == each for r in fit["agreement"])]
-    allocations = fit["allocations"]
-    seconds = sum(each["seconds"] for each in allocations)
-    held = "one allocation" if len(allocations) == 1 else f"{len(allocations)} allocations"
+    seconds = sum(each["seconds"] for each in fit["allocations"])
+    count = max(Counter(each["period"] for each in fit["allocations"]).values())
+    held = "one allocation" if count == 1 else f"{count} allocations"
     speedups = [
         [name, f"{each['fitted']:.2f}", f"{each['least']:.2f} to {each['most']:.2f}"]
         for name, each in fit["speedups"].items()
@@ -86,11 +88,20 @@ def fit_findings(fit: Record, options: Sequence[str] = ()) -> Findings:
     )
 
 
+def _is_refused(fit: Record) -> bool:
+    return bool(fit["worst_error"] > MOST_ERROR or fit["unseen"])
+
+
 def _worst(fit: Record) -> Record:
     return dict(max(fit["agreement"], key=lambda row: abs(row["error"])))
 
 
 def _remedy(fit: Record) -> str:
+    if fit["unseen"]:
+        return (
+            "Advice would take its ways or end its limits. Count again while it runs, or remove "
+            "it from the run's scenario.yaml if it is gone for good."
+        )
     name = (worst := _worst(fit))["subject"]
     if percentile := percentile_of(worst):
         return (
@@ -122,7 +133,9 @@ def _remedy(fit: Record) -> str:
 
 def _conclusion(fit: Record, options: Sequence[str] = ()) -> Iterator[str]:
     worst = _worst(fit)
-    if fit["worst_error"] <= TOLERANCE:
+    if fit["unseen"]:
+        yield f"The log has no counts of {' or of '.join(fit['unseen'])}."
+    elif fit["worst_error"] <= TOLERANCE:
         yield f"The fitted scenario reproduces every counter within {fit['worst_error']:.1%}."
     elif percentile := percentile_of(worst):  # its `error` counts only half
         error = worst["simulated"] / worst["measured"] - 1
@@ -130,7 +143,7 @@ def _conclusion(fit: Record, options: Sequence[str] = ()) -> Iterator[str]:
     else:
         figure = worst["figure"].removesuffix("_bytes")
         yield f"The fit is off by {worst['error']:+.0%} in {worst['subject']}'s {figure}."
-    if fit["worst_error"] > MOST_ERROR:
+    if _is_refused(fit):
         yield f"`optimize` gives no advice from it. {_remedy(fit)}"
         yield from _trial(fit, options)
         return
@@ -168,4 +181,9 @@ def _agreement_rows(fit: Record, figures: Sequence[str]) -> Iterator[list[str]]:
         unit = _COLUMNS[row["figure"]][1]
         cells[row["figure"]] = f"{row['measured'] / unit:.2f} / {row['simulated'] / unit:.2f}"
     for (index, subject), cells in places.items():
-        yield [subject, fit["allocations"][index]["masks"].get(subject, ""), *cells.values()]
+        masks, period = (fit["allocations"][index][key] for key in ("masks", "period"))
+        yield [
+            f"{subject}, {period}" if period else subject,
+            masks.get(subject, ""),
+            *cells.values(),
+        ]

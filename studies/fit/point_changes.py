@@ -11,6 +11,8 @@ from ...models.known import Known
 from ...models.parsing.units import LINE_BYTES
 from .observed import Point
 
+_LEAST_BUSY_SHARE, _LEAST_MISSES = 0.05, 1e4  # the second for each second and core
+
 
 def without_leftovers(point: Point, way_bytes: int) -> Point:
     """A new mask evicts nothing, so tenants can hold more than their ways have room for. Their
@@ -40,6 +42,19 @@ def at_one_load(points: Sequence[Point], services: Collection[str]) -> list[Poin
         replace(p, tenants={n: replace(c, **steady.get(n, {})) for n, c in p.tenants.items()})
         for p in points
     ]
+
+
+def with_least_activity(point: Point, programs: Collection[str]) -> Point:
+    """A stand-in that makes no access in a run has no slowdown, and then no goal has a value. So a
+    program that hardly runs gets a little work, which is too little to disturb the others."""
+    tenants = dict(point.tenants)
+    for name in programs:
+        own = tenants[name]
+        cycles, misses = _LEAST_BUSY_SHARE * own.available_cycles, _LEAST_MISSES * own.cores
+        if own.instructions < own.ipc * cycles and fmax(own.references, own.misses) < misses:
+            busier = replace(own, instructions=own.ipc * cycles, cycles=cycles)
+            tenants[name] = replace(busier, references=misses, misses=misses, miss_stall_cycles=nan)
+    return replace(point, tenants=tenants)
 
 
 def with_known_packets(point: Point, known: Mapping[str, Known]) -> Point:

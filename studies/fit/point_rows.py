@@ -1,7 +1,7 @@
 """From a run's intervals to a point for each allocation that it held."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from math import isnan
 from typing import Any
@@ -16,7 +16,27 @@ MOST_POINTS = 6
 _TELLING_IPC_CHANGE = 1.08
 _PHASE_SPREAD = 0.25
 _IDLE_TRAFFIC = 0.02  # of a tenant's usual references or misses
-_SETTING = "tenant", "mask", "bandwidth_percent", "cpus", "ddio_mask"
+_OF_A_MOMENT = "time_seconds", "start_seconds", "elapsed_seconds", "warmup"
+_OF_A_TENANT = "mask", "bandwidth_percent", "cpus"
+_SETTING = "tenant", *_OF_A_TENANT, "ddio_mask"
+_COUNTS = *COLUMNS.values(), "ipc"
+
+
+def with_idle_rows(intervals: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
+    """A run has no rows for a tenant before it starts or after it stops. These say that it did
+    nothing there, in the ways that it had when it ran."""
+    moments = intervals.unique("time_seconds").select(_OF_A_MOMENT)
+    idle = []
+    for own in intervals.filter(pl.col("tenant").is_in(list(names))).partition_by("tenant"):
+        absent = moments.join(own, "time_seconds", "anti").sort("time_seconds")
+        nearest = own.select("time_seconds", "tenant", "socket", *_OF_A_TENANT)
+        zeros = {each: 0.0 for each in _COUNTS if own[each].count()}
+        rows = absent.join_asof(nearest, on="time_seconds", strategy="nearest")
+        idle.append(rows.with_columns(**zeros))
+    of_socket = pl.col("^ddio_.*$", "socket_memory_bytes").forward_fill().backward_fill()
+    rows = pl.concat([intervals, *idle], how="diagonal").sort("time_seconds", maintain_order=True)
+    rows = rows.with_columns(of_socket.over("time_seconds", "socket"))
+    return rows.with_columns(pl.col("ddio_mask").forward_fill().backward_fill().over("socket"))
 
 
 def by_allocation(intervals: pl.DataFrame, is_trial: bool) -> list[pl.DataFrame]:
@@ -30,7 +50,7 @@ def by_allocation(intervals: pl.DataFrame, is_trial: bool) -> list[pl.DataFrame]
     middle = (pl.col("start_seconds").min() + ends.max()).over("stretch") / 2
     rows = rows.with_columns(settled=(pl.col("stretch") == 0) | (ends > middle))
     parts = rows.partition_by("setting")
-    return parts if is_trial else sorted(parts, key=lambda each: -_seconds_in(each))
+    return parts if is_trial else sorted(parts, key=lambda each: -seconds_in(each))
 
 
 def points_of(allocations: Sequence[pl.DataFrame], clock_hz: float) -> tuple[list[Point], float]:
@@ -38,7 +58,7 @@ def points_of(allocations: Sequence[pl.DataFrame], clock_hz: float) -> tuple[lis
     them all."""
     found = [_held(each, clock_hz) for each in allocations if each["settled"].any()]
     alike = [point for point in found if _places(point) == _places(found[0])][:MOST_POINTS]
-    return _with_rates_judged(alike), sum(map(_seconds_in, allocations))
+    return _with_rates_judged(alike), sum(map(seconds_in, allocations))
 
 
 def point_of(rows: pl.DataFrame, clock_hz: float) -> Point:
@@ -52,7 +72,8 @@ def point_of(rows: pl.DataFrame, clock_hz: float) -> Point:
         if isnan(ipc := ratio(rates["instructions"], rates["cycles"])):
             ipc = number(awake["ipc"].mean())
         if isnan(rates["instructions"]):  # pqos gives only IPC
-            rates["instructions"] = ipc * available * _seconds_in(awake) / _seconds_in(own)
+            rates["instructions"] = ipc * available * seconds_in(awake) / seconds_in(own)
+        ipc = 1 if rates["instructions"] == 0 else ipc  # it has none, but a stand-in needs one
         by_socket[first["socket"]].append(own)
         tenants[first["tenant"]] = Counted(
             first["socket"],
@@ -71,7 +92,7 @@ def point_of(rows: pl.DataFrame, clock_hz: float) -> Point:
         socket: Traffic(WayMask.parse(own["ddio_mask"][0]), *(_rate(own, each) for each in columns))
         for socket, (own, *_) in by_socket.items()
     }
-    return Point(_seconds_in(rows), tenants, sockets, phased)
+    return Point(seconds_in(rows), tenants, sockets, phased)
 
 
 def _with_rates_judged(points: list[Point]) -> list[Point]:
@@ -100,12 +121,12 @@ def _places(point: Point) -> dict[str, tuple[int, int]]:
 
 def _held(rows: pl.DataFrame, clock_hz: float) -> Point:
     """From all the stretches of one allocation."""
-    longest = max(rows.partition_by("stretch"), key=_seconds_in)
+    longest = max(rows.partition_by("stretch"), key=seconds_in)
     return replace(
         point_of(rows.filter("settled"), clock_hz),
-        seconds=_seconds_in(rows),
+        seconds=seconds_in(rows),
         began_seconds=longest["start_seconds"][0],
-        held_seconds=_seconds_in(longest),
+        held_seconds=seconds_in(longest),
     )
 
 
@@ -118,7 +139,7 @@ def _awake(own: pl.DataFrame) -> pl.DataFrame:
     return own.filter(~(is_quiet & is_slow).fill_null(value=False))
 
 
-def _seconds_in(rows: pl.DataFrame) -> float:
+def seconds_in(rows: pl.DataFrame) -> float:
     return float(rows.unique("time_seconds")["elapsed_seconds"].sum())
 
 

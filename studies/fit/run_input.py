@@ -22,15 +22,17 @@ from ...traces.catalog import workload_kinds
 from ..reports.run_data import read_intervals
 from .busy_times import BusyTimes
 from .observed import Point
+from .periods import known_in, periods_of
 from .platform_changes import with_counted_clock
 from .point_changes import (
     at_one_load,
     under_rate_limits,
     with_known_packets,
+    with_least_activity,
     with_packets_passed,
     without_leftovers,
 )
-from .point_rows import by_allocation, points_of
+from .point_rows import by_allocation, points_of, with_idle_rows
 from .replay import Replay
 from .warmup import usual_warmup_ms
 from .wiring import wirings_of
@@ -47,8 +49,13 @@ class Source:
     """Its workloads are not looked at, other than for whether they do I/O, unless they are kept."""
 
     def __init__(
-        self, folder: Path, keep: Collection[str] = (), known: Mapping[str, Known] | None = None
+        self,
+        folder: Path,
+        keep: Collection[str] = (),
+        known: Mapping[str, Known] | None = None,
+        period: int = 0,
     ) -> None:
+        """`period` counts from the busiest, up to `period_count`."""
         if not (file := folder / "scenario.yaml").is_file():
             raise InputError(
                 f"{folder} is no run folder: it has no scenario.yaml. `waylab import` makes one "
@@ -61,7 +68,9 @@ class Source:
         intervals = self._read_intervals(folder, keep)
         self._take_counted_clock(intervals)
         names = intervals["tenant"].unique(maintain_order=True).to_list()
-        self.known = self._known([name for name in names if name not in keep], known or {})
+        fitted = [name for name in names if name not in keep]
+        intervals = with_idle_rows(intervals, fitted)
+        self.known = self._known(fitted, known or {})
         self.known |= self._with_counted_packets(intervals)
         allocations = by_allocation(_with_counts(intervals, keep), self._is_trial())
         if not allocations:
@@ -69,11 +78,17 @@ class Source:
         critical = list(filter(self.is_critical, names))
         busy = BusyTimes.of(allocations, self.known, critical, self.platform.llc.inclusive)
         self.cautions += busy.cautions
-        self.points = self._points_in(busy.allocations, names, keep, folder)
+        unloaded = [name for name in fitted if not self.known[name].arrivals_per_second]
+        periods = periods_of(busy.allocations, unloaded, critical)
+        self.period, self.period_count = periods[period], len(periods)
+        self.is_busiest = period == 0
+        self.points = self._points_in(self.period.allocations, keep, folder)
+        self.left_out = [name for name in self.declared if name not in self.main.tenants]
         rate_limits = self._rate_limits()
         self.points = [under_rate_limits(each, rate_limits) for each in self.points]
         self.kept = {name: self.declared[name]["workload"] for name in keep}
-        self.known = {name: each for name, each in busy.known.items() if name in self.main.tenants}
+        then = known_in(self.period, periods[0], busy.known)
+        self.known = {name: each for name, each in then.items() if name in self.main.tenants}
         self.points[0] = with_known_packets(self.main, self.known)
         self.services = [name for name, each in self.known.items() if each.requests_per_second]
         self._wire_devices()
@@ -82,6 +97,7 @@ class Source:
         self.points = at_one_load(self.points, self.services)
         others = *self.devices, *self.services, *keep
         self.programs = [name for name in self.main.tenants if name not in others]
+        self.points = [with_least_activity(each, self.programs) for each in self.points]
         self.warmup_ms = usual_warmup_ms(self.main, self.platform)
 
     @property
@@ -109,6 +125,9 @@ class Source:
         serves = name in self.known and self.known[name].requests_per_second
         usual = "critical" if serves or declared.get("target_latency") else None
         return (declared.get("priority") or usual) not in (None, "best-effort")
+
+    def is_confined(self, name: str) -> bool:
+        return any(self.declared[name].get(key) for key in ("mask", "ways", "bandwidth"))
 
     def has_huge_pages(self, name: str) -> bool:
         """Transparent ones may be small."""
@@ -199,7 +218,6 @@ class Source:
     def _points_in(
         self,
         allocations: Sequence[pl.DataFrame],
-        names: Collection[str],
         keep: Collection[str],
         folder: Path,
     ) -> list[Point]:
@@ -207,8 +225,6 @@ class Source:
         points = [point for point in points if _is_complete(point, keep)]
         if not points:
             raise _lack_of_counts(folder)
-        if missing := [name for name in names if name not in points[0].tenants]:
-            self.cautions.append(f"Left out, as idle or for want of counts: {', '.join(missing)}.")
         if (covered := sum(each.seconds for each in points) / run_seconds) < 0.9:
             self.cautions.append(f"The allocations that were used cover {covered:.0%} of the run.")
         way_bytes = self.platform.limits().way_bytes

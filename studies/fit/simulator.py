@@ -22,13 +22,17 @@ class Simulated(NamedTuple):
 
 
 class Simulator:
-    def __init__(self, progress: Callable[[float], None]) -> None:
+    def __init__(self, progress: Callable[[float], None], fits: int = 1) -> None:
         self._progress, self._batches = progress, count()
+        self._usual_batches = fits * _USUAL_BATCHES
 
     def run(self, scenarios: Sequence[Scenario], folder: Path | None = None) -> list[Summary]:
         done = next(self._batches)
         return run_all(
-            scenarios, False, lambda x: self._progress(min((done + x) / _USUAL_BATCHES, 1)), folder
+            scenarios,
+            False,
+            lambda x: self._progress(min((done + x) / self._usual_batches, 1)),
+            folder,
         )
 
     def counts(self, source: Source, usual: Sequence[Scenario]) -> list[Simulated]:
