@@ -38,7 +38,8 @@ def doubts(source: Source) -> Iterator[str]:
 
 def unseen_tenants(source: Source) -> list[str]:
     """Advice would take their ways or end their limits, since its commands replace all groups."""
-    return [n for n in source.left_out if source.is_critical(n) or source.is_confined(n)]
+    guarded = (n for n in source.left_out if source.is_critical(n) or source.is_confined(n))
+    return list(dict.fromkeys((*guarded, *source.asleep)))
 
 
 def _of_queues(source: Source) -> Iterator[str]:

@@ -99,8 +99,8 @@ def _worst(fit: Record) -> Record:
 def _remedy(fit: Record) -> str:
     if fit["unseen"]:
         return (
-            "Advice would take its ways or end its limits. Count again while it runs, or remove "
-            "it from the run's scenario.yaml if it is gone for good."
+            "Advice could take its ways or end its limits. Count again while it runs, or remove "
+            "it from the scenario if it is gone for good."
         )
     name = (worst := _worst(fit))["subject"]
     if percentile := percentile_of(worst):
@@ -134,7 +134,7 @@ def _remedy(fit: Record) -> str:
 def _conclusion(fit: Record, options: Sequence[str] = ()) -> Iterator[str]:
     worst = _worst(fit)
     if fit["unseen"]:
-        yield f"The log has no counts of {' or of '.join(fit['unseen'])}."
+        yield f"The log has no counts of {' or '.join(fit['unseen'])} under the usual allocation."
     elif fit["worst_error"] <= TOLERANCE:
         yield f"The fitted scenario reproduces every counter within {fit['worst_error']:.1%}."
     elif percentile := percentile_of(worst):  # its `error` counts only half

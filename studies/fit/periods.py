@@ -1,12 +1,12 @@
 """The parts of a log in which different tenants were at work.
 
-The mean of a program that runs now and then is no program: it would hold too little for its
-misses, and harm nobody. So each such period is fitted by itself, and advice is tried on all.
+A stand-in for the mean of a program that runs now and then would hold too little for its misses,
+and would harm nobody. So each such period is fitted by itself, and advice is tried on all.
 """
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from math import sqrt
+from math import nan, sqrt
 
 import polars as pl
 
@@ -22,6 +22,8 @@ _TELLING_TRAFFIC = 0.1  # of everyone's mean; a smaller tenant is averaged, unle
 _SHORTEST_SECONDS = 0.05  # of work and of rest; in less, the caches do not follow
 _TELLING_TIME_SHARE = 0.15  # for a period that shows no further tenant at work
 
+_ASLEEP_SHARE, _LEAST_INSTRUCTIONS_PER_SECOND = 0.01, 1e8  # no mask slows a tenant as much
+
 
 @dataclass(frozen=True)
 class Period:
@@ -35,6 +37,24 @@ class Period:
         """Such as "with etl and without db". It is empty if nobody comes and goes."""
         parts = {"with": self.working, "without": self.resting}
         return " and ".join(f"{word} {', '.join(each)}" for word, each in parts.items() if each)
+
+
+def with_everyone(
+    allocations: Sequence[pl.DataFrame], is_trial: bool
+) -> tuple[list[pl.DataFrame], list[str]]:
+    """The allocations under which nobody slept throughout, and those who did under the first.
+
+    Another takes the place of the first if it has fewer of those, unless that began a trial.
+    """
+    rate = pl.col("instructions") / pl.col("elapsed_seconds")
+    peaks = [
+        dict(each.group_by("tenant").agg(rate.max().fill_null(nan)).rows()) for each in allocations
+    ]
+    highest = pl.concat(allocations).group_by("tenant", maintain_order=True).agg(rate.max())
+    workers = highest.filter(pl.col("instructions") > _LEAST_INSTRUCTIONS_PER_SECOND).rows()
+    asleep = [[n for n, most in workers if each.get(n, 0) < _ASLEEP_SHARE * most] for each in peaks]
+    usual = asleep[0] if is_trial else min(asleep, key=len)
+    return [each for each, own in zip(allocations, asleep, strict=True) if own == usual], usual
 
 
 def periods_of(
@@ -90,9 +110,8 @@ def _activity(rows: pl.DataFrame) -> pl.Expr:
 
 def _resting_limit(usual: pl.DataFrame, name: str, is_critical: bool) -> float | None:
     """The activity under which a tenant rests. None if it is steady, or too small to matter."""
-    rows = usual.with_columns(traffic=_traffic(usual), activity=_activity(usual)).drop_nulls(
-        "traffic"
-    )
+    rows = usual.with_columns(traffic=_traffic(usual), activity=_activity(usual))
+    rows = rows.drop_nulls("traffic")
     own = rows.filter(pl.col("tenant") == name)
     peak = own.select(pl.col("traffic").max()).item() or 0
     everyone = float(rows["traffic"].sum()) / max(rows["time_seconds"].n_unique(), 1)

@@ -22,7 +22,7 @@ from ...traces.catalog import workload_kinds
 from ..reports.run_data import read_intervals
 from .busy_times import BusyTimes
 from .observed import Point
-from .periods import known_in, periods_of
+from .periods import known_in, periods_of, with_everyone
 from .platform_changes import with_counted_clock
 from .point_changes import (
     at_one_load,
@@ -75,6 +75,7 @@ class Source:
         allocations = by_allocation(_with_counts(intervals, keep), self._is_trial())
         if not allocations:
             raise _lack_of_counts(folder)
+        allocations, self.asleep = with_everyone(allocations, self._is_trial())
         critical = list(filter(self.is_critical, names))
         busy = BusyTimes.of(allocations, self.known, critical, self.platform.llc.inclusive)
         self.cautions += busy.cautions

@@ -2,13 +2,14 @@
 
 import polars as pl
 import pytest
-from test_fit import TRUTH, as_pqos_gives_it, hidden
+from test_fit import TRUTH, as_pqos_gives_it, hidden, tried_apart
 from test_fit_conditions import edit_scenario
 
 from waylab.models import InputError
 from waylab.models.known import Known
 from waylab.scenarios import load, run
 from waylab.studies import optimize
+from waylab.studies.fit.doubts import unseen_tenants
 from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.output import fit_findings, scenario_text
 from waylab.studies.fit.periods import Period, known_in
@@ -57,6 +58,21 @@ def test_tenants_that_work_at_different_times_each_have_a_period(tmp_path):
     assert sorted(each.working for each in periods) == [[], ["scan"], ["table"]]
 
 
+def test_the_usual_allocation_is_one_under_which_everyone_worked(tmp_path):
+    tenants = {"table": TABLE, "scan": SCAN | {"start": "500ms"}}
+    source = Source(hidden(tmp_path / "run", LONG | {"policy": "equal", "tenants": tenants}))
+    assert [str(each.tenants["table"].mask) for each in source.points] == ["0x03f"]
+    assert not unseen_tenants(source)
+
+
+def test_a_tenant_that_works_only_under_a_trials_masks_is_not_taken_for_idle(tmp_path):
+    late = {
+        "tenants": {"table": TABLE, "scan": {"workload": SCAN["workload"] | {"demand": "1M"}}},
+        "events": [{"at": "100ms", "set": {"tenants.scan.workload.demand": "1G"}}],
+    }
+    assert unseen_tenants(Source(hidden(tmp_path / "run", tried_apart(TRUTH | late)))) == ["scan"]
+
+
 def test_swings_that_are_quicker_than_the_caches_are_averaged(tmp_path):
     tenants = {"table": TABLE, "scan": now_and_then(SCAN, "6ms", "6ms")}
     source = Source(hidden(tmp_path / "run", TRUTH | {"sample": "2ms", "tenants": tenants}))
@@ -103,7 +119,7 @@ def test_no_advice_is_given_past_a_protected_or_confined_tenant_without_counts(
     fit = fit_run(folder, alternatives=0)
     assert fit["unseen"] == ["scan"] * is_refused
     if is_refused:
-        with pytest.raises(InputError, match=r"no counts of scan\. .*Count again while it runs"):
+        with pytest.raises(InputError, match=r"no counts of scan .*Count again while it runs"):
             optimize(written(tmp_path, fit))
     else:
         assert "no counts" not in load(written(tmp_path, fit)).settings.misfit
