@@ -81,8 +81,10 @@ def compare(
             {task.key: task.label for task in _tasks(together)}, "comparison"
         )
         runner.expected_runs += seeds * (len(contenders) + len(base.timeline.tenants))
-        # Seed by seed, so that drift on a real machine spreads over all the policies.
-        tasks = _tasks(together, solos(()) if base.timeline.duration_ns else {})
+        early = solos(()) if base.timeline.duration_ns else {}
+        # Simulated, the short solo runs go last, so that the workers end together. A real machine
+        # goes seed by seed, so that its drift spreads over all the policies.
+        tasks = _tasks(together) + _tasks(early) if backend == "sim" else _tasks(together, early)
         outcomes = runner.run(with_searches_made(runner, booking.arrange(runner, tasks), exact))
         finished = [each for each in outcomes.values() if not isinstance(each, Exception)]
         alone = solos(finished) if finished else {}
