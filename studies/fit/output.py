@@ -109,6 +109,11 @@ def _remedy(fit: Record) -> str:
             f"{percentile} out if it includes the network or pauses, and count again at a lower "
             "load if the service was over 90% busy."
         )
+    if worst["figure"] == "memory_bytes":
+        return (
+            f"{name}'s misses do not explain its memory traffic. Count them with an event that "
+            "includes prefetches, or declare its workload and fit again with `--keep`."
+        )
     workload = fit["scenario"]["tenants"].get(name, {}).get("workload", {})
     # DDIO's counters are its devices'.
     if workload.get("kind") == "switch" or "via" in workload:

@@ -152,3 +152,13 @@ def test_traffic_that_no_miss_explains_is_reproduced(tmp_path, throttle):
     assert traffic(fit["scenario"], "static") == pytest.approx(traffic(truth, "static"), rel=0.1)
     if throttle:
         assert traffic(fit["scenario"], "shared") > 2 * traffic(truth, "static")
+
+
+def test_a_service_whose_traffic_no_miss_explains_is_refused(tmp_path):
+    store = {"workload": {"kind": "service", "rate": "40k", "size": "1MiB"}}
+    folder = hidden(tmp_path / "run", TRUTH | {"tenants": {"store": store}})
+    rows = pl.read_parquet(folder / "intervals.parquet")
+    more = pl.col("memory_bytes") + 4e9 * pl.col("elapsed_seconds")
+    rows.with_columns(more).write_parquet(folder / "intervals.parquet")
+    fit = fit_run(folder, alternatives=0, known={"store": Known(requests="40k")})
+    assert "do not explain its memory traffic" in load(written(tmp_path, fit)).settings.misfit
