@@ -25,9 +25,8 @@ from waylab.scenarios import run
 from waylab.studies import optimize
 from waylab.studies.execution.quick_runs import run_all
 from waylab.studies.execution.solo import judged
-from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.fitting import fit_run
-from waylab.studies.fit.output import scenario_text
+from waylab.studies.fit.output import is_refused, scenario_text
 
 Range = tuple[float, float, float]  # of a speedup: least, true and most
 
@@ -76,7 +75,7 @@ class Judge:
         return Outcome(self._gain(best), self._misses_target(best), rounds)
 
     def advised(self, fit: Record, file: Path) -> Advised:
-        if fit["worst_error"] > MOST_ERROR:
+        if is_refused(fit):
             worst = max(fit["agreement"], key=lambda row: abs(row["error"]))
             misfit = f"{worst['subject']}'s {worst['figure']}, by {worst['error']:+.0%}"
             return Advised("static", 0, False, self.misses_target_now, misfit, [])

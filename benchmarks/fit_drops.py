@@ -21,8 +21,8 @@ from nodes import Node, Tree
 
 from waylab.scenarios import Scenario, load, run
 from waylab.studies import optimize
-from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.fitting import fit_run
+from waylab.studies.fit.output import is_refused
 
 _RUNS, _TRIALS = 24, 8
 _LOADS = (0.8, 1), (1.02, 1.25), (0.3, 0.8)  # of the forwarder's capacity; the last has bursts
@@ -84,7 +84,7 @@ def outcome_of(seed: int, number: int) -> Outcome:
     before, knows_median = drop_share(node.truth), bool(number % 2)
     with TemporaryDirectory() as scratch:
         fit = fit_run(node.log(Path(scratch, "seen"), with_median=knows_median))
-    if fit["worst_error"] > MOST_ERROR:
+    if is_refused(fit):
         return Outcome(before, before, before, None, knows_median)
     goal = "forwarder.drops" if before > _OVERLOAD else "throughput"
     limits = {} if before > _OVERLOAD else {"forwarder.slowdown": 10}

@@ -21,8 +21,8 @@ from nodes import Node, Tree
 from waylab.models import WayMask
 from waylab.scenarios.schema.presets import preset
 from waylab.scenarios.variants import variant
-from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.fitting import fit_run
+from waylab.studies.fit.output import is_refused
 
 _CYCLE_MS, _LOG = 800, {"duration": "900ms", "warmup": "100ms", "sample": "40ms"}
 _SPINNING = {"kind": "random", "size": "64B"}
@@ -68,7 +68,7 @@ def outcome_of(seed: int, number: int) -> Outcome:
     node = running({"kind": "phases", "phases": phases})
     with TemporaryDirectory() as scratch:
         log = replace(node, truth=variant(node.truth, _LOG)).log(Path(scratch, "seen"))
-        if (fit := fit_run(log))["worst_error"] > MOST_ERROR:
+        if is_refused(fit := fit_run(log)):
             return Outcome(None)
         policy = advice_from(fit, Path(scratch, "fitted.yaml"))
     judges = [Judge(running(each)) for each in (workload, _SPINNING)]

@@ -18,8 +18,8 @@ from hidden_node import HiddenNode
 from manual import store
 from nodes import small_platform
 
-from waylab.studies.fit.agreement import MOST_ERROR
 from waylab.studies.fit.fitting import fit_run
+from waylab.studies.fit.output import is_refused
 from waylab.traces.workloads.measured_curve import programs_in
 
 _AT_STAKE = 1.1  # a speedup that is worth knowing of
@@ -37,7 +37,7 @@ def ranges_of(table: Path, seed: int, number: int) -> list[Range]:
     node = HiddenNode.of({"platform": platform, "seed": number + 1, "tenants": tenants}, number)
     with TemporaryDirectory() as scratch:
         fit = fit_run(node.log(Path(scratch, "seen")), alternatives=0)
-    return Judge(node).ranges(fit) if fit["worst_error"] <= MOST_ERROR else []
+    return [] if is_refused(fit) else Judge(node).ranges(fit)
 
 
 def held(ranges: list[Range]) -> str:

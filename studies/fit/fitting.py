@@ -46,9 +46,8 @@ def fit_run(
     if not 0 <= seed <= MOST_SEED:
         raise InputError(f"seed = {seed}: allowed: 0 to {MOST_SEED}")
     busiest = Source(folder, keep, known)
-    count = busiest.period_count
-    sources = [busiest, *(Source(folder, keep, known, index) for index in range(1, count))]
-    simulator = Simulator(progress, fits=count)
+    sources = [busiest, *busiest.other_periods()]
+    simulator = Simulator(progress, fits=len(sources))
     by_period = [_attempts(each, seed, simulator) for each in sources]
     chosen = [attempts[0] for attempts in by_period]
     speedups, floors = _speedups(chosen), _floors(chosen)

@@ -49,7 +49,7 @@ def scenario_text(fit: Record) -> str:
     """Its description says how good the fit is, which `optimize` repeats."""
     tree = fit["scenario"]
     tree = tree | {"description": f"{tree['description']} {next(_conclusion(fit))}"}
-    if _is_refused(fit):
+    if is_refused(fit):
         tree["misfit"] = f"{next(_conclusion(fit))} {_remedy(fit)}"
     return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
 
@@ -88,7 +88,7 @@ def fit_findings(fit: Record, options: Sequence[str] = ()) -> Findings:
     )
 
 
-def _is_refused(fit: Record) -> bool:
+def is_refused(fit: Record) -> bool:
     return bool(fit["worst_error"] > MOST_ERROR or fit["unseen"])
 
 
@@ -148,7 +148,7 @@ def _conclusion(fit: Record, options: Sequence[str] = ()) -> Iterator[str]:
     else:
         figure = worst["figure"].removesuffix("_bytes")
         yield f"The fit is off by {worst['error']:+.0%} in {worst['subject']}'s {figure}."
-    if _is_refused(fit):
+    if is_refused(fit):
         yield f"`optimize` gives no advice from it. {_remedy(fit)}"
         yield from _trial(fit, options)
         return

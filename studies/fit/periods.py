@@ -62,11 +62,7 @@ def periods_of(
 ) -> list[Period]:
     """The busiest first. Each of the `programs` is at work in one at least."""
     usual = allocations[0].filter("settled")
-    limits = {
-        name: limit
-        for name in programs
-        if (limit := _resting_limit(usual, name, is_critical=name in critical))
-    }
+    limits = _resting_limits(usual, programs, critical)
     if not limits:
         return [Period(allocations)]
     own = pl.concat(allocations).filter(pl.col("tenant").is_in(list(limits)))
@@ -84,16 +80,23 @@ def periods_of(
 
 def known_in(period: Period, busiest: Period, known: Mapping[str, Known]) -> dict[str, Known]:
     """Long latencies and drops are put down to the busiest period, as far as it can have them."""
-    share, then = busiest.time_share, {}
-    for name, each in known.items() if share < 1 else ():
-        theirs = {key for key, percent in PERCENTILES.items() if 1 - percent / 100 < share}
-        others = theirs if period.time_share > 0.5 else set(PERCENTILES)
-        unknown = set(PERCENTILES) - theirs if period is busiest else others
-        then[name] = each.model_copy(update=dict.fromkeys(unknown))
-        if 0 < (each.drops_per_second or 0) < share * (each.packets_per_second or 0):
-            none = then[name].model_copy(update={"drops_per_second": 0})
-            then[name] = known_at(then[name], 1, share) if period is busiest else none
-    return {**known, **then}
+    if (share := busiest.time_share) >= 1:
+        return dict(known)
+    tails = {key for key, percent in PERCENTILES.items() if 1 - percent / 100 < share}
+    if period is busiest:
+        unknown = set(PERCENTILES) - tails
+    else:
+        unknown = tails if period.time_share > 0.5 else set(PERCENTILES)
+
+    def then(whole: Known) -> Known:
+        own = whole.model_copy(update=dict.fromkeys(unknown))
+        if not 0 < (own.drops_per_second or 0) < share * (own.packets_per_second or 0):
+            return own
+        if period is busiest:
+            return known_at(own, 1, share)
+        return own.model_copy(update={"drops_per_second": 0})
+
+    return {name: then(each) for name, each in known.items()}
 
 
 def _traffic(rows: pl.DataFrame) -> pl.Expr:
@@ -108,15 +111,25 @@ def _activity(rows: pl.DataFrame) -> pl.Expr:
     return pl.when(pl.col("ipc") > 0).then(_traffic(rows) / pl.col("ipc")).otherwise(_traffic(rows))
 
 
-def _resting_limit(usual: pl.DataFrame, name: str, is_critical: bool) -> float | None:
-    """The activity under which a tenant rests. None if it is steady, or too small to matter."""
+def _resting_limits(
+    usual: pl.DataFrame, programs: Collection[str], critical: Collection[str]
+) -> dict[str, float]:
+    """Of the programs that come and go, and are large enough to matter."""
     rows = usual.with_columns(traffic=_traffic(usual), activity=_activity(usual))
     rows = rows.drop_nulls("traffic")
-    own = rows.filter(pl.col("tenant") == name)
-    peak = own.select(pl.col("traffic").max()).item() or 0
     everyone = float(rows["traffic"].sum()) / max(rows["time_seconds"].n_unique(), 1)
-    if peak < max(_LEAST_LINES_PER_SECOND, 0 if is_critical else _TELLING_TRAFFIC * everyone):
-        return None
+    limits = {}
+    for name in programs:
+        own = rows.filter(pl.col("tenant") == name)
+        peak = own.select(pl.col("traffic").max()).item() or 0
+        telling = 0 if name in critical else _TELLING_TRAFFIC * everyone
+        if peak >= max(_LEAST_LINES_PER_SECOND, telling) and (limit := _resting_limit(own)):
+            limits[name] = limit
+    return limits
+
+
+def _resting_limit(own: pl.DataFrame) -> float | None:
+    """The activity under which a tenant rests. None if it is steady."""
     rests = pl.col("activity") < _QUIET_SHARE * pl.col("activity").max()
     stretches = own.group_by(stretch=rests.rle_id(), rests=rests).agg(pl.sum("elapsed_seconds"))
     longest = stretches.group_by("rests").agg(pl.max("elapsed_seconds"))["elapsed_seconds"]

@@ -22,7 +22,7 @@ from ...traces.catalog import workload_kinds
 from ..reports.run_data import read_intervals
 from .busy_times import BusyTimes
 from .observed import Point
-from .periods import known_in, periods_of, with_everyone
+from .periods import Period, known_in, periods_of, with_everyone
 from .platform_changes import with_counted_clock
 from .point_changes import (
     at_one_load,
@@ -49,13 +49,9 @@ class Source:
     """Its workloads are not looked at, other than for whether they do I/O, unless they are kept."""
 
     def __init__(
-        self,
-        folder: Path,
-        keep: Collection[str] = (),
-        known: Mapping[str, Known] | None = None,
-        period: int = 0,
+        self, folder: Path, keep: Collection[str] = (), known: Mapping[str, Known] | None = None
     ) -> None:
-        """`period` counts from the busiest, up to `period_count`."""
+        """It is of the busiest of the log's periods."""
         if not (file := folder / "scenario.yaml").is_file():
             raise InputError(
                 f"{folder} is no run folder: it has no scenario.yaml. `waylab import` makes one "
@@ -80,30 +76,26 @@ class Source:
         busy = BusyTimes.of(allocations, self.known, critical, self.platform.llc.inclusive)
         self.cautions += busy.cautions
         unloaded = [name for name in fitted if not self.known[name].arrivals_per_second]
-        periods = periods_of(busy.allocations, unloaded, critical)
-        self.period, self.period_count = periods[period], len(periods)
-        self.is_busiest = period == 0
-        self.points = self._points_in(self.period.allocations, keep, folder)
-        self.left_out = [name for name in self.declared if name not in self.main.tenants]
-        rate_limits = self._rate_limits()
-        self.points = [under_rate_limits(each, rate_limits) for each in self.points]
+        self._periods = periods_of(busy.allocations, unloaded, critical)
+        self._folder, self._busy_known, self._log_cautions = folder, busy.known, self.cautions
         self.kept = {name: self.declared[name]["workload"] for name in keep}
-        then = known_in(self.period, periods[0], busy.known)
-        self.known = {name: each for name, each in then.items() if name in self.main.tenants}
-        self.points[0] = with_known_packets(self.main, self.known)
-        self.services = [name for name, each in self.known.items() if each.requests_per_second]
-        self._wire_devices()
         self.blames_switches = True  # for an overload, and not the forwarders behind them
         self.duel_is_open = False  # so that another rule may have held under other allocations
-        self.points = at_one_load(self.points, self.services)
-        others = *self.devices, *self.services, *keep
-        self.programs = [name for name in self.main.tenants if name not in others]
-        self.points = [with_least_activity(each, self.programs) for each in self.points]
-        self.warmup_ms = usual_warmup_ms(self.main, self.platform)
+        self._take_period(self._periods[0])
 
     @property
     def main(self) -> Point:
         return self.points[0]
+
+    @property
+    def is_busiest(self) -> bool:
+        return self.period is self._periods[0]
+
+    def other_periods(self) -> list[Self]:
+        others = [copy(self) for _ in self._periods[1:]]
+        for other, period in zip(others, self._periods[1:], strict=True):
+            other._take_period(period)
+        return others
 
     def on(self, platform: Platform) -> Self:
         other = copy(self)
@@ -147,6 +139,23 @@ class Source:
         other = self.on(self.platform)
         other.blames_switches = False
         return [other] * any(self.main.tenants[name].is_overloaded for name in self.switches)
+
+    def _take_period(self, period: Period) -> None:
+        self.period, self.cautions = period, list(self._log_cautions)
+        self.points = self._points_in(period.allocations, self.kept, self._folder)
+        self.left_out = [name for name in self.declared if name not in self.main.tenants]
+        rate_limits = self._rate_limits()
+        self.points = [under_rate_limits(each, rate_limits) for each in self.points]
+        then = known_in(period, self._periods[0], self._busy_known)
+        self.known = {name: each for name, each in then.items() if name in self.main.tenants}
+        self.points[0] = with_known_packets(self.main, self.known)
+        self.services = [name for name, each in self.known.items() if each.requests_per_second]
+        self._wire_devices()
+        self.points = at_one_load(self.points, self.services)
+        others = *self.devices, *self.services, *self.kept
+        self.programs = [name for name in self.main.tenants if name not in others]
+        self.points = [with_least_activity(each, self.programs) for each in self.points]
+        self.warmup_ms = usual_warmup_ms(self.main, self.platform)
 
     def _wire_devices(self) -> None:
         """`devices` are the pollers, with the switches that they or kept tenants go through."""

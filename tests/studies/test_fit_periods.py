@@ -37,7 +37,8 @@ def written(tmp_path, fit):
 def test_a_tenant_is_fitted_as_it_is_while_it_works(tmp_path, scan, as_logged):
     tenants = {"table": TABLE, "scan": scan | {"mask": "0x0f0"}}
     folder = as_logged(hidden(tmp_path / "run", LONG | {"tenants": tenants}))
-    busy, quiet = Source(folder), Source(folder, period=1)
+    busy = Source(folder)
+    (quiet,) = busy.other_periods()
     steady = run(TRUTH | {"tenants": tenants | {"scan": SCAN | {"mask": "0x0f0"}}})
     misses = steady["tenants"]["scan"]["llc_misses"] / steady["measured_seconds"]
     assert (busy.period.label, quiet.period.label) == ("with scan", "without scan")
@@ -54,7 +55,8 @@ def test_tenants_that_work_at_different_times_each_have_a_period(tmp_path):
         "steady": TABLE,
     }
     folder = hidden(tmp_path / "run", LONG | {"tenants": tenants})
-    periods = [Source(folder, period=index).period for index in range(Source(folder).period_count)]
+    busiest = Source(folder)
+    periods = [each.period for each in (busiest, *busiest.other_periods())]
     assert sorted(each.working for each in periods) == [[], ["scan"], ["table"]]
 
 
@@ -76,7 +78,7 @@ def test_a_tenant_that_works_only_under_a_trials_masks_is_not_taken_for_idle(tmp
 def test_swings_that_are_quicker_than_the_caches_are_averaged(tmp_path):
     tenants = {"table": TABLE, "scan": now_and_then(SCAN, "6ms", "6ms")}
     source = Source(hidden(tmp_path / "run", TRUTH | {"sample": "2ms", "tenants": tenants}))
-    assert (source.period_count, source.period.label) == (1, "")
+    assert (source.other_periods(), source.period.label) == ([], "")
 
 
 @pytest.mark.parametrize("late", ["table", "scan"])
