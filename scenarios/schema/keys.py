@@ -44,6 +44,9 @@ def _parse_numbers(what: str, written: object) -> tuple[int, ...]:
     return tuple(numbers)
 
 
+CpuNumbers = Annotated[tuple[int, ...], BeforeValidator(partial(_parse_numbers, "CPU"))]
+
+
 def _parse_percentile(written: object) -> float:
     match = re.fullmatch(r"p?(\d\d?(?:\.\d+)?)\s*(?:%|th)?", str(written).strip().lower())
     if not match or float(match[1]) < 1:
@@ -59,7 +62,7 @@ def _one_of(settings: Settings, first: str, second: str) -> None:
 class TenantSettings(Launch):
     cores: Annotated[Count, within(1, 4096, "1 or more")] | None = None
     """Physical cores, whose other hyperthreads stay idle. It is 1 unless `cpus` is given."""
-    cpus: Annotated[tuple[int, ...], BeforeValidator(partial(_parse_numbers, "CPU"))] | None = None
+    cpus: CpuNumbers | None = None
     """In place of `cores`: CPUs as Linux numbers them, such as `4-7`."""
     socket: Count | None = None
     """Its socket, or on an EPYC its L3. By default, the first package's first with room."""

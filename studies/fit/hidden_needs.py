@@ -25,7 +25,7 @@ def table_in_l2(name: str, source: Source) -> list[str | float] | None:
     turnover_seconds = source.main.turnover_seconds(name, platform.limits().way_bytes)
     fetched_bytes = LINE_BYTES * max(own.misses, 1) * turnover_seconds
     held_bytes = fmin(own.occupancy_bytes, fetched_bytes) / own.cores
-    size_kib = int(min(held_bytes, MOST_OF_L2 * platform.l2.size_bytes) // KIB)
+    size_kib = int(min(held_bytes, MOST_OF_L2 * own.l2_share.thread_bytes(platform)) // KIB)
     per_second = own.cores * size_kib * KIB / LINE_BYTES / _L2_REUSE_SECONDS
     table: list[str | float] = [f"{size_kib}KiB", round(min(own.per_thousand(per_second), 100), 3)]
     return table if size_kib * KIB >= SMALLEST_LOOP_BYTES else None

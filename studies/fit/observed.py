@@ -9,6 +9,7 @@ from ...models import WayMask
 from ...models.counters import PERCENTILES, ratio
 from ...models.parsing.units import LINE_BYTES
 from ...runs.summary_types import Summary
+from ..search.l2_shares import WHOLE_L2, L2Share
 
 _MOST_HELD = 1.25  # of the room in a mask, with the counter's error
 _FEW_REFERENCES = 1e5  # a second
@@ -54,6 +55,7 @@ class Counted:
     keeps_its_rate: bool | None = None  # as its IPC changes; None if that was not seen
     is_settled: bool = True  # unless it still holds lines in ways that it had before
     leftover_bytes: float = 0  # in those ways
+    l2_share: L2Share = WHOLE_L2
     share_of_rate_limit: float = 0  # that its group's memory traffic takes, if it has one in GB/s
 
     @property

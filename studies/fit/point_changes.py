@@ -9,6 +9,7 @@ from numpy import fmax
 
 from ...models.known import Known
 from ...models.parsing.units import LINE_BYTES
+from ..search.l2_shares import L2Share
 from .observed import Point
 
 _LEAST_BUSY_SHARE, _LEAST_MISSES = 0.05, 1e4  # the second for each second and core
@@ -54,6 +55,11 @@ def with_least_activity(point: Point, programs: Collection[str]) -> Point:
         if own.instructions < own.ipc * cycles and fmax(own.references, own.misses) < misses:
             busier = replace(own, instructions=own.ipc * cycles, cycles=cycles)
             tenants[name] = replace(busier, references=misses, misses=misses, miss_stall_cycles=nan)
+    return replace(point, tenants=tenants)
+
+
+def with_l2_shares(point: Point, shares: Mapping[str, L2Share]) -> Point:
+    tenants = {name: replace(each, l2_share=shares[name]) for name, each in point.tenants.items()}
     return replace(point, tenants=tenants)
 
 

@@ -182,7 +182,7 @@ class Reuse:
         references = references_of(
             _references(name, self._points), misses, _CANDIDATES, self._chance
         )
-        return family.drawn(references, self._platform, counts[0].cores, self._chance)
+        return family.drawn(references, self._platform, counts[0], self._chance)
 
 
 def _few_of(likely: Guess) -> Guess:

@@ -90,7 +90,7 @@ class ByRrip:
         self._platform, self._counted, self._around = shapes.platform, counted, around
         sets, flows, cores = shapes.sets, shapes.flows(counted), counted.cores
         past_l2 = shapes.past_l2.sum(axis=1, keepdims=True)
-        l2_life_seconds = self._platform.l2.size_bytes / (flows * past_l2)
+        l2_life_seconds = shapes.l2_bytes / (flows * past_l2)
         uses = sets.table_shares * flows / sets.table_bytes
         in_l2 = -np.expm1(-l2_life_seconds * uses)
         shares = sets.table_shares * (1 - in_l2) + 1e-30

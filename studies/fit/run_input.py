@@ -17,9 +17,11 @@ from ...models.parsing.units import Bandwidth
 from ...models.platform import Platform
 from ...scenarios.schema.document import Tree, read_document
 from ...scenarios.schema.fields import Pages
+from ...scenarios.schema.keys import CpuNumbers
 from ...scenarios.schema.presets import parse_platform
 from ...traces.catalog import workload_kinds
 from ..reports.run_data import read_intervals
+from ..search.l2_shares import l2_shares
 from .busy_times import BusyTimes
 from .observed import Point
 from .periods import Period, known_in, periods_of, with_everyone
@@ -28,6 +30,7 @@ from .point_changes import (
     at_one_load,
     under_rate_limits,
     with_known_packets,
+    with_l2_shares,
     with_least_activity,
     with_packets_passed,
     without_leftovers,
@@ -40,7 +43,8 @@ from .wiring import wirings_of
 MOST_TENANTS = 64
 
 
-class _Memory(Settings):
+class _Resources(Settings):
+    cpus: CpuNumbers | None = None
     bandwidth: Bandwidth | None = None
     pages: Pages = "4K"
 
@@ -122,13 +126,18 @@ class Source:
     def is_confined(self, name: str) -> bool:
         return any(self.declared[name].get(key) for key in ("mask", "ways", "bandwidth"))
 
+    def listed_cpus(self, name: str) -> list[int]:
+        """Empty if it only has a number of `cores`, or had another number of CPUs in the log."""
+        cpus = list(self._resources(name).cpus or ())
+        return cpus if len(cpus) == self.main.tenants[name].cores else []
+
     def has_huge_pages(self, name: str) -> bool:
         """Transparent ones may be small."""
-        return self._memory(name).pages in ("2M", "1G")
+        return self._resources(name).pages in ("2M", "1G")
 
     def most_bytes_per_second(self, name: str) -> float | None:
         """Its declared limit in GB/s, which no counter records."""
-        limit = self._memory(name).bandwidth
+        limit = self._resources(name).bandwidth
         return limit if isinstance(limit, float) else None
 
     def replay(self) -> Replay:
@@ -146,6 +155,8 @@ class Source:
         self.left_out = [name for name in self.declared if name not in self.main.tenants]
         rate_limits = self._rate_limits()
         self.points = [under_rate_limits(each, rate_limits) for each in self.points]
+        shares = l2_shares({n: self.listed_cpus(n) for n in self.main.tenants}, self.platform)
+        self.points = [with_l2_shares(each, shares) for each in self.points]
         then = known_in(period, self._periods[0], self._busy_known)
         self.known = {name: each for name, each in then.items() if name in self.main.tenants}
         self.points[0] = with_known_packets(self.main, self.known)
@@ -190,9 +201,9 @@ class Source:
         says = declared.get("priority"), (declared.get("workload") or {}).get("kind")
         return "switch" in says and not (name in self.known and self.known[name].has_packets)
 
-    def _memory(self, name: str) -> _Memory:
-        keys = {k: each for k, each in self.declared[name].items() if k in _Memory.model_fields}
-        return self.document.parse(_Memory, keys, ("tenants", name))
+    def _resources(self, name: str) -> _Resources:
+        keys = {k: each for k, each in self.declared[name].items() if k in _Resources.model_fields}
+        return self.document.parse(_Resources, keys, ("tenants", name))
 
     def _rate_limits(self) -> dict[tuple[str, ...], float]:
         """Bytes a second, by the tenants that share them."""

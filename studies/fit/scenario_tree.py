@@ -56,8 +56,8 @@ def _tail_ms(source: Source) -> int:
 
 def _tenant(source: Source, name: str, workloads: Workloads) -> Tree:
     declared, own = source.declared[name], source.main.tenants[name]
-    same_cpus = len(declared.get("cpus") or ()) == own.cores
-    keys: Tree = {"cpus": declared["cpus"]} if same_cpus else {"cores": own.cores}
+    cpus = source.listed_cpus(name)
+    keys: Tree = {"cpus": cpus} if cpus else {"cores": own.cores}
     keys |= {key: declared[key] for key in _CARRIED_KEYS if key in declared}
     if own.mask != source.platform.limits().all_ways:
         keys["mask"] = str(own.mask)

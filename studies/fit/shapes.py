@@ -15,6 +15,7 @@ import numpy as np
 from ...models.parsing.units import GIB, KIB, LINE_BYTES, format_size
 from ...models.platform import Platform
 from ...traces.workloads.profile_fit import SMALLEST_LOOP_BYTES, Vector, through_l2
+from ..search.l2_shares import WHOLE_L2, L2Share
 from ..search.working_sets import ACCESSES_PER_LOOKUP, WAITS, Reuses, WorkingSets
 from .observed import Counted
 
@@ -28,7 +29,7 @@ _REFERENCES_TO_LOAD = 0.1  # with fewer, a set in L2 would still miss after the 
 
 _SET_SIZES, _STREAM_SIZE = (1 / 32, 6), 16  # in LLCs
 # A set may be a quarter smaller than L2, and miss it only by conflicts. The third set's sizes start
-# from there, and the others have a small chance to be under the least of _SET_SIZES.
+# from there, and the others and a store have a small chance to be under their least size.
 _INSIDE_L2, _NEAR_L2_CHANCE = 0.25, 0.03
 _LOOP_CHANCE = 0.22
 _SET_EXPONENTS = 0, 0, 0, 0, 0, 0, 0, 0.4, 0.7, 0.95, 1.2  # at even steps; the first are loops
@@ -54,12 +55,19 @@ class Shapes(ABC):
     references: Vector  # to the LLC, for each thousand instructions
     platform: Platform
     cores: int
+    l2_share: L2Share = WHOLE_L2
 
     @classmethod
     def drawn(
-        cls, references: Vector, platform: Platform, cores: int, chance: np.random.Generator
+        cls, references: Vector, platform: Platform, own: Counted, chance: np.random.Generator
     ) -> Self:
-        return cls(chance.random((len(references), cls.DIMENSIONS)), references, platform, cores)
+        coordinates = chance.random((len(references), cls.DIMENSIONS))
+        return cls(coordinates, references, platform, own.cores, own.l2_share)
+
+    @property
+    def l2_bytes(self) -> float:
+        """For each of its CPUs."""
+        return self.l2_share.thread_bytes(self.platform)
 
     @cached_property
     @abstractmethod
@@ -88,18 +96,19 @@ class Shapes(ABC):
 
     @cached_property
     def reuses(self) -> Reuses:
-        return self.sets.reuses(self.platform.l2.size_bytes)
+        return self.sets.reuses(self.l2_bytes)
 
     @cached_property
     def past_l2(self) -> Vector:
         """Each reuse's share of all accesses, less those that L2 serves."""
-        return self.reuses.shares * miss_chances_in_l2(self.reuses.distances_bytes, self.platform)
+        with_siblings_bytes = self.reuses.distances_bytes / self.l2_share.of_thread
+        return self.reuses.shares * miss_chances_in_l2(with_siblings_bytes, self.platform)
 
     @cached_property
     def in_llc(self) -> Reuses:
         """The reuses that pass L2, less the time and the bytes that a victim LLC leaves to it."""
         waits, distances, _ = self.reuses
-        in_l2_bytes = 0 if self.platform.llc.inclusive else self.platform.l2.size_bytes
+        in_l2_bytes = 0 if self.platform.llc.inclusive else self.l2_bytes
         in_l2 = 1 - (distances[:, :WAITS] - in_l2_bytes) / (growths(distances) + 1e-9)
         in_l2_waits = (np.clip(in_l2, 0, 1) * growths(waits)).sum(axis=1, keepdims=True)
         shares = self.past_l2 / self.past_l2.sum(axis=1, keepdims=True)
@@ -141,7 +150,7 @@ class Programs(Shapes):
             self.coordinates[:, 3:6],
             self.coordinates[:, 6:].T,
         )
-        l2_bytes, llc_bytes = self.platform.l2.size_bytes, self._llc_bytes / self.cores
+        l2_bytes, llc_bytes = self.l2_bytes, self._llc_bytes / self.cores
         sizes_bytes = l2_bytes + llc_bytes * between(*_SET_SIZES, sizes)
         is_loaded = self.references[:, None] > _REFERENCES_TO_LOAD
         nearness = np.maximum(is_loaded * (1 - sizes / _NEAR_L2_CHANCE), [0, 0, 1])
@@ -197,8 +206,8 @@ class Stores(Shapes):
     def service_keys(self, references: float) -> dict[str, Any]:
         """Of the first row, if a request makes so many references."""
         whole = WorkingSets.of_stores(self._sizes_bytes, self._exponents)
-        reuses = whole.reuses(self.platform.l2.size_bytes)
-        past_l2 = reuses.shares[0] @ miss_chances_in_l2(reuses.distances_bytes[0], self.platform)
+        _, (distances,), (shares,) = whole.reuses(self.l2_bytes)
+        past_l2 = shares @ miss_chances_in_l2(distances / self.l2_share.of_core, self.platform)
         return {
             "size": _written_size(self._sizes_bytes[0]),
             "lookups": max(round(references / past_l2 / ACCESSES_PER_LOOKUP), 1),
@@ -208,8 +217,10 @@ class Stores(Shapes):
     @property
     def _sizes_bytes(self) -> Vector:
         """A store that fits L2 makes no references to tell its size by."""
-        beyond_l2: Vector = self._llc_bytes * between(*_STORE_SIZES, self.coordinates[:, 0])
-        return np.minimum(self.cores * self.platform.l2.size_bytes + beyond_l2, _MOST_STORE_BYTES)
+        sizes, l2_bytes = self.coordinates[:, 0], self.cores * self.l2_bytes
+        nearness = np.maximum(1 - sizes / _NEAR_L2_CHANCE, 0)
+        beyond_l2: Vector = (1 - nearness) * self._llc_bytes * between(*_STORE_SIZES, sizes)
+        return np.minimum((1 - nearness * _INSIDE_L2) * l2_bytes + beyond_l2, _MOST_STORE_BYTES)
 
     @property
     def _exponents(self) -> Vector:

@@ -1,7 +1,7 @@
 """What a tenant's work costs as it holds more of the LLC, by formula and without simulating it."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import gammainc as chance_of_at_least
@@ -37,6 +37,13 @@ def reads_only_its_device(workload: Workload | None) -> bool:
     return isinstance(workload, DeviceWorkload) and not (has_tables or has_curve(workload))
 
 
+class Cpus(NamedTuple):
+    """One tenant's."""
+
+    cores: int
+    l2_share: float  # of each
+
+
 @dataclass(frozen=True)
 class Work:
     """One unit of a core's work, such as an instruction or a request."""
@@ -50,10 +57,10 @@ class Work:
 
     @classmethod
     def of(
-        cls, workload: Workload | None, name: str, cores: int, now: Summary, on: Platform
+        cls, workload: Workload | None, name: str, cpus: Cpus, now: Summary, on: Platform
     ) -> Self:
         """`now` gives the load on memory, and the counters of a workload that has no curve."""
-        own = now["tenants"][name]
+        own, cores = now["tenants"][name], cpus.cores
         traffic = now["sockets"][own["socket"] or 0]["memory_bytes_per_second"] or 0
         latencies = on.llc_hit_cycles, memory_cycles(traffic, on)
         exposed = np.maximum(np.array(latencies) - on.core.hidden_cycles, 0)
@@ -83,7 +90,8 @@ class Work:
         counted = min(1, _MOST_STALL_SHARE * cycles / max(stalls, 1))
         counted *= held_bytes > _LEAST_HELD_WAYS * on.limits().way_bytes
         counted *= not reads_only_its_device(workload)
-        distances = on.l2.size_bytes + (span_bytes + on.l2.size_bytes) * np.linspace(0.1, 1, 10)
+        l2_bytes = cpus.l2_share * on.l2.size_bytes
+        distances = l2_bytes + (span_bytes + l2_bytes) * np.linspace(0.1, 1, 10)
         hit, miss = exposed * counted
         return cls(distances, np.full(10, references / 10), cycles - stalls * counted, hit, miss, 1)
 
@@ -110,12 +118,12 @@ class Curve:
     slowdowns_alone: Vector  # in 1, 2, 3... ways, where sets that overflow cost more
 
     @classmethod
-    def of(cls, work: Work, cores: int, platform: Platform) -> Self:
-        limits, l2 = platform.limits(), platform.l2
+    def of(cls, work: Work, cpus: Cpus, platform: Platform) -> Self:
+        limits, (cores, l2_share) = platform.limits(), cpus
         distances, llc_bytes = work.distances_bytes, limits.ways * limits.way_bytes
-        past_l2, overflow = through_l2(distances, platform)
+        past_l2, overflow = through_l2(distances / l2_share, platform)
         references = work.accesses * past_l2 + 1e-12
-        spans = overflow / np.maximum(past_l2, 1e-9) * l2.sets * LINE_BYTES
+        spans = overflow / np.maximum(past_l2, 1e-9) * l2_share * platform.l2.sets * LINE_BYTES
         spans = np.maximum(distances if platform.llc.inclusive else spans, LINE_BYTES) * cores
         slower = LINE_BYTES * np.cumsum(references[::-1])[::-1]
         waits = np.cumsum(np.maximum(np.diff(spans, prepend=0), 1) / slower)  # in units of work

@@ -13,7 +13,8 @@ from ...scenarios import Scenario
 from ...traces.workload import Workload
 from ...traces.workloads.profile_fit import Vector
 from ..results import metrics
-from .cache_curves import HELD_SHARES, Curve, Work, has_curve, reads_only_its_device
+from .cache_curves import HELD_SHARES, Cpus, Curve, Work, has_curve, reads_only_its_device
+from .l2_shares import l2_shares
 from .occupancy_floors import Floors, least_bytes
 from .space import Candidate, Space
 
@@ -76,11 +77,12 @@ class Estimator:
         self._units = [index for index, unit in enumerate(space.units) for _ in unit]
         ddio = _ddio_fills(now)
         self._sockets = np.array([*(tenant.socket for tenant in tenants), *ddio])
+        shares = l2_shares({tenant.name: tenant.cpus for tenant in tenants}, platform)
         curves = [
             [
-                Curve.of(Work.of(account[t.name], t.name, cores, now, platform), cores, platform)
+                Curve.of(Work.of(account[t.name], t.name, cpus, now, platform), cpus, platform)
                 for t in tenants
-                for cores in [max(len(t.cpus), 1)]
+                for cpus in [Cpus(max(len(t.cpus), 1), shares[t.name].of_thread)]
             ]
             + [Curve.of_stream(fills, platform) for fills in ddio.values()]
             for account in accounts

@@ -61,7 +61,7 @@ class WorkingSets:
         lines, shares = np.hstack([values, index]), np.hstack([of_values, of_index])
         return cls(LINE_BYTES * lines, shares / ACCESSES_PER_LOOKUP, lines[:, :0], shares[:, :0])
 
-    def reuses(self, l2_bytes: int) -> Reuses:
+    def reuses(self, l2_bytes: float) -> Reuses:
         grid = np.tile(l2_bytes * _WAITS_IN_L2S, (len(self.table_bytes), 1))
         laps = self.loop_bytes / np.maximum(self.loop_shares, 1e-9)
         waits = np.hstack([grid, laps])
