@@ -115,7 +115,10 @@ class Simulated(Backend):
             raise InputError(
                 f"tenant {plan.tenant.name} has no workload, which the simulator needs"
             )
-        return Program(plan.tenant, plan.workload, plan.pages, self._seed, plan.placement)
+        program = Program(
+            plan.tenant, plan.workload, plan.pages, self._seed, plan.placement, plan.threads
+        )
+        return program.on_cpus(plan.tenant.cpus)
 
 
 def _likely_jobs(timeline: Timeline) -> Iterator[TenantPlan]:

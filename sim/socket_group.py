@@ -18,7 +18,7 @@ from .sampling.stepping import Shortcuts, Stepper
 from .sampling.turns import EXACT_STEP_NS
 from .slices import SliceLayout
 from .tenants.catalog import tenant_class_for
-from .tenants.cpu_moves import move_to_cpus, on_cpus
+from .tenants.cpu_moves import move_to_cpus
 from .tenants.spec import Program
 from .tenants.tenant import SimContext
 from .thread_timing import ThreadTimings
@@ -108,7 +108,7 @@ class SocketGroup:
     def change(self, program: Program) -> None:
         sim_tenant = self._sim_tenants[program.tenant.name]
         before = sim_tenant.program
-        program = on_cpus(program, before.tenant.cpus)
+        program = program.on_cpus(before.tenant.cpus)
         if (program.workload.kind, program.device) != (before.workload.kind, before.device):
             self.stop(program.tenant.name)
             self.start(program)

@@ -20,7 +20,7 @@ from .results.records import FORMAT
 from .results.rows import tenant_rows
 from .results.statistics import averaged
 from .search.caveats import outside_validated_range
-from .search.goals import Objective, gain, guessed_latencies
+from .search.goals import Objective, gain, guessed_figures
 from .search.searcher import Searcher, allowed_runs
 from .search.selection import (
     MOST_FINALISTS,
@@ -67,9 +67,7 @@ def optimize(
     base = scenario if isinstance(scenario, Scenario) else load(scenario)
     base = base if seed is None else base.with_seed(seed)
     if misfit := base.settings.misfit:
-        raise InputError(
-            f"{base.name} disagrees with its counters, so it gives no advice. {misfit}"
-        )
+        raise InputError(f"{base.name} gives no advice. {misfit}")
     if not 0 <= least_gain < 1:
         raise InputError(f"least gain = {least_gain:.0%}: allowed: 0% to 99%")
     space, objective = Space.of(base, search), Objective.parse(base, goal, at_most, at_least)
@@ -196,7 +194,7 @@ def _verdict(
     limited = [limit.figure for limit in objective.limits]
     guesses = (
         f"The {each.label} is only the fit's guess, and so is the size of its gain."
-        for each in guessed_latencies(scenario)
+        for each in guessed_figures(scenario)
         if each in objective.parts
     )
     return {

@@ -10,16 +10,16 @@ from pydantic import AfterValidator, BeforeValidator, ValidationInfo, model_vali
 from ...models.parsing.settings import BadKey, Settings, added_key, within
 from ...models.parsing.units import Count, Duration
 
-_ADOPTED = "pids", "cgroup", "container"
-_SOURCES = "image", *_ADOPTED, "everything_else"
+ADOPTING_KEYS = "pids", "cgroup", "container"
+_SOURCES = "image", *ADOPTING_KEYS, "everything_else"
 _HOOKS = "before", "ready", "on_ready", "after"
 _NEEDS_ONE_OF = {
     "restart": ("command", "image"),
     "volumes": ("image",),
     "ports": ("image",),
     "network": ("image",),
-    "report": _ADOPTED,
-    "pin": _ADOPTED,
+    "report": ADOPTING_KEYS,
+    "pin": ADOPTING_KEYS,
     **dict.fromkeys((*_HOOKS, "environment"), ("command", *_SOURCES)),
 }
 

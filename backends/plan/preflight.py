@@ -24,6 +24,11 @@ def check_scenario(timeline: Timeline) -> None:
             raise InputError(
                 f"tenant {plan.tenant.name}: the load generator cannot keep to a `demand`"
             )
+        if plan.threads and not plan.launch.names_a_program:
+            raise InputError(
+                f"tenant {plan.tenant.name}: the load generator runs on every CPU; give it as many "
+                "`cores` in place of `threads`"
+            )
     if timeline.what_ifs:
         named = ", ".join(timeline.what_ifs)
         raise InputError(f"what_if {named} is hardware that only the simulator has")

@@ -23,6 +23,8 @@ class TenantPlan:
     pages: PageSize
     launch: Launch
     placement: MemoryPlacement = field(default_factory=MemoryPlacement)
+    threads: int | None = None  # None: one for each of its CPUs
+    lists_cpus: bool = False  # otherwise waylab chose them
 
     @property
     def switch(self) -> str | None:

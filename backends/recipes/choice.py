@@ -1,6 +1,5 @@
 """Which recipes take a machine from one allocation to another."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 from ...models import Allocation, Limits
@@ -9,18 +8,18 @@ from ...policies import Policy
 from ...policies.baselines.fixed import Fixed
 from ..plan.timeline import SetDdio, Timeline
 from .class_file import class_file, has_room, pod_classes
-from .classes import ServiceClass, classes_of
+from .classes import Membership, ServiceClass, classes_of
 from .commands import pqos, schemata
 from .io_ways import ddio, io_alloc
 from .recipe import Recipe, lines, plain
 
 
 def recipes(
-    before: Allocation, after: Allocation, limits: Limits, unpinned: Collection[str] = ()
+    before: Allocation, after: Allocation, limits: Limits, members: Membership | None = None
 ) -> dict[str, Recipe]:
     """By tool, in the order in which to apply them. Any that would change nothing is left out."""
     found = {"taskset": _taskset(before, after)} if after.cpus != before.cpus else {}
-    old, new = (classes_of(each, limits, unpinned) for each in (before, after))
+    old, new = (classes_of(each, limits, members or Membership()) for each in (before, after))
     if _by_tenant(before, old) != _by_tenant(after, new):
         found |= _class_recipes(old, new, limits)
     sockets = enumerate(zip(before.sockets, after.sockets, strict=True))
@@ -46,8 +45,20 @@ def fixed_recipes(policy: Fixed, timeline: Timeline, present: Policy) -> dict[st
         return fixed.laid_out(declared, tenants, limits).with_ddio(fixed.ddio_ways or ddio_now)
 
     before = held_by(present) if isinstance(present, Fixed) else declared
-    unpinned = {plan.tenant.name for plan in timeline.plans if not plan.launch.is_pinned}
-    return recipes(before, held_by(policy), limits, unpinned)
+    unlisted = {p.tenant.name: p.launch for p in timeline.plans if not p.lists_cpus}
+    unlisted = {name: launch for name, launch in unlisted.items() if name not in policy.cpus}
+    # waylab pins a running tenant to its `cores` only for the length of a run.
+    unpinned = {name for name, launch in unlisted.items() if launch.is_adopted}
+    unpinned |= {plan.tenant.name for plan in timeline.plans if not plan.launch.is_pinned}
+    rest = next((plan.tenant.name for plan in timeline.plans if plan.launch.everything_else), None)
+    found = recipes(before, held_by(policy), limits, Membership(unpinned, rest))
+    if chosen := [
+        f"{plain(n)} to {format_cpus(tenants[n].cpus)}" for n in unlisted if n not in unpinned
+    ]:
+        note = f"The scenario lists no `cpus` for some tenants, so first pin {', '.join(chosen)}."
+        for tool in found.keys() & {"schemata", "pqos"}:
+            found[tool] = replace(found[tool], note=f"{found[tool].note} {note}")
+    return found
 
 
 def _by_tenant(allocation: Allocation, classes: list[ServiceClass]) -> dict[str, object]:

@@ -25,8 +25,16 @@ def pod_classes(
     before: Sequence[ServiceClass], after: Sequence[ServiceClass]
 ) -> dict[str, PodClass]:
     if not before:
-        return {each.name: PodClass(sorted(each.tenants), None, each) for each in after}
+        return {
+            _DEFAULT_CLASS if each.is_default else each.name: PodClass(
+                sorted(each.tenants), None, each
+            )
+            for each in after
+        }
     found: dict[str, PodClass] = {}
+    old, new = (next((each for each in at if each.is_default), None) for at in (before, after))
+    if old or new:
+        found[_DEFAULT_CLASS] = PodClass([], old, new)
     for tenant in sorted({tenant for each in (*before, *after) for tenant in each.tenants}):
         old, new = (next((c for c in at if tenant in c.tenants), None) for at in (before, after))
         if alike := [each for each in found.values() if (each.before, each.after) == (old, new)]:
@@ -37,7 +45,9 @@ def pod_classes(
 
 
 def has_room(classes: Mapping[str, PodClass], limits: Limits) -> bool:
-    return len(classes) < (limits.classes_with_mba if _throttles(classes) else limits.classes)
+    return len(classes.keys() - {_DEFAULT_CLASS}) < (
+        limits.classes_with_mba if _throttles(classes) else limits.classes
+    )
 
 
 def class_file(classes: Mapping[str, PodClass], limits: Limits) -> Recipe:
@@ -53,7 +63,7 @@ def class_file(classes: Mapping[str, PodClass], limits: Limits) -> Recipe:
             if is_partitioned
         ]
         if is_partitioned:  # the default class may be one of the partitions
-            defined[_DEFAULT_CLASS] = {}
+            defined.setdefault(_DEFAULT_CLASS, {})
         whole = {"l3Allocation": "100%", **bandwidth, "classes": defined}
         return lines(members) + yaml.safe_dump({"partitions": {"whole": whole}}, sort_keys=False)
 

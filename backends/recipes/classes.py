@@ -18,6 +18,7 @@ class ServiceClass:
     tenants: frozenset[str]
     cpus: str
     has_unpinned: bool  # a tenant that no CPUs stand for
+    is_default: bool = False  # resctrl's root group, which holds whatever no other does
 
     @property
     def is_throttled(self) -> bool:
@@ -33,10 +34,17 @@ class ServiceClass:
         }
 
 
-def classes_of(
-    allocation: Allocation, limits: Limits, unpinned: Collection[str]
-) -> list[ServiceClass]:
-    """Without the default class, which has every way and no limit."""
+@dataclass(frozen=True)
+class Membership:
+    """The tenants that do not join a class by their CPUs."""
+
+    unpinned: Collection[str] = ()
+    everything_else: str | None = None
+
+
+def classes_of(allocation: Allocation, limits: Limits, members: Membership) -> list[ServiceClass]:
+    """The default class is left out if it has every way and no limit. Otherwise it comes last, and
+    those who are to have every way need a class too."""
 
     def is_limited(group: Group) -> bool:
         return bool(group.tenants) and (
@@ -44,8 +52,14 @@ def classes_of(
             != (limits.all_ways, 100, None)
         )
 
+    unpinned, rest = members.unpinned, members.everything_else
+    default = allocation.group_of(rest) if rest and is_limited(allocation.group_of(rest)) else None
+
+    def needs_a_class(group: Group) -> bool:
+        return bool(group.tenants) and rest not in group.tenants if default else is_limited(group)
+
     classes: list[ServiceClass] = []
-    for row in zip_longest(*(filter(is_limited, each.groups) for each in allocation.sockets)):
+    for row in zip_longest(*(filter(needs_a_class, each.groups) for each in allocation.sockets)):
         groups = {l3: group for n, group in enumerate(row) if group for l3 in limits.l3s_of(n)}
         name = plain("llc", *(group.name for group in row if group))
         name = unused(name, [each.name for each in classes])
@@ -55,4 +69,9 @@ def classes_of(
             groups = dict.fromkeys(range(limits.sockets), next(filter(None, row))) | groups
         has_unpinned = not tenants.isdisjoint(unpinned)
         classes.append(ServiceClass(name, groups, tenants, ",".join(map(str, cpus)), has_unpinned))
+    if default:
+        everywhere = dict.fromkeys(range(limits.sockets), default)
+        classes.append(
+            ServiceClass("default", everywhere, frozenset(default.tenants), "", False, True)
+        )
     return classes

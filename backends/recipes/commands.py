@@ -17,12 +17,12 @@ _MACHINE = "cache ids that are socket numbers, and a mount without cdp or mba_MB
 _UNPARTITIONED = f"As root. It assumes no partitions yet, {_MACHINE}."
 _PARTITIONED = (
     "As root. It and its undoing replace every partition on the machine, also any that the "
-    f"scenario does not declare, and give the default class every way. It assumes {_MACHINE}."
+    f"scenario does not declare, and set the default class too. It assumes {_MACHINE}."
 )
 
 
 def schemata(before: Classes, after: Classes, limits: Limits) -> Recipe:
-    if not before:
+    if not before and not _limits_default(after):
         undo = (f"rmdir {MOUNT}/{each.name}" for each in after)
         return Recipe(_UNPARTITIONED, lines(_making_groups(after)), lines(undo))
     return Recipe(
@@ -30,6 +30,10 @@ def schemata(before: Classes, after: Classes, limits: Limits) -> Recipe:
         lines(_removing_groups(before, limits) + _making_groups(after)),
         lines(_removing_groups(after, limits) + _making_groups(before)),
     )
+
+
+def _limits_default(classes: Classes) -> bool:
+    return any(each.is_default for each in classes)
 
 
 def _replacing(before: Classes, after: Classes) -> str:
@@ -61,16 +65,33 @@ def _removing_groups(held: Classes, limits: Limits) -> list[str]:
 def _making_groups(classes: Classes) -> list[str]:
     commands = []
     for each in classes:
-        folder, groups = f"{MOUNT}/{each.name}", each.groups.items()
-        masks = ";".join(f"{socket}={group.mask.bits:x}" for socket, group in groups)
-        percents = ";".join(f"{socket}={group.bandwidth_percent}" for socket, group in groups)
-        commands += [f"mkdir {folder}", f"echo 'L3:{masks}' > {folder}/schemata"]
-        commands += [f"echo 'MB:{percents}' > {folder}/schemata"] * each.is_throttled
-        rates = ";".join(f"{l3}={steps}" for l3, steps in each.rates.items())
-        commands += [f"echo 'MB:{rates}' > {folder}/schemata"] * bool(rates)
+        if each.is_default:
+            commands += _once_threads_have_left(_limiting(each, MOUNT), classes)
+            continue
+        folder = f"{MOUNT}/{each.name}"
+        commands += [f"mkdir {folder}", *_limiting(each, folder)]
         commands += [f"echo {each.cpus} > {folder}/cpus_list"] * bool(each.cpus)
         commands += [f"# write each thread's id to {folder}/tasks"] * each.has_unpinned
     return commands
+
+
+def _limiting(held: ServiceClass, folder: str) -> list[str]:
+    groups = held.groups.items()
+    masks = ";".join(f"{socket}={group.mask.bits:x}" for socket, group in groups)
+    percents = ";".join(f"{socket}={group.bandwidth_percent}" for socket, group in groups)
+    rates = ";".join(f"{l3}={steps}" for l3, steps in held.rates.items())
+    written = [
+        f"L3:{masks}",
+        *[f"MB:{percents}"] * held.is_throttled,
+        *[f"MB:{rates}"] * bool(rates),
+    ]
+    return [f"echo '{each}' > {folder}/schemata" for each in written]
+
+
+def _once_threads_have_left(of_default: list[str], classes: Classes) -> list[str]:
+    """Those of an unpinned tenant are in the default class until they are moved by hand."""
+    waits = any(each.has_unpinned for each in classes)
+    return [f"# and only then: {each}" for each in of_default] if waits else of_default
 
 
 def pqos(before: Classes, after: Classes, limits: Limits) -> Recipe:
@@ -78,7 +99,7 @@ def pqos(before: Classes, after: Classes, limits: Limits) -> Recipe:
         "pqos makes a group for every class, COS1 and up, and leaves them; "
         "remove them before waylab runs on this machine."
     )
-    if not before:
+    if not before and not _limits_default(after):
         cpus = ",".join(each.cpus for each in after if each.cpus)
         undo = [f"pqos -I -a 'core:0={cpus}'"] * bool(cpus) + [_definitions(after, lifted=limits)]
         return Recipe(f"{_UNPARTITIONED} {leaves}", lines(_making_classes(after)), lines(undo))
@@ -92,20 +113,24 @@ def pqos(before: Classes, after: Classes, limits: Limits) -> Recipe:
 
 def _making_classes(classes: Classes) -> list[str]:
     numbered = list(enumerate(classes, 1))
-    commands = [_definitions(classes)] if classes else []
+    own = [each for each in classes if not each.is_default]
+    commands = [_definitions(own)] if own else []
     if members := ";".join(f"core:{number}={each.cpus}" for number, each in numbered if each.cpus):
         commands.append(f"pqos -I -a '{members}'")
-    return commands + [
+    commands += [
         f"# pqos -I -a 'pid:{number}=PID,...' for the processes of {each.name}"
         for number, each in numbered
         if each.has_unpinned
     ]
+    of_default = [_definitions([each]) for each in classes if each.is_default]
+    return commands + _once_threads_have_left(of_default, classes)
 
 
 def _definitions(classes: Classes, lifted: Limits | None = None) -> str:
     """With `lifted`, the classes get all that the machine has."""
     parts = []
-    for number, each in enumerate(classes, 1):
+    for place, each in enumerate(classes, 1):
+        number = 0 if each.is_default else place
         for socket, group in each.groups.items():
             parts.append(f"llc@{socket}:{number}={lifted.all_ways if lifted else group.mask}")
             if group.bandwidth_percent < 100:

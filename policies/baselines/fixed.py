@@ -99,7 +99,7 @@ class Fixed(Policy):
             return before
         classes: dict[tuple[int, WayMask, int, object], list[str]] = {}
         for name, tenant in tenants.items():
-            share = _share(self.masks[self._key_for(name, tenant.group)])
+            share = self.share_for(name, tenant.group)
             # A class shares one limit in GB/s, so tenants with their own must stay apart.
             rate = tenant.initial_most_bytes_per_second
             limit = rate and (tenant.group or name, rate)
@@ -111,6 +111,10 @@ class Fixed(Policy):
                 shared = Group(names[0], mask, tuple(names), percent, rate)
                 allocation = allocation.with_group(shared, socket=socket)
         return allocation
+
+    def share_for(self, name: str, group: str | None) -> tuple[WayMask, int]:
+        """A tenant's mask and MBA setting."""
+        return _share(self.masks[self._key_for(name, group)])
 
     def _key_for(self, name: str, group: str | None) -> str:
         for key in name, group, _EVERYONE_ELSE:

@@ -21,6 +21,8 @@ class Trial(Fixed):
 
     then: Annotated[Mapping[str, str], BeforeValidator(shares_of)] = {}
     """Further masks, which it tries once it has tried the first for as long as it watched."""
+    usual: Annotated[Mapping[str, str], BeforeValidator(shares_of)] = {}
+    """The masks that it watches, and goes back to. By default, the declared ones."""
     watch: Duration = Duration("20s")
     """How long it counts before it tries the masks."""
     allowed_loss: float = 0.05
@@ -31,17 +33,21 @@ class Trial(Fixed):
 
     def check(self, tenants: Collection[Tenant]) -> None:
         super().check(tenants)
-        Fixed(masks=self.then).check(tenants)
+        for masks in self.usual, self.then:
+            Fixed(masks=masks).check(tenants)
 
     def check_names(self, tenants: Collection[Tenant]) -> None:
         super().check_names(tenants)
-        Fixed(masks=self.then).check_names(tenants)
+        for masks in self.usual, self.then:
+            Fixed(masks=masks).check_names(tenants)
 
     def arrange(self, seen: Observation) -> Any:
         self._watched: dict[str, list[SeenTenant]] = {}
         self._ipcs: dict[str, float] = {}
         self._from_ns, self._is_last = seen.time_ns, not self.then
         was_trying, self._before = self._before, None
+        if self.usual or self.ddio_ways:
+            return Fixed(masks=self.usual, ddio_ways=self.ddio_ways).arrange(seen)
         return Allocation.declared(seen.limits, seen.tenants.values()) if was_trying else None
 
     def step(self, seen: Observation) -> Decision | None:

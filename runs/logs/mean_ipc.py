@@ -22,12 +22,17 @@ _MOST_IDLE_OCCUPANCY_BYTES = MIB
 def busy_ipc(groups: Mapping[Subject, Columns], seconds: Values) -> Values:
     """For each interval, the mean over the CPUs that were not idle in it."""
     groups = {subject: own for subject, own in groups.items() if "ipc" in own}
+    weights = working_cpus(groups, seconds)
+    ipc: Values = (weights * [own["ipc"] for own in groups.values()]).sum(0) / weights.sum(0)
+    return ipc
+
+
+def working_cpus(groups: Mapping[Subject, Columns], seconds: Values) -> NDArray[np.int64]:
+    """By group and interval: all of its CPUs, or none if it was idle."""
     cpus = np.array([[len(subject.cpus) or 1] for subject in groups])
     shared = set.intersection(*map(set, groups.values()))
     counts = {name: np.array([own[name] for own in groups.values()]) for name in shared}
-    weights = cpus * ~_is_idle(counts, cpus, seconds)
-    ipc: Values = (weights * counts["ipc"]).sum(axis=0) / weights.sum(axis=0)
-    return ipc
+    return np.where(_is_idle(counts, cpus, seconds), 0, cpus)
 
 
 def _is_idle(counts: Columns, cpus: NDArray[np.int64], seconds: Values) -> NDArray[np.bool_]:

@@ -78,13 +78,18 @@ def gathered(
     return result
 
 
+def by_interval(series: Series, intervals: int) -> Values:
+    values = np.full(intervals, np.nan)
+    values[list(series)] = list(series.values())
+    return values
+
+
 def _resampled(
     series: Series, own_ends_ns: list[int], ends_ns: NDArray[np.int64], is_level: bool
 ) -> Values:
     """Counts are spread evenly over their interval, and levels are averaged over time."""
     own_ns = np.array([0, *own_ends_ns])
-    values = np.full(len(own_ends_ns), np.nan)
-    values[list(series)] = list(series.values())
+    values = by_interval(series, len(own_ends_ns))
     if np.array_equal(own_ns, ends_ns):
         return values
 

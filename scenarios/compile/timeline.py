@@ -160,6 +160,8 @@ class _Compiler:
             pages=settings.pages,
             launch=settings.launch_only(),
             placement=self._placement(name),
+            threads=settings.threads,
+            lists_cpus=bool(settings.cpus),
         )
 
     def _placement(self, name: str) -> MemoryPlacement:

@@ -1,4 +1,4 @@
-"""How many cores each tenant keeps busy, by the cycles that a log counts."""
+"""How many cores each tenant keeps busy, by the cycles and the CPUs that a log counts."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import ceil
@@ -9,9 +9,10 @@ from ...models.parsing.units import NS_PER_SECOND
 from ...runs.logs.counter_log import CounterLog
 from ..scenario import Scenario
 from .tenants import SubjectMap
+from .working_cpus import most_working_cpus
 
-_BUSY_QUANTILE = 0.9  # of the intervals, since a tenant that rests still needs its cores
-_MOST_ERROR = 1.03  # any more takes another core, or a fit would take it for turbo
+BUSY_QUANTILE = 0.9  # of the intervals, since a tenant that rests still needs its cores
+MOST_CYCLES_ERROR = 1.03  # any more takes another core, or a fit would take it for turbo
 _MOST_TURBO = 1.6  # times the platform's clock
 
 
@@ -22,10 +23,14 @@ class CoreCounts:
         self._settings, self._limits = scenario.settings.tenants, scenario.timeline.limits
         self._tenants = {plan.tenant.name: plan.tenant for plan in scenario.timeline.plans}
         self._busy: dict[str, float] = {}
+        self._working: dict[str, int] = {}
         for log in logs:
             self._busy = _busy_cores(log, scenario) | self._busy
+            self._working = most_working_cpus(log, scenario) | self._working
+        rest = (name for name in self._working if self._settings[name].everything_else)
+        self._busy = {name: self._working[name] for name in rest} | self._busy
         self._wanted = {
-            name: max(ceil(busy / _MOST_ERROR), 1)
+            name: max(ceil(busy / MOST_CYCLES_ERROR), 1)
             for name, busy in self._busy.items()
             if not (self._settings[name].cores or self._settings[name].cpus)
         }
@@ -33,11 +38,17 @@ class CoreCounts:
 
     def keys(self, name: str) -> dict[str, object]:
         """Giving a running service `cores` would also pin it, to CPUs that nobody named."""
-        own = self._settings[name]
+        own, cpus = self._settings[name], len(self._tenants[name].cpus)
+        if name not in self.cores:
+            has_idle_cpus = not own.threads and self._working.get(name, cpus) < cpus
+            return {"threads": self._working[name]} if has_idle_cpus else {}
         would_pin = own.is_adopted and own.is_pinned and own.pin is None
         return {"cores": self.cores[name]} | ({"pin": False} if would_pin else {})
 
     def warnings(self) -> Iterator[str]:
+        for name, own in self._settings.items():
+            if own.pids and not (own.cores or own.cpus or name in self.cores):
+                yield f"{name} is taken to keep one core busy; give it its `cores` or `cpus`"
         for name, busy in self._busy.items():
             counted = f"{name} counts the cycles of {busy:.1f} cores at the platform's clock"
             if name in self.cores:
@@ -82,7 +93,7 @@ def _busy_cores(log: CounterLog, scenario: Scenario) -> dict[str, float]:
             own |= {index: own.get(index, 0) + count for index, count in series.items()}
     of_one_core = np.diff([0, *log.ends_ns]) / NS_PER_SECOND * scenario.timeline.platform.clock_hz
     return {
-        name: float(np.quantile([*own.values()] / of_one_core[[*own]], _BUSY_QUANTILE))
+        name: float(np.quantile([*own.values()] / of_one_core[[*own]], BUSY_QUANTILE))
         for name, own in cycles.items()
         if own
     }

@@ -27,6 +27,7 @@ from ..outline import load_outline
 from ..scenario import Scenario, find_scenario
 from ..schema.document import Document, read_document
 from .core_counts import CoreCounts
+from .held_allocation import with_held_allocation
 from .tenants import SubjectMap, implied_sockets, implied_tenants
 
 _ESTIMATED = "instructions", "cycles"
@@ -68,11 +69,12 @@ class ImportedLogs:
             "policy": {"name": "static", "interval": str(usual)},
         }
         document.tree["warmup"] = None
+        as_written = {"duration": fixed["duration"], "events": [], **overrides}
+        self._take_allocation(document, load_outline(document, self.name, as_written)[0])
         overrides = {**fixed, **overrides}
         self._counts = CoreCounts(self._logs, load_outline(document, self.name, overrides)[0])
-        for name in self._counts.cores:
-            declared = document.tree["tenants"][name] or {}
-            document.tree["tenants"][name] = declared | self._counts.keys(name)
+        for name, declared in document.tree["tenants"].items():
+            document.tree["tenants"][name] = (declared or {}) | self._counts.keys(name)
         loaded, self._bare = load_outline(document, self.name, overrides)
         self._scenario = loaded.with_policy(policy) if policy else loaded
         self._owners = SubjectMap(loaded)
@@ -81,6 +83,14 @@ class ImportedLogs:
             raise InputError(
                 f"{scenario}: no tenant has the cpus, pids or cgroup of what the logs count: "
                 f"{', '.join(self._owners.strays)}"
+            )
+
+    def _take_allocation(self, document: Document, as_written: Scenario) -> None:
+        document.tree.update(with_held_allocation(document.tree, as_written))
+        if (name := as_written.policy.name) not in ("static", "fixed"):
+            self._logs[0].warnings.append(
+                f"it does not record masks, so they are taken to be the declared ones, and not "
+                f"those of the scenario's policy {name}"
             )
 
     def save(self, out: Path) -> Summary:

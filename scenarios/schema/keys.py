@@ -64,6 +64,8 @@ class TenantSettings(Launch):
     """Physical cores, whose other hyperthreads stay idle. It is 1 unless `cpus` is given."""
     cpus: CpuNumbers | None = None
     """In place of `cores`: CPUs as Linux numbers them, such as `4-7`."""
+    threads: Annotated[Count, within(1, 4096, "1 or more")] | None = added_key(None)
+    """How many of its CPUs the workload runs on, from the first. By default, all."""
     socket: Count | None = None
     """Its socket, or on an EPYC its L3. By default, the first package's first with room."""
     priority: Annotated[Priority, any_case(*get_args(Priority))] | None = None
@@ -196,8 +198,12 @@ class ScenarioSettings(Settings):
     """Changes at given times."""
     alternatives: tuple[dict[str, Any], ...] = ()
     """Sets of dotted keys that may be as true as the written ones, for `optimize`."""
+    guessed: tuple[str, ...] = added_key(())
+    """Figures that `fit` could only guess, such as `memory`. `optimize` takes no limit on them."""
+    traffic_scale: _Scale = added_key(1)
+    """Measured over simulated memory traffic, as `fit` found it. A search corrects by it."""
     misfit: str = added_key("")
-    """Where a fitted scenario disagrees with its counters. `optimize` then refuses it."""
+    """Why a fitted scenario cannot be trusted. `optimize` then refuses it."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -1,16 +1,11 @@
 """Moving tenants between a socket's CPUs, and pausing them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from ...models import Allocation, _native
 from .spec import Program
 from .tenant import SimTenant
-
-
-def on_cpus(program: Program, cpus: tuple[int, ...]) -> Program:
-    return replace(program, tenant=replace(program.tenant, cpus=cpus))
 
 
 def move_to_cpus(
@@ -23,7 +18,7 @@ def move_to_cpus(
     wanted = {
         name: ()
         if name in allocation.paused or sim_tenant.workload.switch in allocation.paused
-        else allocation.cpus[name]
+        else allocation.cpus[name][: sim_tenant.program.threads]
         for name, sim_tenant in sim_tenants.items()
     }
     moved = {name for name, sim_tenant in sim_tenants.items() if sim_tenant.cpus != wanted[name]}
@@ -37,6 +32,6 @@ def move_to_cpus(
         sim_tenant.vacate()
     for sim_tenant in reversed(movers):
         if cpus := wanted[sim_tenant.program.tenant.name]:
-            program = on_cpus(sim_tenant.program, cpus)
+            program = sim_tenant.program.on_cpus(cpus)
             sim_tenant.occupy(program, ports_for(program))
     return bool(movers)

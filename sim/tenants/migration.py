@@ -114,7 +114,7 @@ class Migrations:
         if not self._machine.refiner_of(socket).refine(needed):
             raise RunError(f"socket {socket} simulates too few sets for {name}; use --exact")
         self._stop(program)
-        self._place(replace(program, tenant=replace(program.tenant, socket=socket, cpus=cpus)))
+        self._place(replace(program, tenant=replace(program.tenant, socket=socket)).on_cpus(cpus))
 
     def _with_stressors_as_tenants(self, allocation: Allocation) -> Allocation:
         for stressor in [each for each in self._stressors if each not in allocation.stressors]:

@@ -1,7 +1,8 @@
 """A tenant with what the simulator needs to run it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from ...models import Tenant, _native
 from ...models.keys import key_for
@@ -18,6 +19,10 @@ class Program:
     pages: PageSize
     seed: int
     placement: MemoryPlacement = field(default_factory=MemoryPlacement)
+    threads: int | None = None  # None: one for each CPU that it is given
+
+    def on_cpus(self, cpus: tuple[int, ...]) -> Self:
+        return replace(self, tenant=replace(self.tenant, cpus=cpus[: self.threads]))
 
     @property
     def key(self) -> int:

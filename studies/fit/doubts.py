@@ -9,6 +9,8 @@ from .bursts import cause_is_open, queue_is_short
 from .run_input import Source
 from .wiring import LEAST_WRITES
 
+_TELLING_MISSES = 0.05  # of everyone's
+
 
 def doubts(source: Source) -> Iterator[str]:
     main = source.main
@@ -38,8 +40,23 @@ def doubts(source: Source) -> Iterator[str]:
 
 def unseen_tenants(source: Source) -> list[str]:
     """Advice would take their ways or end their limits, since its commands replace all groups."""
-    guarded = (n for n in source.left_out if source.is_critical(n) or source.is_confined(n))
+    guarded = (
+        n for n in source.left_out if source.is_critical(n) or source.declared.is_confined(n)
+    )
     return list(dict.fromkeys((*guarded, *source.asleep)))
+
+
+def unplaced_tenants(source: Source) -> list[str]:
+    """Running tenants that may be on any L3. Masks do nothing between those on different ones."""
+    if source.platform.limits().sockets == 1 or source.is_simulated:
+        return []
+    misses = {name: own.misses for name, own in source.main.tenants.items()}
+    return [
+        name
+        for name, own in misses.items()
+        if source.declared.may_run_anywhere(name)
+        if source.is_critical(name) or own > _TELLING_MISSES * sum(misses.values())
+    ]
 
 
 def _of_queues(source: Source) -> Iterator[str]:

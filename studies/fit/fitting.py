@@ -16,7 +16,8 @@ from .agreement import TOLERANCE
 from .alternatives import alternatives_of
 from .attempt import Attempt
 from .core_timing import least_latency_scale
-from .doubts import doubts, unseen_tenants
+from .doubts import doubts, unplaced_tenants, unseen_tenants
+from .guesses import guessed_figures, traffic_scale
 from .hidden_needs import floors_of
 from .next_measurement import next_measurement
 from .platform_changes import with_slower_memory
@@ -61,6 +62,7 @@ def fit_run(
         "agreement": list(_agreement(chosen)),
         "worst_error": max(each.best.worst_error for each in chosen),
         "unseen": unseen_tenants(busiest),
+        "unplaced": unplaced_tenants(busiest),
         "alternatives": len(changes),
         "alternatives_tried": max(alternatives, len(changes)),
         "speedups": speedups,
@@ -127,6 +129,8 @@ def _central_tree(attempts: Sequence[Attempt], floors: Floors, simulator: Simula
     source = chosen.source.after(max(each.source.warmup_ms for each in attempts))
     workloads, seed = chosen.accounts.workloads(chosen.best.account), chosen.best.account.seed
     tree: Tree = {**tree_of(source, workloads), "seed": seed}
+    tree["guessed"] = list(guessed_figures(source))
+    tree["traffic_scale"] = traffic_scale(source.main, chosen.best.simulated[0])
     for name, share in floors.items():
         tree["tenants"][name]["least_occupancy"] = f"{share:.0%}"
     latencies = {n: e.latencies_seconds for n, e in source.known.items() if e.latencies_seconds}

@@ -48,7 +48,7 @@ def _may_need_more(name: str, source: Source) -> bool:
     own = source.main.tenants[name]
     walk_cycles = own.references * memory_cycles(0, source.platform)  # NaN if not counted
     is_slight = walk_cycles < _NEGLIGIBLE_LOSS * own.instructions / own.ipc
-    return not (is_slight or source.has_huge_pages(name))
+    return not (is_slight or source.declared.resources(name).has_huge_pages)
 
 
 def _least_share(name: str, points: Sequence[Point], simulated: Sequence[Point]) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...policies.baselines.fixed import Fixed
+from ...policies.baselines.fixed import Fixed, written_share
 from ...runs.summary import figure_of
 from ...runs.summary_types import Summary
 from ...scenarios import Scenario
@@ -67,12 +67,28 @@ def next_measurement(
     ]
     if not masks:
         return None
-    texts = (",".join(f"{name}:{mask}" for name, mask in each.items()) for each in masks)
     return {
         "undetermined": sorted(spreads, key=lambda name: -spreads[name]),
         "masks": masks[0],
-        "policy": "trial,masks=" + ",then=".join(texts),
+        "policy": _trial_policy(masks, source),
     }
+
+
+def _trial_policy(masks: Sequence[dict[str, str]], source: Source) -> str:
+    """It names the usual allocation too, which may be that of the policy that it replaces."""
+    limits, main = source.platform.limits(), source.main
+    usual = {n: written_share(own.mask, own.bandwidth_percent) for n, own in main.tenants.items()}
+    shares = dict(zip(("masks", "then"), masks, strict=False))
+    if set(usual.values()) != {str(limits.all_ways)}:
+        shares["usual"] = usual
+    rest = {"*": str(limits.all_ways)} if source.left_out else {}
+    parts = [
+        f"{key}={','.join(f'{name}:{share}' for name, share in (each | rest).items())}"
+        for key, each in shares.items()
+    ]
+    if main.ddio_mask.ways != limits.default_ddio.ways and main.ddio_mask:
+        parts.append(f"ddio_ways={main.ddio_mask.ways}")
+    return ",".join(("trial", *parts))
 
 
 def _most_telling(space: Space, estimator: Estimator) -> list[Candidate]:

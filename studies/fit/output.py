@@ -89,7 +89,7 @@ def fit_findings(fit: Record, options: Sequence[str] = ()) -> Findings:
 
 
 def is_refused(fit: Record) -> bool:
-    return bool(fit["worst_error"] > MOST_ERROR or fit["unseen"])
+    return bool(fit["worst_error"] > MOST_ERROR or fit["unseen"] or fit["unplaced"])
 
 
 def _worst(fit: Record) -> Record:
@@ -101,6 +101,11 @@ def _remedy(fit: Record) -> str:
         return (
             "Advice could take its ways or end its limits. Count again while it runs, or remove "
             "it from the scenario if it is gone for good."
+        )
+    if fit["unplaced"]:
+        return (
+            "Give each its `cpus`, or the `socket` that it stays on. Declare one that runs on "
+            "several as a tenant for each, and count it by CPU."
         )
     name = (worst := _worst(fit))["subject"]
     if percentile := percentile_of(worst):
@@ -140,6 +145,8 @@ def _conclusion(fit: Record, options: Sequence[str] = ()) -> Iterator[str]:
     worst = _worst(fit)
     if fit["unseen"]:
         yield f"The log has no counts of {' or '.join(fit['unseen'])} under the usual allocation."
+    elif fit["unplaced"]:
+        yield f"Nothing says which of the machine's L3s {' or '.join(fit['unplaced'])} runs on."
     elif fit["worst_error"] <= TOLERANCE:
         yield f"The fitted scenario reproduces every counter within {fit['worst_error']:.1%}."
     elif percentile := percentile_of(worst):  # its `error` counts only half

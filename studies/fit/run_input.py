@@ -12,17 +12,13 @@ import polars as pl
 from ...models import InputError
 from ...models.errors import suggest
 from ...models.known import Known
-from ...models.parsing.settings import Settings
-from ...models.parsing.units import Bandwidth
 from ...models.platform import Platform
-from ...scenarios.schema.document import Tree, read_document
-from ...scenarios.schema.fields import Pages
-from ...scenarios.schema.keys import CpuNumbers
+from ...scenarios.schema.document import read_document
 from ...scenarios.schema.presets import parse_platform
-from ...traces.catalog import workload_kinds
 from ..reports.run_data import read_intervals
 from ..search.l2_shares import l2_shares
 from .busy_times import BusyTimes
+from .declared import Declared
 from .observed import Point
 from .periods import Period, known_in, periods_of, with_everyone
 from .platform_changes import with_counted_clock
@@ -36,17 +32,13 @@ from .point_changes import (
     without_leftovers,
 )
 from .point_rows import by_allocation, points_of, with_idle_rows
+from .queueing import likeliest_threads
 from .replay import Replay
+from .threads import on_threads, with_counted_cpus
 from .warmup import usual_warmup_ms
 from .wiring import wirings_of
 
 MOST_TENANTS = 64
-
-
-class _Resources(Settings):
-    cpus: CpuNumbers | None = None
-    bandwidth: Bandwidth | None = None
-    pages: Pages = "4K"
 
 
 class Source:
@@ -62,20 +54,26 @@ class Source:
                 "from counter logs"
             )
         self.name, self.document = folder.resolve().name, read_document(file, str(file))
-        self.declared: Tree = self.document.tree.get("tenants") or {}
+        self.declared, summary = Declared(self.document), _summary_in(folder)
+        self.is_simulated = summary.get("backend") == "sim"
         self.platform = parse_platform(self.document, self.document.tree.get("platform"), ())
         self.cautions: list[str] = []
         intervals = self._read_intervals(folder, keep)
-        self._take_counted_clock(intervals)
+        if summary.get("host", {}).get("dry_run"):
+            intervals = self._as_declared(intervals)
+        intervals = with_counted_cpus(intervals, self.declared, self.platform.clock_hz)
+        self.threads = {n: t for n in self.declared if (t := self.declared.resources(n).threads)}
+        self._take_counted_clock(on_threads(intervals, self.threads))
         names = intervals["tenant"].unique(maintain_order=True).to_list()
         fitted = [name for name in names if name not in keep]
         intervals = with_idle_rows(intervals, fitted)
         self.known = self._known(fitted, known or {})
         self.known |= self._with_counted_packets(intervals)
-        allocations = by_allocation(_with_counts(intervals, keep), self._is_trial())
+        is_trial = self.declared.policy_name == "trial"
+        allocations = by_allocation(_with_counts(intervals, keep), is_trial)
         if not allocations:
             raise _lack_of_counts(folder)
-        allocations, self.asleep = with_everyone(allocations, self._is_trial())
+        allocations, self.asleep = with_everyone(allocations, is_trial)
         critical = list(filter(self.is_critical, names))
         busy = BusyTimes.of(allocations, self.known, critical, self.platform.llc.inclusive)
         self.cautions += busy.cautions
@@ -85,7 +83,9 @@ class Source:
         self.kept = {name: self.declared[name]["workload"] for name in keep}
         self.blames_switches = True  # for an overload, and not the forwarders behind them
         self.duel_is_open = False  # so that another rule may have held under other allocations
+        self.cpu_counts = dict(allocations[0].group_by("tenant").agg(pl.max("cpus")).rows())
         self._take_period(self._periods[0])
+        self._take_likeliest_threads()
 
     @property
     def main(self) -> Point:
@@ -111,34 +111,16 @@ class Source:
         other.warmup_ms = warmup_ms
         return other
 
-    def does_io(self, name: str) -> bool:
-        declared = self.declared[name]
-        kind = workload_kinds().get((declared.get("workload") or {}).get("kind", ""))
-        usual = bool(kind and kind.does_io and kind.usual_priority != "critical")
-        return str(declared.get("io", usual)).lower() == "true"
-
     def is_critical(self, name: str) -> bool:
         declared = self.declared[name]
         serves = name in self.known and self.known[name].requests_per_second
         usual = "critical" if serves or declared.get("target_latency") else None
         return (declared.get("priority") or usual) not in (None, "best-effort")
 
-    def is_confined(self, name: str) -> bool:
-        return any(self.declared[name].get(key) for key in ("mask", "ways", "bandwidth"))
-
     def listed_cpus(self, name: str) -> list[int]:
         """Empty if it only has a number of `cores`, or had another number of CPUs in the log."""
-        cpus = list(self._resources(name).cpus or ())
-        return cpus if len(cpus) == self.main.tenants[name].cores else []
-
-    def has_huge_pages(self, name: str) -> bool:
-        """Transparent ones may be small."""
-        return self._resources(name).pages in ("2M", "1G")
-
-    def most_bytes_per_second(self, name: str) -> float | None:
-        """Its declared limit in GB/s, which no counter records."""
-        limit = self._resources(name).bandwidth
-        return limit if isinstance(limit, float) else None
+        cpus = list(self.declared.resources(name).cpus or ())
+        return cpus if len(cpus) == self.cpu_counts[name] else []
 
     def replay(self) -> Replay:
         return Replay(self.points, self.warmup_ms, self.platform.limits().way_bytes)
@@ -149,13 +131,28 @@ class Source:
         other.blames_switches = False
         return [other] * any(self.main.tenants[name].is_overloaded for name in self.switches)
 
+    def _take_likeliest_threads(self) -> None:
+        for name in (each for each in self.services if each not in self.threads):
+            own = self.main.tenants[name]
+            if own.cores > 1:
+                self.threads[name] = threads = likeliest_threads(own, self.known[name])
+                self._log_cautions.append(
+                    f"{name} is taken to serve its requests on {threads} of its {own.cores} CPUs. "
+                    "Its latencies depend on that, so give its `threads`."
+                )
+                self._take_period(self.period)
+
     def _take_period(self, period: Period) -> None:
         self.period, self.cautions = period, list(self._log_cautions)
-        self.points = self._points_in(period.allocations, self.kept, self._folder)
+        working = [on_threads(each, self.threads) for each in period.allocations]
+        self.points = self._points_in(working, self.kept, self._folder)
         self.left_out = [name for name in self.declared if name not in self.main.tenants]
         rate_limits = self._rate_limits()
         self.points = [under_rate_limits(each, rate_limits) for each in self.points]
-        shares = l2_shares({n: self.listed_cpus(n) for n in self.main.tenants}, self.platform)
+        cpus = {
+            name: self.listed_cpus(name)[: own.cores] for name, own in self.main.tenants.items()
+        }
+        shares = l2_shares(cpus, self.platform)
         self.points = [with_l2_shares(each, shares) for each in self.points]
         then = known_in(period, self._periods[0], self._busy_known)
         self.known = {name: each for name, each in then.items() if name in self.main.tenants}
@@ -171,7 +168,7 @@ class Source:
     def _wire_devices(self) -> None:
         """`devices` are the pollers, with the switches that they or kept tenants go through."""
         tenants = self.main.tenants
-        with_io = list(filter(self.does_io, tenants))
+        with_io = list(filter(self.declared.does_io, tenants))
         switches = list(filter(self._is_switch, tenants))
         self.wirings = wirings_of(self.main, self.known, with_io, switches)
         via = {name: each.switch for name, each in self.wirings.items()}
@@ -192,24 +189,19 @@ class Source:
             for name, rate in counted.agg(rates).rows()
             if (known := self.known.get(name)) and rate >= 1
             if not (known.arrivals_per_second or self._is_switch(name))
-            if self.does_io(name) and self.is_critical(name)
+            if self.declared.does_io(name) and self.is_critical(name)
         }
 
     def _is_switch(self, name: str) -> bool:
         """One whose own packets are known is fitted as a forwarder."""
-        declared = self.declared[name]
-        says = declared.get("priority"), (declared.get("workload") or {}).get("kind")
-        return "switch" in says and not (name in self.known and self.known[name].has_packets)
-
-    def _resources(self, name: str) -> _Resources:
-        keys = {k: each for k, each in self.declared[name].items() if k in _Resources.model_fields}
-        return self.document.parse(_Resources, keys, ("tenants", name))
+        has_packets = name in self.known and self.known[name].has_packets
+        return self.declared.is_switch(name) and not has_packets
 
     def _rate_limits(self) -> dict[tuple[str, ...], float]:
         """Bytes a second, by the tenants that share them."""
         sharers: dict[tuple[str, int, float], list[str]] = {}
         for name, own in self.main.tenants.items():
-            if rate := self.most_bytes_per_second(name):
+            if rate := self.declared.resources(name).most_bytes_per_second:
                 group = self.declared[name].get("group") or name
                 sharers.setdefault((group, own.socket, rate), []).append(name)
         return {tuple(names): rate for (_, _, rate), names in sharers.items()}
@@ -226,7 +218,7 @@ class Source:
                 raise InputError(f"--keep {name}: there is no such tenant; {suggest(name, names)}")
             if not self.declared[name].get("workload"):
                 raise InputError(f"--keep {name}: the run's scenario gives it no workload")
-        return self._as_declared(intervals) if self._is_dry(folder) else intervals
+        return intervals
 
     def _take_counted_clock(self, intervals: pl.DataFrame) -> None:
         written_hz = self.platform.clock_hz
@@ -251,10 +243,6 @@ class Source:
         way_bytes = self.platform.limits().way_bytes
         return [points[0], *(without_leftovers(each, way_bytes) for each in points[1:])]
 
-    def _is_trial(self) -> bool:
-        policy = self.document.tree.get("policy")
-        return isinstance(policy, dict) and policy.get("name") == "trial"
-
     def _as_declared(self, intervals: pl.DataFrame) -> pl.DataFrame:
         """A dry run records the masks that it would have set, which never held."""
         self.cautions.append(
@@ -262,15 +250,6 @@ class Source:
         )
         settings = pl.col("mask", "bandwidth_percent", "ddio_mask", "cpus")
         return intervals.with_columns(settings.first().over("tenant"))
-
-    @staticmethod
-    def _is_dry(folder: Path) -> bool:
-        file = folder / "summary.json"
-        try:
-            summary: dict[str, Any] = json.loads(file.read_bytes()) if file.exists() else {}
-        except ValueError as error:
-            raise InputError(f"{file} cannot be read: {error}") from None
-        return bool(summary.get("host", {}).get("dry_run"))
 
     def _known(self, names: Collection[str], given: Mapping[str, Known]) -> dict[str, Known]:
         for name in given.keys() - self.declared.keys():
@@ -282,6 +261,14 @@ class Source:
             for name in names
         }
         return {n: given[n].with_sizes_of(e) if n in given else e for n, e in declared.items()}
+
+
+def _summary_in(folder: Path) -> dict[str, Any]:
+    file = folder / "summary.json"
+    try:
+        return dict(json.loads(file.read_bytes())) if file.exists() else {}
+    except ValueError as error:
+        raise InputError(f"{file} cannot be read: {error}") from None
 
 
 def _with_counts(intervals: pl.DataFrame, keep: Collection[str]) -> pl.DataFrame:

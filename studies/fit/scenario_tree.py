@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from math import inf
 
-from ...backends.plan.launch import Launch
+from ...backends.plan.launch import ADOPTING_KEYS, Launch
 from ...scenarios import Scenario
 from ...scenarios.scenario import from_document
 from ...scenarios.schema.document import Document, Tree
@@ -56,19 +56,19 @@ def _tail_ms(source: Source) -> int:
 
 def _tenant(source: Source, name: str, workloads: Workloads) -> Tree:
     declared, own = source.declared[name], source.main.tenants[name]
-    cpus = source.listed_cpus(name)
-    keys: Tree = {"cpus": cpus} if cpus else {"cores": own.cores}
-    keys |= {key: declared[key] for key in _CARRIED_KEYS if key in declared}
+    keys = _cpu_keys(source, name) | {
+        key: declared[key] for key in _CARRIED_KEYS if key in declared
+    }
     if own.mask != source.platform.limits().all_ways:
         keys["mask"] = str(own.mask)
     if own.bandwidth_percent < 100:
         keys["bandwidth"] = f"{own.bandwidth_percent}%"
-    elif source.most_bytes_per_second(name):
+    elif source.declared.resources(name).most_bytes_per_second:
         keys["bandwidth"] = declared["bandwidth"]
     if _shares_its_groups_class(source, name):
         keys["group"] = declared["group"]
     if name in source.kept:
-        placing = "cores", "cpus", "ways", "mask", "bandwidth", "group", "start", "stop"
+        placing = "cores", "cpus", "threads", "ways", "mask", "bandwidth", "group", "start", "stop"
         return keys | {key: value for key, value in declared.items() if key not in placing}
     if name in source.services or name in source.devices:
         keys |= {key: declared[key] for key in _QUEUES_KEYS if key in declared}
@@ -78,6 +78,17 @@ def _tenant(source: Source, name: str, workloads: Workloads) -> Tree:
     if name in source.devices and own.packets >= 1 and own.drops < own.packets:
         keys["known"] = {"packets": round(own.packets), "drops": round(own.drops, 3)}
     return keys | {"workload": workloads[name]}
+
+
+def _cpu_keys(source: Source, name: str) -> Tree:
+    """Giving a running tenant `cores` would also pin it, to CPUs that nobody named."""
+    declared, count, cpus = source.declared[name], source.cpu_counts[name], source.listed_cpus(name)
+    keys: Tree = {"cpus": cpus} if cpus else {"cores": count}
+    if (threads := source.main.tenants[name].cores) < count:
+        keys["threads"] = threads
+    if not (cpus or declared.get("cores")) and any(map(declared.get, ADOPTING_KEYS)):
+        keys["pin"] = False
+    return keys
 
 
 def _shares_its_groups_class(source: Source, name: str) -> bool:

@@ -14,15 +14,15 @@ from ...models.platform import Platform
 from ...traces.workloads.profile_fit import Vector
 from ..search.cache_curves import memory_cycles
 from .observed import Counted
+from .queueing import LATENCY_ERROR, MOST_BUSY_SHARE, latency_cycles
 from .shapes import Stores
 
 _ByPercentile = Mapping[PercentileName, float]
 
 _USUAL_VARIATION, _VARIATION_SPREAD = 0.3, 1.0
-_MOST_BUSY_SHARE = 0.9
 _MOST_PACKET_LINES = 1024
 # These are of logarithms. Too much work is the unsafe error, since it hides what misses cost.
-_LATENCY_ERROR, _CYCLES_ERROR, _IPC_ERROR = 0.1, 0.005, 0.015
+_CYCLES_ERROR, _IPC_ERROR = 0.005, 0.015
 _LESS_WORK_SPREAD, _MORE_WORK_SPREAD = 0.6, 0.3
 _SLOWER_SPREAD, _OVERLAP_SPREAD = 0.15, 0.3
 # With wider bounds, a tail that has another cause would be taken for a nearly full queue.
@@ -106,7 +106,7 @@ class FittedService:
         throttles = np.array([each.bandwidth_percent for each in self.counts])
         comparable = (throttles == own.bandwidth_percent) & (ipcs > 0)
         guessed_work = max(serial[0] * work_share / (1 - work_share), 1)
-        most_cycles = _MOST_BUSY_SHARE * own.available_cycles / self._rate
+        most_cycles = MOST_BUSY_SHARE * own.available_cycles / self._rate
         counted_cycles = min(own.cycles / self._rate, most_cycles)
         has_cycles, has_tail = counted_cycles > 0, bool(known_seconds.keys() - {"p50"})
 
@@ -128,10 +128,7 @@ class FittedService:
                     else more_work / (_MORE_WORK_SPREAD if more_work > 0 else _LESS_WORK_SPREAD),
                     max(np.log(cycles[0] / most_cycles), 0) / _CYCLES_ERROR,
                     log_overlap / (_OVERLAP_SPREAD if log_overlap > 0 else _SLOWER_SPREAD),
-                    *(
-                        np.log(each / known_seconds[key]) / _LATENCY_ERROR
-                        for key, each in latencies
-                    ),
+                    *(np.log(each / known_seconds[key]) / LATENCY_ERROR for key, each in latencies),
                     (variation - (0 if has_tail else _USUAL_VARIATION)) / _VARIATION_SPREAD,
                 ]
             )
@@ -144,18 +141,11 @@ class FittedService:
 
     def _latencies_seconds(self, mean_cycles: float, variation: float) -> _ByPercentile:
         """Those that are known, as the simulator should give them."""
+        own = self.counts[0]
+        busy_share = mean_cycles * self._rate / own.available_cycles
         return {
-            key: self._latency_cycles(mean_cycles, variation, PERCENTILES[key])
+            key: latency_cycles(mean_cycles, variation, PERCENTILES[key], busy_share, own.cores)
             * self.latency_scales.get(key, 1)
             / self.platform.clock_hz
             for key in self.known.fitted_latencies_seconds
         }
-
-    def _latency_cycles(self, mean_cycles: float, variation: float, percentile: float) -> float:
-        """Roughly, with Poisson arrivals, if requests and waits have exponential tails."""
-        own, deviation, slower_share = self.counts[0], variation * mean_cycles, 1 - percentile / 100
-        busy = min(mean_cycles * self._rate / own.available_cycles, 0.99)
-        usual_wait = (mean_cycles + deviation**2 / mean_cycles) / (2 * own.cores * (1 - busy))
-        wait = usual_wait * max(np.log(busy ** np.sqrt(own.cores) / slower_share), 0)
-        spread = deviation * (-np.log(slower_share) - 1)
-        return float(mean_cycles + min(spread, 0) + np.hypot(max(spread, 0), wait))

@@ -77,12 +77,14 @@ class Estimator:
         self._units = [index for index, unit in enumerate(space.units) for _ in unit]
         ddio = _ddio_fills(now)
         self._sockets = np.array([*(tenant.socket for tenant in tenants), *ddio])
-        shares = l2_shares({tenant.name: tenant.cpus for tenant in tenants}, platform)
+        threads = {plan.tenant.name: plan.threads for plan in scenario.timeline.plans}
+        working = {tenant.name: tenant.cpus[: threads[tenant.name]] for tenant in tenants}
+        shares = l2_shares(working, platform)
         curves = [
             [
                 Curve.of(Work.of(account[t.name], t.name, cpus, now, platform), cpus, platform)
                 for t in tenants
-                for cpus in [Cpus(max(len(t.cpus), 1), shares[t.name].of_thread)]
+                for cpus in [Cpus(max(len(working[t.name]), 1), shares[t.name].of_thread)]
             ]
             + [Curve.of_stream(fills, platform) for fills in ddio.values()]
             for account in accounts

@@ -18,6 +18,13 @@ _BY_NAME = {
     **{metric.name: metric for metric in metrics.RANKED_BY},
 }
 _BY_KEY = {metric.key: metric for metric in metrics.RANKED_BY}
+_FOR_A_GUESS = {
+    metrics.RATE: "limit its `slowdown`",
+    metrics.IPC: "limit its `slowdown`, or a latency",
+    metrics.MISSES: "count its LLC references, and fit again",
+    metrics.MEMORY: "count the memory traffic of every tenant, and fit again",
+    metrics.DDIO_MISSES: "count DDIO's hits and misses, and fit again",
+}
 
 
 class Score(NamedTuple):
@@ -205,14 +212,22 @@ def guessed_latencies(scenario: Scenario) -> list[GoalFigure]:
     ]
 
 
+def guessed_figures(scenario: Scenario) -> list[GoalFigure]:
+    """A tenant may have been taken out since the fit."""
+    written, tenants = scenario.settings.guessed, scenario.timeline.tenants
+    kept = (each for each in written if each.rpartition(".")[0] in ("", *tenants))
+    return [*guessed_latencies(scenario), *(GoalFigure.parse(each, tenants) for each in kept)]
+
+
 def _check_fit_can_judge(limit: Limit, scenario: Scenario) -> None:
-    """A fitted scenario has some guessed latencies, and a duration that only suits the fit."""
+    """A fitted scenario has some guessed figures, and a duration that only suits the fit."""
     figure = limit.figure
-    for guessed in guessed_latencies(scenario):
+    for guessed in guessed_figures(scenario):
         if figure in (guessed, GoalFigure(guessed.metric)):
+            usual = f"fit again with its `known` {figure.metric.name}"
             raise InputError(
                 f"{figure.name}: the fit could only guess the {guessed.label}, so no limit on it "
-                f"can be judged; fit again with its `known` {figure.metric.name}"
+                f"can be judged; {_FOR_A_GUESS.get(figure.metric, usual)}"
             )
     is_count = figure.metric == metrics.DROPS and limit.bound and not isinstance(limit, DropLimit)
     tenants = scenario.settings.tenants.values()

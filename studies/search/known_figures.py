@@ -1,4 +1,4 @@
-"""Holding a fitted tenant's latencies and drops to those that were measured.
+"""Holding a fitted tenant's latencies and drops, and the memory traffic, to what was measured.
 
 Simulated ones depend on the seed and on assumed timing, so every trial has others under the present
 allocation, where the true ones are known. Trials should differ only in what a change does.
@@ -26,6 +26,7 @@ class KnownFigures:
 
     latencies_seconds: dict[str, dict[float, float]]  # then by percentile
     drops: dict[str, float]
+    traffic_scale: float = 1  # of the machine
 
     @classmethod
     def of(cls, scenario: Scenario, now: Summary) -> Self:
@@ -39,6 +40,7 @@ class KnownFigures:
                 for name, tenant in tenants
                 if tenant.known and _has_drops_for(tenant.known, name, now)
             },
+            scenario.settings.traffic_scale,
         )
 
     def applied(self, run: Summary, now: Summary) -> Summary:
@@ -48,7 +50,14 @@ class KnownFigures:
             tenants[name] = _with_latencies(tenants[name], now["tenants"][name], known)
         for name, drops in self.drops.items():
             tenants[name] = _with_drops(tenants[name], now["tenants"][name], drops)
-        return run | {"tenants": tenants}
+        return run | {"tenants": tenants, "memory_bytes_per_second": self._traffic(run, now)}
+
+    def _traffic(self, run: Summary, now: Summary) -> float | None:
+        """What the stand-ins lack may come from elsewhere, so no allocation lessens it."""
+        if (simulated := run["memory_bytes_per_second"]) is None:
+            return None
+        lacking = max(self.traffic_scale - 1, 0) * (now["memory_bytes_per_second"] or 0)
+        return min(self.traffic_scale, 1) * simulated + lacking
 
 
 def _latencies(

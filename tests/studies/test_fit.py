@@ -212,9 +212,7 @@ def test_a_p99_in_the_wrong_unit_is_refused_as_a_misfit(tmp_path, write, monkeyp
     monkeypatch.setattr(rule_choice, "with_other_replacements", lambda platform: [])  # to be quick
     known = read_known(write("known.csv", "tenant,requests,p99\ntable,40k,40s\n"))
     fit = fit_run(hidden(tmp_path / "run", HALF_IDLE), alternatives=0, known=known)
-    with pytest.raises(
-        InputError, match=r"disagrees with its counters.*-100%.*unit of table's known p99"
-    ):
+    with pytest.raises(InputError, match=r"gives no advice.*-100%.*unit of table's known p99"):
         optimize(write("fitted.yaml", scenario_text(fit)))
 
 

@@ -1,5 +1,6 @@
 """Allocations written for other tools, carried out by those tools where they are at hand."""
 
+import re
 import shutil
 import subprocess
 
@@ -117,6 +118,46 @@ def test_recipes_start_from_the_allocation_of_a_scenarios_fixed_policy():
     found = changing({"a": {}}, "a:0x7ff", policy=policy)
     assert "echo 'L3:0=3' > /sys/fs/resctrl/llc-a/schemata" in found["schemata"].undo
     assert "0xc8b 0x600" in found["ddio"].apply
+
+
+@pytest.mark.parametrize("running", [{"pids": [100]}, {"cgroup": "db.slice", "cores": 2}])
+def test_a_running_tenant_goes_by_its_threads_unless_its_cpus_are_listed(running):
+    found = changing({"db": running, "app": {"pids": [200], "cpus": "5"}}, "db:0x7f8,app:0x007")
+    assigning = [line for line in found["schemata"].apply.splitlines() if "schemata" not in line]
+    assert assigning == [
+        "mkdir /sys/fs/resctrl/llc-db",
+        "# write each thread's id to /sys/fs/resctrl/llc-db/tasks",
+        "mkdir /sys/fs/resctrl/llc-app",
+        "echo 5 > /sys/fs/resctrl/llc-app/cpus_list",
+    ]
+    assert "pqos -I -a 'core:2=5'" in found["pqos"].apply
+    assert "first pin" not in found["schemata"].note
+
+
+def test_cpus_that_waylab_chose_are_said_to_be_so():
+    found = changing({"db": {"cores": 2}, "app": {"cpus": "5"}}, "db:0x7f8,app:0x007")
+    assert all("first pin db to 0-1." in found[tool].note for tool in ("schemata", "pqos"))
+
+
+def test_everything_else_is_limited_in_the_default_class_once_the_others_have_left_it():
+    rest, narrowing = {"everything_else": True}, "echo 'L3:0=3' > /sys/fs/resctrl/schemata"
+    found = changing({"db": {"cpus": "1"}, "rest": rest}, "db:0x7ff,rest:0x003")
+    (own,) = re.findall(r"mkdir (.*)", found["schemata"].apply)
+    assert found["schemata"].apply.splitlines()[-3:] == [
+        f"echo 'L3:0=7ff' > {own}/schemata",
+        f"echo 1 > {own}/cpus_list",
+        narrowing,
+    ]
+    assert "echo 'L3:0=7ff' > /sys/fs/resctrl/schemata" in found["schemata"].undo
+    assert found["pqos"].apply.splitlines()[-3:] == [
+        "pqos -I -e 'llc@0:1=0x7ff'",
+        "pqos -I -a 'core:1=1'",
+        "pqos -I -e 'llc@0:0=0x003'",
+    ]
+    classes = yaml.safe_load(found["goresctrl"].apply)["partitions"]["whole"]["classes"]
+    assert classes["system/default"] == {"l3Allocation": {"all": "0x003"}}
+    unpinned = changing({"db": {"pids": [100]}, "rest": rest}, "db:0x7ff,rest:0x003")
+    assert unpinned["schemata"].apply.splitlines()[-1] == f"# and only then: {narrowing}"
 
 
 def test_a_limit_in_gigabytes_is_kept_and_tools_that_cannot_keep_it_are_named():

@@ -1,0 +1,63 @@
+"""What a run's scenario says of its tenants, who need have no workload."""
+
+from ...backends.plan.launch import ADOPTING_KEYS
+from ...models.parsing.settings import Settings
+from ...models.parsing.units import Bandwidth, Count
+from ...scenarios.schema.document import Document, Tree
+from ...scenarios.schema.fields import Pages
+from ...scenarios.schema.keys import CpuNumbers
+from ...traces.catalog import workload_kinds
+
+
+class Resources(Settings):
+    cpus: CpuNumbers | None = None
+    cores: Count | None = None
+    threads: Count | None = None
+    socket: Count | None = None
+    bandwidth: Bandwidth | None = None
+    pages: Pages = "4K"
+
+    @property
+    def has_huge_pages(self) -> bool:
+        """Transparent ones may be small."""
+        return self.pages in ("2M", "1G")
+
+    @property
+    def most_bytes_per_second(self) -> float | None:
+        """Its limit in GB/s, which no counter records."""
+        return self.bandwidth if isinstance(self.bandwidth, float) else None
+
+
+class Declared(dict[str, Tree]):
+    """Each tenant's keys, as they are written."""
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document.tree.get("tenants") or {})
+        self._document = document
+        policy = document.tree.get("policy")
+        self.policy_name = policy.get("name") if isinstance(policy, dict) else None
+
+    def resources(self, name: str) -> Resources:
+        keys = {key: each for key, each in self[name].items() if key in Resources.model_fields}
+        return self._document.parse(Resources, keys, ("tenants", name))
+
+    def does_io(self, name: str) -> bool:
+        kind = workload_kinds().get(self._kind(name))
+        usual = bool(kind and kind.does_io and kind.usual_priority != "critical")
+        return str(self[name].get("io", usual)).lower() == "true"
+
+    def is_switch(self, name: str) -> bool:
+        return "switch" in (self[name].get("priority"), self._kind(name))
+
+    def is_confined(self, name: str) -> bool:
+        limited = any(self[name].get(key) for key in ("mask", "ways", "bandwidth"))
+        return limited or self.policy_name == "fixed"
+
+    def may_run_anywhere(self, name: str) -> bool:
+        """It runs without waylab, and nothing says on which CPUs or socket."""
+        is_running = any(self[name].get(key) for key in (*ADOPTING_KEYS, "everything_else"))
+        resources = self.resources(name)
+        return is_running and not resources.cpus and resources.socket is None
+
+    def _kind(self, name: str) -> str:
+        return str((self[name].get("workload") or {}).get("kind", ""))

@@ -1,0 +1,190 @@
+"""From a log to a fit, where the scenario leaves open which CPUs, L3 or masks a tenant had."""
+
+import polars as pl
+import pytest
+import yaml
+from test_fit import TRUTH, as_pqos_gives_it, hidden
+from test_fit_conditions import edit_scenario
+
+from waylab.models import InputError
+from waylab.models.known import Known
+from waylab.scenarios import load, run
+from waylab.scenarios.from_logs.importing import ImportedLogs
+from waylab.studies.fit import rule_choice
+from waylab.studies.fit.doubts import unplaced_tenants
+from waylab.studies.fit.fitting import fit_run
+from waylab.studies.fit.output import is_refused, scenario_text
+from waylab.studies.fit.run_input import Source
+from waylab.studies.fit.scenario_tree import tree_of
+from waylab.studies.search.goals import Objective
+from waylab.studies.search.known_figures import KnownFigures
+
+TABLE, SCAN = (TRUTH["tenants"][name] for name in ("table", "scan"))
+BUSY, IDLE = "0.50,20000000,40000000,2048.0,1200.0,0.0", "0.25,300,2000,0.0,0.0,0.0"
+
+
+@pytest.fixture(autouse=True)
+def one_replacement_rule(monkeypatch):
+    monkeypatch.setattr(rule_choice, "with_other_replacements", lambda platform: [])  # to be quick
+
+
+def pqos(rows, subjects="Core"):
+    lines = [f'2026-05-01 10:00:0{n},"{who}",{row}' for n in (1, 2, 3) for who, row in rows.items()]
+    head = f"Time,{subjects},IPC,LLC Misses,LLC References,LLC[KB],MBL[MB/s],MBR[MB/s]"
+    return "\n".join([head, *lines, ""])
+
+
+def perf(cycles_by_cpu):
+    shares = {"cycles": 1, "instructions": 0.5, "cache-references": 0.02, "cache-misses": 0.01}
+    return "".join(
+        f"{n}.000000000,CPU{cpu},{cycles * share:.0f},,{event},1000000000,100.00,,\n"
+        for n in (1, 2, 3)
+        for cpu, cycles in cycles_by_cpu.items()
+        for event, share in shares.items()
+    )
+
+
+def imported(tmp_path, log, tenants, **keys):
+    (tmp_path / "log.csv").write_text(log)
+    tree = {"platform": "xeon-gold-6140", "tenants": tenants} | keys
+    (tmp_path / "node.yaml").write_text(yaml.safe_dump(tree, sort_keys=False))
+    logs = ImportedLogs([tmp_path / "log.csv"], str(tmp_path / "node.yaml"), {})
+    warnings = logs.save(tmp_path / "seen")["warnings"]
+    return Source(tmp_path / "seen"), warnings
+
+
+def written_tenants(source):
+    return tree_of(source, dict.fromkeys(source.main.tenants, TABLE["workload"]))["tenants"]
+
+
+def test_a_tenant_runs_on_as_many_of_its_cpus_as_it_has_threads():
+    def table(**keys):
+        own = run(TRUTH | {"tenants": {"table": TABLE | keys, "scan": SCAN | {"cpus": "5"}}})
+        return own["tenants"]["table"]["operations_per_second"]
+
+    assert table(cpus="0-3", threads=1) == table(cpus="0")
+    assert table(cpus="0-3", threads=2) == table(cpus="0-1") == table(cpus="0-1", threads=8)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [pqos({0: IDLE, 1: BUSY, 2: IDLE, 3: BUSY}), perf({0: 1e6, 1: 2.3e9, 2: 1e6, 3: 2.3e9})],
+)
+def test_cpus_that_a_log_shows_idle_get_no_work_and_stay_the_tenants(tmp_path, log):
+    source, _ = imported(tmp_path, log, {"db": {"cpus": "0-3"}})
+    own, written = source.main.tenants["db"], written_tenants(source)["db"]
+    assert own.instructions == pytest.approx(2 * 0.5 * 2.3e9, rel=0.01)
+    assert (written["cpus"], written["threads"]) == ([0, 1, 2, 3], 2)
+
+
+def test_everything_else_gets_the_cpus_that_pqos_shows_at_work(tmp_path):
+    tenants = {"db": {"cpus": "0"}, "rest": {"everything_else": True}}
+    source, _ = imported(tmp_path, pqos({0: BUSY, "1-3": BUSY, 4: IDLE}), tenants)
+    assert source.main.tenants["rest"].cores == 3
+
+
+@pytest.mark.parametrize(("cores", "threads"), [(4, 1), (4, 4), (2, 1), (2, 2)])
+def test_a_services_latencies_tell_how_many_threads_it_has(tmp_path, cores, threads):
+    service = {"kind": "service", "rate": "200k", "work": 8000, "lookups": 8, "size": "1MiB"}
+    web = {"cores": cores, "threads": threads, "workload": service}
+    folder = hidden(tmp_path / "run", TRUTH | {"duration": "130ms", "tenants": {"web": web}})
+    edit_scenario(folder, lambda tree: tree["tenants"]["web"].pop("threads"))
+    seen = yaml.safe_load((folder / "summary.json").read_text())["tenants"]["web"]
+    known = {key: f"{float(seen[f'{key}_latency_seconds']) * 1e9:.0f}ns" for key in ("p50", "p99")}
+    source = Source(folder, known={"web": Known.model_validate({"requests": "200k"} | known)})
+    assert source.main.tenants["web"].cores == threads
+    assert f"on {threads} of its {cores} CPUs" in " ".join(source.cautions)
+
+
+def test_a_run_of_a_tenant_that_declares_no_cpus_gives_it_those_that_its_cycles_fill(tmp_path):
+    folder = hidden(tmp_path / "run", TRUTH | {"tenants": {"scan": SCAN | {"cores": 3}}})
+    edit_scenario(folder, lambda tree: tree["tenants"]["scan"].pop("cores"))
+    rows = pl.read_parquet(folder / "intervals.parquet").with_columns(cpus=pl.col("cpus") // 3)
+    rows.write_parquet(folder / "intervals.parquet")
+    assert Source(folder).main.tenants["scan"].cores == 3
+
+
+def test_a_process_is_not_pinned_to_the_cores_that_the_fit_gives_it(tmp_path):
+    source, warnings = imported(tmp_path, pqos({100: BUSY}, "PID"), {"db": {"pids": [100]}})
+    assert written_tenants(source)["db"]["pin"] is False
+    assert "db is taken to keep one core busy" in " ".join(warnings)
+
+
+@pytest.mark.parametrize(
+    ("sockets", "keys", "unplaced"),
+    [(2, {}, ["app"]), (2, {"socket": 1}, []), (2, {"cpus": "20"}, []), (1, {}, [])],
+)
+def test_a_running_tenant_must_say_which_l3_it_is_on(tmp_path, sockets, keys, unplaced):
+    tenants = {"db": {"pids": [100], "cpus": "0"}, "app": {"pids": [200]} | keys}
+    platform = {"preset": "xeon-gold-6140", "sockets": sockets}
+    source, _ = imported(tmp_path, pqos({100: BUSY, 200: BUSY}, "PID"), tenants, platform=platform)
+    assert unplaced_tenants(source) == unplaced
+
+
+def test_a_fit_with_an_unplaced_tenant_gives_no_advice(tmp_path):
+    platform = TRUTH["platform"] | {"sockets": 2}
+    imported(tmp_path, pqos({100: BUSY}, "PID"), {"db": {"pids": [100]}}, platform=platform)
+    fit = fit_run(tmp_path / "seen", alternatives=0)
+    assert is_refused(fit)
+    assert "which of the machine's L3s db runs on" in yaml.safe_load(scenario_text(fit))["misfit"]
+
+
+def test_a_log_is_of_the_allocation_that_its_scenarios_fixed_policy_holds(tmp_path):
+    tenants = {"db": {"cpus": "0", "ways": 2}, "app": {"cpus": "1"}}
+    policy = "fixed,masks=db:0x7f0,*:0x00f@50%,cpus=app:4,ddio_ways=3"
+    source, warnings = imported(tmp_path, pqos({0: BUSY, 4: BUSY}), tenants, policy=policy)
+    held = {n: (str(c.mask), c.bandwidth_percent) for n, c in source.main.tenants.items()}
+    assert held == {"db": ("0x7f0", 100), "app": ("0x00f", 50)}
+    assert source.main.ddio_mask.ways == 3
+    assert "policy" not in " ".join(warnings)
+
+
+def test_another_policy_of_the_scenario_is_said_to_be_left_out(tmp_path):
+    _, warnings = imported(tmp_path, pqos({0: BUSY}), {"db": {"cpus": "0"}}, policy="equal")
+    assert "not those of the scenario's policy equal" in " ".join(warnings)
+
+
+def test_the_suggested_trial_watches_the_masks_of_the_policy_that_it_replaces(tmp_path):
+    node = TRUTH | {"policy": "fixed,masks=table:0x003,scan:0x7fc,ddio_ways=3"}
+    trial = fit_run(hidden(tmp_path / "run", node), alternatives=0)["measure_next"]["policy"]
+    watched, usual = run(node, trial), run(node)  # it ends before the trial's watch does
+    assert watched["tenants"]["table"]["ipc"] == pytest.approx(
+        usual["tenants"]["table"]["ipc"], rel=0.02
+    )
+    assert watched["ddio"]["ways"] == 3
+
+
+@pytest.mark.parametrize(
+    ("uncounted", "guessed"),
+    [
+        ([], ["rate", "table.rate"]),
+        (["memory_bytes"], ["rate", "table.rate", "memory"]),
+        (["llc_references"], ["rate", "table.rate", "scan.misses"]),
+    ],
+)
+def test_a_limit_on_a_figure_that_nothing_counted_is_refused(tmp_path, uncounted, guessed):
+    folder = as_pqos_gives_it(hidden(tmp_path / "run"))
+    file = folder / "intervals.parquet"
+    pl.read_parquet(file).drop(*uncounted, "socket_memory_bytes", strict=False).write_parquet(file)
+    scenario = load(fit_run(folder, alternatives=0)["scenario"])
+    limits = {"rate": "1M", "table.rate": "1M", "memory": "9GB/s", "scan.misses": "50%"}
+    for name, bound in (limits | {"table.ipc": "1"}).items():
+        if name in guessed:
+            with pytest.raises(InputError, match=f"{name}: the fit could only guess"):
+                Objective.parse(scenario, "throughput", {name: bound})
+        else:
+            assert len(Objective.parse(scenario, "throughput", {name: bound}).limits) == 1
+
+
+def test_memory_traffic_that_the_stand_ins_lack_is_counted_under_every_allocation(tmp_path):
+    file = hidden(tmp_path / "run") / "intervals.parquet"
+    rows = pl.read_parquet(file)
+    more = pl.col("socket_memory_bytes") + 4e9 * pl.col("elapsed_seconds")  # as from the kernel
+    rows.with_columns(more).write_parquet(file)
+    scenario = load(fit_run(file.parent, alternatives=0)["scenario"])
+    now, throttled = (run(scenario, each) for each in ("static", "fixed,masks=*:0x7ff@10%"))
+    known = KnownFigures.of(scenario, now)
+    for ours, policy in (now, "static"), (throttled, "fixed,masks=*:0x7ff@10%"):
+        assert known.applied(ours, now)["memory_bytes_per_second"] == pytest.approx(
+            run(TRUTH, policy)["memory_bytes_per_second"] + 4e9, rel=0.1
+        )
