@@ -1,5 +1,7 @@
 """The `waylab` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from io import TextIOWrapper
@@ -17,5 +19,6 @@ def load_commands() -> None:
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # an ASCII locale cannot print a name, or a ±
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # a last collection would take a fifth of a second
     load_commands()
     app(prog_name="waylab")
