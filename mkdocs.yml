@@ -27,5 +27,5 @@ nav:
        reference/bundled.md, trace-formats.md, reference/api.md, reference/iat-states.md,
        reference/scorecard.md]
   - Explanation:
-      [model.md, speed.md, validation.md, fit.md, auto.md, iat.md, sdcp.md, baselines.md,
-       architecture.md]
+      [model.md, speed.md, validation.md, fit.md, advice-accuracy.md, auto.md, iat.md, sdcp.md,
+       baselines.md, architecture.md]

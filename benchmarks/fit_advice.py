@@ -200,7 +200,7 @@ def main() -> None:
             print(f"node {len(outcomes)}: {outcome}", flush=True)
             outcomes.append(outcome)
             if options.store:
-                store("fit.md", "advice", results(outcomes, options.seed))
+                store("advice-accuracy.md", "advice", results(outcomes, options.seed))
     print(results(outcomes, options.seed))
 
 

@@ -128,7 +128,7 @@ def main() -> None:
             outcomes.append(outcome)
     print(result := results(outcomes, options.seed))
     if options.store:
-        store("fit.md", "drops", result)
+        store("advice-accuracy.md", "drops", result)
 
 
 if __name__ == "__main__":

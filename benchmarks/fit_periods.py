@@ -104,7 +104,7 @@ def main() -> None:
             outcomes.append(outcome)
     print(results(outcomes, options.seed))
     if options.store:
-        store("fit.md", "periods", results(outcomes, options.seed))
+        store("advice-accuracy.md", "periods", results(outcomes, options.seed))
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def main() -> None:
     )
     print(result)
     if options.store:
-        store("fit.md", "ranges", result)
+        store("advice-accuracy.md", "ranges", result)
 
 
 if __name__ == "__main__":

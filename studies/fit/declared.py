@@ -53,11 +53,10 @@ class Declared(dict[str, Tree]):
         limited = any(self[name].get(key) for key in ("mask", "ways", "bandwidth"))
         return limited or self.policy_name == "fixed"
 
-    def may_run_anywhere(self, name: str) -> bool:
-        """It runs without waylab, and nothing says on which CPUs or socket."""
+    def has_unknown_cpus(self, name: str) -> bool:
+        """It runs without waylab, and lists none."""
         is_running = any(self[name].get(key) for key in (*ADOPTING_KEYS, "everything_else"))
-        resources = self.resources(name)
-        return is_running and not resources.cpus and resources.socket is None
+        return is_running and not self.resources(name).cpus
 
     def _kind(self, name: str) -> str:
         return str((self[name].get("workload") or {}).get("kind", ""))

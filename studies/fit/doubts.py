@@ -54,7 +54,8 @@ def unplaced_tenants(source: Source) -> list[str]:
     return [
         name
         for name, own in misses.items()
-        if source.declared.may_run_anywhere(name)
+        if source.declared.has_unknown_cpus(name)
+        if source.declared.resources(name).socket is None
         if source.is_critical(name) or own > _TELLING_MISSES * sum(misses.values())
     ]
 

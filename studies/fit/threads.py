@@ -9,8 +9,10 @@ from .declared import Declared
 
 
 def with_counted_cpus(intervals: pl.DataFrame, declared: Declared, clock_hz: float) -> pl.DataFrame:
-    """A run gives one CPU to a tenant that declares none, though a running one may use many."""
-    open_ones = [n for n in declared if not (own := declared.resources(n)).cpus and not own.cores]
+    """A run gives one CPU to a running tenant that declares none, though it may use many."""
+    open_ones = [
+        n for n in filter(declared.has_unknown_cpus, declared) if not declared.resources(n).cores
+    ]
     busy = (pl.col("cycles") / pl.col("elapsed_seconds")).fill_nan(None) / clock_hz
     needed = (busy.quantile(BUSY_QUANTILE).over("tenant") / MOST_CYCLES_ERROR).ceil().cast(pl.Int64)
     is_open = pl.col("tenant").is_in(open_ones) & (pl.col("cpus") > 0)

@@ -96,9 +96,9 @@ def test_a_services_latencies_tell_how_many_threads_it_has(tmp_path, cores, thre
     assert f"on {threads} of its {cores} CPUs" in " ".join(source.cautions)
 
 
-def test_a_run_of_a_tenant_that_declares_no_cpus_gives_it_those_that_its_cycles_fill(tmp_path):
+def test_a_running_tenant_that_declares_no_cpus_gets_those_that_its_cycles_fill(tmp_path):
     folder = hidden(tmp_path / "run", TRUTH | {"tenants": {"scan": SCAN | {"cores": 3}}})
-    edit_scenario(folder, lambda tree: tree["tenants"]["scan"].pop("cores"))
+    edit_scenario(folder, lambda tree: tree["tenants"].update(scan={"cgroup": "scan.slice"}))
     rows = pl.read_parquet(folder / "intervals.parquet").with_columns(cpus=pl.col("cpus") // 3)
     rows.write_parquet(folder / "intervals.parquet")
     assert Source(folder).main.tenants["scan"].cores == 3
