@@ -71,6 +71,11 @@ def optimize(
     if not 0 <= least_gain < 1:
         raise InputError(f"least gain = {least_gain:.0%}: allowed: 0% to 99%")
     space, objective = Space.of(base, search), Objective.parse(base, goal, at_most, at_least)
+    if "placement" in space.knobs and (left_out := base.settings.left_out):
+        raise InputError(
+            f"placement could give away the CPUs of {', '.join(left_out)}, which the fit left out; "
+            "count again while every tenant works, or leave placement out of the search"
+        )
     most_runs, varied = allowed_runs(space, runs), trials_of(base, trials)
     method = Method(exact, judges_targets=False)
     folder = None if out is None else Path(out).absolute()
@@ -197,6 +202,10 @@ def _verdict(
         for each in guessed_figures(scenario)
         if each in objective.parts
     )
+    idle = [
+        f"{name} was left out of the fit. It keeps every way, and its work is not allowed for."
+        for name in scenario.settings.left_out
+    ]
     return {
         "change": change,
         "feasible": is_feasible,
@@ -206,7 +215,7 @@ def _verdict(
         "near_ties": [entries[each]["policy"] for each in others if each.nearly_ties(winner)],
         "recipes": {tool: asdict(recipe) for tool, recipe in recipes.items()},
         "limited": list(dict.fromkeys(figure.name for figure in limited)),
-        "cautions": [*outside_validated_range(scenario, *summaries), *guesses],
+        "cautions": [*outside_validated_range(scenario, *summaries), *guesses, *idle],
     }
 
 

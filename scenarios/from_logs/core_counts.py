@@ -9,7 +9,7 @@ from ...models.parsing.units import NS_PER_SECOND
 from ...runs.logs.counter_log import CounterLog
 from ..scenario import Scenario
 from .tenants import SubjectMap
-from .working_cpus import most_working_cpus
+from .working_cpus import busiest_cpus
 
 BUSY_QUANTILE = 0.9  # of the intervals, since a tenant that rests still needs its cores
 MOST_CYCLES_ERROR = 1.03  # any more takes another core, or a fit would take it for turbo
@@ -23,12 +23,12 @@ class CoreCounts:
         self._settings, self._limits = scenario.settings.tenants, scenario.timeline.limits
         self._tenants = {plan.tenant.name: plan.tenant for plan in scenario.timeline.plans}
         self._busy: dict[str, float] = {}
-        self._working: dict[str, int] = {}
         for log in logs:
             self._busy = _busy_cores(log, scenario) | self._busy
-            self._working = most_working_cpus(log, scenario) | self._working
-        rest = (name for name in self._working if self._settings[name].everything_else)
-        self._busy = {name: self._working[name] for name in rest} | self._busy
+        for log in logs:
+            for name, cpus in busiest_cpus(log, scenario).items():
+                if self._settings[name].everything_else:
+                    self._busy.setdefault(name, len(cpus))
         self._wanted = {
             name: max(ceil(busy / MOST_CYCLES_ERROR), 1)
             for name, busy in self._busy.items()
@@ -38,10 +38,7 @@ class CoreCounts:
 
     def keys(self, name: str) -> dict[str, object]:
         """Giving a running service `cores` would also pin it, to CPUs that nobody named."""
-        own, cpus = self._settings[name], len(self._tenants[name].cpus)
-        if name not in self.cores:
-            has_idle_cpus = not own.threads and self._working.get(name, cpus) < cpus
-            return {"threads": self._working[name]} if has_idle_cpus else {}
+        own = self._settings[name]
         would_pin = own.is_adopted and own.is_pinned and own.pin is None
         return {"cores": self.cores[name]} | ({"pin": False} if would_pin else {})
 

@@ -17,10 +17,18 @@ def with_held_allocation(tree: Tree, scenario: Scenario) -> Tree:
         tenants[name] = keys = dict(tree["tenants"].get(name) or {})
         if fixed.masks:
             mask, percent = fixed.share_for(name, settings.group)
-            keys |= {"ways": None, "mask": str(mask)}
+            is_limit = mask != scenario.timeline.limits.all_ways
+            keys |= {"ways": None, "mask": str(mask) if is_limit else None}
             if percent < 100 or not isinstance(settings.bandwidth, float):  # a limit in GB/s stays
                 keys["bandwidth"] = f"{percent}%" if percent < 100 else None
+            if _splits_group(fixed, scenario, settings.group):
+                keys["group"] = None
         if name in fixed.cpus:
             keys |= {"cores": None, "socket": None, "cpus": fixed.cpus[name].replace("+", ",")}
     ddio = {"ddio": (tree.get("ddio") or {}) | {"mask": None, "ways": fixed.ddio_ways}}
     return tree | {"tenants": tenants} | (ddio if fixed.ddio_ways else {})
+
+
+def _splits_group(fixed: Fixed, scenario: Scenario, group: str | None) -> bool:
+    members = (name for name, each in scenario.settings.tenants.items() if each.group == group)
+    return len({fixed.share_for(name, group) for name in members}) > 1

@@ -29,6 +29,7 @@ from ..schema.document import Document, read_document
 from .core_counts import CoreCounts
 from .held_allocation import with_held_allocation
 from .tenants import SubjectMap, implied_sockets, implied_tenants
+from .working_cpus import busiest_cpus, doubts_of_cpus
 
 _ESTIMATED = "instructions", "cycles"
 _EARLY_SHARE = 0.05  # of a policy's interval, since a tool's ticks are never exact
@@ -73,8 +74,9 @@ class ImportedLogs:
         self._take_allocation(document, load_outline(document, self.name, as_written)[0])
         overrides = {**fixed, **overrides}
         self._counts = CoreCounts(self._logs, load_outline(document, self.name, overrides)[0])
-        for name, declared in document.tree["tenants"].items():
-            document.tree["tenants"][name] = (declared or {}) | self._counts.keys(name)
+        for name in self._counts.cores:
+            declared = document.tree["tenants"][name] or {}
+            document.tree["tenants"][name] = declared | self._counts.keys(name)
         loaded, self._bare = load_outline(document, self.name, overrides)
         self._scenario = loaded.with_policy(policy) if policy else loaded
         self._owners = SubjectMap(loaded)
@@ -109,12 +111,12 @@ class ImportedLogs:
                 "name": timeline.platform.name,
                 "llc": "inclusive" if timeline.platform.llc.inclusive else "victim",
             },
-            "logs": list(map(_described, self._logs)),
+            "logs": [_described(log, scenario) for log in self._logs],
         }
         folder = _Folder(out, self._inputs(policy), estimated)
         recorder = Recorder(header, Summarizer(tenants, timeline.limits.sockets), folder)
         recorder.warn(*(f"{log.file}: {each}" for log in self._logs for each in log.warnings))
-        recorder.warn(*self._counts.warnings())
+        recorder.warn(*self._counts.warnings(), *doubts_of_cpus(self._logs, scenario))
         if self._owners.strays:
             recorder.warn(f"left out, as no tenant's: {', '.join(self._owners.strays)}")
         if estimated:
@@ -193,10 +195,11 @@ def _play(
             recorder.add_decision("step", seen, decision)
 
 
-def _described(log: CounterLog) -> Record:
+def _described(log: CounterLog, scenario: Scenario) -> Record:
     return {
         "file": str(log.file),
         "format": log.format,
         "intervals": len(log.ends_ns),
         "other_events": log.other_totals,
+        "working_cpus": busiest_cpus(log, scenario),
     }

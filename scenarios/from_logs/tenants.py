@@ -63,7 +63,11 @@ class SubjectMap:
     def __init__(self, scenario: Scenario) -> None:
         self._settings = scenario.settings.tenants
         self._limits = scenario.timeline.limits
-        self._cpus = {plan.tenant.name: {*plan.tenant.cpus} for plan in scenario.timeline.plans}
+        self._cpus = {  # those that waylab would give a running tenant are not those that it had
+            plan.tenant.name: {*plan.tenant.cpus}
+            for plan in scenario.timeline.plans
+            if plan.lists_cpus or not plan.launch.is_adopted
+        }
         self._rest = next((name for name, of in self._settings.items() if of.everything_else), None)
         self.strays: dict[str, None] = {}
 
@@ -83,7 +87,7 @@ class SubjectMap:
             return any(_matches(subject.cgroup, pattern) for pattern in tenant.cgroup or ())
         if subject.pids:
             return {*subject.pids} <= {*(tenant.pids or ())}
-        return bool(subject.cpus) and {*subject.cpus} <= self._cpus[name]
+        return bool(subject.cpus) and {*subject.cpus} <= self._cpus.get(name, set())
 
     def _socket(self, subject: Subject, counter: str) -> int | None:
         sockets = range(self._limits.sockets)

@@ -202,6 +202,8 @@ class ScenarioSettings(Settings):
     """Figures that `fit` could only guess, such as `memory`. `optimize` takes no limit on them."""
     traffic_scale: _Scale = added_key(1)
     """Measured over simulated memory traffic, as `fit` found it. A search corrects by it."""
+    left_out: tuple[str, ...] = added_key(())
+    """Tenants that `fit` left out as idle. `optimize` then moves nobody, since they have CPUs."""
     misfit: str = added_key("")
     """Why a fitted scenario cannot be trusted. `optimize` then refuses it."""
 

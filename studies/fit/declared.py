@@ -50,8 +50,12 @@ class Declared(dict[str, Tree]):
         return "switch" in (self[name].get("priority"), self._kind(name))
 
     def is_confined(self, name: str) -> bool:
-        limited = any(self[name].get(key) for key in ("mask", "ways", "bandwidth"))
-        return limited or self.policy_name == "fixed"
+        """By its own keys, or by those of its group."""
+        group = self[name].get("group")
+        sharers = (
+            keys for n, keys in self.items() if n == name or (group and keys.get("group") == group)
+        )
+        return any(keys.get(key) for keys in sharers for key in ("mask", "ways", "bandwidth"))
 
     def has_unknown_cpus(self, name: str) -> bool:
         """It runs without waylab, and lists none."""

@@ -40,22 +40,20 @@ def doubts(source: Source) -> Iterator[str]:
 
 def unseen_tenants(source: Source) -> list[str]:
     """Advice would take their ways or end their limits, since its commands replace all groups."""
-    guarded = (
-        n for n in source.left_out if source.is_critical(n) or source.declared.is_confined(n)
-    )
+    guarded = (n for n in source.left_out if source.is_critical(n) or source.is_confined(n))
     return list(dict.fromkeys((*guarded, *source.asleep)))
 
 
 def unplaced_tenants(source: Source) -> list[str]:
     """Running tenants that may be on any L3. Masks do nothing between those on different ones."""
-    if source.platform.limits().sockets == 1 or source.is_simulated:
+    if (limits := source.platform.limits()).sockets == 1 or source.is_simulated:
         return []
     misses = {name: own.misses for name, own in source.main.tenants.items()}
     return [
         name
         for name, own in misses.items()
         if source.declared.has_unknown_cpus(name)
-        if source.declared.resources(name).socket is None
+        if source.declared.resources(name).socket is None or limits.domains_per_socket > 1
         if source.is_critical(name) or own > _TELLING_MISSES * sum(misses.values())
     ]
 

@@ -130,6 +130,7 @@ def _central_tree(attempts: Sequence[Attempt], floors: Floors, simulator: Simula
     workloads, seed = chosen.accounts.workloads(chosen.best.account), chosen.best.account.seed
     tree: Tree = {**tree_of(source, workloads), "seed": seed}
     tree["guessed"] = list(guessed_figures(source))
+    tree["left_out"] = source.left_out
     tree["traffic_scale"] = traffic_scale(source.main, chosen.best.simulated[0])
     for name, share in floors.items():
         tree["tenants"][name]["least_occupancy"] = f"{share:.0%}"

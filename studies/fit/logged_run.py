@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from ...models import InputError
+from ...models import InputError, WayMask
 from ...models.errors import suggest
 from ...models.known import Known
 from ...scenarios.schema.document import read_document
@@ -41,6 +41,15 @@ class LoggedRun:
             intervals = self._as_declared(intervals)
         intervals = with_counted_cpus(intervals, self.declared, self.platform.clock_hz)
         self.threads = {n: t for n in self.declared if (t := self.declared.resources(n).threads)}
+        self._working_cpus = {
+            name: cpus
+            for log in reversed(summary.get("logs", ()))
+            for name, cpus in log.get("working_cpus", {}).items()
+        }
+        self.threads = {name: len(cpus) for name, cpus in self._working_cpus.items()} | self.threads
+        self._first_rows = intervals.unique("tenant", keep="first").rows_by_key(
+            "tenant", named=True, unique=True
+        )
         self._take_counted_clock(on_threads(intervals, self.threads))
         names = intervals["tenant"].unique(maintain_order=True).to_list()
         fitted = [name for name in names if name not in keep]
@@ -60,9 +69,19 @@ class LoggedRun:
         usual = "critical" if serves or declared.get("target_latency") else None
         return (declared.get("priority") or usual) not in (None, "best-effort")
 
+    def is_confined(self, name: str) -> bool:
+        """As it is declared, or by the policy that the run began with."""
+        row, all_ways = self._first_rows.get(name), self.platform.limits().all_ways
+        is_held = row and (WayMask.parse(row["mask"]), row["bandwidth_percent"]) != (all_ways, 100)
+        return bool(is_held) or self.declared.is_confined(name)
+
     def listed_cpus(self, name: str) -> list[int]:
-        """Empty if it only has a number of `cores`, or had another number of CPUs in the log."""
-        cpus = list(self.declared.resources(name).cpus or ())
+        """Empty if it only has a number of `cores`, or had another number of CPUs in the log.
+        Those that its threads are on come first."""
+        listed = self.declared.resources(name).cpus or ()
+        working = (cpu for cpu in self._working_cpus.get(name, ()) if cpu in listed)
+        has_idle = self.threads.get(name, len(listed)) < len(listed)
+        cpus = list(dict.fromkeys((*working, *listed) if has_idle else listed))
         return cpus if len(cpus) == self.cpu_counts[name] else []
 
     def _with_counted_packets(self, intervals: pl.DataFrame) -> dict[str, Known]:

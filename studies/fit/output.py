@@ -104,8 +104,8 @@ def _remedy(fit: Record) -> str:
         )
     if fit["unplaced"]:
         return (
-            "Give each its `cpus`, or the `socket` that it stays on. Declare one that runs on "
-            "several as a tenant for each, and count it by CPU."
+            "Give each its `cpus`. Where a socket has one L3, the `socket` that it stays on will "
+            "do. Declare one that runs on several as a tenant for each, and count it by CPU."
         )
     name = (worst := _worst(fit))["subject"]
     if percentile := percentile_of(worst):

@@ -86,13 +86,15 @@ class Source(LoggedRun):
         return [other] * any(self.main.tenants[name].is_overloaded for name in self.switches)
 
     def _take_likeliest_threads(self) -> None:
-        for name in (each for each in self.services if each not in self.threads):
+        """A thread that moves between CPUs is counted on each."""
+        for name in (each for each in self.services if not self.declared.resources(each).threads):
             own = self.main.tenants[name]
             if own.cores > 1:
                 self.threads[name] = threads = likeliest_threads(own, self.known[name])
                 self._log_cautions.append(
-                    f"{name} is taken to serve its requests on {threads} of its {own.cores} CPUs. "
-                    "Its latencies depend on that, so give its `threads`."
+                    f"{name} is taken to serve its requests on {threads} of its "
+                    f"{self.cpu_counts[name]} CPUs. Its latencies depend on that, so give its "
+                    "`threads`."
                 )
                 self._take_period(self.period)
 

@@ -10,8 +10,9 @@ from waylab.models import InputError
 from waylab.models.known import Known
 from waylab.scenarios import load, run
 from waylab.scenarios.from_logs.importing import ImportedLogs
+from waylab.studies import optimize
 from waylab.studies.fit import rule_choice
-from waylab.studies.fit.doubts import unplaced_tenants
+from waylab.studies.fit.doubts import unplaced_tenants, unseen_tenants
 from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.output import is_refused, scenario_text
 from waylab.studies.fit.run_input import Source
@@ -74,7 +75,70 @@ def test_cpus_that_a_log_shows_idle_get_no_work_and_stay_the_tenants(tmp_path, l
     source, _ = imported(tmp_path, log, {"db": {"cpus": "0-3"}})
     own, written = source.main.tenants["db"], written_tenants(source)["db"]
     assert own.instructions == pytest.approx(2 * 0.5 * 2.3e9, rel=0.01)
-    assert (written["cpus"], written["threads"]) == ([0, 1, 2, 3], 2)
+    assert (written["cpus"], written["threads"]) == ([1, 3, 0, 2], 2)
+
+
+def test_a_thread_is_fitted_in_the_l3_that_it_was_counted_in(tmp_path):
+    tenants = {"db": {"cpus": "4-11"}, "app": {"cpus": "12"}}
+    log = pqos(dict.fromkeys(range(4, 12), IDLE) | {8: BUSY, 12: BUSY})
+    source, _ = imported(tmp_path, log, tenants, platform="epyc-7763")
+    fitted = tree_of(source, {"db": TABLE["workload"], "app": SCAN["workload"]})
+    fitted |= {"duration": "20ms", "warmup": "10ms"}
+    on_its_cpu = fitted | {"tenants": fitted["tenants"] | {"db": TABLE | {"cpus": "8"}}}
+    ours, right = (run(each)["tenants"]["db"]["ipc"] for each in (fitted, on_its_cpu))
+    assert ours == pytest.approx(right, rel=0.03)
+
+
+def test_a_thread_that_moves_between_cpus_is_not_taken_for_several(tmp_path):
+    imported(tmp_path, perf({0: 6e8, 1: 6e8, 2: 6e8, 3: 1e5}), {"web": {"cpus": "0-3"}})
+    known = Known.model_validate({"requests": "200k", "p50": "8us", "p99": "45us"})
+    assert Source(tmp_path / "seen", known={"web": known}).main.tenants["web"].cores == 1
+
+
+def test_a_running_tenant_gets_no_counts_of_cpus_that_it_does_not_list(tmp_path):
+    tenants = {"db": {"cgroup": "db", "priority": "critical"}, "rest": {"everything_else": True}}
+    source, _ = imported(tmp_path, perf({0: 2.3e9, 4: 2.3e9}), tenants)
+    assert unseen_tenants(source) == ["db"]
+
+
+def test_cpus_that_are_assumed_or_not_counted_are_named(tmp_path):
+    _, warnings = imported(tmp_path, perf({0: 2.3e9}), {"scan": {"cores": 4}})
+    assert warnings == [
+        "scan lists no `cpus`, so it is taken to have run on 0-3",
+        "no log counts CPUs 1-3 of scan; they are taken to be idle",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("keys", "policy", "unseen"),
+    [
+        ({"group": "back"}, "static", ["cron"]),
+        ({}, "fixed,masks=scan:0x00f,*:0x0f0", ["cron"]),
+        ({}, "fixed,masks=scan:0x00f,*:0x7ff", []),
+        ({"group": "back"}, "fixed,masks=scan:0x00f,cron:0x7ff", []),
+    ],
+)
+def test_an_idle_tenant_refuses_the_fit_only_if_it_has_a_limit(tmp_path, keys, policy, unseen):
+    tenants = {
+        "scan": {"cpus": "0", "group": "back", "mask": "0x00f"},
+        "cron": {"cpus": "1"} | keys,
+    }
+    source, _ = imported(tmp_path, pqos({0: BUSY}), tenants, policy=policy)
+    assert unseen_tenants(source) == unseen
+
+
+def test_nobody_is_moved_while_a_tenant_with_cpus_is_left_out(tmp_path):
+    tenants = {"db": {"cpus": "0"}, "app": {"cpus": "1"}, "cron": {"cpus": "8-15"}}
+    imported(tmp_path, pqos({0: BUSY, 1: BUSY}), tenants, platform="epyc-7763")
+    fitted = fit_run(tmp_path / "seen", alternatives=0)["scenario"]
+    with pytest.raises(InputError, match="placement could give away the CPUs of cron"):
+        optimize(fitted, search=["ways", "placement"])
+
+
+def test_a_socket_with_several_l3s_does_not_place_a_tenant(tmp_path):
+    tenants = {"db": {"pids": [100], "socket": 0}}
+    source, _ = imported(tmp_path, pqos({100: BUSY}, "PID"), tenants, platform="epyc-7763")
+    assert unplaced_tenants(source) == ["db"]
 
 
 def test_everything_else_gets_the_cpus_that_pqos_shows_at_work(tmp_path):
