@@ -203,7 +203,7 @@ def _verdict(
         if each in objective.parts
     )
     idle = [
-        f"{name} was left out of the fit. It keeps every way, and its work is not allowed for."
+        f"{name} was left out of the fit. Advice gives it no class, and ignores its work."
         for name in scenario.settings.left_out
     ]
     return {

@@ -45,20 +45,22 @@ def fixed_recipes(policy: Fixed, timeline: Timeline, present: Policy) -> dict[st
         return fixed.laid_out(declared, tenants, limits).with_ddio(fixed.ddio_ways or ddio_now)
 
     before = held_by(present) if isinstance(present, Fixed) else declared
-    unlisted = {p.tenant.name: p.launch for p in timeline.plans if not p.lists_cpus}
-    unlisted = {name: launch for name, launch in unlisted.items() if name not in policy.cpus}
+    unlisted = [p for p in timeline.plans if not (p.lists_cpus or p.tenant.name in policy.cpus)]
     # waylab pins a running tenant to its `cores` only for the length of a run.
-    unpinned = {name for name, launch in unlisted.items() if launch.is_adopted}
+    unpinned = {plan.tenant.name for plan in unlisted if plan.launch.is_adopted}
     unpinned |= {plan.tenant.name for plan in timeline.plans if not plan.launch.is_pinned}
     rest = next((plan.tenant.name for plan in timeline.plans if plan.launch.everything_else), None)
     found = recipes(before, held_by(policy), limits, Membership(unpinned, rest))
-    if chosen := [
-        f"{plain(n)} to {format_cpus(tenants[n].cpus)}" for n in unlisted if n not in unpinned
-    ]:
-        note = f"The scenario lists no `cpus` for some tenants, so first pin {', '.join(chosen)}."
-        for tool in found.keys() & {"schemata", "pqos"}:
-            found[tool] = replace(found[tool], note=f"{found[tool].note} {note}")
+    chosen = {p.tenant.name: p.tenant.cpus for p in unlisted if p.tenant.name not in unpinned}
+    for tool in found.keys() & {"schemata", "pqos"} if chosen else ():
+        found[tool] = _naming_cpus(found[tool], chosen)
     return found
+
+
+def _naming_cpus(recipe: Recipe, chosen: dict[str, tuple[int, ...]]) -> Recipe:
+    pins = ", ".join(f"{plain(name)} to {format_cpus(cpus)}" for name, cpus in chosen.items())
+    note = f"The scenario lists no `cpus` for some tenants, so first pin {pins}."
+    return replace(recipe, note=f"{recipe.note} {note}")
 
 
 def _by_tenant(allocation: Allocation, classes: list[ServiceClass]) -> dict[str, object]:

@@ -16,8 +16,8 @@ class ServiceClass:
     name: str
     groups: dict[int, Group]
     tenants: frozenset[str]
-    cpus: str
-    has_unpinned: bool  # a tenant that no CPUs stand for
+    cpus: str = ""
+    has_unpinned: bool = False  # a tenant that no CPUs stand for
     is_default: bool = False  # resctrl's root group, which holds whatever no other does
 
     @property
@@ -70,8 +70,6 @@ def classes_of(allocation: Allocation, limits: Limits, members: Membership) -> l
         has_unpinned = not tenants.isdisjoint(unpinned)
         classes.append(ServiceClass(name, groups, tenants, ",".join(map(str, cpus)), has_unpinned))
     if default:
-        everywhere = dict.fromkeys(range(limits.sockets), default)
-        classes.append(
-            ServiceClass("default", everywhere, frozenset(default.tenants), "", False, True)
-        )
+        groups, tenants = dict.fromkeys(range(limits.sockets), default), frozenset(default.tenants)
+        classes.append(ServiceClass("default", groups, tenants, is_default=True))
     return classes

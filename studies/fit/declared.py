@@ -52,9 +52,7 @@ class Declared(dict[str, Tree]):
     def is_confined(self, name: str) -> bool:
         """By its own keys, or by those of its group."""
         group = self[name].get("group")
-        sharers = (
-            keys for n, keys in self.items() if n == name or (group and keys.get("group") == group)
-        )
+        sharers = [self[name], *(e for e in self.values() if group and e.get("group") == group)]
         return any(keys.get(key) for keys in sharers for key in ("mask", "ways", "bandwidth"))
 
     def has_unknown_cpus(self, name: str) -> bool:

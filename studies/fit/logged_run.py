@@ -1,7 +1,7 @@
 """Reading a run folder for a fit: the machine, who ran on it, and what was counted."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import polars as pl
 from ...models import InputError, WayMask
 from ...models.errors import suggest
 from ...models.known import Known
+from ...runs.summary_types import Record
 from ...scenarios.schema.document import read_document
 from ...scenarios.schema.presets import parse_platform
 from ..reports.run_data import read_intervals
@@ -40,16 +41,9 @@ class LoggedRun:
         if summary.get("host", {}).get("dry_run"):
             intervals = self._as_declared(intervals)
         intervals = with_counted_cpus(intervals, self.declared, self.platform.clock_hz)
-        self.threads = {n: t for n in self.declared if (t := self.declared.resources(n).threads)}
-        self._working_cpus = {
-            name: cpus
-            for log in reversed(summary.get("logs", ()))
-            for name, cpus in log.get("working_cpus", {}).items()
-        }
-        self.threads = {name: len(cpus) for name, cpus in self._working_cpus.items()} | self.threads
-        self._first_rows = intervals.unique("tenant", keep="first").rows_by_key(
-            "tenant", named=True, unique=True
-        )
+        self._take_threads(summary.get("logs", ()))
+        first_rows = intervals.unique("tenant", keep="first")
+        self._first_rows = first_rows.rows_by_key("tenant", named=True, unique=True)
         self._take_counted_clock(on_threads(intervals, self.threads))
         names = intervals["tenant"].unique(maintain_order=True).to_list()
         fitted = [name for name in names if name not in keep]
@@ -114,6 +108,14 @@ class LoggedRun:
             if not self.declared[name].get("workload"):
                 raise InputError(f"--keep {name}: the run's scenario gives it no workload")
         return intervals
+
+    def _take_threads(self, logs: Sequence[Record]) -> None:
+        """Declared ones come first, and then those of the earliest log."""
+        self._working_cpus: dict[str, list[int]] = {}
+        for log in logs:
+            self._working_cpus = log.get("working_cpus", {}) | self._working_cpus
+        self.threads = {name: len(cpus) for name, cpus in self._working_cpus.items()}
+        self.threads |= {n: t for n in self.declared if (t := self.declared.resources(n).threads)}
 
     def _take_counted_clock(self, intervals: pl.DataFrame) -> None:
         written_hz = self.platform.clock_hz
