@@ -25,10 +25,10 @@ class CoreCounts:
         self._busy: dict[str, float] = {}
         for log in logs:
             self._busy = _busy_cores(log, scenario) | self._busy
-        for log in logs:
-            for name, cpus in busiest_cpus(log, scenario).items():
-                if self._settings[name].everything_else:
-                    self._busy.setdefault(name, len(cpus))
+        for rest in (name for name, own in self._settings.items() if own.everything_else):
+            for log in logs:
+                if rest not in self._busy and (cpus := busiest_cpus(log, scenario).get(rest)):
+                    self._busy[rest] = len(cpus)
         self._wanted = {
             name: max(ceil(busy / MOST_CYCLES_ERROR), 1)
             for name, busy in self._busy.items()

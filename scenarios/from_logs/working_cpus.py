@@ -1,18 +1,20 @@
 """Which CPUs each tenant works on, where a log counts them apart."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...models.parsing.cpu_list import format_cpus
 from ...models.parsing.units import NS_PER_SECOND
-from ...runs.logs.counter_log import Columns, CounterLog, Subject, is_of_socket
+from ...runs.logs.counter_log import CounterLog, Series, Subject, is_of_socket
 from ...runs.logs.mean_ipc import working_cpus
 from ...runs.logs.samples import by_interval
 from ..scenario import Scenario
 from .tenants import SubjectMap
+
+_Rows = dict[Subject, dict[str, Series]]
 
 _IDLE_SHARE = 0.01  # of the cycles of the tenant's busiest CPU
 
@@ -20,7 +22,11 @@ _IDLE_SHARE = 0.01  # of the cycles of the tenant's busiest CPU
 def busiest_cpus(log: CounterLog, scenario: Scenario) -> dict[str, list[int]]:
     """By tenant, as many as worked in any one interval, the busiest first."""
     seconds, found = np.diff([0, *log.ends_ns]) / NS_PER_SECOND, {}
-    for name, own in _by_cpus(log, scenario).items():
+    for name, rows in _by_cpus(log, scenario).items():
+        own = {
+            subject: {key: by_interval(series, len(seconds)) for key, series in counts.items()}
+            for subject, counts in rows.items()
+        }
         if all("cycles" in counts for counts in own.values()):
             cycles = np.array([counts["cycles"] for counts in own.values()])
             works = ~(cycles <= _IDLE_SHARE * np.nan_to_num(cycles).max(axis=0))
@@ -47,13 +53,13 @@ def doubts_of_cpus(logs: list[CounterLog], scenario: Scenario) -> Iterator[str]:
             yield f"no log counts CPUs {format_cpus(missing)} of {name}; they are taken to be idle"
 
 
-def _by_cpus(log: CounterLog, scenario: Scenario) -> dict[str, Mapping[Subject, Columns]]:
+def _by_cpus(log: CounterLog, scenario: Scenario) -> dict[str, _Rows]:
     """A tenant with counts that are of no CPUs is left out."""
     owner = SubjectMap(scenario)
-    rows: dict[str, dict[Subject, Columns]] = defaultdict(lambda: defaultdict(dict))
+    rows: dict[str, _Rows] = defaultdict(lambda: defaultdict(dict))
     for (subject, counter), series in log.counters.items():
         if not is_of_socket(counter) and isinstance(name := owner(subject, counter), str):
-            rows[name][subject][counter] = by_interval(series, len(log.ends_ns))
+            rows[name][subject][counter] = series
     return {name: own for name, own in rows.items() if all(subject.cpus for subject in own)}
 
 

@@ -173,10 +173,8 @@ class Accounts:
     def _paces(self, name: str, shapes: Shapes) -> Paces:
         source = self._source
         is_service = name in source.services
-        polls, references = (
-            source.declared.does_io(name) and not is_service,
-            float(shapes.references[0]),
-        )
+        polls = source.declared.does_io(name) and not is_service
+        references = float(shapes.references[0])
         return Paces(name, references, source.points, source.platform, polls, is_service)
 
     def _account(

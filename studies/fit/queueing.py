@@ -33,7 +33,7 @@ def likeliest_threads(own: Counted, known: Known) -> int:
     """One for each CPU, unless the latencies clearly show the longer queue of fewer."""
     clock_hz, rate = own.available_cycles / own.cores, known.requests_per_second or 1
     wanted = {PERCENTILES[key]: s * clock_hz for key, s in known.fitted_latencies_seconds.items()}
-    if not wanted or own.cores == 1:
+    if not wanted:
         return own.cores
     means = [own.cycles / rate] if own.cycles > 0 else [n * min(wanted.values()) for n in _MEANS]
 

@@ -87,21 +87,25 @@ class Source(LoggedRun):
 
     def _take_likeliest_threads(self) -> None:
         """A thread that moves between CPUs is counted on each."""
-        for name in (each for each in self.services if not self.declared.resources(each).threads):
-            own = self.main.tenants[name]
-            if own.cores > 1:
-                self.threads[name] = threads = likeliest_threads(own, self.known[name])
-                self._log_cautions.append(
-                    f"{name} is taken to serve its requests on {threads} of its "
-                    f"{self.cpu_counts[name]} CPUs. Its latencies depend on that, so give its "
-                    "`threads`."
-                )
-                self._take_period(self.period)
+        found = {
+            name: likeliest_threads(own, self.known[name])
+            for name in self.services
+            if (own := self.main.tenants[name]).cores > 1
+            if not self.declared.resources(name).threads
+        }
+        self.threads |= found
+        self._log_cautions += (
+            f"{name} is taken to serve its requests on {threads} of its {self.cpu_counts[name]} "
+            "CPUs. Its latencies depend on that, so give its `threads`."
+            for name, threads in found.items()
+        )
+        if found:
+            self._take_period(self.period)
 
     def _take_period(self, period: Period) -> None:
         self.period, self.cautions = period, list(self._log_cautions)
         working = [on_threads(each, self.threads) for each in period.allocations]
-        self.points = self._points_in(working, self.kept, self._folder)
+        self.points = self._points_in(working)
         self.left_out = [name for name in self.declared if name not in self.main.tenants]
         rate_limits = self._rate_limits()
         self.points = [under_rate_limits(each, rate_limits) for each in self.points]
@@ -145,16 +149,11 @@ class Source(LoggedRun):
                 sharers.setdefault((group, own.socket, rate), []).append(name)
         return {tuple(names): rate for (_, _, rate), names in sharers.items()}
 
-    def _points_in(
-        self,
-        allocations: Sequence[pl.DataFrame],
-        keep: Collection[str],
-        folder: Path,
-    ) -> list[Point]:
+    def _points_in(self, allocations: Sequence[pl.DataFrame]) -> list[Point]:
         points, run_seconds = points_of(allocations, self.platform.clock_hz)
-        points = [point for point in points if _is_complete(point, keep)]
+        points = [point for point in points if _is_complete(point, self.kept)]
         if not points:
-            raise lack_of_counts(folder)
+            raise lack_of_counts(self._folder)
         if (covered := sum(each.seconds for each in points) / run_seconds) < 0.9:
             self.cautions.append(f"The allocations that were used cover {covered:.0%} of the run.")
         way_bytes = self.platform.limits().way_bytes

@@ -56,9 +56,8 @@ def _tail_ms(source: Source) -> int:
 
 def _tenant(source: Source, name: str, workloads: Workloads) -> Tree:
     declared, own = source.declared[name], source.main.tenants[name]
-    keys = _cpu_keys(source, name) | {
-        key: declared[key] for key in _CARRIED_KEYS if key in declared
-    }
+    keys = _cpu_keys(source, name)
+    keys |= {key: declared[key] for key in _CARRIED_KEYS if key in declared}
     if own.mask != source.platform.limits().all_ways:
         keys["mask"] = str(own.mask)
     if own.bandwidth_percent < 100:
