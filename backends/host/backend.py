@@ -19,6 +19,7 @@ from ..plan.timeline import TenantPlan, Timeline
 from .capabilities import Survey
 from .ddio import DdioRegister
 from .emulated import EmulatedKernel, is_emulated, with_placeholders
+from .found_limits import FoundLimits
 from .io_alloc import IoAlloc
 from .linux.dry_run import DryRun
 from .linux.kernel import Kernel
@@ -56,6 +57,7 @@ class Host(Backend):
             stack.callback(self._machine_lock.close)
             self._set_up(results, stack)
             self._allocation = self._requested = self._read_back(Allocation.declared(self.limits))
+            self._found_ddio_masks = [str(each.ddio) for each in self._allocation.sockets]
             self._cleanup = stack.pop_all()
         self._start_ns = self._reached_ns = 0
 
@@ -78,9 +80,8 @@ class Host(Backend):
         if too_few_counters:
             self._obstacles[Need.MEMORY_COUNTERS] = too_few_counters
         self.offers = frozenset(need for need, why in self._obstacles.items() if why is None)
-        context = HostContext(
-            kernel, survey.resctrl, self._machine_lock.journal, ProcessTable(kernel), results
-        )
+        journal, found = self._machine_lock.journal, FoundLimits(survey, limits)
+        context = HostContext(kernel, survey.resctrl, journal, ProcessTable(kernel), found, results)
         self._context = context
         if self._machine_lock.recovered:
             context.warn("a run that was killed had left changes behind, which were undone first")
@@ -135,6 +136,7 @@ class Host(Backend):
                 "dry_run": self._kernel.dry,
                 "lacks": [str(need) for need, why in self._survey.obstacles.items() if why],
                 "ddio_mask_read": self._ddio.readable,
+                "found_ddio_masks": self._found_ddio_masks if self._ddio.readable else None,
                 "tenants": {name: each.results() for name, each in self._manager.programs.items()},
             },
             **self._sanitizer.findings(),

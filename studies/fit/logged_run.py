@@ -15,6 +15,7 @@ from ...scenarios.schema.document import read_document
 from ...scenarios.schema.presets import parse_platform
 from ..reports.run_data import read_intervals
 from .declared import Declared
+from .dry_run import as_found
 from .periods import with_everyone
 from .platform_changes import with_counted_clock
 from .point_rows import by_allocation, with_idle_rows
@@ -39,7 +40,7 @@ class LoggedRun:
         self.cautions: list[str] = []
         intervals = self._read_intervals(folder, keep)
         if summary.get("host", {}).get("dry_run"):
-            intervals = self._as_declared(intervals)
+            intervals = as_found(intervals, summary["host"], self.declared)
         intervals = with_counted_cpus(intervals, self.declared, self.platform.clock_hz)
         self._take_threads(summary.get("logs", ()))
         first_rows = intervals.unique("tenant", keep="first")
@@ -124,14 +125,6 @@ class LoggedRun:
             self.cautions.append(
                 f"The cores ran at {clock_hz / 1e9:g} GHz, so that clock is taken."
             )
-
-    def _as_declared(self, intervals: pl.DataFrame) -> pl.DataFrame:
-        """A dry run records the masks that it would have set, which never held."""
-        self.cautions.append(
-            "A dry run sets no mask, so its first ones are taken for those that the machine had."
-        )
-        settings = pl.col("mask", "bandwidth_percent", "ddio_mask", "cpus")
-        return intervals.with_columns(settings.first().over("tenant"))
 
     def _known(self, names: Collection[str], given: Mapping[str, Known]) -> dict[str, Known]:
         for name in given.keys() - self.declared.keys():

@@ -79,7 +79,7 @@ def _trial_policy(masks: Sequence[dict[str, str]], source: Source) -> str:
     limits, main = source.platform.limits(), source.main
     usual = {n: written_share(own.mask, own.bandwidth_percent) for n, own in main.tenants.items()}
     shares = dict(zip(("masks", "then"), masks, strict=False))
-    if set(usual.values()) != {str(limits.all_ways)}:
+    if set(usual.values()) != {str(limits.all_ways)} or any(map(source.is_confined, usual)):
         shares["usual"] = usual
     rest = {"*": str(limits.all_ways)} if source.left_out else {}
     parts = [

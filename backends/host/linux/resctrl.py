@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from math import nan
 
 from ....models import WayMask
+from ....models.parsing.cpu_list import parse_cpus
 from ....models.platform import Vendor
 from .kernel import Kernel
 
@@ -145,6 +146,9 @@ class Resctrl:
     def threads(self, group: str) -> list[int]:
         listed = self._kernel.read_if_there(self.path(group, "tasks")) or ""
         return [int(thread) for thread in listed.split()]
+
+    def cpus(self, group: str) -> list[int]:
+        return parse_cpus(self._kernel.read_if_there(self.path(group, "cpus_list")) or "")
 
     def groups_by_thread(self) -> dict[int, str]:
         """Threads that are simply in the root are left out."""

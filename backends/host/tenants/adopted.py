@@ -1,10 +1,12 @@
 """A tenant that was running already: `pids`, a `cgroup` or a `container`."""
 
 import os
+from collections import Counter
 from contextlib import suppress
 
 from ....models import InputError, RunError
 from ...plan.launch import is_pattern
+from ..found_limits import Threads
 from ..linux.cgroups import cgroup_processes, in_full, matching
 from ..linux.containers import cgroups_of, docker_client, service_variables
 from ..linux.processes import KernelTask, is_alive, process_of, status_of
@@ -96,14 +98,18 @@ class Adoptee(HostProgram):
             if other != self.tenant and (both := theirs & self._members):
                 raise RunError(f"process {min(both)} is in both tenant {other} and {self.tenant}")
         groups, origins = self.context.resctrl.groups_by_thread(), []
+        found: Threads = Counter()
         for status in filter(
             None, (status_of(self.context.kernel, each) for each in sorted(threads))
         ):
             with suppress(ProcessLookupError):
-                cpus = self.context.kernel.affinity(status.task.id) if self.is_pinned else set()
+                affinity = self.context.kernel.affinity(status.task.id)
+                cpus = affinity if self.is_pinned else set()
                 group = groups.get(status.task.id, ROOT)
                 if status.task not in self._recorded and not self._inherited(group, cpus):
                     origins.append(Origin(status.task, group, tuple(sorted(cpus))))
+                    found += self.context.found.of_thread(self.plan, group, affinity)
+        self._note_found(found)
         if origins or (self._recorded and self.cpus not in self._pinned_to):
             monitor, pinned_to = PREFIX + self.label, (self.cpus,)
             self._record(Adopted(monitor, self._patterns, tuple(origins), pinned_to=pinned_to))

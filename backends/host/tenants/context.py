@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ....models.output import hand_to_user
+from ..found_limits import FoundLimits
 from ..linux.kernel import Kernel
 from ..linux.processes import ProcessTable
 from ..linux.resctrl import Resctrl
@@ -21,6 +22,7 @@ class HostContext:
     resctrl: Resctrl
     journal: Journal
     table: ProcessTable
+    found: FoundLimits
     results: Path | None = None  # the run folder, which exists by the time that anything starts
     started: bool = False  # the run's clock
     warnings: dict[str, None] = field(default_factory=dict)

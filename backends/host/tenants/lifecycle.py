@@ -1,6 +1,7 @@
 """A tenant's life on the machine: its hooks, its start, its readiness, its restarts and its end."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from ....models.counters import ratio
 from ....models.parsing.units import NS_PER_SECOND
 from ....models.sample import Work
 from ...plan.timeline import TenantPlan
+from ..found_limits import Threads, as_results
 from ..linux.dry_run import announce
 from ..linux.resctrl import PREFIX
 from ..restore.undo import AfterHook
@@ -36,6 +38,7 @@ class HostProgram(HostTenant):
         self.is_pinned = plan.launch.is_pinned
         self.is_ready = self.has_ended = False
         self.reports: Reports | None = None
+        self._found: Threads = Counter()  # unless waylab starts it
         self._restarts = 0
         self._has_timed = False  # it has reported a latency
         self._hooks: list[Child] = []
@@ -82,6 +85,7 @@ class HostProgram(HostTenant):
             else None,
             "restarts": self._restarts,
             "score": self.reports.score if self.reports else None,
+            "found_limits": as_results(self._found),
         }
 
     def leave(self) -> None:
@@ -92,6 +96,20 @@ class HostProgram(HostTenant):
         super().leave()
         if self.reports:
             self.reports.take(final=True)
+
+    def _note_found(self, threads: Threads) -> None:
+        is_first, self._found = not self._found, self._found + threads
+        if not (is_first and threads) or self.context.kernel.dry:
+            return
+        ((held, _),), own = threads.most_common(1), self.plan.tenant
+        mask = own.initial_mask or self.context.found.unlimited.mask
+        rate = own.initial_most_bytes_per_second
+        if (
+            held.mask.ways < mask.ways
+            or held.bandwidth_percent < own.initial_bandwidth_percent
+            or (held.most_bytes_per_second and not rate)
+        ):
+            self._warn(f"it had {held}, which it does not declare; the run's policy replaces that")
 
     def _start(self) -> None:
         raise NotImplementedError

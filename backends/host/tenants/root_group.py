@@ -26,6 +26,7 @@ class EverythingElse(HostProgram):
 
     def _start(self) -> None:
         """It is running."""
+        self._note_found(self.context.found.of_root(self.plan))
 
     def _exit_status(self) -> None:
         return None

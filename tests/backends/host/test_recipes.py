@@ -71,7 +71,7 @@ def test_commands_give_each_cpu_its_limits_and_take_them_back(real, tool):
 def test_sockets_share_classes_and_names_are_made_plain(fake):
     found = recipes(*advised(fake))
     assert list(found) == ["schemata", "pqos", "goresctrl"]
-    assert found["schemata"].apply.splitlines()[:3] == [
+    assert found["schemata"].apply.splitlines()[1:4] == [
         "mkdir /sys/fs/resctrl/llc-web-touch-hit-far",
         "echo 'L3:0=7;1=c0' > /sys/fs/resctrl/llc-web-touch-hit-far/schemata",
         "echo 0,4 > /sys/fs/resctrl/llc-web-touch-hit-far/cpus_list",
@@ -167,6 +167,33 @@ def test_a_limit_in_gigabytes_is_kept_and_tools_that_cannot_keep_it_are_named():
     assert limit in recipe.apply and limit in recipe.undo
     assert "echo 1 > /sys/fs/resctrl/llc-scan/cpus_list" in recipe.apply
     assert "no recipe for pqos or goresctrl" in recipe.note
+
+
+@pytest.mark.parametrize("tool", ["schemata", "pqos"])
+@pytest.mark.parametrize(
+    ("platform", "declared", "held", "stops"),
+    [
+        ("xeon-gold-6140", {}, "    L3:0=7ff;1=7ff\n    MB:0=100;1=100", False),
+        ("xeon-gold-6140", {}, "L3DATA:0=7ff;1=100\nL3CODE:0=7ff;1=7ff", True),
+        ("xeon-gold-6140", {"ways": 2}, "L3:0=003;1=7ff\nMB:0=100;1=100", False),
+        ("xeon-gold-6140", {"ways": 2}, "L3:0=003;1=7ff\nMB:0= 10;1=100", True),
+        ("xeon-gold-6140", {"bandwidth": "10%"}, "L3:0=003;1=7ff\nMB:0= 10;1=100", True),
+        ("epyc-7763", {}, "SMBA:0=2048\n  MB:0=2048;1=2048\n  L3:0=ffff;1=ffff", False),
+        ("epyc-7763", {}, "MB:0= 100;1=2048\nL3:0=ffff;1=ffff", True),
+    ],
+)
+def test_a_recipe_stops_at_a_kind_of_limit_that_is_not_declared(
+    tmp_path, tool, platform, declared, held, stops
+):
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs/schemata").write_text(f"{held}\n")
+    recipe = changing({"scan": declared}, "scan:0x0f0", platform)[tool]
+    first = recipe.apply.splitlines()[0].replace("/sys/fs/resctrl", ".")
+    done = subprocess.run(
+        ["sh", "-ec", f"{first}\ntouch applied"], cwd=tmp_path, capture_output=True
+    )
+    assert (tmp_path / "applied").exists() != stops
+    assert (b"theirs/schemata" in done.stdout) == stops
 
 
 def test_the_ddio_register_gets_back_the_value_that_it_had(fake, write):

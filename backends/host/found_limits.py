@@ -1,0 +1,79 @@
+"""The masks and throttles that a machine held before waylab changed anything."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from ...models import Limits, WayMask
+from ...models.limits import BANDWIDTH_STEP_BYTES_PER_SECOND
+from ..plan.timeline import TenantPlan
+from .capabilities import Survey
+from .linux.resctrl import ROOT, Schemata
+
+# By resctrl's unit: its size in bytes a second, and the least value that means no limit.
+_RATE_UNITS = {"1/8 GB/s": (BANDWIDTH_STEP_BYTES_PER_SECOND, 2048), "MiB/s": (2**20, 2**32 - 1)}
+_WHOLE_THREAD = 10**6
+
+
+class HeldLimits(NamedTuple):
+    mask: WayMask
+    bandwidth_percent: int = 100
+    most_bytes_per_second: float | None = None
+
+    def __str__(self) -> str:
+        rate, percent = self.most_bytes_per_second, self.bandwidth_percent
+        throttle = f"{rate / 1e9:g} GB/s" if rate else f"{percent}%" if percent < 100 else ""
+        return f"mask {self.mask}" + (f" and a bandwidth of {throttle}" if throttle else "")
+
+
+Threads = Counter[HeldLimits]
+"""A tenant's threads by their limits, in millionths."""
+
+
+class FoundLimits:
+    def __init__(self, survey: Survey, limits: Limits) -> None:
+        resctrl, self._features, self._limits = survey.resctrl, survey.features, limits
+        self.unlimited = HeldLimits(limits.all_ways)
+        groups = (ROOT, *survey.others) if resctrl.folder else ()
+        with resctrl.locked(exclusive=False):
+            self._schemata = {group: resctrl.schemata_if_there(group) for group in groups}
+            self._groups_by_cpu = {cpu: group for group in groups for cpu in resctrl.cpus(group)}
+        self._cache_ids = {cpu: d.cache_id for d in survey.topology.domains for cpu in d.cpus}
+
+    def of_thread(self, plan: TenantPlan, group: str, affinity: set[int]) -> Threads:
+        """It counts in equal parts on those of its tenant's CPUs that it may run on. One that is in
+        no control group follows the group of its CPU."""
+        control_group = f"/{group}".partition("/mon_groups/")[0].lstrip("/")
+        cpus = (affinity & self._cpus_of(plan) or affinity) & self._cache_ids.keys()
+        threads: Threads = Counter()
+        for cpu in cpus:
+            schemata = self._schemata.get(control_group or self._groups_by_cpu.get(cpu, ROOT), {})
+            threads[self._held_by(schemata, self._cache_ids[cpu])] += _WHOLE_THREAD // len(cpus)
+        return threads
+
+    def of_root(self, plan: TenantPlan) -> Threads:
+        return self.of_thread(
+            plan, ROOT, {c for c in self._cache_ids if not self._groups_by_cpu.get(c)}
+        )
+
+    def _cpus_of(self, plan: TenantPlan) -> set[int]:
+        return {*(plan.tenant.cpus if plan.lists_cpus else self._limits.cpus(plan.tenant.socket))}
+
+    def _held_by(self, schemata: Schemata, cache_id: int) -> HeldLimits:
+        """Under CDP, the data's mask."""
+        features = self._features
+        masks = schemata.get(features.mask_resources[-1], {}) if features.mask_resources else {}
+        mask = WayMask(masks.get(cache_id, 0)) or self.unlimited.mask
+        if (bandwidth := schemata.get("MB", {}).get(cache_id)) is None:
+            return HeldLimits(mask)
+        if features.takes_percent:
+            return HeldLimits(mask, bandwidth)
+        unit, unlimited = _RATE_UNITS[str(features.bandwidth_unit)]
+        return HeldLimits(mask, 100, bandwidth * unit if bandwidth < unlimited else None)
+
+
+def as_results(threads: Threads) -> list[dict[str, Any]]:
+    """The commonest first, each with its share of a tenant's threads."""
+    return [
+        held._asdict() | {"mask": str(held.mask), "share": round(count / threads.total(), 3)}
+        for held, count in threads.most_common()
+    ]
