@@ -13,8 +13,14 @@ from ..models.sample import Sample, Work
 class Usage:
     """It is given the samples after warm-up. EMU needs the peak rate of every tenant."""
 
-    def __init__(self, tenants: Mapping[str, Tenant], limits: Limits, clock_hz: float) -> None:
-        self._tenants = tenants
+    def __init__(
+        self,
+        tenants: Mapping[str, Tenant],
+        limits: Limits,
+        clock_hz: float,
+        threads: Mapping[str, int | None],
+    ) -> None:
+        self._tenants, self._threads = tenants, threads
         self._clock_hz = clock_hz
         cores = [core for socket in limits.cores for core in socket]
         self._core_by_cpu = {cpu: index for index, core in enumerate(cores) for cpu in core}
@@ -50,7 +56,7 @@ class Usage:
         tenant, sums = self._tenants[name], self._sums[name]
         figures = {
             "declared_cores": tenant.cores,
-            "declared_cpus": len(tenant.cpus),
+            "declared_cpus": len(tenant.cpus[: self._threads.get(name)]),
             "mean_cores": ratio(sums["core_seconds"], sums["seconds"]),
             "busy_cores": ratio(sums["cycles"] / self._clock_hz, sums["seconds"]),
         }

@@ -77,7 +77,8 @@ def run_on(
     tenants = with_peaks(
         scenario, run if header["backend"] == "sim" and timeline.finds_peaks else None
     )
-    usage = Usage(tenants, machine.limits, timeline.platform.clock_hz)
+    threads = {plan.tenant.name: plan.threads for plan in timeline.plans}
+    usage = Usage(tenants, machine.limits, timeline.platform.clock_hz, threads)
     recorder = Recorder(header, Summarizer(timeline.tenants, machine.limits.sockets, usage), folder)
     try:
         with closing(machine):

@@ -1,5 +1,6 @@
 """Advice in words: what to do, how sure that is, and the allocations that came close."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from ...models import WayMask
@@ -31,7 +32,7 @@ def columns_of(advice: Record) -> dict[str, Record]:
 def advice_findings(advice: Record) -> Findings:
     summary, columns = advice["advice"]["summary"], columns_of(advice)
     goal = GoalFigure.parse(advice["goal"], summary["tenants"])
-    legend = [f"{name} is --policy {each['policy']}" for name, each in columns.items()]
+    legend = [f"{name} is --policy {shlex.quote(each['policy'])}" for name, each in columns.items()]
     table = Table("Finalists", ["", *columns], list(_rows(advice, goal)), "\n".join(legend))
     return Findings(
         figures.heading(summary),

@@ -54,6 +54,7 @@ class Space:
     declared: Candidate
     knobs: frozenset[str]
     socket_choices: tuple[tuple[int, ...], ...]  # by unit
+    has_left_out: bool = False  # the real machine has further tenants, which keep every way
 
     @classmethod
     def of(cls, scenario: Scenario, knobs: Collection[str] = USUAL_KNOBS) -> Self:
@@ -92,6 +93,7 @@ class Space:
             Candidate(tuple(shares), ddio.ways, tuple(each[0] for each in choices)),
             frozenset(knob for knob in knobs if applies[knob]),
             tuple(each if "placement" in knobs else each[:1] for each in choices),
+            bool(scenario.settings.left_out),
         )
 
     @property
@@ -151,6 +153,7 @@ class Space:
             for unit, share in zip(self.units, candidate.shares, strict=True)
             for tenant in unit
         )
+        masks += f",*:{self.limits.all_ways}" * self.has_left_out
         changes_ddio = candidate.ddio_ways != self.declared.ddio_ways
         ddio = {"ddio_ways": candidate.ddio_ways} if changes_ddio else {}
         moved = moved_cpus(self.units, candidate.sockets, self.limits) or {}

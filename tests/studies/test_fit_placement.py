@@ -11,6 +11,7 @@ from waylab.models.known import Known
 from waylab.scenarios import load, run
 from waylab.scenarios.from_logs.importing import ImportedLogs
 from waylab.studies import optimize
+from waylab.studies.execution.entries import label_of
 from waylab.studies.fit import rule_choice
 from waylab.studies.fit.doubts import unplaced_tenants, unseen_tenants
 from waylab.studies.fit.fitting import fit_run
@@ -19,6 +20,7 @@ from waylab.studies.fit.run_input import Source
 from waylab.studies.fit.scenario_tree import tree_of
 from waylab.studies.search.goals import Objective
 from waylab.studies.search.known_figures import KnownFigures
+from waylab.studies.search.space import Space, WayRange
 
 TABLE, SCAN = (TRUTH["tenants"][name] for name in ("table", "scan"))
 BUSY, IDLE = "0.50,20000000,40000000,2048.0,1200.0,0.0", "0.25,300,2000,0.0,0.0,0.0"
@@ -63,6 +65,8 @@ def test_a_tenant_runs_on_as_many_of_its_cpus_as_it_has_threads():
         own = run(TRUTH | {"tenants": {"table": TABLE | keys, "scan": SCAN | {"cpus": "5"}}})
         return own["tenants"]["table"]["operations_per_second"]
 
+    narrow = run(TRUTH | {"tenants": {"table": TABLE | {"cpus": "0-3", "threads": 1}}})
+    assert narrow["tenants"]["table"]["declared_cpus"] == 1
     assert table(cpus="0-3", threads=1) == table(cpus="0")
     assert table(cpus="0-3", threads=2) == table(cpus="0-1") == table(cpus="0-1", threads=8)
 
@@ -133,6 +137,15 @@ def test_nobody_is_moved_while_a_tenant_with_cpus_is_left_out(tmp_path):
     fitted = fit_run(tmp_path / "seen", alternatives=0)["scenario"]
     with pytest.raises(InputError, match="placement could give away the CPUs of cron"):
         optimize(fitted, search=["ways", "placement"])
+
+
+def test_a_printed_policy_runs_on_a_node_with_a_tenant_that_was_left_out(tmp_path):
+    imported(tmp_path, pqos({0: BUSY}), {"table": {"cpus": "0"}, "cron": {"cpus": "1"}})
+    fitted = load(fit_run(tmp_path / "seen", alternatives=0)["scenario"])
+    space = Space.of(fitted)
+    policy = label_of(space.policy(space.declared._replace(shares=(WayRange(0, 2),))))
+    ran = run(TRUTH | {"tenants": {"table": TABLE, "cron": SCAN}}, policy)["tenants"]
+    assert (ran["table"]["ways"], ran["cron"]["ways"]) == (2, 11)
 
 
 def test_a_socket_with_several_l3s_does_not_place_a_tenant(tmp_path):
