@@ -12,25 +12,19 @@ from .tenants import SubjectMap
 from .working_cpus import busiest_cpus
 
 BUSY_QUANTILE = 0.9  # of the intervals, since a tenant that rests still needs its cores
-MOST_CYCLES_ERROR = 1.03  # any more takes another core, or a fit would take it for turbo
+_MOST_CYCLES_ERROR = 1.03  # any more takes another core, or a fit would take it for turbo
 _MOST_TURBO = 1.6  # times the platform's clock
 
 
 class CoreCounts:
     """`cores` holds a number for each counted tenant that declares neither cores nor CPUs."""
 
-    def __init__(self, logs: Sequence[CounterLog], scenario: Scenario) -> None:
+    def __init__(self, busy_cores: Mapping[str, float], scenario: Scenario) -> None:
         self._settings, self._limits = scenario.settings.tenants, scenario.timeline.limits
         self._tenants = {plan.tenant.name: plan.tenant for plan in scenario.timeline.plans}
-        self._busy: dict[str, float] = {}
-        for log in logs:
-            self._busy = _busy_cores(log, scenario) | self._busy
-        for rest in (name for name, own in self._settings.items() if own.everything_else):
-            for log in logs:
-                if rest not in self._busy and (cpus := busiest_cpus(log, scenario).get(rest)):
-                    self._busy[rest] = len(cpus)
+        self._busy = busy_cores
         self._wanted = {
-            name: max(ceil(busy / MOST_CYCLES_ERROR), 1)
+            name: max(ceil(busy / _MOST_CYCLES_ERROR), 1)
             for name, busy in self._busy.items()
             if not (self._settings[name].cores or self._settings[name].cpus)
         }
@@ -78,7 +72,19 @@ class CoreCounts:
         return cores
 
 
-def _busy_cores(log: CounterLog, scenario: Scenario) -> dict[str, float]:
+def busy_cores_in(logs: Sequence[CounterLog], scenario: Scenario) -> dict[str, float]:
+    """By the earliest log that tells."""
+    busy: dict[str, float] = {}
+    for log in logs:
+        busy = _by_cycles(log, scenario) | busy
+    for rest in (name for name, own in scenario.settings.tenants.items() if own.everything_else):
+        for log in logs:
+            if rest not in busy and (cpus := busiest_cpus(log, scenario).get(rest)):
+                busy[rest] = len(cpus)
+    return busy
+
+
+def _by_cycles(log: CounterLog, scenario: Scenario) -> dict[str, float]:
     """At the platform's clock. A tenant that is found by its CPUs has those, and is left out."""
     owner, settings = SubjectMap(scenario), scenario.settings.tenants
     cycles: dict[str, dict[int, float]] = {}

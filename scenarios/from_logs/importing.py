@@ -26,7 +26,7 @@ from ..inputs import inputs_of
 from ..outline import load_outline
 from ..scenario import Scenario, find_scenario
 from ..schema.document import Document, read_document
-from .core_counts import CoreCounts
+from .core_counts import CoreCounts, busy_cores_in
 from .held_allocation import with_held_allocation
 from .tenants import SubjectMap, implied_sockets, implied_tenants
 from .working_cpus import busiest_cpus, doubts_of_cpus
@@ -73,7 +73,8 @@ class ImportedLogs:
         as_written = {"duration": fixed["duration"], "events": [], **overrides}
         self._take_allocation(document, load_outline(document, self.name, as_written)[0])
         overrides = {**fixed, **overrides}
-        self._counts = CoreCounts(self._logs, load_outline(document, self.name, overrides)[0])
+        outline = load_outline(document, self.name, overrides)[0]
+        self._counts = CoreCounts(busy_cores_in(self._logs, outline), outline)
         for name in self._counts.cores:
             declared = document.tree["tenants"][name] or {}
             document.tree["tenants"][name] = declared | self._counts.keys(name)

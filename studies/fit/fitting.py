@@ -17,7 +17,7 @@ from .alternatives import alternatives_of
 from .attempt import Attempt
 from .core_timing import least_latency_scale
 from .doubts import doubts, unplaced_tenants, unseen_tenants
-from .guesses import guessed_figures, traffic_scale
+from .guesses import traffic_scale, uncounted_figures
 from .hidden_needs import floors_of
 from .next_measurement import next_measurement
 from .platform_changes import with_slower_memory
@@ -129,7 +129,7 @@ def _central_tree(attempts: Sequence[Attempt], floors: Floors, simulator: Simula
     source = chosen.source.after(max(each.source.warmup_ms for each in attempts))
     workloads, seed = chosen.accounts.workloads(chosen.best.account), chosen.best.account.seed
     tree: Tree = {**tree_of(source, workloads), "seed": seed}
-    tree["guessed"] = list(guessed_figures(source))
+    tree["guessed"] = list(uncounted_figures(source))
     tree["left_out"] = source.left_out
     tree["traffic_scale"] = traffic_scale(source.main, chosen.best.simulated[0])
     for name, share in floors.items():

@@ -7,7 +7,7 @@ from .observed import Point
 from .run_input import Source
 
 
-def guessed_figures(source: Source) -> Iterator[str]:
+def uncounted_figures(source: Source) -> Iterator[str]:
     """By the names that limits have. Latencies are listed with their tenants."""
     for name, own in source.main.tenants.items():
         if name in source.kept:

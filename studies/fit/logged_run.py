@@ -37,11 +37,12 @@ class LoggedRun:
         self.declared, summary = Declared(self.document), _summary_in(folder)
         self.is_simulated = summary.get("backend") == "sim"
         self.platform = parse_platform(self.document, self.document.tree.get("platform"), ())
-        self.cautions: list[str] = []
         intervals = self._read_intervals(folder, keep)
         if summary.get("host", {}).get("dry_run"):
             intervals = as_found(intervals, summary["host"], self.declared)
-        intervals = with_counted_cpus(intervals, self.declared, self.platform.clock_hz)
+        intervals, self.cautions = with_counted_cpus(
+            intervals, self.document, self.platform.clock_hz
+        )
         self._take_threads(summary.get("logs", ()))
         first_rows = intervals.unique("tenant", keep="first")
         self._first_rows = first_rows.rows_by_key("tenant", named=True, unique=True)

@@ -173,12 +173,16 @@ def test_a_services_latencies_tell_how_many_threads_it_has(tmp_path, cores, thre
     assert f"on {threads} of its {cores} CPUs" in " ".join(source.cautions)
 
 
-def test_a_running_tenant_that_declares_no_cpus_gets_those_that_its_cycles_fill(tmp_path):
+@pytest.mark.parametrize("room", [18, 2])
+def test_a_running_tenant_that_declares_no_cpus_gets_those_that_its_cycles_fill(tmp_path, room):
     folder = hidden(tmp_path / "run", TRUTH | {"tenants": {"scan": SCAN | {"cores": 3}}})
     edit_scenario(folder, lambda tree: tree["tenants"].update(scan={"cgroup": "scan.slice"}))
+    edit_scenario(folder, lambda tree: tree["platform"].update(cores=room))
     rows = pl.read_parquet(folder / "intervals.parquet").with_columns(cpus=pl.col("cpus") // 3)
     rows.write_parquet(folder / "intervals.parquet")
-    assert Source(folder).main.tenants["scan"].cores == 3
+    source = Source(folder)
+    assert source.main.tenants["scan"].cores == min(room, 3)
+    assert ("there is room for 2" in " ".join(source.cautions)) == (room == 2)
 
 
 def test_a_process_is_not_pinned_to_the_cores_that_the_fit_gives_it(tmp_path):
