@@ -24,6 +24,12 @@ class Subject:
     cgroup: str = ""
     core: str = ""  # as perf names it: S0-D0-C1
     socket: int | None = None
+    thread_name: str = field(default="", compare=False)
+
+    @property
+    def is_of_unknown_cpus(self) -> bool:
+        """It is of a core, a socket or everything. perf's core ids are not in the order of CPUs."""
+        return not (self.cpus or self.pids or self.cgroup)
 
     @property
     def name(self) -> str:

@@ -62,7 +62,7 @@ def _csv_parser(separator: str) -> Parser:
         rf"|(?P<thread>{cell}*-\d{{1,7}}){gap})?"
         rf"(?P<value>{_VALUE}){gap}(?P<unit>(?!\d){cell}*){gap}"
         rf"(?P<event>[\w.-]+/[^/]*/\w*|{cell}+){gap}"
-        rf"(?:(?P<cgroup>(?![\d.,]+%?{gap}){cell}*){gap})??(?:\d+[.,]\d+%{gap})?"
+        rf"(?:(?P<cgroup>(?!\d[\d.,]*%?{gap}){cell}*){gap})??(?:\d+[.,]\d+%{gap})?"
         rf"\d+{gap}(?P<percent>\d+)(?:[.,]\d+)?(?:{gap}|\s*$)"
     )
     return lambda line: _count(**found.groupdict("")) if (found := shape.match(line)) else None
@@ -119,7 +119,8 @@ def _subject(cpu: str, group: str, thread: str, cgroup: str) -> Subject:
     return Subject(
         cpus=(int(cpu),) if cpu else (),
         pids=(int(thread.rpartition("-")[2]),) if thread else (),
-        cgroup=cgroup,
+        cgroup=cgroup.strip("/") or cgroup[:1],
         core="" if socket and socket[0] == group else group,
         socket=int(socket[1]) if socket else None,
+        thread_name=thread.rpartition("-")[0].strip(),
     )

@@ -14,6 +14,7 @@ from ...models.platform import Platform
 from ...models.sample import Sample
 from .counter_log import MOST_LOG_BYTES, Columns, CounterLog, Series, Subject, Values
 from .mean_ipc import busy_ipc
+from .nested_cgroups import separate_nested_cgroups
 from .pcm_pcie import read_pcm_pcie
 from .perf import read_perf
 from .plausibility import leave_out_impossible
@@ -43,6 +44,7 @@ def _read(
             if not log.ends_ns:
                 raise InputError(f"{file}: it holds no sample that counts anything")
             leave_out_impossible(log)
+            separate_nested_cgroups(log)
             return log
     raise InputError(
         f"{file}: no line is one of pqos, `perf stat` or `pcm-pcie -e`, as text or as CSV"

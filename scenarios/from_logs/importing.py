@@ -28,10 +28,12 @@ from ..scenario import Scenario, find_scenario
 from ..schema.document import Document, read_document
 from .core_counts import CoreCounts, busy_cores_in
 from .held_allocation import with_held_allocation
+from .strays import doubts_of_threads, stray_share
 from .tenants import SubjectMap, implied_sockets, implied_tenants
 from .working_cpus import busiest_cpus, doubts_of_cpus
 
 _ESTIMATED = "instructions", "cycles"
+_COUNT_APART = ". That does not say which CPUs they are of, so give `perf stat` -A or -G"
 _EARLY_SHARE = 0.05  # of a policy's interval, since a tool's ticks are never exact
 
 
@@ -83,10 +85,15 @@ class ImportedLogs:
         self._owners = SubjectMap(loaded)
         self._columns = gathered(self._logs, self._owners)
         if self._owners.strays and not self._columns:
+            subjects = (subject for log in self._logs for subject, _ in log.counters)
+            is_merged = any(each.is_of_unknown_cpus for each in subjects)
             raise InputError(
                 f"{scenario}: no tenant has the cpus, pids or cgroup of what the logs count: "
-                f"{', '.join(self._owners.strays)}"
+                f"{', '.join(self._owners.strays)}{_COUNT_APART * is_merged}"
             )
+        self._thread_doubts = [
+            each for log in self._logs for each in doubts_of_threads(log, loaded)
+        ]
 
     def _take_allocation(self, document: Document, as_written: Scenario) -> None:
         document.tree.update(with_held_allocation(document.tree, as_written))
@@ -118,6 +125,7 @@ class ImportedLogs:
         recorder = Recorder(header, Summarizer(tenants, timeline.limits.sockets), folder)
         recorder.warn(*(f"{log.file}: {each}" for log in self._logs for each in log.warnings))
         recorder.warn(*self._counts.warnings(), *doubts_of_cpus(self._logs, scenario))
+        recorder.warn(*self._thread_doubts)
         if self._owners.strays:
             recorder.warn(f"left out, as no tenant's: {', '.join(self._owners.strays)}")
         if estimated:
@@ -203,4 +211,5 @@ def _described(log: CounterLog, scenario: Scenario) -> Record:
         "intervals": len(log.ends_ns),
         "other_events": log.other_totals,
         "working_cpus": busiest_cpus(log, scenario),
+        "stray_share": stray_share(log, scenario),
     }

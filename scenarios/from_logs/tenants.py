@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from ...models import InputError
 from ...models.platform import Platform
 from ...runs.logs.counter_log import CounterLog, Subject, is_of_socket
+from ...runs.logs.nested_cgroups import lineage
 from ..scenario import Scenario
 from ..schema.document import Tree
 
@@ -53,8 +54,17 @@ def implied_tenants(logs: Sequence[CounterLog], platform: Platform) -> Tree:
 
 
 def _matches(cgroup: str, pattern: str) -> bool:
-    wanted = pattern.removeprefix("/sys/fs/cgroup").strip("/")
-    return fnmatchcase(cgroup.strip("/"), wanted)
+    """As on the host: `*` stays within a name, and `**` stands for any number of them."""
+
+    def match(names: list[str], parts: list[str]) -> bool:
+        if parts[:1] == ["**"]:
+            return any(match(names[skipped:], parts[1:]) for skipped in range(len(names) + 1))
+        if not (names and parts):
+            return names == parts
+        return fnmatchcase(names[0], parts[0]) and match(names[1:], parts[1:])
+
+    paths = cgroup, pattern.removeprefix("/sys/fs/cgroup")
+    return match(*([*filter(None, each.split("/"))] for each in paths))
 
 
 class SubjectMap:
@@ -69,25 +79,44 @@ class SubjectMap:
             if plan.lists_cpus or not plan.launch.is_adopted
         }
         self._rest = next((name for name, of in self._settings.items() if of.everything_else), None)
+        self._owners: dict[Subject, str | None] = {}
         self.strays: dict[str, None] = {}
 
     def __call__(self, subject: Subject, counter: str) -> str | int | None:
         if is_of_socket(counter):
             return self._socket(subject, counter)
-        found = next((name for name in self._settings if self._owns(name, subject)), self._rest)
-        if found is None:
+        if subject not in self._owners:
+            self._owners[subject] = self._owner(subject)
+        if (found := self._owners[subject]) is None:
             self.strays[subject.name] = None
         return found
 
+    def _owner(self, subject: Subject) -> str | None:
+        """Where tenants' cgroups are nested, the inner one has it."""
+        if subject.name in self._settings:
+            return subject.name
+        if owners := [name for name in self._settings if self._owns(name, subject)]:
+            return max(owners, key=lambda name: self._depth(name, subject))
+        may_hold_others = subject.is_of_unknown_cpus and len(self._settings) > 1
+        return None if may_hold_others else self._rest
+
     def _owns(self, name: str, subject: Subject) -> bool:
         tenant = self._settings[name]
-        if name == subject.name or (subject == Subject() and len(self._settings) == 1):
+        if subject == Subject() and len(self._settings) == 1:
             return True
         if subject.cgroup:
-            return any(_matches(subject.cgroup, pattern) for pattern in tenant.cgroup or ())
+            return self._depth(name, subject) > 0
         if subject.pids:
             return {*subject.pids} <= {*(tenant.pids or ())}
         return bool(subject.cpus) and {*subject.cpus} <= self._cpus.get(name, set())
+
+    def _depth(self, name: str, subject: Subject) -> int:
+        """Of the outermost cgroup that is the tenant's and holds the subject; 0 if none does."""
+        own = self._settings[name].cgroup or ()
+        for depth, cgroup in enumerate(reversed(lineage(subject.cgroup)), 1):
+            if any(_matches(cgroup, each) for each in own):
+                return depth
+        return 0
 
     def _socket(self, subject: Subject, counter: str) -> int | None:
         sockets = range(self._limits.sockets)

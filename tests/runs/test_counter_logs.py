@@ -151,6 +151,37 @@ def test_pods_go_to_their_pattern_and_the_rest_to_everything_else(imported, writ
     assert (found["pods"]["cycles"], found["rest"]["cycles"]) == (11, 7)
 
 
+@pytest.mark.parametrize("pods", ["k", "k/*", "k/**/a", "**/k/?"])
+@pytest.mark.parametrize("everything", ["/", ""])
+def test_nested_cgroups_are_counted_once(imported, write, pods, everything):
+    tenants = f"{{rest: {{everything_else: true}}, db: {{cgroup: k/db}}, pods: {{cgroup: {pods}}}}}"
+    scenario = write("node.yaml", f"platform: xeon-gold-6140\ntenants: {tenants}")
+    cycles = {everything: 100, "k": 60, "k/db": 20, "k/db/redis": 19, "k/a": 40, "k/a/x": 30}
+    perf = "".join(f"1.0,{count},,cycles,{name},9,100.00\n" for name, count in cycles.items())
+    found = imported(perf, options=["--scenario", scenario])["tenants"]
+    assert [found[name]["cycles"] for name in ("rest", "db", "pods")] == [40, 20, 40]
+
+
+@pytest.mark.parametrize("subject", ["S0-D0-C2,2,", "S0,36,", ""])
+def test_counts_of_unknown_cpus_do_not_go_to_everything_else(command, write, subject):
+    tenants = "{db: {cpus: 2}, rest: {everything_else: true}}"
+    scenario = write("node.yaml", f"platform: xeon-gold-6140\ntenants: {tenants}")
+    log = write("perf.csv", f"1.0,{subject}5,,cycles,9,100.00\n")
+    assert "give `perf stat` -A or -G" in command("import", log, "--scenario", scenario).stderr
+
+
+def test_a_thread_with_the_name_of_a_tenants_must_be_listed(command, imported, write):
+    perf = "".join(f"1.0,{each},5,,cycles,9,100.00\n" for each in ("db-100", "db-101", "sh-200"))
+
+    def options(pids):
+        tenants = f"{{db: {{pids: {pids}}}, rest: {{everything_else: true}}}}"
+        return "--scenario", write("node.yaml", f"platform: xeon-gold-6140\ntenants: {tenants}")
+
+    refused = command("import", write("perf.csv", perf), *options([100]))
+    assert refused.exit_code and "threads 101 are called db" in refused.stderr
+    assert imported(perf, options=options([100, 101]))["tenants"]["db"]["cycles"] == 10
+
+
 def test_a_policy_replays_on_a_log(imported, command, write):
     policy = write(
         "widen.py",
