@@ -54,7 +54,7 @@ def run(
         raise InputError("a dry run needs the host backend; the simulator changes nothing anyway")
     path = None if out is None else Path(out)
     policy_object = chosen.policy.build()
-    _check_tenants(chosen, policy_object)
+    check_tenants(chosen, policy_object)
     inputs = inputs_of(chosen, policy_object, exact) if path else {}
     chosen = replace(chosen, timeline=with_rings_sized(chosen.timeline, policy_object))
     with closing(_open(backend, chosen.timeline, exact, path, dry_run)) as machine:
@@ -101,7 +101,7 @@ def check_backend(name: str) -> None:
         raise InputError(f"there is no backend {name}; {suggest(name, _BACKENDS)}")
 
 
-def _check_tenants(scenario: Scenario, policy: Policy) -> None:
+def check_tenants(scenario: Scenario, policy: Policy) -> None:
     try:
         for tenants in scenario.timeline.running_sets():
             policy.check(tenants)

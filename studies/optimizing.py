@@ -186,7 +186,10 @@ def _verdict(
     change, winner = bool(worthwhile), winner_of(worthwhile or field[1:])
     advised = winner if change else current
     entries = {
-        finalist: {"policy": label_of(policy), **_standing(finalist, field, objective)}
+        finalist: {
+            "policy": label_of(space.spelt_out(policy)),
+            **_standing(finalist, field, objective),
+        }
         | {"summary": averaged(own)}
         for finalist, policy, own in zip(field, policies, runs, strict=True)
     }

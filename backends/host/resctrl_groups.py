@@ -2,7 +2,7 @@
 
 A resctrl group has a mask on every socket, so each one that waylab makes holds one of the
 allocation's groups from each. The default group gets one too: the root is the whole system's.
-Where a tenant may run on any socket, the first socket's groups hold for them all.
+Where a tenant is not pinned, its socket's groups also hold on the L3s that have no tenant.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,7 +12,6 @@ from itertools import count
 
 from ...models import Allocation, Group, RunError, SocketAllocation, Tenant, WayMask
 from ...models.limits import BANDWIDTH_STEP_BYTES_PER_SECOND
-from ..plan.preflight import floating_tenant
 from ..plan.timeline import Timeline
 from .capabilities import Survey
 from .linux.resctrl import PREFIX, ROOT, Schemata, format_schemata, monitor_in
@@ -31,9 +30,7 @@ class ResctrlGroups:
     def __init__(self, context: HostContext, survey: Survey, timeline: Timeline) -> None:
         self._context, self._resctrl, self._features = context, context.resctrl, survey.features
         self._usable = survey.resctrl_obstacle is None
-        every = [domain.cache_id for domain in survey.topology.domains]
-        own = survey.cache_ids(timeline.limits)
-        self._cache_ids = [every] if floating_tenant(timeline) else own
+        self._cache_ids = _cache_ids(survey, timeline)
         free = (name for n in count(1) if (name := f"{PREFIX}{n}") not in survey.others)
         self._names = [next(free) for _ in range(survey.free_classes)]
         self._classes: list[Classes] = [{} for _ in self._cache_ids]
@@ -258,6 +255,20 @@ class ResctrlGroups:
             self._root_entry, self._written[ROOT] = entry, wrote
             if earlier and earlier != entry:
                 journal.forget(earlier)
+
+
+def _cache_ids(survey: Survey, timeline: Timeline) -> list[list[int]]:
+    """By socket, the L3s on which its groups hold."""
+    own = survey.cache_ids(timeline.limits)
+    floating = [plan for plan in timeline.plans if not plan.launch.is_pinned]
+    if not floating:
+        return own
+    used = {plan.tenant.socket for plan in timeline.plans_with_jobs}
+    held = [ids if socket in used else [] for socket, ids in enumerate(own)]
+    every = (domain.cache_id for domain in survey.topology.domains)
+    spare = [each for each in every if not any(each in ids for ids in held)]
+    held[max(floating, key=lambda plan: bool(plan.launch.everything_else)).tenant.socket] += spare
+    return held
 
 
 def _differing(wanted: Schemata, found: Schemata) -> Schemata:

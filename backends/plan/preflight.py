@@ -6,7 +6,7 @@ from ...models import InputError, Need
 from ...models.tenant import MemoryPlacement
 from ...policies import Policy
 from ...traces.workload import StreamWorkload
-from .timeline import Arrive, Leave, SetDdio, TenantPlan, Timeline
+from .timeline import Arrive, Leave, SetDdio, Timeline
 
 Obstacles = Mapping[Need, str | None]
 """Why a machine lacks something, and the remedy."""
@@ -32,10 +32,14 @@ def check_scenario(timeline: Timeline) -> None:
     if timeline.what_ifs:
         named = ", ".join(timeline.what_ifs)
         raise InputError(f"what_if {named} is hardware that only the simulator has")
-    floating = floating_tenant(timeline)
     for plan in timeline.plans_with_jobs:
-        if problem := _tenant_problem(plan, floating):
-            raise InputError(f"tenant {plan.tenant.name}: {problem}")
+        replayable = plan.launch.names_a_program or isinstance(plan.workload, StreamWorkload)
+        if plan.workload and not replayable:
+            raise InputError(
+                f"tenant {plan.tenant.name}: a {plan.workload.kind} workload cannot be replayed "
+                "with loads and stores alone; give the tenant the `command` that does it for real"
+            )
+    _check_floating(timeline)
     _check_everything_else(timeline)
 
 
@@ -91,19 +95,25 @@ def adopts(timeline: Timeline) -> bool:
     return any(plan.launch.is_adopted for plan in timeline.plans)
 
 
-def _tenant_problem(plan: TenantPlan, floating: str | None) -> str | None:
-    replayable = plan.launch.names_a_program or isinstance(plan.workload, StreamWorkload)
-    if plan.workload and not replayable:
-        return (
-            f"a {plan.workload.kind} workload cannot be replayed with loads and stores alone; "
-            "give the tenant the `command` that does it for real"
-        )
-    if floating and plan.tenant.socket:
-        return (
-            f"it must be on socket 0: {floating} is not pinned, so that socket's masks go to "
-            f"every socket{_TO_PIN}"
-        )
-    return None
+def _check_floating(timeline: Timeline) -> None:
+    """Groups on different sockets share a class, so a thread that strays gets another's ways."""
+    for plan in timeline.plans:
+        own = plan.tenant
+        others = (e.tenant for e in timeline.plans_with_jobs if e.tenant.socket != own.socket)
+        if (
+            plan.launch.is_pinned
+            or plan.launch.everything_else
+            or not (other := next(others, None))
+        ):
+            continue
+        if timeline.has_secure_tenants or not plan.names_l3:
+            remedy = (
+                "pin it" if timeline.has_secure_tenants else "give it the `cpus` that it stays on"
+            )
+            raise InputError(
+                f"tenant {own.name} is not pinned, and could get the ways of {other.name} on "
+                f"socket {other.socket}; {remedy}, or leave it to a tenant with `everything_else`"
+            )
 
 
 def _check_everything_else(timeline: Timeline) -> None:

@@ -25,6 +25,7 @@ class TenantPlan:
     placement: MemoryPlacement = field(default_factory=MemoryPlacement)
     threads: int | None = None  # None: one for each of its CPUs
     lists_cpus: bool = False  # otherwise waylab chose them
+    names_l3: bool = False  # by its `cpus`, or by a `socket` that has only one
 
     @property
     def switch(self) -> str | None:

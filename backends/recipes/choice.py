@@ -19,7 +19,9 @@ def recipes(
 ) -> dict[str, Recipe]:
     """By tool, in the order in which to apply them. Any that would change nothing is left out."""
     found = {"taskset": _taskset(before, after)} if after.cpus != before.cpus else {}
-    old, new = (classes_of(each, limits, members or Membership()) for each in (before, after))
+    old, new = (
+        classes_of(each, limits, members or Membership(), before) for each in (before, after)
+    )
     if _by_tenant(before, old) != _by_tenant(after, new):
         found |= _class_recipes(old, new, limits)
     sockets = enumerate(zip(before.sockets, after.sockets, strict=True))
@@ -46,12 +48,11 @@ def fixed_recipes(policy: Fixed, timeline: Timeline, present: Policy) -> dict[st
 
     before = held_by(present) if isinstance(present, Fixed) else declared
     unlisted = [p for p in timeline.plans if not (p.lists_cpus or p.tenant.name in policy.cpus)]
-    # waylab pins a running tenant to its `cores` only for the length of a run.
-    unpinned = {plan.tenant.name for plan in unlisted if plan.launch.is_adopted}
-    unpinned |= {plan.tenant.name for plan in timeline.plans if not plan.launch.is_pinned}
-    rest = next((plan.tenant.name for plan in timeline.plans if plan.launch.everything_else), None)
-    found = recipes(before, held_by(policy), limits, Membership(unpinned, rest))
-    chosen = {p.tenant.name: p.tenant.cpus for p in unlisted if p.tenant.name not in unpinned}
+    members = Membership.of(timeline, policy.cpus)
+    found = recipes(before, held_by(policy), limits, members)
+    chosen = {
+        p.tenant.name: p.tenant.cpus for p in unlisted if p.tenant.name not in members.unpinned
+    }
     for tool in found.keys() & {"schemata", "pqos"} if chosen else ():
         found[tool] = _naming_cpus(found[tool], chosen)
     return found

@@ -60,7 +60,7 @@ def class_file(classes: Mapping[str, PodClass], limits: Limits) -> Recipe:
         members = [
             f"# {name} is for {', '.join(map(plain, each.tenants))}"
             for name, each in classes.items()
-            if is_partitioned
+            if each.tenants
         ]
         if is_partitioned:  # the default class may be one of the partitions
             defined.setdefault(_DEFAULT_CLASS, {})

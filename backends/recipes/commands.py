@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from ...models import Limits
 from .classes import ServiceClass
-from .recipe import MOUNT, Recipe, lines
+from .recipe import MOUNT, Recipe, lines, plain
 
 Classes = Sequence[ServiceClass]
 
@@ -38,7 +38,7 @@ def _limits_default(classes: Classes) -> bool:
 
 
 def _replacing(before: Classes, after: Classes) -> str:
-    if not any(each.has_unpinned for each in (*before, *after)):
+    if not any(each.unpinned for each in (*before, *after)):
         return _PARTITIONED
     return f"{_PARTITIONED} A tenant that is not pinned has no limits until you move its threads."
 
@@ -92,8 +92,14 @@ def _making_groups(classes: Classes) -> list[str]:
         folder = f"{MOUNT}/{each.name}"
         commands += [f"mkdir {folder}", *_limiting(each, folder)]
         commands += [f"echo {each.cpus} > {folder}/cpus_list"] * bool(each.cpus)
-        commands += [f"# write each thread's id to {folder}/tasks"] * each.has_unpinned
+        commands += [f"# write the id of each thread of {_names(each)} to {folder}/tasks"] * bool(
+            each.unpinned
+        )
     return commands
+
+
+def _names(held: ServiceClass) -> str:
+    return ", ".join(map(plain, held.unpinned))
 
 
 def _limiting(held: ServiceClass, folder: str) -> list[str]:
@@ -111,7 +117,7 @@ def _limiting(held: ServiceClass, folder: str) -> list[str]:
 
 def _once_threads_have_left(of_default: list[str], classes: Classes) -> list[str]:
     """Those of an unpinned tenant are in the default class until they are moved by hand."""
-    waits = any(each.has_unpinned for each in classes)
+    waits = any(each.unpinned for each in classes)
     return [f"# and only then: {each}" for each in of_default] if waits else of_default
 
 
@@ -140,9 +146,9 @@ def _making_classes(classes: Classes) -> list[str]:
     if members := ";".join(f"core:{number}={each.cpus}" for number, each in numbered if each.cpus):
         commands.append(f"pqos -I -a '{members}'")
     commands += [
-        f"# pqos -I -a 'pid:{number}=PID,...' for the processes of {each.name}"
+        f"# pqos -I -a 'pid:{number}=PID,...' for the processes of {_names(each)}"
         for number, each in numbered
-        if each.has_unpinned
+        if each.unpinned
     ]
     of_default = [_definitions([each]) for each in classes if each.is_default]
     return commands + _once_threads_have_left(of_default, classes)

@@ -64,7 +64,8 @@ def _service_rate(settings: TenantSettings) -> float | None:
 
 def _default_priority(settings: TenantSettings) -> Priority:
     usual = settings.workload.usual_priority if settings.workload else "best-effort"
-    return "critical" if settings.target_latency and usual == "best-effort" else usual
+    serves = settings.target_latency or (settings.known and settings.known.requests_per_second)
+    return "critical" if serves and usual == "best-effort" else usual
 
 
 def _group_settings(

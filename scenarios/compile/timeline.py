@@ -162,6 +162,8 @@ class _Compiler:
             placement=self._placement(name),
             threads=settings.threads,
             lists_cpus=bool(settings.cpus),
+            names_l3=bool(settings.cpus)
+            or (settings.socket is not None and self._platform.limits().domains_per_socket == 1),
         )
 
     def _placement(self, name: str) -> MemoryPlacement:

@@ -10,6 +10,7 @@ from time import monotonic
 from ...backends.plan.preflight import adopts, check_against_platform
 from ...models import Duration, InputError, RunError
 from ...models.parsing.units import NS_PER_SECOND
+from ...scenarios.runner import check_tenants
 from .task_runner import TaskRunner
 from .tasks import Outcome, Progress, Task
 
@@ -60,7 +61,10 @@ class Booking:
         missing = [task for key, task in distinct.items() if runner.results.get(key) is None]
         for task in missing:
             try:
-                check_against_platform(task.scenario.timeline, task.scenario.policy.build())
+                check_against_platform(
+                    task.scenario.timeline, policy := task.scenario.policy.build()
+                )
+                check_tenants(task.scenario, policy)
             except InputError as error:
                 raise InputError(f"{task.label}: {error}") from None
         if self._estimated:

@@ -54,7 +54,9 @@ def unplaced_tenants(source: Source) -> list[str]:
         for name, own in misses.items()
         if source.declared.has_unknown_cpus(name)
         if source.declared.resources(name).socket is None or limits.domains_per_socket > 1
-        if source.is_critical(name) or own > _TELLING_MISSES * sum(misses.values())
+        if source.is_critical(name)
+        or source.is_confined(name)
+        or own > _TELLING_MISSES * sum(misses.values())
     ]
 
 

@@ -63,6 +63,7 @@ def fit_run(
         "worst_error": max(each.best.worst_error for each in chosen),
         "unseen": unseen_tenants(busiest),
         "unplaced": unplaced_tenants(busiest),
+        "stray_share": busiest.stray_share,
         "alternatives": len(changes),
         "alternatives_tried": max(alternatives, len(changes)),
         "speedups": speedups,

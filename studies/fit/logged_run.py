@@ -43,7 +43,9 @@ class LoggedRun:
         intervals, self.cautions = with_counted_cpus(
             intervals, self.document, self.platform.clock_hz
         )
-        self._take_threads(summary.get("logs", ()))
+        logs = summary.get("logs", ())
+        self.stray_share: float = max((log.get("stray_share", 0) for log in logs), default=0)
+        self._take_threads(logs)
         first_rows = intervals.unique("tenant", keep="first")
         self._first_rows = first_rows.rows_by_key("tenant", named=True, unique=True)
         self._take_counted_clock(on_threads(intervals, self.threads))

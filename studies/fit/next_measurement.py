@@ -71,6 +71,7 @@ def next_measurement(
         "undetermined": sorted(spreads, key=lambda name: -spreads[name]),
         "masks": masks[0],
         "policy": _trial_policy(masks, source),
+        "critical": [name for name in critical if not source.declared[name].get("priority")],
     }
 
 

@@ -14,6 +14,7 @@ from ..reports.findings import Findings, Table
 from .agreement import MOST_ERROR, TOLERANCE, percentile_of
 from .next_measurement import undetermined
 
+_MOST_STRAY_SHARE = 0.1  # a fit would put what they evict down to the tenants
 _COLUMNS = {
     "ipc": ("IPC", 1),
     "references": ("M references/s", 1e6),
@@ -89,7 +90,8 @@ def fit_findings(fit: Record, options: Sequence[str] = ()) -> Findings:
 
 
 def is_refused(fit: Record) -> bool:
-    return bool(fit["worst_error"] > MOST_ERROR or fit["unseen"] or fit["unplaced"])
+    is_partial = fit["unseen"] or fit["unplaced"] or fit["stray_share"] > _MOST_STRAY_SHARE
+    return bool(fit["worst_error"] > MOST_ERROR or is_partial)
 
 
 def _worst(fit: Record) -> Record:
@@ -107,6 +109,8 @@ def _remedy(fit: Record) -> str:
             "Give each its `cpus`. Where a socket has one L3, the `socket` that it stays on will "
             "do. Declare one that runs on several as a tenant for each, and count it by CPU."
         )
+    if fit["stray_share"] > _MOST_STRAY_SHARE:
+        return "Give them to tenants, or add one with `everything_else: true`, and import again."
     name = (worst := _worst(fit))["subject"]
     if percentile := percentile_of(worst):
         return (
@@ -147,6 +151,8 @@ def _conclusion(fit: Record, options: Sequence[str] = ()) -> Iterator[str]:
         yield f"The log has no counts of {' or '.join(fit['unseen'])} under the usual allocation."
     elif fit["unplaced"]:
         yield f"Nothing says which of the machine's L3s {' or '.join(fit['unplaced'])} runs on."
+    elif fit["stray_share"] > _MOST_STRAY_SHARE:
+        yield f"{fit['stray_share']:.0%} of the log's LLC references or misses are no tenant's."
     elif fit["worst_error"] <= TOLERANCE:
         yield f"The fitted scenario reproduces every counter within {fit['worst_error']:.1%}."
     elif percentile := percentile_of(worst):  # its `error` counts only half
@@ -178,10 +184,12 @@ def _conclusion(fit: Record, options: Sequence[str] = ()) -> Iterator[str]:
 
 def _trial(fit: Record, options: Sequence[str]) -> Iterator[str]:
     if trial := fit["measure_next"]:
+        keys = "duration=60s", *(f"tenants.{name}.priority=critical" for name in trial["critical"])
+        settings = " ".join(f"--set {quote(each)}" for each in keys)
         yield (
             "To learn more, try other masks for a minute. They are taken back as soon as a "
             "critical tenant suffers. With your scenario as NODE.yaml: sudo waylab run NODE.yaml "
-            f"--backend host --set duration=60s --policy {quote(trial['policy'])} "
+            f"--backend host {settings} --policy {quote(trial['policy'])} "
             f"--out trial && {join(['waylab', 'fit', 'trial', *options])}"
         )
 

@@ -1,6 +1,6 @@
 """The static allocations that a scenario allows."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
@@ -9,6 +9,7 @@ from operator import contains, ne
 from typing import NamedTuple, Self
 
 from ...backends.plan.timeline import SetDdio
+from ...backends.recipes.classes import Membership
 from ...models import InputError, Limits, Tenant, WayMask
 from ...models.errors import suggest
 from ...models.limits import BANDWIDTH_STEP_PERCENT
@@ -54,7 +55,12 @@ class Space:
     declared: Candidate
     knobs: frozenset[str]
     socket_choices: tuple[tuple[int, ...], ...]  # by unit
-    has_left_out: bool = False  # the real machine has further tenants, which keep every way
+    # A fit's policies are run on the operator's own scenario, so they must spell out what differs.
+    is_fitted: bool = False
+    has_left_out: bool = False
+    roaming: frozenset[int] = (
+        frozenset()
+    )  # units that may be on any L3, and so take a class on each
 
     @classmethod
     def of(cls, scenario: Scenario, knobs: Collection[str] = USUAL_KNOBS) -> Self:
@@ -81,6 +87,7 @@ class Space:
             shares.append(WayRange(mask.first, mask.last + 1, tenant.initial_bandwidth_percent))
         ddio = next(event.mask for event in timeline.events if isinstance(event, SetDdio))
         choices = [socket_choices(timeline, unit) for unit in units.values()]
+        roaming = Membership.of(timeline).roaming
         applies = {
             "ways": True,
             "ddio": bool(ddio) and any(tenant.does_io for tenant in first_seen.values()),
@@ -93,7 +100,11 @@ class Space:
             Candidate(tuple(shares), ddio.ways, tuple(each[0] for each in choices)),
             frozenset(knob for knob in knobs if applies[knob]),
             tuple(each if "placement" in knobs else each[:1] for each in choices),
+            bool(scenario.settings.guessed or scenario.settings.alternatives),
             bool(scenario.settings.left_out),
+            frozenset(
+                n for n, unit in enumerate(units.values()) if any(t.name in roaming for t in unit)
+            ),
         )
 
     @property
@@ -148,19 +159,36 @@ class Space:
         )
 
     def policy(self, candidate: Candidate) -> PolicyChoice:
-        masks = ",".join(
-            f"{tenant.name}:{written_share(share.mask, share.bandwidth_percent)}"
-            for unit, share in zip(self.units, candidate.shares, strict=True)
-            for tenant in unit
-        )
-        masks += f",*:{self.limits.all_ways}" * self.has_left_out
-        changes_ddio = candidate.ddio_ways != self.declared.ddio_ways
-        ddio = {"ddio_ways": candidate.ddio_ways} if changes_ddio else {}
+        shares = [(share.mask, share.bandwidth_percent) for share in candidate.shares]
         moved = moved_cpus(self.units, candidate.sockets, self.limits) or {}
         cpus = ",".join(f"{name}:{written_cpus(each)}" for name, each in moved.items())
-        return PolicyChoice(
-            "fixed", Fixed, {"masks": masks, **({"cpus": cpus} if cpus else {}), **ddio}
-        )
+        return self._fixed(shares, candidate.ddio_ways, {"cpus": cpus} if cpus else {})
+
+    def spelt_out(self, present: PolicyChoice) -> PolicyChoice:
+        """`static` would be another allocation on the scenario that a fit was made from, if that
+        holds its partitions in a policy or does not declare them."""
+        all_ways, ddio_ways = self.limits.all_ways, self.declared.ddio_ways
+        shares = [(t.initial_mask or all_ways, t.initial_bandwidth_percent) for t, *_ in self.units]
+        is_usual = {*shares} == {(all_ways, 100)} and not self._names_ddio(ddio_ways)
+        if is_usual or present.name != "static" or not self.is_fitted:
+            return present
+        return self._fixed(shares, ddio_ways, {})
+
+    def _fixed(
+        self, shares: Sequence[tuple[WayMask, int]], ddio_ways: int, keys: dict[str, str]
+    ) -> PolicyChoice:
+        masks = [
+            f"{tenant.name}:{written_share(*share)}"
+            for unit, share in zip(self.units, shares, strict=True)
+            for tenant in unit
+        ]
+        masks += [f"*:{self.limits.all_ways}"] * self.has_left_out
+        ddio = {"ddio_ways": ddio_ways} if self._names_ddio(ddio_ways) else {}
+        return PolicyChoice("fixed", Fixed, {"masks": ",".join(masks), **keys, **ddio})
+
+    def _names_ddio(self, ways: int) -> bool:
+        is_default = ways in (self.limits.default_ddio.ways, 0)
+        return ways != self.declared.ddio_ways or (self.is_fitted and not is_default)
 
     def _classes(self, candidate: Candidate) -> list[list[WayRange]]:
         """By socket, without the default one. A unit with a limit in GB/s keeps its own."""
@@ -169,6 +197,7 @@ class Space:
             [
                 *{shares[unit] for unit in units if unit not in self._rate_limited} - default,
                 *(shares[unit] for unit in units if unit in self._rate_limited),
+                *{shares[unit] for unit in self.roaming.difference(units)} - default,
             ]
             for units in candidate.units_by_socket.values()
         ]

@@ -15,7 +15,7 @@ from waylab.studies.execution.entries import label_of
 from waylab.studies.fit import rule_choice
 from waylab.studies.fit.doubts import unplaced_tenants, unseen_tenants
 from waylab.studies.fit.fitting import fit_run
-from waylab.studies.fit.output import is_refused, scenario_text
+from waylab.studies.fit.output import fit_findings, is_refused, scenario_text
 from waylab.studies.fit.run_input import Source
 from waylab.studies.fit.scenario_tree import tree_of
 from waylab.studies.search.goals import Objective
@@ -24,6 +24,7 @@ from waylab.studies.search.space import Space, WayRange
 
 TABLE, SCAN = (TRUTH["tenants"][name] for name in ("table", "scan"))
 BUSY, IDLE = "0.50,20000000,40000000,2048.0,1200.0,0.0", "0.25,300,2000,0.0,0.0,0.0"
+SERVING = "1.00,2000000,6000000,4096.0,125.0,0.0"
 
 
 @pytest.fixture(autouse=True)
@@ -148,6 +149,38 @@ def test_a_printed_policy_runs_on_a_node_with_a_tenant_that_was_left_out(tmp_pat
     assert (ran["table"]["ways"], ran["cron"]["ways"]) == (2, 11)
 
 
+def test_the_present_policy_is_spelt_out_for_the_scenario_that_was_imported(tmp_path):
+    policy = "fixed,masks=table:0x7f0,scan:0x00f,ddio_ways=3"
+    tenants = {"table": {"cpus": "0"}, "scan": {"cpus": "1"}}
+    imported(tmp_path, pqos({0: BUSY, 1: BUSY}), tenants, policy=policy)
+    fitted = fit_run(tmp_path / "seen", alternatives=0)["scenario"]
+    advice = optimize(fitted, runs=2, trials=0, workers=1)
+    assert advice["current"]["policy"] == policy
+    assert all("ddio_ways=3" in each["policy"] for each in advice["finalists"])
+
+
+@pytest.mark.parametrize(
+    ("cpu", "row", "refused"), [(1, BUSY, True), (1, IDLE, False), (20, BUSY, False)]
+)
+def test_a_fit_is_refused_if_much_of_the_traffic_in_its_l3s_is_no_tenants(
+    tmp_path, cpu, row, refused
+):
+    platform = {"preset": "xeon-gold-6140", "sockets": 2}
+    imported(tmp_path, pqos({0: BUSY, cpu: row}), {"db": {"cpus": "0"}}, platform=platform)
+    text = scenario_text(fit_run(tmp_path / "seen", alternatives=0))
+    assert ("misfit: '50% of the log" in text) == refused
+
+
+def test_the_suggested_trial_guards_a_service_that_only_its_known_requests_make_critical(tmp_path):
+    known = {"requests": "200k", "p99": "45us"}
+    tenants = {"web": {"cpus": "0"}, "scan": {"cpus": "1"}}
+    imported(tmp_path, pqos({0: SERVING, 1: BUSY}), tenants)
+    fit = fit_run(tmp_path / "seen", known={"web": Known.model_validate(known)}, alternatives=1)
+    assert "--set tenants.web.priority=critical" in " ".join(fit_findings(fit).conclusion)
+    declared = load(TRUTH | {"tenants": {"web": {"pids": [100], "known": known}}})
+    assert declared.timeline.plans[0].tenant.critical
+
+
 def test_a_socket_with_several_l3s_does_not_place_a_tenant(tmp_path):
     tenants = {"db": {"pids": [100], "socket": 0}}
     source, _ = imported(tmp_path, pqos({100: BUSY}, "PID"), tenants, platform="epyc-7763")
@@ -189,6 +222,14 @@ def test_a_process_is_not_pinned_to_the_cores_that_the_fit_gives_it(tmp_path):
     source, warnings = imported(tmp_path, pqos({100: BUSY}, "PID"), {"db": {"pids": [100]}})
     assert written_tenants(source)["db"]["pin"] is False
     assert "db is taken to keep one core busy" in " ".join(warnings)
+
+
+@pytest.mark.parametrize(("keys", "unplaced"), [({}, []), ({"ways": 2}, ["agent"])])
+def test_a_quiet_tenant_must_say_which_l3_it_is_on_if_it_has_limits(tmp_path, keys, unplaced):
+    tenants = {"db": {"pids": [100], "cpus": "0"}, "agent": {"pids": [200]} | keys}
+    platform = {"preset": "xeon-gold-6140", "sockets": 2}
+    source, _ = imported(tmp_path, pqos({100: BUSY, 200: IDLE}, "PID"), tenants, platform=platform)
+    assert unplaced_tenants(source) == unplaced
 
 
 @pytest.mark.parametrize(

@@ -49,10 +49,10 @@ class Adoptee(HostProgram):
         if launch.container:
             patterns, pids = self._container(launch.container)
         firsts = []
-        for pid in pids:
-            if (status := status_of(kernel, pid)) is None or process_of(kernel, pid) != pid:
+        for pid in pids:  # a log of threads needs their ids beside their process's
+            if (status := status_of(kernel, pid)) is None or process_of(kernel, pid) not in pids:
                 raise self._refusal(f"there is no process {pid}")
-            firsts.append(status.task)
+            firsts += [status.task] * (process_of(kernel, pid) == pid)
         self.context.table.refresh()
         members = cgroup_processes(kernel, matching(kernel, patterns))
         if os.getpid() in (members if patterns else self.context.table.family(pids)):

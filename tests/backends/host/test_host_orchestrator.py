@@ -181,7 +181,11 @@ REST = {"everything_else": True}
         ({"a": REST, "b": REST}, {}, "only one tenant can be"),
         ({"a": REST | {"stop": "1s"}}, {}, "no start or stop"),
         ({"a": REST}, {"host": {"confine_system": True}}, "not both"),
-        ({"a": REST, "b": {"command": "true", "socket": 1}}, {}, "b: it must be on socket 0"),
+        (
+            {"a": {"cgroup": "pod-*"}, "b": {"command": "true", "socket": 1}},
+            {},
+            "a is not pinned, and could get the ways of b",
+        ),
         ({"a": REST}, {}, "needs moving CPUs, but tenant a is not pinned"),
     ],
 )
@@ -191,3 +195,21 @@ def test_what_cannot_go_with_an_orchestrator_is_refused(fake, tenants, keys, wor
 
     with pytest.raises(InputError, match=words):
         fake.run(fake.scenario(tenants, **keys), Mover())
+
+
+@pytest.mark.parametrize("floating", [REST, {"pin": False, "socket": 0}])
+def test_each_socket_has_its_own_masks_beside_a_tenant_that_is_not_pinned(fake, floating):
+    far, found, before = fake.process(), [], fake.state()
+    tenants = {
+        "near": floating | {"mask": "0x003"},
+        "far": {"pids": far.pid, "socket": 1, "mask": "0x00f", "priority": "critical"},
+    }
+    scenario = fake.scenario(tenants)
+    near = next(iter(tenants["near"].get("pids", ())), 0)
+
+    def look(_):
+        found.extend(fake.mask_of(*each).bits for each in ((near, 0), (far.pid, 1), (0, 1)))
+
+    fake.play(scenario, look)
+    assert found[:2] == [0x003, 0x00F] and not found[2] & 0x00F
+    assert fake.state()["schemata"] == before["schemata"]

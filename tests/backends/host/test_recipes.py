@@ -126,12 +126,27 @@ def test_a_running_tenant_goes_by_its_threads_unless_its_cpus_are_listed(running
     assigning = [line for line in found["schemata"].apply.splitlines() if "schemata" not in line]
     assert assigning == [
         "mkdir /sys/fs/resctrl/llc-db",
-        "# write each thread's id to /sys/fs/resctrl/llc-db/tasks",
+        "# write the id of each thread of db to /sys/fs/resctrl/llc-db/tasks",
         "mkdir /sys/fs/resctrl/llc-app",
         "echo 5 > /sys/fs/resctrl/llc-app/cpus_list",
     ]
     assert "pqos -I -a 'core:2=5'" in found["pqos"].apply
     assert "first pin" not in found["schemata"].note
+
+
+def test_every_tenant_whose_threads_must_be_moved_is_named():
+    tenants = {name: {"cgroup": name} for name in ("db", "backup", "etl")}
+    found = changing(tenants, "db:0x1ff,*:0x600")
+    assert all("backup, etl" in found[tool].apply for tool in ("schemata", "pqos", "goresctrl"))
+
+
+def test_a_tenant_that_may_be_on_any_socket_keeps_its_limits_beside_another_sockets_tenants():
+    tenants = {"agent": {"cgroup": "a", "mask": "0x00f"}, "db": {"cpus": "18", "mask": "0x7f0"}}
+    platform = {"preset": "xeon-gold-6140", "sockets": 3}
+    recipe = changing(tenants, "agent:0x400,db:0x7f0", platform)["schemata"]
+    assert "echo 'L3:0=400;1=f;2=400' > /sys/fs/resctrl/llc-agent/schemata" in recipe.apply
+    assert "echo 'L3:0=f;1=f;2=f' > /sys/fs/resctrl/llc-agent/schemata" in recipe.undo
+    assert "echo 'L3:1=7f0' > /sys/fs/resctrl/llc-db/schemata" in recipe.apply
 
 
 def test_cpus_that_waylab_chose_are_said_to_be_so():
@@ -228,7 +243,7 @@ def test_advice_ends_in_the_winners_recipes_and_a_pod_gets_no_cpus(write):
     advice = optimize(file, "fits.ipc", search=["ways"], runs=8, trials=0, workers=1)
     mask = int(advice["advice"]["summary"]["tenants"]["pods"]["mask"], 16)
     schemata = advice["recipes"]["schemata"]["apply"]
-    assert f"echo 'L3:0={mask:x}' > /sys/fs/resctrl/llc-pods/schemata\n# write each" in schemata
+    assert f"echo 'L3:0={mask:x}' > /sys/fs/resctrl/llc-pods/schemata\n# write the" in schemata
     assert "llc-pods/cpus_list" not in schemata
     assert [each.text for each in advice_findings(advice).listings[:2]] == [
         schemata,
