@@ -151,7 +151,7 @@ def test_pods_go_to_their_pattern_and_the_rest_to_everything_else(imported, writ
     assert (found["pods"]["cycles"], found["rest"]["cycles"]) == (11, 7)
 
 
-@pytest.mark.parametrize("pods", ["k", "k/*", "k/**/a", "**/k/?"])
+@pytest.mark.parametrize("pods", ["k", "k/*", "k/**/a", "'**/k/?'"])
 @pytest.mark.parametrize("everything", ["/", ""])
 def test_nested_cgroups_are_counted_once(imported, write, pods, everything):
     tenants = f"{{rest: {{everything_else: true}}, db: {{cgroup: k/db}}, pods: {{cgroup: {pods}}}}}"
