@@ -210,6 +210,16 @@ def test_a_policy_that_sizes_rings_is_refused(fake):
         fake.run(fake.scenario({"a": {}}, policy="resq"))
 
 
+def test_pids_may_list_a_thread_only_beside_its_process(fake):
+    ids = fake.threads(fake.process(threads=2))
+    found = []
+    scenario = fake.scenario({"a": {"pids": ids, "mask": "0x00f"}})
+    fake.play(scenario, lambda _: found.extend(fake.mask_of(each).bits for each in ids))
+    assert found == [0x00F] * 2
+    with pytest.raises(InputError, match=f"there is no process {ids[1]}"):
+        fake.run(fake.scenario({"a": {"pids": ids[1:]}}))
+
+
 def test_one_process_cannot_be_two_tenants(fake):
     pid = fake.process().pid
     before = fake.state()
