@@ -99,7 +99,7 @@ class HostProgram(HostTenant):
 
     def _note_found(self, threads: Threads) -> None:
         is_first, self._found = not self._found, self._found + threads
-        if not (is_first and threads) or self.context.kernel.dry:
+        if not (is_first and threads):
             return
         ((held, _),), own = threads.most_common(1), self.plan.tenant
         mask = own.initial_mask or self.context.found.unlimited.mask
@@ -109,7 +109,7 @@ class HostProgram(HostTenant):
             or held.bandwidth_percent < own.initial_bandwidth_percent
             or (held.most_bytes_per_second and not rate)
         ):
-            self._warn(f"it had {held}, which it does not declare; the run's policy replaces that")
+            self._warn(f"it had {held}, which it does not declare; a real run replaces that")
 
     def _start(self) -> None:
         raise NotImplementedError
