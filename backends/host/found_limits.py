@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from ...models import Limits, WayMask
+from ...models import Limits, Tenant, WayMask
 from ...models.limits import BANDWIDTH_STEP_BYTES_PER_SECOND
 from ..plan.timeline import TenantPlan
 from .capabilities import Survey
@@ -32,7 +32,6 @@ Threads = Counter[HeldLimits]
 class FoundLimits:
     def __init__(self, survey: Survey, limits: Limits) -> None:
         resctrl, self._features, self._limits = survey.resctrl, survey.features, limits
-        self.unlimited = HeldLimits(limits.all_ways)
         groups = (ROOT, *survey.others) if resctrl.folder else ()
         with resctrl.locked(exclusive=False):
             self._schemata = {group: resctrl.schemata_if_there(group) for group in groups}
@@ -51,8 +50,15 @@ class FoundLimits:
         return threads
 
     def of_root(self, plan: TenantPlan) -> Threads:
-        return self.of_thread(
-            plan, ROOT, {c for c in self._cache_ids if not self._groups_by_cpu.get(c)}
+        cpus = {cpu for cpu in self._cache_ids if not self._groups_by_cpu.get(cpu)}
+        return self.of_thread(plan, ROOT, cpus)
+
+    def is_undeclared(self, held: HeldLimits, tenant: Tenant) -> bool:
+        """Whether it is tighter than what the tenant declares."""
+        return (
+            held.mask.ways < (tenant.initial_mask or self._limits.all_ways).ways
+            or held.bandwidth_percent < tenant.initial_bandwidth_percent
+            or bool(held.most_bytes_per_second and not tenant.initial_most_bytes_per_second)
         )
 
     def _cpus_of(self, plan: TenantPlan) -> set[int]:
@@ -62,7 +68,7 @@ class FoundLimits:
         """Under CDP, the data's mask."""
         features = self._features
         masks = schemata.get(features.mask_resources[-1], {}) if features.mask_resources else {}
-        mask = WayMask(masks.get(cache_id, 0)) or self.unlimited.mask
+        mask = WayMask(masks.get(cache_id, 0)) or self._limits.all_ways
         if (bandwidth := schemata.get("MB", {}).get(cache_id)) is None:
             return HeldLimits(mask)
         if features.takes_percent:

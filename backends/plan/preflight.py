@@ -97,23 +97,22 @@ def adopts(timeline: Timeline) -> bool:
 
 def _check_floating(timeline: Timeline) -> None:
     """Groups on different sockets share a class, so a thread that strays gets another's ways."""
+    is_secure = timeline.has_secure_tenants
+    remedy = "pin it" if is_secure else "give it the `cpus` that it stays on"
     for plan in timeline.plans:
-        own = plan.tenant
-        others = (e.tenant for e in timeline.plans_with_jobs if e.tenant.socket != own.socket)
         if (
             plan.launch.is_pinned
             or plan.launch.everything_else
-            or not (other := next(others, None))
+            or (plan.names_l3 and not is_secure)
         ):
             continue
-        if timeline.has_secure_tenants or not plan.names_l3:
-            remedy = (
-                "pin it" if timeline.has_secure_tenants else "give it the `cpus` that it stays on"
-            )
-            raise InputError(
-                f"tenant {own.name} is not pinned, and could get the ways of {other.name} on "
-                f"socket {other.socket}; {remedy}, or leave it to a tenant with `everything_else`"
-            )
+        for other in (each.tenant for each in timeline.plans_with_jobs):
+            if other.socket != plan.tenant.socket:
+                raise InputError(
+                    f"tenant {plan.tenant.name} is not pinned, and could get the ways of "
+                    f"{other.name} on socket {other.socket}; {remedy}, or leave it to a tenant "
+                    "with `everything_else`"
+                )
 
 
 def _check_everything_else(timeline: Timeline) -> None:

@@ -19,9 +19,8 @@ def recipes(
 ) -> dict[str, Recipe]:
     """By tool, in the order in which to apply them. Any that would change nothing is left out."""
     found = {"taskset": _taskset(before, after)} if after.cpus != before.cpus else {}
-    old, new = (
-        classes_of(each, limits, members or Membership(), before) for each in (before, after)
-    )
+    members = members or Membership()
+    old, new = (classes_of(each, limits, members, before) for each in (before, after))
     if _by_tenant(before, old) != _by_tenant(after, new):
         found |= _class_recipes(old, new, limits)
     sockets = enumerate(zip(before.sockets, after.sockets, strict=True))
@@ -47,12 +46,10 @@ def fixed_recipes(policy: Fixed, timeline: Timeline, present: Policy) -> dict[st
         return fixed.laid_out(declared, tenants, limits).with_ddio(fixed.ddio_ways or ddio_now)
 
     before = held_by(present) if isinstance(present, Fixed) else declared
-    unlisted = [p for p in timeline.plans if not (p.lists_cpus or p.tenant.name in policy.cpus)]
     members = Membership.of(timeline, policy.cpus)
     found = recipes(before, held_by(policy), limits, members)
-    chosen = {
-        p.tenant.name: p.tenant.cpus for p in unlisted if p.tenant.name not in members.unpinned
-    }
+    unlisted = (plan.tenant for plan in timeline.plans if not plan.lists_cpus)
+    chosen = {t.name: t.cpus for t in unlisted if t.name not in (*policy.cpus, *members.unpinned)}
     for tool in found.keys() & {"schemata", "pqos"} if chosen else ():
         found[tool] = _naming_cpus(found[tool], chosen)
     return found

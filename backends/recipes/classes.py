@@ -95,15 +95,8 @@ def classes_of(
         name = plain("llc", *(group.name for group in row.values()))
         name = unused(name, [each.name for each in classes])
         cpus = sorted({cpu for t in {*tenants}.difference(unpinned) for cpu in allocation.cpus[t]})
-        classes.append(
-            ServiceClass(
-                name,
-                dict(sorted(groups.items())),
-                frozenset(tenants),
-                ",".join(map(str, cpus)),
-                unpinned,
-            )
-        )
+        in_order, listed = dict(sorted(groups.items())), ",".join(map(str, cpus))
+        classes.append(ServiceClass(name, in_order, frozenset(tenants), listed, unpinned))
     if rest and default:
         own = dict.fromkeys(limits.l3s_of(allocation.socket_of(rest)), default)
         groups = dict(sorted((elsewhere(rest, roams=True) | own).items()))

@@ -99,17 +99,9 @@ class HostProgram(HostTenant):
 
     def _note_found(self, threads: Threads) -> None:
         is_first, self._found = not self._found, self._found + threads
-        if not (is_first and threads):
-            return
-        ((held, _),), own = threads.most_common(1), self.plan.tenant
-        mask = own.initial_mask or self.context.found.unlimited.mask
-        rate = own.initial_most_bytes_per_second
-        if (
-            held.mask.ways < mask.ways
-            or held.bandwidth_percent < own.initial_bandwidth_percent
-            or (held.most_bytes_per_second and not rate)
-        ):
-            self._warn(f"it had {held}, which it does not declare; a real run replaces that")
+        for held, _ in threads.most_common(1) if is_first else ():
+            if self.context.found.is_undeclared(held, self.plan.tenant):
+                self._warn(f"it had {held}, which it does not declare; a real run replaces that")
 
     def _start(self) -> None:
         raise NotImplementedError
