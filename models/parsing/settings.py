@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -47,6 +47,11 @@ class Settings(BaseModel):
             if key not in keys:
                 raise BadKey(key, f"unknown key; {suggest(str(key), keys)}")
         return {key: value for key, value in given.items() if value is not None}  # blank: default
+
+    def not_written(self, field: str) -> Self:
+        """For a value that follows from other keys, and so must follow them in a variant too."""
+        self.model_fields_set.discard(field)
+        return self
 
     def files(self) -> set[Path]:
         """Those that it names, at any depth."""

@@ -32,6 +32,11 @@ class StreamCore final : public Agent {
   void run(World& world, double until_cycles) override {
     while (clock_cycles_ < until_cycles && !finished) {
       if (!batch_.count) batch_ = stream_->next();
+      if (!batch_.count && stream_->waits()) {
+        // It halts. An agent that runs later in this step may yet let it go on from here.
+        clock_cycles_ = std::max(clock_cycles_, world.now_cycles);
+        return;
+      }
       if (!(finished = !batch_.count)) execute(world, until_cycles);
     }
   }

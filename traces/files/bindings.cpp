@@ -132,9 +132,12 @@ void bind_recordings(py::module_& module) {
            "core"_a, "cores"_a, "extra_instructions_per_access"_a, "overlap"_a, "tlb"_a, "filter"_a)
       .def("tlb", &CoreView::tlb)
       .def("adapt", &CoreView::adapt, py::call_guard<py::gil_scoped_release>());
+  py::class_<PassBarrier, std::shared_ptr<PassBarrier>>(module, "PassBarrier")
+      .def(py::init<size_t>(), "cores"_a);
   py::class_<Replay, Stream, std::shared_ptr<Replay>>(module, "Replay")
-      .def(py::init<Replay::Reader, std::shared_ptr<Pages>, bool>(), "reader"_a, "pages"_a,
-           "loops"_a);
+      .def(py::init<Replay::Reader, std::shared_ptr<Pages>, bool, std::shared_ptr<PassBarrier>,
+                    size_t>(),
+           "reader"_a, "pages"_a, "loops"_a, "barrier"_a, "core"_a);
 }
 
 }  // namespace waylab

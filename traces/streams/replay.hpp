@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "traces/files/chunk.hpp"
+#include "traces/streams/pass_barrier.hpp"
 
 namespace waylab {
 
@@ -15,18 +16,29 @@ class Replay final : public Stream {
   // Chunks have been through a CoreView, and other runs may be reading them too.
   using Reader = std::function<std::shared_ptr<Chunk>()>;
 
-  Replay(Reader reader, std::shared_ptr<Pages> pages, bool loops)
-      : reader_(std::move(reader)), pages_(std::move(pages)), loops_(loops) {}
+  // It is this `core` of the `barrier`'s.
+  Replay(Reader reader, std::shared_ptr<Pages> pages, bool loops,
+         std::shared_ptr<PassBarrier> barrier, size_t core)
+      : reader_(std::move(reader)),
+        pages_(std::move(pages)),
+        loops_(loops),
+        barrier_(std::move(barrier)),
+        core_(core) {}
 
   Batch next() override {
-    if (!advance()) {
-      ++passes_;
+    if (!is_between_passes_) {
+      if (advance()) return current_.batch;
+      barrier_->arrive(core_, ++passes_);
       position_ = 0;
-      if (!loops_ || !takes_time_ || !advance()) return {};
     }
-    return current_.batch;
+    is_between_passes_ = loops_ && takes_time_ && !barrier_->all_have_made(passes_);
+    if (is_between_passes_) return {};
+    if (loops_ && takes_time_ && advance()) return current_.batch;
+    barrier_->leave(core_);
+    return {};
   }
 
+  bool waits() const override { return is_between_passes_; }
   long passes() const override { return passes_; }
 
  private:
@@ -75,6 +87,9 @@ class Replay final : public Stream {
   Reader reader_;
   std::shared_ptr<Pages> pages_;
   bool loops_;
+  std::shared_ptr<PassBarrier> barrier_;
+  size_t core_;
+  bool is_between_passes_ = false;
   bool takes_time_ = false;  // or else looping would never end
   long passes_ = 0;
   Part current_;

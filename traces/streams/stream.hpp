@@ -46,7 +46,7 @@ struct CoreEvents {
 
 struct Batch {
   const Access* accesses = nullptr;
-  size_t count = 0;              // 0 ends the stream
+  size_t count = 0;              // 0 ends the stream, unless that waits
   double weight = 1;             // each access stands for this many that get past L1
   double mean_instructions = 0;  // for each of those
   CoreEvents events{};
@@ -99,6 +99,8 @@ class Stream {
   virtual ~Stream() = default;
   // The batch is valid until the next call.
   virtual Batch next() = 0;
+  // Whether its last batch was empty only because other cores have to catch up.
+  virtual bool waits() const { return false; }
   // Passes made over a recording. A generator has no beginning or end, and gives -1.
   virtual long passes() const { return -1; }
 };

@@ -1,8 +1,8 @@
 """The recordings of real programs that come with waylab."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import ModelWrapValidatorHandler, model_validator
 
 from ...models.errors import suggest
 from ...models.parsing.settings import BadKey
@@ -27,12 +27,12 @@ class RealProgram(Trace):
     name: str
     """Which program."""
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _find_recording(cls, given: Any) -> Any:
+    def _find_recording(cls, given: Any, parse: ModelWrapValidatorHandler[Self]) -> Self:
         if (name := str(given.get("name") or "").strip().lower()) not in DESCRIPTIONS:
             raise BadKey("name", suggest(name, DESCRIPTIONS))
         file = f"bundled:program-{name}.wlt"
         if not str(given.get("file") or file).endswith(file.removeprefix("bundled:")):
             raise BadKey("file", "a bundled program has its own; for another, use `kind: trace`")
-        return {**given, "name": name, "file": file}
+        return parse({**given, "name": name, "file": file}).not_written("file")

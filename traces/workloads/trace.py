@@ -8,10 +8,10 @@ from functools import cache, lru_cache, partial
 from itertools import count, islice
 from operator import attrgetter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, ValidationInfo, model_validator
 
 from ...models import _native
 from ...models.parsing.settings import ExistingFile, any_case, within
@@ -53,14 +53,16 @@ class Trace(StreamWorkload):
     )
     """Added for each access. A trace that records none gets one."""
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _fill_a_timed_run(cls, given: Any, info: ValidationInfo) -> Any:
+    def _fill_a_timed_run(
+        cls, given: Any, parse: ModelWrapValidatorHandler[Self], info: ValidationInfo
+    ) -> Self:
         """Unless it says otherwise, a trace loops where the run has a duration."""
         says = given.get("at_end") is not None or given.get("repeat") is not None
         if (info.context or {}).get("timed") and not says:
-            return {**given, "at_end": "loop"}
-        return given
+            return parse({**given, "at_end": "loop"}).not_written("at_end")
+        return parse(given)
 
     @property
     def ends(self) -> bool:
@@ -169,9 +171,11 @@ class Trace(StreamWorkload):
                 if not self.ends or played == self.repeat:
                     yield None
 
+        barrier = _native.PassBarrier(cores)
+
         def replay(core: int) -> _native.Stream:
             chunks = play(core) if core < busy_cores else iter(())
-            return _native.Replay(partial(next, chunks, None), pages, not self.ends)
+            return _native.Replay(partial(next, chunks, None), pages, not self.ends, barrier, core)
 
         return list(map(replay, range(cores)))
 

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cmath>
 #include <memory>
+#include <thread>
 
 #include "backends/host/load/real_pages.hpp"
 #include "models/kernel/simd.hpp"
@@ -34,8 +35,13 @@ class LoadCore {
   // Returns true at the stream's end, or false once stopped.
   bool run() {
     for (double before = seconds_now(); !stopped_.load(std::memory_order_relaxed);) {
-      if (!batch_.count && !(batch_ = stream_->next()).count) return true;
-      tally_[0] = tally_[0] + execute();
+      if (!batch_.count) batch_ = stream_->next();
+      if (batch_.count)
+        tally_[0] = tally_[0] + execute();
+      else if (stream_->waits())
+        std::this_thread::yield();
+      else
+        return true;
       const double now = seconds_now();
       tally_[1] = tally_[1] + (now - before);
       before = now;
