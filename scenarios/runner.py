@@ -1,6 +1,6 @@
 """Running one scenario."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from ..backends.backend import Backend
 from ..backends.control.loop import ControlLoop
 from ..backends.control.ring_sizing import ring_sizes, with_rings_sized
 from ..backends.plan.timeline import Timeline
-from ..models import InputError
+from ..models import InputError, Limits, Tenant
 from ..models.errors import suggest
 from ..models.parsing.units import NS_PER_SECOND
 from ..policies import Policy
@@ -77,8 +77,7 @@ def run_on(
     tenants = with_peaks(
         scenario, run if header["backend"] == "sim" and timeline.finds_peaks else None
     )
-    threads = {plan.tenant.name: plan.threads for plan in timeline.plans}
-    usage = Usage(tenants, machine.limits, timeline.platform.clock_hz, threads)
+    usage = usage_of(timeline, tenants, machine.limits)
     recorder = Recorder(header, Summarizer(timeline.tenants, machine.limits.sockets, usage), folder)
     try:
         with closing(machine):
@@ -94,6 +93,11 @@ def run_on(
         recorder.warn(*machine.warnings())
         summary = recorder.close(complete)
     return summary
+
+
+def usage_of(timeline: Timeline, tenants: Mapping[str, Tenant], limits: Limits) -> Usage:
+    threads = {plan.tenant.name: plan.threads for plan in timeline.plans}
+    return Usage(tenants, limits, timeline.platform.clock_hz, threads)
 
 
 def check_backend(name: str) -> None:

@@ -60,7 +60,8 @@ class Scenario:
         )
 
     def alone(self, tenant: str, duration_ns: int | None) -> Self:
-        """One tenant on the same CPUs and frames, with the whole machine to itself."""
+        """One tenant on the same CPUs, with the whole machine to itself. It has the same frames,
+        unless it was kept to some colours or slices."""
         settings, timeline = self.settings, self.timeline.alone(tenant)
         cpus = {plan.tenant.name: plan.tenant.cpus for plan in timeline.plans}
         own = "ddio", *(f"tenants.{name}." for name in timeline.tenants)
@@ -70,10 +71,11 @@ class Scenario:
             )
             for event in settings.events
         )
+        freed = dict.fromkeys(("cores", "colours", "slices"))
         changes = {
             "duration": duration_ns and Duration.from_ns(duration_ns),
             "tenants": {
-                name: settings.tenants[name].model_copy(update={"cores": None, "cpus": cpus[name]})
+                name: settings.tenants[name].model_copy(update=freed | {"cpus": cpus[name]})
                 for name in timeline.tenants
             },
             "jobs": None,

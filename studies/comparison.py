@@ -70,10 +70,10 @@ def compare(
         for each in chosen_seeds
     }
 
-    def solos(runs: Sequence[Summary]) -> _BySeed:
+    def solos(outcomes: Mapping[str, Outcome]) -> _BySeed:
         return {
-            each: _kept(solo_tasks(base.with_seed(each), method, runs), folder, "solo")
-            for each in chosen_seeds
+            each: _kept(_solo_tasks(base.with_seed(each), method, tasks, outcomes), folder, "solo")
+            for each, tasks in together.items()
         }
 
     with TaskRunner(chosen_workers, folder, progress) as runner:
@@ -81,13 +81,13 @@ def compare(
             {task.key: task.label for task in _tasks(together)}, "comparison"
         )
         runner.expected_runs += seeds * (len(contenders) + len(base.timeline.tenants))
-        early = solos(()) if base.timeline.duration_ns else {}
+        early = solos({}) if base.timeline.duration_ns else {}
         # Simulated, the short solo runs go last, so that the workers end together. A real machine
         # goes seed by seed, so that its drift spreads over all the policies.
         tasks = _tasks(together) + _tasks(early) if backend == "sim" else _tasks(together, early)
         outcomes = runner.run(with_searches_made(runner, booking.arrange(runner, tasks), exact))
-        finished = [each for each in outcomes.values() if not isinstance(each, Exception)]
-        alone = solos(finished) if finished else {}
+        has_finished = any(not isinstance(each, Exception) for each in outcomes.values())
+        alone = solos(outcomes) if has_finished else {}
         outcomes |= runner.run(_tasks(alone))
         in_time = {
             each: tasks
@@ -116,6 +116,27 @@ def compare(
     return comparison
 
 
+def _solo_tasks(
+    scenario: Scenario,
+    method: Method,
+    together: Mapping[str, Task],
+    outcomes: Mapping[str, Outcome],
+) -> dict[str, Task]:
+    """Without a duration, a tenant that never ends has one for each policy, as long as its run."""
+    if scenario.timeline.duration_ns:
+        return solo_tasks(scenario, method)
+    return {
+        name if task.scenario.timeline.duration_ns is None else _as_long_as(name, label): task
+        for label, each in together.items()
+        if not isinstance(run := outcomes[each.key], Exception)
+        for name, task in solo_tasks(scenario, method, [run]).items()
+    }
+
+
+def _as_long_as(tenant: str, label: str) -> str:
+    return f"{tenant}, as long as {label}"
+
+
 def _tasks(*groups: _BySeed) -> list[Task]:
     return [task for seed in groups[0] for group in groups for task in group.get(seed, {}).values()]
 
@@ -142,7 +163,10 @@ def _judged_runs(
     for seed, tasks in together.items():
         if isinstance(run := outcomes[tasks[label].key], Exception):
             return []
-        solos = {name: outcomes[task.key] for name, task in alone[seed].items()}
+        own = {
+            n: alone[seed].get(_as_long_as(n, label), alone[seed].get(n)) for n in run["tenants"]
+        }
+        solos = {name: outcomes[task.key] for name, task in own.items() if task}
         finished = {k: None if isinstance(each, Exception) else each for k, each in solos.items()}
         runs.append(judged(run, finished))
     return runs

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from ..models import InputError
 from ..runs.folder import write_json
+from ..runs.summary_types import Summary
 from ..scenarios import Scenario
 from ..scenarios.scenario import Location
 from ..scenarios.schema.policy_choice import PolicyLike
 from .execution.entries import labelled
-from .execution.equal_work import Marks, on_equal_work, work_alone
+from .execution.equal_work import on_equal_work, work_alone
 from .execution.executors import choose_workers
 from .execution.result_cache import SUPPORTING
 from .execution.task_runner import TaskRunner
@@ -69,8 +70,8 @@ def mixes(
             {task.key: task.label for task in cells.values()}, "set of mixes"
         )
         runner.expected_runs += len(cells) + len(used)
-        marks = _work_marks(runner, used, exact)
-        tasks = [_doing(task, marks, exact) for task in cells.values()]
+        alone = _run_alone(runner, used, exact)
+        tasks = [_doing(task, alone, exact) for task in cells.values()]
         outcomes = runner.run(with_searches_made(runner, tasks, exact))
         rows = [
             {"mix": number, "members": " + ".join(drawn[number - 1]), "policy": label, **row}
@@ -95,16 +96,17 @@ def _task(label: str, scenario: Scenario, exact: bool, prefix: str = "") -> Task
     return task.with_seed(scenario.timeline.seed)
 
 
-def _doing(task: Task, marks: Mapping[str, Marks], exact: bool) -> Task:
-    own = {name: marks[name] for name in task.scenario.timeline.tenants}
-    return replace(task, perform=partial(on_equal_work, marks=own, exact=exact))
+def _doing(task: Task, alone: Mapping[str, Summary], exact: bool) -> Task:
+    own = {name: alone[name] for name in task.scenario.timeline.tenants}
+    return replace(task, perform=partial(on_equal_work, alone=own, exact=exact))
 
 
-def _work_marks(runner: TaskRunner, alone: Mapping[str, Scenario], exact: bool) -> dict[str, Marks]:
+def _run_alone(
+    runner: TaskRunner, alone: Mapping[str, Scenario], exact: bool
+) -> dict[str, Summary]:
     tasks = {
-        name: _task(f"{name} alone", scenario.with_policy("shared"), exact, SUPPORTING)
-        for name, scenario in alone.items()
+        name: _task(f"{name} alone", each.alone(name, each.timeline.duration_ns), exact, SUPPORTING)
+        for name, each in alone.items()
     }
     runs = runner.run_or_raise(tasks.values())
-    marks = {name: runs[task.key]["work_marks"] for name, task in tasks.items()}
-    return {name: (warm, end) for name, (warm, end) in marks.items()}
+    return {name: runs[task.key] for name, task in tasks.items()}

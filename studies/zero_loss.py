@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import ceil, log, log2, sqrt
-from typing import Any
+from statistics import fmean
+from typing import Any, NamedTuple
 
-from ..backends.plan.timeline import TenantPlan
+from ..backends.plan.timeline import Leave, SetDdio, TenantPlan
 from ..models import InputError
 from ..models.errors import suggest
 from ..runs.summary_types import named
@@ -36,7 +37,7 @@ def zero_loss(
         raise InputError(f"loss = {loss:.4g}: allowed: 0 or more, and under 100%")
     if not 0.001 <= resolution <= 0.5:
         raise InputError(f"resolution = {resolution:.4g}: allowed: 0.1% to 50%")
-    declared = _declared_rates(scenario, tenants)
+    declared = _declared_rates(scenario, _forwarders(scenario, tenants))
     halvings = ceil(log2(-log(LEAST_SHARE) / log(1 + resolution)))
     trials: list[dict[str, Any]] = []
     carried, low, high, share = None, LEAST_SHARE, 1.0, 1.0
@@ -60,27 +61,50 @@ def zero_loss(
     }
 
 
-def _declared_rates(scenario: Scenario, tenants: Sequence[str]) -> dict[str, float]:
-    """Bits per second, as last declared."""
-    rates = {
-        plan.tenant.name: plan.workload.bits_per_second
-        for plan in scenario.timeline.plans
-        if isinstance(plan.workload, Forwarder)
-    }
-    if not rates:
+class _Rates(NamedTuple):
+    """A forwarder's declared bits per second in the measured time."""
+
+    at_peak: float  # when all together have their highest
+    mean: float
+
+
+def _forwarders(scenario: Scenario, tenants: Sequence[str]) -> list[str]:
+    plans = [plan for plan in scenario.timeline.plans if isinstance(plan.workload, Forwarder)]
+    if not (names := list(dict.fromkeys(plan.tenant.name for plan in plans))):
         raise InputError(f"{scenario.name} has no tenant with a workload of kind forwarder")
-    declared = {}
-    for name in tenants or rates:
-        if name not in rates:
-            raise InputError(f"tenant {name} is not a forwarder; {suggest(name, rates)}")
-        if (rate := rates[name]) is None:
+    for name in tenants or names:
+        if name not in names:
+            raise InputError(f"tenant {name} is not a forwarder; {suggest(name, names)}")
+        if any(plan.tenant.name == name and not _rate_of(plan) for plan in plans):
             raise InputError(f"tenant {name} needs a `rate` beside its `file`, to search below")
-        declared[name] = rate
-    return declared
+    return list(tenants or names)
+
+
+def _rate_of(plan: TenantPlan) -> float:
+    return plan.workload.bits_per_second or 0 if isinstance(plan.workload, Forwarder) else 0
+
+
+def _declared_rates(scenario: Scenario, names: Sequence[str]) -> dict[str, _Rates]:
+    """Events, starts and stops change them."""
+    timeline, rates = scenario.timeline, dict.fromkeys(names, 0.0)
+    from_ns = {timeline.warmup_ns: rates}
+    for event in timeline.events:
+        if not isinstance(event, SetDdio) and (name := event.plan.tenant.name) in rates:
+            rates = rates | {name: 0 if isinstance(event, Leave) else _rate_of(event.plan)}
+            from_ns[max(event.at_ns, timeline.warmup_ns)] = rates
+    end_ns = timeline.duration_ns or max(from_ns) + 1
+    stretches = [
+        (rates, until - start)
+        for (start, rates), until in zip(from_ns.items(), [*from_ns, end_ns][1:], strict=True)
+        if until > start
+    ]
+    peak = max((each for each, _ in stretches), key=lambda each: sum(each.values()))
+    lengths_ns = [length for _, length in stretches]
+    return {n: _Rates(peak[n], fmean([e[n] for e, _ in stretches], lengths_ns)) for n in names}
 
 
 def _trial(
-    scenario: Scenario, declared: dict[str, float], share: float, exact: bool
+    scenario: Scenario, declared: dict[str, _Rates], share: float, exact: bool
 ) -> dict[str, Any]:
     def slowed(plan: TenantPlan) -> Workload | None:
         nic = plan.workload
@@ -94,10 +118,15 @@ def _trial(
     offered, drops = (
         sum(named(each, key) or 0 for each in counted) for key in ("offered", "drops")
     )
+    as_at_peak = sum(
+        (named(each, "offered") or 0) * rates.at_peak / rates.mean
+        for each, rates in zip(counted, declared.values(), strict=True)
+        if rates.mean
+    )
     return {
         "share": share,
-        "bits_per_second": sum(declared.values()) * share,
-        "packets_per_second": offered / summary["measured_seconds"],
+        "bits_per_second": sum(each.at_peak for each in declared.values()) * share,
+        "packets_per_second": as_at_peak / summary["measured_seconds"],
         "offered": offered,
         "drops": drops,
     }

@@ -63,8 +63,13 @@ class ControlLoop:
             self._sample(reached_ns)
             traces_ended = open_ended and not self._backend.awaits_traces
             if reached_ns == end_ns or traces_ended or self._backend.is_stopping:
-                self._recorder.warn(*self._timing.warnings())
-                return
+                return self.warn_of_timing()
+
+    def warn_of_timing(self) -> None:
+        """At the run's end."""
+        self._recorder.warn(*self._timing.warnings())
+        if self._timeline.warmup_ns >= self._sampled_at_ns:
+            self._recorder.warn("the run ended within its warm-up, so nothing was measured")
 
     @property
     def _now_ns(self) -> int:

@@ -168,6 +168,8 @@ class Timeline:
         kept |= {plan.switch for plan in self.plans if plan.switch and plan.tenant.name in kept}
         events = (
             event
+            if isinstance(event, SetDdio)
+            else replace(event, plan=replace(event.plan, placement=MemoryPlacement()))
             for event in self.events
             if isinstance(event, SetDdio) or event.plan.tenant.name in kept
         )

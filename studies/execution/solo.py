@@ -60,14 +60,15 @@ def judged(run: Summary, alone: Mapping[str, Summary | None]) -> Summary:
 def slowdown(tenant: TenantSummary, alone: TenantSummary) -> float | None:
     """The rate of a tenant with a queue or a `demand` is set by its load, so it is judged by the
     busy time that an operation takes, divided by the share that it did not drop. Others are judged
-    by rate."""
+    by rate, and so is one that falls further behind its `demand` than that."""
     rate, rate_alone = tenant["operations_per_second"], alone["operations_per_second"]
     if rate is None or not rate_alone:
         return None
     if not rate:
         return inf
     if tenant.get("busy_seconds") and alone.get("busy_seconds") and _follows_load(alone):
-        return _cost_seconds(tenant) / _cost_seconds(alone)
+        by_cost = _cost_seconds(tenant) / _cost_seconds(alone)
+        return by_cost if alone.get("offered") else max(by_cost, float(rate_alone / rate))
     return float(rate_alone / rate)
 
 
