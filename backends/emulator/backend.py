@@ -22,7 +22,9 @@ class Emulated(Simulated):
     def __init__(self, timeline: Timeline, exact: bool, command: Sequence[str]) -> None:
         if timeline.job_kinds:
             raise InputError("jobs need a scheduler, which resctrl has no file for; use tenants")
-        if timeline.platform.vendor != "intel" or timeline.platform.llc.nodes > 1:
+        if timeline.platform.vendor != "intel":
+            raise InputError("the emulator presents a Xeon; choose a platform of Intel's")
+        if timeline.platform.llc.nodes > 1:
             raise InputError(
                 "the emulator presents a Xeon without sub-NUMA clustering; choose another "
                 "platform, or add --set platform.llc.nodes=1"

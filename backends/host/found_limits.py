@@ -12,6 +12,7 @@ from .linux.resctrl import ROOT, Schemata
 # By resctrl's unit: its size in bytes a second, and the least value that means no limit.
 _RATE_UNITS = {"1/8 GB/s": (BANDWIDTH_STEP_BYTES_PER_SECOND, 2048), "MiB/s": (2**20, 2**32 - 1)}
 _WHOLE_THREAD = 10**6
+_MOST_OF_A_THREAD = 0.75 * _WHOLE_THREAD
 
 
 class HeldLimits(NamedTuple):
@@ -39,18 +40,21 @@ class FoundLimits:
         self._cache_ids = {cpu: d.cache_id for d in survey.topology.domains for cpu in d.cpus}
 
     def of_thread(self, plan: TenantPlan, group: str, affinity: set[int]) -> Threads:
-        """It counts in equal parts on those of its tenant's CPUs that it may run on. One that is in
-        no control group follows the group of its CPU."""
+        """It counts in equal parts on those of its tenant's CPUs that it may run on, unless most of
+        them agree. One that is in no control group follows the group of its CPU."""
         control_group = f"/{group}".partition("/mon_groups/")[0].lstrip("/")
         cpus = (affinity & self._cpus_of(plan) or affinity) & self._cache_ids.keys()
         threads: Threads = Counter()
         for cpu in cpus:
             schemata = self._schemata.get(control_group or self._groups_by_cpu.get(cpu, ROOT), {})
             threads[self._held_by(schemata, self._cache_ids[cpu])] += _WHOLE_THREAD // len(cpus)
-        return threads
+        usual = [held for held, count in threads.items() if count >= _MOST_OF_A_THREAD]
+        return Counter(dict.fromkeys(usual, _WHOLE_THREAD)) or threads
 
     def of_root(self, plan: TenantPlan) -> Threads:
-        cpus = {cpu for cpu in self._cache_ids if not self._groups_by_cpu.get(cpu)}
+        cpus = {
+            cpu for cpu in self._cache_ids if plan.lists_cpus or not self._groups_by_cpu.get(cpu)
+        }
         return self.of_thread(plan, ROOT, cpus)
 
     def is_undeclared(self, held: HeldLimits, tenant: Tenant) -> bool:

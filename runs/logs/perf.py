@@ -61,16 +61,21 @@ def read_perf(
     log = CounterLog(file, "perf")
     events: dict[str, dict[Subject, Series]] = defaultdict(lambda: defaultdict(dict))
     idle: list[tuple[Series, int]] = []
+    listed: dict[tuple[str, Subject], set[int]] = defaultdict(set)  # a thread's intervals
     units = {}
     for count in _counts(log, lines, first, parse, interval or _elapsed(lines)):
         series, units[count.event] = events[count.event][count.subject], count.unit
         index = len(log.ends_ns) - 1
+        if count.subject.pids:
+            listed[count.event, count.subject].add(index)
         if count.value is None:
             idle += [(series, index)] * count.idle
         elif index not in series:
             series[index] = count.value
         elif _adds_when_repeated(count.event, file):
             series[index] += count.value
+    for (event, thread), indices in listed.items():  # with -a, perf omits one that did not run
+        idle += ((events[event][thread], n) for n in range(len(log.ends_ns)) if n not in indices)
     for series, index in idle:
         if series:  # or else it was never seen to work
             series.setdefault(index, 0)

@@ -28,7 +28,7 @@ from ..scenario import Scenario, find_scenario
 from ..schema.document import Document, read_document
 from .core_counts import CoreCounts, busy_cores_in
 from .held_allocation import with_held_allocation
-from .strays import doubts_of_threads, stray_share
+from .strays import check_counted_once, doubts_of_threads, stray_share
 from .tenants import SubjectMap, implied_sockets, implied_tenants
 from .working_cpus import busiest_cpus, doubts_of_cpus
 
@@ -91,6 +91,7 @@ class ImportedLogs:
                 f"{scenario}: no tenant has the cpus, pids or cgroup of what the logs count: "
                 f"{', '.join(self._owners.strays)}{_COUNT_APART * is_merged}"
             )
+        check_counted_once(self._logs, loaded)
         self._thread_doubts = [
             each for log in self._logs for each in doubts_of_threads(log, loaded)
         ]

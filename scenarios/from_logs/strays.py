@@ -1,10 +1,10 @@
-"""Counts of a log that are no tenant's, though they may matter to the tenants."""
+"""Counts of a log that are no tenant's, or whose tenant is in doubt."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ...models import InputError
 from ...models.parsing.units import NS_PER_SECOND
-from ...runs.logs.counter_log import CounterLog
+from ...runs.logs.counter_log import CounterLog, is_of_socket
 from ..scenario import Scenario
 from .tenants import SubjectMap
 
@@ -45,3 +45,19 @@ def doubts_of_threads(log: CounterLog, scenario: Scenario) -> Iterator[str]:
         )
     if owners and unlisted:
         yield f"{log.file} counts threads apart, so a tenant has only those in its `pids`"
+
+
+def check_counted_once(logs: Sequence[CounterLog], scenario: Scenario) -> None:
+    """A tenant that lists no `cpus` is also in the CPUs' counts that go to `everything_else`."""
+    owner, tenants = SubjectMap(scenario), scenario.settings.tenants
+    rest = next((name for name, own in tenants.items() if own.everything_else), None)
+    owners = [{s: owner(s, key) for s, key in e.counters if not is_of_socket(key)} for e in logs]
+    anywhere = (n for n, own in tenants.items() if own.is_adopted and not own.cpus and n != rest)
+    counted = [name for name in anywhere if any(name in each.values() for each in owners)]
+    for log, own in zip(logs, owners, strict=True):
+        if rest and any(name == rest for s, name in own.items() if s.cpus and not s.cgroup):
+            for name in (each for each in counted if each not in own.values()):
+                raise InputError(
+                    f"{log.file}: its CPUs' counts go to {rest} and include those of {name}, which "
+                    f"another log has too; give {name} its `cpus`, or count both in one log"
+                )

@@ -79,6 +79,8 @@ class SubjectMap:
             if plan.lists_cpus or not plan.launch.is_adopted
         }
         self._rest = next((name for name, of in self._settings.items() if of.everything_else), None)
+        rests = (p for p in scenario.timeline.plans if p.launch.everything_else and p.names_l3)
+        self._rests_l3 = next((self._limits.cpus(plan.tenant.socket) for plan in rests), None)
         self._owners: dict[Subject, str | None] = {}
         self.strays: dict[str, None] = {}
 
@@ -98,13 +100,14 @@ class SubjectMap:
         if owners := [name for name in self._settings if self._owns(name, subject)]:
             return max(owners, key=lambda name: self._depth(name, subject))
         may_hold_others = subject.is_of_unknown_cpus and len(self._settings) > 1
-        return None if may_hold_others else self._rest
+        is_far = self._rests_l3 and subject.cpus and self._rests_l3.isdisjoint(subject.cpus)
+        return None if may_hold_others or is_far else self._rest
 
     def _owns(self, name: str, subject: Subject) -> bool:
         tenant = self._settings[name]
         if subject == Subject() and len(self._settings) == 1:
             return True
-        if subject.cgroup:
+        if subject.cgroup and (tenant.is_adopted or not subject.cpus):
             return self._depth(name, subject) > 0
         if subject.pids:
             return {*subject.pids} <= {*(tenant.pids or ())}

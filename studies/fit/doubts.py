@@ -48,16 +48,23 @@ def unplaced_tenants(source: Source) -> list[str]:
     """Running tenants that may be on any L3. Masks do nothing between those on different ones."""
     if (limits := source.platform.limits()).sockets == 1 or source.is_simulated:
         return []
-    misses = {name: own.misses for name, own in source.main.tenants.items()}
-    return [
-        name
-        for name, own in misses.items()
-        if source.declared.has_unknown_cpus(name)
-        if source.declared.resources(name).socket is None or limits.domains_per_socket > 1
-        if source.is_critical(name)
-        or source.is_confined(name)
-        or own > _TELLING_MISSES * sum(misses.values())
-    ]
+    tenants = source.main.tenants
+    least_misses = _TELLING_MISSES * sum(own.misses for own in tenants.values())
+    spans_l3s = len({own.socket for own in tenants.values()}) > 1
+
+    def is_unplaced(name: str) -> bool:
+        """The default class has limits on every L3, and only a log by CPU parts its counts."""
+        is_rest = source.declared[name].get("everything_else") and spans_l3s
+        if is_rest and (source.is_confined(name) or not source.is_counted_by_cpu(name)):
+            return True
+        has_no_l3 = source.declared.resources(name).socket is None or limits.domains_per_socket > 1
+        return has_no_l3 and source.declared.has_unknown_cpus(name)
+
+    def matters(name: str) -> bool:
+        is_guarded = source.is_critical(name) or source.is_confined(name)
+        return is_guarded or tenants[name].misses > least_misses
+
+    return [name for name in tenants if is_unplaced(name) and matters(name)]
 
 
 def _of_queues(source: Source) -> Iterator[str]:

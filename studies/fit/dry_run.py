@@ -12,8 +12,6 @@ from ...models.limits import BANDWIDTH_STEP_BYTES_PER_SECOND
 from ...runs.summary_types import Record
 from .declared import Declared
 
-_LEAST_SHARE = 0.75  # of a tenant's threads, whose limits then stand for those of all
-
 
 def as_found(intervals: pl.DataFrame, host: Record, declared: Declared) -> pl.DataFrame:
     """`host` is from the summary. Where that says nothing, the first masks are taken."""
@@ -42,7 +40,7 @@ def as_found(intervals: pl.DataFrame, host: Record, declared: Declared) -> pl.Da
 def _limits_of(name: str, found: list[Record] | None, declared: Declared) -> Record | None:
     if not found:
         return None
-    if found[0]["share"] < _LEAST_SHARE:
+    if len(found) > 1:  # and its one busy thread may be among the few
         if declared.is_confined(name):
             return None
         masks = ", ".join(f"{each['mask']} at {each['bandwidth_percent']}%" for each in found[:3])

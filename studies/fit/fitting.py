@@ -132,6 +132,8 @@ def _central_tree(attempts: Sequence[Attempt], floors: Floors, simulator: Simula
     tree: Tree = {**tree_of(source, workloads), "seed": seed}
     tree["guessed"] = list(uncounted_figures(source))
     tree["left_out"] = source.left_out
+    if any(map(source.declared.is_confined, source.main.tenants)) and _is_unpartitioned(tree):
+        tree["policy"] = "shared"  # on the run's own scenario, `static` would set what never held
     tree["traffic_scale"] = traffic_scale(source.main, chosen.best.simulated[0])
     for name, share in floors.items():
         tree["tenants"][name]["least_occupancy"] = f"{share:.0%}"
@@ -144,6 +146,10 @@ def _central_tree(attempts: Sequence[Attempt], floors: Floors, simulator: Simula
         written = {key: float(f"{each:.4g}") for key, each in scales.items() if each > 0}
         tree["tenants"][name]["latency_scales"] = written
     return tree
+
+
+def _is_unpartitioned(tree: Tree) -> bool:
+    return not any({"mask", "bandwidth"} & keys.keys() for keys in tree["tenants"].values())
 
 
 def _allow_for_slower_memory(source: Source) -> None:

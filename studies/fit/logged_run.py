@@ -73,6 +73,9 @@ class LoggedRun:
         is_held = row and (WayMask.parse(row["mask"]), row["bandwidth_percent"]) != (all_ways, 100)
         return bool(is_held) or self.declared.is_confined(name)
 
+    def is_counted_by_cpu(self, name: str) -> bool:
+        return name in self._working_cpus
+
     def listed_cpus(self, name: str) -> list[int]:
         """Empty if it only has a number of `cores`, or had another number of CPUs in the log.
         Those that its threads are on come first."""

@@ -107,7 +107,8 @@ def _remedy(fit: Record) -> str:
     if fit["unplaced"]:
         return (
             "Give each its `cpus`. Where a socket has one L3, the `socket` that it stays on will "
-            "do. Declare one that runs on several as a tenant for each, and count it by CPU."
+            "do. Declare one that runs on several, as `everything_else` does, as a tenant "
+            "for each, and count it by CPU."
         )
     if fit["stray_share"] > _MOST_STRAY_SHARE:
         return "Give them to tenants, or add one with `everything_else: true`, and import again."

@@ -182,6 +182,31 @@ def test_a_thread_with_the_name_of_a_tenants_must_be_listed(command, imported, w
     assert imported(perf, options=options([100, 101]))["tenants"]["db"]["cycles"] == 10
 
 
+def test_a_thread_that_perf_omits_from_an_interval_did_nothing_in_it(imported, write):
+    rows = (1, "db-100"), (1, "io-101"), (2, "db-100"), (2, "gc-102")
+    perf = "".join(f"{time}.0,{thread},5,,cycles,9,100.00\n" for time, thread in rows)
+    scenario = write(
+        "node.yaml", "platform: xeon-gold-6140\ntenants: {db: {pids: [100, 101, 102]}}"
+    )
+    assert imported(perf, options=["--scenario", scenario])["tenants"]["db"]["cycles"] == 20
+
+
+def test_a_cgroups_counts_on_a_cpu_go_to_its_tenant_or_else_to_the_cpus(imported, write):
+    tenants = "{app: {cpus: 1}, db: {cgroup: db}, rest: {everything_else: true}}"
+    scenario = write("node.yaml", f"platform: xeon-gold-6140\ntenants: {tenants}")
+    rows = (1, 9, "/"), (1, 2, "db"), (2, 4, "/")
+    perf = "".join(f"1.0,CPU{cpu},{n},,cycles,{cgroup},9,100.00\n" for cpu, n, cgroup in rows)
+    found = imported(perf, options=["--scenario", scenario])["tenants"]
+    assert [found[name]["cycles"] for name in ("app", "db", "rest")] == [7, 2, 4]
+
+
+def test_a_tenant_is_not_counted_again_in_another_logs_cpus(command, write):
+    tenants = "{db: {cgroup: db}, rest: {everything_else: true}}"
+    scenario = write("node.yaml", f"platform: xeon-gold-6140\ntenants: {tenants}")
+    logs = write("pqos.csv", PQOS), write("perf.csv", "1.0,5,,cycles,db,9,100.00\n")
+    assert "include those of db" in command("import", *logs, "--scenario", scenario).stderr
+
+
 def test_a_policy_replays_on_a_log(imported, command, write):
     policy = write(
         "widen.py",

@@ -224,6 +224,19 @@ def test_a_process_is_not_pinned_to_the_cores_that_the_fit_gives_it(tmp_path):
     assert "db is taken to keep one core busy" in " ".join(warnings)
 
 
+@pytest.mark.parametrize(
+    ("far", "keys", "unplaced", "stray_share"),
+    [(IDLE, {}, [], 0), (BUSY, {}, [], 0.333), (IDLE, {"ways": 2}, ["rest"], 0)],
+)
+def test_everything_else_stands_for_no_other_l3_that_has_tenants(
+    tmp_path, far, keys, unplaced, stray_share
+):
+    tenants = {"db": {"cpus": "20"}, "rest": {"everything_else": True, "cpus": "1"} | keys}
+    platform = {"preset": "xeon-gold-6140", "sockets": 2}
+    source, _ = imported(tmp_path, pqos({1: BUSY, 20: BUSY, 21: far}), tenants, platform=platform)
+    assert (unplaced_tenants(source), source.stray_share) == (unplaced, stray_share)
+
+
 @pytest.mark.parametrize(("keys", "unplaced"), [({}, []), ({"ways": 2}, ["agent"])])
 def test_a_quiet_tenant_must_say_which_l3_it_is_on_if_it_has_limits(tmp_path, keys, unplaced):
     tenants = {"db": {"pids": [100], "cpus": "0"}, "agent": {"pids": [200]} | keys}

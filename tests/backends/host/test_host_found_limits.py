@@ -5,6 +5,7 @@ from fake_epyc import FakeEpyc
 
 from waylab.backends.host.linux.kernel import ANY_CPU
 from waylab.models import InputError, WayMask
+from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.run_input import Source
 
 PER_SAMPLE = {"cycles": 4e7, "instructions": 2e7, "llc_references": 4e5, "llc_misses": 2e5}
@@ -58,12 +59,25 @@ def test_a_thread_in_no_control_group_follows_its_cpus_or_else_the_root(fake):
 
 
 def test_threads_under_different_limits_need_a_declared_mask(fake):
-    process = fake.process(threads=2)
+    process = fake.process(threads=5)
     fake.foreign_group("theirs", process.pid)
     limit(fake, "theirs", L3=0x003)
     with pytest.raises(InputError, match="threads of a were under different limits"):
         fitted(fake, process)
     assert fitted(fake, process, mask="0x003") == (0x003, 100)
+
+
+def test_a_fit_of_limits_that_never_held_names_another_present_policy(fake):
+    folder = counted(fake, fake.process(), ways=2)["folder"]
+    assert fit_run(folder, alternatives=0)["scenario"]["policy"] == "shared"
+
+
+def test_the_rest_of_the_system_follows_the_group_of_the_cpus_that_it_lists(fake):
+    fake.foreign_group("theirs")
+    limit(fake, "theirs", cpus="2-3", L3=0x003)
+    scenario = fake.scenario({"rest": {"everything_else": True, "cpus": "2-3"}})
+    summary = fake.run_until(scenario, lambda _: True, dry_run=True)
+    assert summary["host"]["tenants"]["rest"]["found_limits"][0]["mask"] == "0x003"
 
 
 def test_a_fit_takes_the_ddio_mask_that_a_dry_run_found(fake):
