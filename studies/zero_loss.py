@@ -81,7 +81,7 @@ def _forwarders(scenario: Scenario, tenants: Sequence[str]) -> list[str]:
 
 
 def _rate_of(plan: TenantPlan) -> float:
-    return plan.workload.bits_per_second or 0 if isinstance(plan.workload, Forwarder) else 0
+    return (plan.workload.bits_per_second or 0) if isinstance(plan.workload, Forwarder) else 0
 
 
 def _declared_rates(scenario: Scenario, names: Sequence[str]) -> dict[str, _Rates]:

@@ -16,11 +16,10 @@ def lineage(cgroup: str) -> list[str]:
 def separate_nested_cgroups(log: CounterLog) -> None:
     """Each subject keeps only the counts that no cgroup of the log below it has."""
     counters = log.counters
-    inner = [(subject, name) for subject, name in counters if subject.cgroup]
     whole = {
-        (subject, name): dict(counters[subject, name])
-        for subject, name in inner
-        if not is_of_socket(name)
+        (subject, name): dict(series)
+        for (subject, name), series in counters.items()
+        if subject.cgroup and not is_of_socket(name)
     }
     outer: dict[tuple[Subject, str], None] = {}
     for (subject, name), series in whole.items():
@@ -32,8 +31,7 @@ def separate_nested_cgroups(log: CounterLog) -> None:
                 counts[index] = max(counts[index] - series[index], 0)
     for subject, name in outer:
         if subject.is_of_unknown_cpus:  # what is left of it is in no cgroup of the log
-            counters.setdefault(
-                (replace(subject, cgroup=_ROOT), name), counters.pop((subject, name))
-            )
+            left = counters.pop((subject, name))
+            counters.setdefault((replace(subject, cgroup=_ROOT), name), left)
     if names := ", ".join(dict.fromkeys(subject.name for subject, _ in outer)):
         log.warnings.append(f"the counts of {names} leave out the log's cgroups that are inside")

@@ -154,6 +154,7 @@ class _Compiler:
         settings, workload = self._tenants[name], self._tenants[name].workload
         if workload and self._ddio.mode:
             workload = workload.with_ddio_mode(self._ddio.mode)
+        is_one_l3 = settings.socket is not None and self._platform.limits().domains_per_socket == 1
         return TenantPlan(
             tenant=self._declared[name],
             workload=workload and workload.fitted_to(self._platform),
@@ -162,8 +163,7 @@ class _Compiler:
             placement=self._placement(name),
             threads=settings.threads,
             lists_cpus=bool(settings.cpus),
-            names_l3=bool(settings.cpus)
-            or (settings.socket is not None and self._platform.limits().domains_per_socket == 1),
+            names_l3=bool(settings.cpus) or is_one_l3,
         )
 
     def _placement(self, name: str) -> MemoryPlacement:

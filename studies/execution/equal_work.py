@@ -42,13 +42,10 @@ class _Stopwatch(Recorder):
     def __init__(
         self, header: Record, timeline: Timeline, marks: Mapping[str, Marks], alone_ns: int
     ) -> None:
+        tenants, limits = {p.tenant.name: p.tenant for p in timeline.plans}, timeline.limits
+
         def totals() -> Summarizer:
-            tenants = {plan.tenant.name: plan.tenant for plan in timeline.plans}
-            return Summarizer(
-                timeline.tenants,
-                timeline.limits.sockets,
-                usage_of(timeline, tenants, timeline.limits),
-            )
+            return Summarizer(timeline.tenants, limits.sockets, usage_of(timeline, tenants, limits))
 
         super().__init__(header, totals(), folder=None)
         self.same_time, self._alone_ns = Recorder(header, totals(), folder=None), alone_ns

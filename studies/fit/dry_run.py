@@ -49,10 +49,8 @@ def _limits_of(name: str, found: list[Record] | None, declared: Declared) -> Rec
             "`cpus` that it works on, or the `mask` and `bandwidth` of its busy threads, and "
             "count again"
         )
-    rate, written = (
-        found[0]["most_bytes_per_second"],
-        declared.resources(name).most_bytes_per_second,
-    )
+    rate = found[0]["most_bytes_per_second"]
+    written = declared.resources(name).most_bytes_per_second
     if not isclose(rate or 0, written or 0, abs_tol=BANDWIDTH_STEP_BYTES_PER_SECOND / 2):
         limit = f"a limit of {rate / 1e9:g}GB/s" if rate else "no limit on its bandwidth"
         raise InputError(f"{name} had {limit}; make its `bandwidth` say so, and count again")

@@ -58,9 +58,7 @@ class Space:
     # A fit's policies are run on the operator's own scenario, so they must spell out what differs.
     is_fitted: bool = False
     has_left_out: bool = False
-    roaming: frozenset[int] = (
-        frozenset()
-    )  # units that may be on any L3, and so take a class on each
+    roaming: frozenset[int] = frozenset()  # units that take a class on every L3
 
     @classmethod
     def of(cls, scenario: Scenario, knobs: Collection[str] = USUAL_KNOBS) -> Self:
@@ -87,7 +85,8 @@ class Space:
             shares.append(WayRange(mask.first, mask.last + 1, tenant.initial_bandwidth_percent))
         ddio = next(event.mask for event in timeline.events if isinstance(event, SetDdio))
         choices = [socket_choices(timeline, unit) for unit in units.values()]
-        roaming = Membership.of(timeline).roaming
+        anywhere = Membership.of(timeline).roaming
+        roaming = (n for n, e in enumerate(units.values()) if any(t.name in anywhere for t in e))
         applies = {
             "ways": True,
             "ddio": bool(ddio) and any(tenant.does_io for tenant in first_seen.values()),
@@ -102,9 +101,7 @@ class Space:
             tuple(each if "placement" in knobs else each[:1] for each in choices),
             bool(scenario.settings.guessed or scenario.settings.alternatives),
             bool(scenario.settings.left_out),
-            frozenset(
-                n for n, unit in enumerate(units.values()) if any(t.name in roaming for t in unit)
-            ),
+            frozenset(roaming),
         )
 
     @property
