@@ -129,7 +129,7 @@ def _solo_tasks(
         name if task.scenario.timeline.duration_ns is None else _as_long_as(name, label): task
         for label, each in together.items()
         if not isinstance(run := outcomes[each.key], Exception)
-        for name, task in solo_tasks(scenario, method, [run]).items()
+        for name, task in solo_tasks(scenario, method, run).items()
     }
 
 

@@ -185,13 +185,11 @@ def _verdict(
     worthwhile = [each for each in field[1:] if is_worth_changing(current, each, least_gain)]
     change, winner = bool(worthwhile), winner_of(worthwhile or field[1:])
     advised = winner if change else current
+    printed = space.spelt_out(scenario.policy), *policies[1:]
     entries = {
-        finalist: {
-            "policy": label_of(space.spelt_out(policy)),
-            **_standing(finalist, field, objective),
-        }
+        finalist: {"policy": label_of(policy), **_standing(finalist, field, objective)}
         | {"summary": averaged(own)}
-        for finalist, policy, own in zip(field, policies, runs, strict=True)
+        for finalist, policy, own in zip(field, printed, runs, strict=True)
     }
     others = sorted((each for each in field[1:] if each is not winner), key=lambda each: each.rank)
     best = Fixed(**policies[field.index(winner)].parameters)

@@ -131,7 +131,7 @@ def _judged(
 ) -> dict[str, Outcome]:
     finished = {key: each for key, each in outcomes.items() if not isinstance(each, Exception)}
     solos = {
-        task.key: solo_tasks(task.scenario, method, [finished[task.key]])
+        task.key: solo_tasks(task.scenario, method, finished[task.key])
         for task in tasks
         if task.key in finished
     }

@@ -168,20 +168,20 @@ class Timeline:
         kept |= {plan.switch for plan in self.plans if plan.switch and plan.tenant.name in kept}
         events = (
             event
-            if isinstance(event, SetDdio)
-            else replace(event, plan=replace(event.plan, placement=MemoryPlacement()))
             for event in self.events
             if isinstance(event, SetDdio) or event.plan.tenant.name in kept
         )
         tenants = tuple(each for each in self.tenants if each in kept)
         solo = replace(self, tenants=tenants, events=tuple(events), judges_targets=False)
+        solo = solo._with_plans(lambda plan: replace(plan, placement=MemoryPlacement()))
         return replace(solo, listed_jobs=(), job_stream=None)
 
     def with_workloads(self, changed: Callable[[TenantPlan], Workload | None]) -> Self:
+        return self._with_plans(lambda plan: replace(plan, workload=changed(plan)))
+
+    def _with_plans(self, changed: Callable[[TenantPlan], TenantPlan]) -> Self:
         events = (
-            event
-            if isinstance(event, SetDdio)
-            else replace(event, plan=replace(event.plan, workload=changed(event.plan)))
+            event if isinstance(event, SetDdio) else replace(event, plan=changed(event.plan))
             for event in self.events
         )
         return replace(self, events=tuple(events))

@@ -9,7 +9,7 @@ from ...policies.baselines.fixed import Fixed
 from ..plan.timeline import SetDdio, Timeline
 from .class_file import class_file, has_room, pod_classes
 from .classes import Membership, ServiceClass, classes_of
-from .commands import pqos, schemata
+from .commands import pqos, refusing_undeclared, schemata
 from .io_ways import ddio, io_alloc
 from .recipe import Recipe, lines, plain
 
@@ -77,7 +77,7 @@ def _by_tenant(allocation: Allocation, classes: list[ServiceClass]) -> dict[str,
 def _class_recipes(
     before: list[ServiceClass], after: list[ServiceClass], limits: Limits
 ) -> dict[str, Recipe]:
-    shell = schemata(before, after, limits)
+    shell = refusing_undeclared(schemata(before, after, limits), before, limits)
 
     def lacking(reason: str) -> Recipe:
         return replace(shell, note=f"{shell.note} There is no recipe for {reason}.")
@@ -85,7 +85,8 @@ def _class_recipes(
     if any(each.rates for each in (*before, *after)):
         reason = "pqos or goresctrl, since they would need this CPU's value for no limit in GB/s"
         return {"schemata": lacking(reason)}
-    found = {"schemata": shell, "pqos": pqos(before, after, limits)}
+    by_pqos = refusing_undeclared(pqos(before, after, limits), before, limits)
+    found = {"schemata": shell, "pqos": by_pqos}
     if not has_room(for_pods := pod_classes(before, after), limits):
         reason = f"goresctrl, since pods would need {len(for_pods)} classes, which is too many"
         return found | {"schemata": lacking(reason)}

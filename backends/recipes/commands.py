@@ -6,6 +6,7 @@ No tenant is ever under another's limits.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...models import Limits
 from .classes import ServiceClass
@@ -24,11 +25,10 @@ _PARTITIONED = (
 def schemata(before: Classes, after: Classes, limits: Limits) -> Recipe:
     if not before and not _limits_default(after):
         undo = (f"rmdir {MOUNT}/{each.name}" for each in after)
-        apply = _refusing_undeclared(before, limits) + _making_groups(after)
-        return Recipe(_UNPARTITIONED, lines(apply), lines(undo))
+        return Recipe(_UNPARTITIONED, lines(_making_groups(after)), lines(undo))
     return Recipe(
         _replacing(before, after),
-        lines(_clearing(before, limits) + _making_groups(after)),
+        lines(_removing_groups(before, limits) + _making_groups(after)),
         lines(_removing_groups(after, limits) + _making_groups(before)),
     )
 
@@ -43,7 +43,7 @@ def _replacing(before: Classes, after: Classes) -> str:
     return f"{_PARTITIONED} A tenant that is not pinned has no limits until you move its threads."
 
 
-def _refusing_undeclared(declared: Classes, limits: Limits) -> list[str]:
+def refusing_undeclared(recipe: Recipe, declared: Classes, limits: Limits) -> Recipe:
     """A log shows no mask or throttle, and the recipe would lift one that the advice knows nothing
     of. Under `sh -e` this stops it, if the machine has a kind of limit that is not declared."""
     groups = [group for each in declared for group in each.groups.values()]
@@ -53,14 +53,11 @@ def _refusing_undeclared(declared: Classes, limits: Limits) -> list[str]:
     if not any(each.is_throttled or each.rates for each in declared):
         unlimited["MB"] = " *[0-9]{4,}" if limits.absolute_bandwidth else " *100"
     if not unlimited:
-        return []
+        return recipe
     free = "|".join(f"{name}:([0-9]+={value};?)+$" for name, value in unlimited.items())
     found = f"grep -rE --include=schemata '^ *({'|'.join(unlimited)}):' {MOUNT} | grep -Ev '{free}'"
-    return [f"if {found}; then echo 'The scenario lacks these limits.' >&2; false; fi"]
-
-
-def _clearing(declared: Classes, limits: Limits) -> list[str]:
-    return _refusing_undeclared(declared, limits) + _removing_groups(declared, limits)
+    guard = f"if {found}; then echo 'The scenario lacks these limits.' >&2; false; fi"
+    return replace(recipe, apply=f"{guard}\n{recipe.apply}")
 
 
 def _removing_groups(held: Classes, limits: Limits) -> list[str]:
@@ -92,9 +89,8 @@ def _making_groups(classes: Classes) -> list[str]:
         folder = f"{MOUNT}/{each.name}"
         commands += [f"mkdir {folder}", *_limiting(each, folder)]
         commands += [f"echo {each.cpus} > {folder}/cpus_list"] * bool(each.cpus)
-        commands += [f"# write the id of each thread of {_names(each)} to {folder}/tasks"] * bool(
-            each.unpinned
-        )
+        if each.unpinned:
+            commands.append(f"# write the id of each thread of {_names(each)} to {folder}/tasks")
     return commands
 
 
@@ -129,12 +125,11 @@ def pqos(before: Classes, after: Classes, limits: Limits) -> Recipe:
     if not before and not _limits_default(after):
         cpus = ",".join(each.cpus for each in after if each.cpus)
         undo = [f"pqos -I -a 'core:0={cpus}'"] * bool(cpus) + [_definitions(after, lifted=limits)]
-        apply = _refusing_undeclared(before, limits) + _making_classes(after)
-        return Recipe(f"{_UNPARTITIONED} {leaves}", lines(apply), lines(undo))
+        return Recipe(f"{_UNPARTITIONED} {leaves}", lines(_making_classes(after)), lines(undo))
     # `pqos -R` would move everyone to class 0 before it opens that, and knows only its own groups.
     return Recipe(
         f"{_replacing(before, after)} {leaves}",
-        lines(_clearing(before, limits) + _making_classes(after)),
+        lines(_removing_groups(before, limits) + _making_classes(after)),
         lines(_removing_groups(after, limits) + _making_classes(before)),
     )
 

@@ -61,9 +61,8 @@ class Booking:
         missing = [task for key, task in distinct.items() if runner.results.get(key) is None]
         for task in missing:
             try:
-                check_against_platform(
-                    task.scenario.timeline, policy := task.scenario.policy.build()
-                )
+                policy = task.scenario.policy.build()
+                check_against_platform(task.scenario.timeline, policy)
                 check_tenants(task.scenario, policy)
             except InputError as error:
                 raise InputError(f"{task.label}: {error}") from None

@@ -1,6 +1,6 @@
 """Judging tenants that ran together by how each runs alone."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from math import inf, isfinite
 from statistics import fmean
@@ -15,18 +15,18 @@ from .tasks import Method, Outcome, Task
 
 
 def solo_tasks(
-    scenario: Scenario, method: Method, together: Iterable[Summary] = ()
+    scenario: Scenario, method: Method, together: Summary | None = None
 ) -> dict[str, Task]:
-    """Without a duration, a tenant that never ends runs as long as the longest of `together`."""
+    """Without a duration, a tenant that never ends runs as long as the run `together`."""
     timeline = scenario.timeline
     if method.backend != "sim" and adopts(timeline):  # such a tenant would still be running
         return {}
-    longest_seconds = max((run["simulated_seconds"] for run in together), default=0)
+    together_seconds = together["simulated_seconds"] if together else 0
     tasks = {}
     for name in timeline.tenants:
         duration_ns = timeline.duration_ns
         if duration_ns is None and not any(map(ends_by_itself, timeline.alone(name).plans)):
-            duration_ns = round(longest_seconds * NS_PER_SECOND)
+            duration_ns = round(together_seconds * NS_PER_SECOND)
         solo = _without_masks(scenario.alone(name, duration_ns))
         tasks[name] = method.task(f"{name} alone", solo, SUPPORTING).with_seed(timeline.seed)
     return tasks

@@ -122,6 +122,6 @@ class Searcher:
         ]
 
     def _solos(self, scenarios: Sequence[Scenario]) -> list[dict[str, Summary]]:
-        solos = [solo_tasks(each, self._method, [self._reference]) for each in scenarios]
+        solos = [solo_tasks(each, self._method, self._reference) for each in scenarios]
         runs = self._runner.run_or_raise([task for each in solos for task in each.values()])
         return [{name: runs[task.key] for name, task in each.items()} for each in solos]

@@ -50,9 +50,11 @@ class Adoptee(HostProgram):
             patterns, pids = self._container(launch.container)
         firsts = []
         for pid in pids:  # a log of threads needs their ids beside their process's
-            if (status := status_of(kernel, pid)) is None or process_of(kernel, pid) not in pids:
+            status, process = status_of(kernel, pid), process_of(kernel, pid)
+            if status is None or process not in pids:
                 raise self._refusal(f"there is no process {pid}")
-            firsts += [status.task] * (process_of(kernel, pid) == pid)
+            if process == pid:
+                firsts.append(status.task)
         self.context.table.refresh()
         members = cgroup_processes(kernel, matching(kernel, patterns))
         if os.getpid() in (members if patterns else self.context.table.family(pids)):
