@@ -38,11 +38,16 @@ class LoggedRun:
         self.is_simulated = summary.get("backend") == "sim"
         self.platform = parse_platform(self.document, self.document.tree.get("platform"), ())
         intervals = self._read_intervals(folder, keep)
-        if summary.get("host", {}).get("dry_run"):
-            intervals = as_found(intervals, summary["host"], self.declared)
+        if (host := summary.get("host", {})).get("dry_run"):
+            intervals = as_found(intervals, host, self.declared)
         intervals, self.cautions = with_counted_cpus(
             intervals, self.document, self.platform.clock_hz
         )
+        if host.get("dry_run") and "found_ddio_masks" not in host:  # it did not read the limits
+            self.cautions.append(
+                "A dry run sets no mask, so its first ones are taken for those that the machine "
+                "had."
+            )
         logs = summary.get("logs", ())
         self.stray_share: float = max((log.get("stray_share", 0) for log in logs), default=0)
         self._take_threads(logs)

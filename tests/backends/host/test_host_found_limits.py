@@ -80,6 +80,15 @@ def test_the_rest_of_the_system_follows_the_group_of_the_cpus_that_it_lists(fake
     assert summary["host"]["tenants"]["rest"]["found_limits"][0]["mask"] == "0x003"
 
 
+def test_a_stored_dry_run_without_found_limits_is_fitted_under_its_first_masks(fake):
+    folder = counted(fake, fake.process(), mask="0x003")["folder"]
+    assert not Source(folder).cautions
+    (folder / "summary.json").write_text('{"backend": "host", "host": {"dry_run": true}}')
+    source = Source(folder)
+    assert source.main.tenants["a"].mask == WayMask(0x003)
+    assert "its first ones are taken" in " ".join(source.cautions)
+
+
 def test_a_fit_takes_the_ddio_mask_that_a_dry_run_found(fake):
     fake.kernel.write_msr(0, 0xC8B, 0x780)
     assert Source(counted(fake, fake.process())["folder"]).main.ddio_mask == WayMask(0x780)
