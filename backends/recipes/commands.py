@@ -17,8 +17,8 @@ Classes = Sequence[ServiceClass]
 _MACHINE = "cache ids that are socket numbers, and a mount without cdp or mba_MBps"
 _UNPARTITIONED = f"As root. It assumes no partitions yet, {_MACHINE}."
 _PARTITIONED = (
-    "As root. It and its undoing replace every partition on the machine, also any that the "
-    f"scenario does not declare, and set the default class too. It assumes {_MACHINE}."
+    "As root. It and its undoing replace every partition on the machine, "
+    f"and set the default class too. It assumes {_MACHINE}."
 )
 
 
@@ -45,17 +45,18 @@ def _replacing(before: Classes, after: Classes) -> str:
 
 def refusing_undeclared(recipe: Recipe, declared: Classes, limits: Limits) -> Recipe:
     """A log shows no mask or throttle, and the recipe would lift one that the advice knows nothing
-    of. Under `sh -e` this stops it, if the machine has a kind of limit that is not declared."""
+    of. Under `sh -e` this stops it, if any group has a mask or throttle that no tenant declares."""
     groups = [group for each in declared for group in each.groups.values()]
-    unlimited = {}
-    if all(group.mask == limits.all_ways for group in groups):
-        unlimited["L3[A-Z]*"] = f"0*{limits.all_ways.bits:x}"
-    if not any(each.is_throttled or each.rates for each in declared):
-        unlimited["MB"] = " *[0-9]{4,}" if limits.absolute_bandwidth else " *100"
-    if not unlimited:
-        return recipe
-    free = "|".join(f"{name}:([0-9]+={value};?)+$" for name, value in unlimited.items())
-    found = f"grep -rE --include=schemata '^ *({'|'.join(unlimited)}):' {MOUNT} | grep -Ev '{free}'"
+    masks = {f"{mask.bits:x}" for mask in (limits.all_ways, *(group.mask for group in groups))}
+    if limits.absolute_bandwidth:  # its value for no limit differs by CPU
+        throttles = {"[0-9]{4,}", *(str(n) for each in declared for n in each.rates.values())}
+    else:
+        throttles = {"100", *(str(group.bandwidth_percent) for group in groups)}
+    known = "|".join(
+        f"{name}:([0-9]+=[ 0]*({'|'.join(sorted(values))});?)+$"
+        for name, values in (("L3[A-Z]*", masks), ("MB", throttles))
+    )
+    found = f"grep -rE --include=schemata '^ *(L3[A-Z]*|MB):' {MOUNT} | grep -Ev '{known}'"
     guard = f"if {found}; then echo 'The scenario lacks these limits.' >&2; false; fi"
     return replace(recipe, apply=f"{guard}\n{recipe.apply}")
 

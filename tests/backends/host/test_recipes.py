@@ -184,6 +184,16 @@ def test_a_limit_in_gigabytes_is_kept_and_tools_that_cannot_keep_it_are_named():
     assert "no recipe for pqos or goresctrl" in recipe.note
 
 
+def is_stopped(recipe, schemata, folder):
+    (folder / "theirs").mkdir()
+    (folder / "theirs/schemata").write_text(f"{schemata}\n")
+    first = recipe.apply.splitlines()[0].replace("/sys/fs/resctrl", ".")
+    done = subprocess.run(["sh", "-ec", f"{first}\ntouch applied"], cwd=folder, capture_output=True)
+    stopped = not (folder / "applied").exists()
+    assert (b"theirs/schemata" in done.stdout) == stopped
+    return stopped
+
+
 @pytest.mark.parametrize("tool", ["schemata", "pqos"])
 @pytest.mark.parametrize(
     ("platform", "declared", "held", "stops"),
@@ -195,20 +205,24 @@ def test_a_limit_in_gigabytes_is_kept_and_tools_that_cannot_keep_it_are_named():
         ("xeon-gold-6140", {"bandwidth": "10%"}, "L3:0=003;1=7ff\nMB:0= 10;1=100", True),
         ("epyc-7763", {}, "SMBA:0=2048\n  MB:0=2048;1=2048\n  L3:0=ffff;1=ffff", False),
         ("epyc-7763", {}, "MB:0= 100;1=2048\nL3:0=ffff;1=ffff", True),
+        ("xeon-gold-6140", {"mask": "0x030"}, "L3:0=030;1=030\nMB:0=100;1=100", False),
+        ("xeon-gold-6140", {"mask": "0x030"}, "L3:0=300;1=7ff\nMB:0=100;1=100", True),
+        ("xeon-gold-6140", {"mask": "0x030"}, "L3:0=030;1=003\nMB:0=100;1=100", True),
+        ("xeon-gold-6140", {"bandwidth": "10%"}, "L3:0=7ff;1=7ff\nMB:0= 10;1=100", False),
+        ("xeon-gold-6140", {"bandwidth": "10%"}, "L3:0=7ff;1=7ff\nMB:0= 40;1=100", True),
     ],
 )
-def test_a_recipe_stops_at_a_kind_of_limit_that_is_not_declared(
+def test_a_recipe_stops_at_a_limit_that_is_not_declared(
     tmp_path, tool, platform, declared, held, stops
 ):
-    (tmp_path / "theirs").mkdir()
-    (tmp_path / "theirs/schemata").write_text(f"{held}\n")
     recipe = changing({"scan": declared}, "scan:0x0f0", platform)[tool]
-    first = recipe.apply.splitlines()[0].replace("/sys/fs/resctrl", ".")
-    done = subprocess.run(
-        ["sh", "-ec", f"{first}\ntouch applied"], cwd=tmp_path, capture_output=True
-    )
-    assert (tmp_path / "applied").exists() != stops
-    assert (b"theirs/schemata" in done.stdout) == stops
+    assert is_stopped(recipe, held, tmp_path) == stops
+
+
+@pytest.mark.parametrize(("steps", "stops"), [(32, False), (64, True)])
+def test_a_recipe_stops_at_another_limit_in_gigabytes(tmp_path, steps, stops):
+    recipe = changing({"scan": {"bandwidth": "4GB/s"}}, "*:0xff", "epyc-7763")["schemata"]
+    assert is_stopped(recipe, f"MB:0=  {steps};1=2048\nL3:0=ffff;1=ffff", tmp_path) == stops
 
 
 def test_the_ddio_register_gets_back_the_value_that_it_had(fake, write):
