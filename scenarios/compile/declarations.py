@@ -6,6 +6,7 @@ from typing import Any
 from ...models import Limits, Tenant, WayMask
 from ...models.tenant import Priority
 from ...models.validator import bandwidth_problem, mask_problem, rate_limit_problem
+from ...traces.workload import Workload
 from ..schema.document import Document
 from ..schema.keys import DdioSettings, TenantSettings
 from .placement import Placement, Tenants
@@ -37,7 +38,7 @@ def declare_tenants(
             socket=placed.socket,
             cores=placed.cores,
             cpus=placed.cpus,
-            priority=settings.priority or _default_priority(settings),
+            priority=settings.priority or default_priority(settings.workload, _serves(settings)),
             does_io=does_io(settings),
             secure=settings.secure,
             target_ipce=settings.target_ipce,
@@ -62,9 +63,13 @@ def _service_rate(settings: TenantSettings) -> float | None:
     return settings.workload.full_load_per_second if settings.workload else None
 
 
-def _default_priority(settings: TenantSettings) -> Priority:
-    usual = settings.workload.usual_priority if settings.workload else "best-effort"
-    serves = settings.target_latency or (settings.known and settings.known.requests_per_second)
+def _serves(settings: TenantSettings) -> bool:
+    return bool(settings.target_latency or (settings.known and settings.known.requests_per_second))
+
+
+def default_priority(workload: Workload | type[Workload] | None, serves: bool) -> Priority:
+    """A tenant serves if it has a latency target or known requests."""
+    usual = workload.usual_priority if workload else "best-effort"
     return "critical" if serves and usual == "best-effort" else usual
 
 

@@ -3,6 +3,7 @@
 from ...backends.plan.launch import ADOPTING_KEYS
 from ...models.parsing.settings import Settings
 from ...models.parsing.units import Bandwidth, Count
+from ...scenarios.compile.declarations import default_priority
 from ...scenarios.schema.document import Document, Tree
 from ...scenarios.schema.fields import Pages
 from ...scenarios.schema.keys import CpuNumbers
@@ -16,6 +17,7 @@ class Resources(Settings):
     socket: Count | None = None
     bandwidth: Bandwidth | None = None
     pages: Pages = "4K"
+    secure: bool = False
 
     @property
     def has_huge_pages(self) -> bool:
@@ -40,6 +42,15 @@ class Declared(dict[str, Tree]):
     def resources(self, name: str) -> Resources:
         keys = {key: each for key, each in self[name].items() if key in Resources.model_fields}
         return self._document.parse(Resources, keys, ("tenants", name))
+
+    def is_critical(self, name: str, has_known_requests: bool) -> bool:
+        """At any time of the run."""
+        kind, keys = workload_kinds().get(self._kind(name)), self[name]
+        serves = has_known_requests or bool(keys.get("target_latency"))
+        first = keys.get("priority") or default_priority(kind, serves)
+        events = self._document.tree.get("events") or ()
+        later = (event["set"].get(f"tenants.{name}.priority") for event in events)
+        return any(each not in (None, "best-effort") for each in (first, *later))
 
     def does_io(self, name: str) -> bool:
         kind = workload_kinds().get(self._kind(name))

@@ -67,10 +67,8 @@ class LoggedRun:
         self.cpu_counts = dict(self.allocations[0].group_by("tenant").agg(pl.max("cpus")).rows())
 
     def is_critical(self, name: str) -> bool:
-        declared = self.declared[name]
         serves = name in self.known and self.known[name].requests_per_second
-        usual = "critical" if serves or declared.get("target_latency") else None
-        return (declared.get("priority") or usual) not in (None, "best-effort")
+        return self.declared.is_critical(name, bool(serves))
 
     def is_confined(self, name: str) -> bool:
         """As it is declared, or by the policy that the run began with."""

@@ -66,9 +66,14 @@ def _tenant(source: Source, name: str, workloads: Workloads) -> Tree:
         keys["bandwidth"] = declared["bandwidth"]
     if _shares_its_groups_class(source, name):
         keys["group"] = declared["group"]
+    if source.declared.resources(name).secure:
+        keys["secure"] = True
+    # A stand-in of another kind has another default, and the fit keeps no events.
+    if source.is_critical(name):
+        keys["priority"] = "switch" if source.declared.is_switch(name) else "critical"
     if name in source.kept:
         placing = "cores", "cpus", "threads", "ways", "mask", "bandwidth", "group", "start", "stop"
-        return keys | {key: value for key, value in declared.items() if key not in placing}
+        return keys | {k: value for k, value in declared.items() if k not in (*placing, *keys)}
     if name in source.services or name in source.devices:
         keys |= {key: declared[key] for key in _QUEUES_KEYS if key in declared}
         keys["guessed_latencies"] = source.known[name].guessed_latencies

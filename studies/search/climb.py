@@ -27,16 +27,14 @@ def climb(
     if space.size <= most_runs:
         run(list(space.everything()))
     else:
-        run(list(filter(space.allows, dict.fromkeys(starts)))[:most_runs])
+        distinct = dict.fromkeys(map(space.sparing_secure, starts))
+        run(list(filter(space.allows, distinct))[:most_runs])
     failures: Counter[Hashable] = Counter()
     exhausted: set[Candidate] = set()
     while len(exhausted) < len(scores) < most_runs < space.size:
         base = min((each for each in scores if each not in exhausted), key=scores.__getitem__)
-        untried = {
-            step: name
-            for name, step in moves(space, base)
-            if step not in scores and space.allows(step)
-        }
+        steps = ((space.sparing_secure(step), name) for name, step in moves(space, base))
+        untried = {step: name for step, name in steps if step not in scores and space.allows(step)}
         ordered = sorted(untried, key=lambda step: failures[untried[step]])
         batch = ordered[: min(_BATCH, most_runs - len(scores))]
         run(batch)

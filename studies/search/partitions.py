@@ -22,7 +22,7 @@ def cheapest(space: Space, costs: Costs, start: Candidate | None = None) -> Cand
     known: dict[Candidate, float] = {}
 
     def ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
-        distinct = dict.fromkeys(candidates)
+        distinct = dict.fromkeys(map(space.sparing_secure, candidates))
         if new := [each for each in distinct if each not in known and space.allows(each)]:
             known.update(zip(new, costs(new), strict=True))
         return sorted((each for each in distinct if each in known), key=known.__getitem__)

@@ -16,6 +16,7 @@ from ...models.limits import BANDWIDTH_STEP_PERCENT
 from ...policies.baselines.fixed import Fixed, written_cpus, written_share
 from ...scenarios import Scenario
 from ...scenarios.schema.policy_choice import PolicyChoice
+from . import secure_ways
 from .placing import moved_cpus, socket_choices
 
 USUAL_KNOBS = "ways", "ddio", "bandwidth"
@@ -135,7 +136,18 @@ class Space:
             candidate.ddio_ways in self._ddio_choices()
             and all(map(contains, self.socket_choices, candidate.sockets))
             and moved_cpus(self.units, candidate.sockets, limits) is not None
+            and self._keeps_secure_ways(candidate)
         )
+
+    def sparing_secure(self, candidate: Candidate) -> Candidate:
+        """Rules of thumb and steps know nothing of secure tenants, so few would be allowed."""
+        if not self._secure_ways or not all(0 <= a < b for a, b, _ in candidate.shares):
+            return candidate
+        masks, all_ways = [share.mask for share in candidate.shares], self.limits.all_ways
+        masks = secure_ways.keeping(self._secure_ways, masks, candidate.sockets, all_ways)
+        pairs = zip(candidate.shares, masks, strict=True)
+        shares = (share._replace(first=mask.first, end=mask.last + 1) for share, mask in pairs)
+        return candidate._replace(shares=tuple(shares))
 
     def complexity(self, candidate: Candidate) -> tuple[int, ...]:
         """What it asks of an operator: DDIO's mask, moves, throttles, risky masks, then classes.
@@ -198,6 +210,15 @@ class Space:
             ]
             for units in candidate.units_by_socket.values()
         ]
+
+    def _keeps_secure_ways(self, candidate: Candidate) -> bool:
+        return not self._secure_ways or secure_ways.are_kept(
+            self._secure_ways, [share.mask for share in candidate.shares], candidate.sockets
+        )
+
+    @cached_property
+    def _secure_ways(self) -> dict[int, WayMask]:
+        return secure_ways.own_ways(self.units, self.limits.all_ways)
 
     @cached_property
     def _rate_limited(self) -> set[int]:
