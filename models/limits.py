@@ -24,6 +24,10 @@ class Limits:
     adjustable_ddio: bool = True
     sparse_masks: bool = False  # they may have holes
     absolute_bandwidth: bool = False  # limits are in bytes a second, as on AMD
+    inclusive: bool = False  # a line that hits stays in its way, whatever the mask
+    nodes: int = (
+        1  # of sub-NUMA clustering; they take a socket's cores in order, and share no cache
+    )
     sockets: int = 1
     domains_per_socket: int = 1  # so many of `sockets` are one package, and share its memory
     cores: tuple[tuple[tuple[int, ...], ...], ...]  # by socket and core: its hyperthreads' CPUs
@@ -37,6 +41,13 @@ class Limits:
 
     def cpus(self, socket: int) -> frozenset[int]:
         return frozenset(cpu for core in self.cores[socket] for cpu in core)
+
+    def node_cpus(self, socket: int, cpu: int) -> frozenset[int]:
+        """Those of the socket that are on this CPU's node."""
+        cores = self.cores[socket]
+        nodes = [index * self.nodes // len(cores) for index in range(len(cores))]
+        own = next((node for node, core in zip(nodes, cores, strict=True) if cpu in core), 0)
+        return frozenset(c for n, core in zip(nodes, cores, strict=True) if n == own for c in core)
 
     def l3s_of(self, socket: int) -> tuple[int, ...]:
         """Those that hold its masks: none if it has been joined to an earlier one."""

@@ -315,6 +315,8 @@ class Platform(Settings):
             ddio_takes_class=self.ddio.kind == "io_alloc",
             sparse_masks=self.llc.sparse_masks,
             absolute_bandwidth=self.vendor == "amd",
+            inclusive=self.llc.inclusive,
+            nodes=self.llc.nodes,
             sockets=self.domains,
             domains_per_socket=self.l3_domains,
             cores=self.cpus

@@ -30,6 +30,7 @@ class Tenant:
     priority: Priority = "best-effort"
     does_io: bool = False
     secure: bool = False
+    is_movable: bool = True  # a job that plays a trace once must stay on its socket
     group: str | None = None  # tenants that name the same group share a class
     initial_mask: WayMask | None = None
     initial_bandwidth_percent: int = 100

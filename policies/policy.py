@@ -23,6 +23,9 @@ class Policy:
     needs: ClassVar[Iterable[Need]] = ()
     """A backend that lacks one of these refuses the run before it starts."""
 
+    holds_every_core: ClassVar[bool] = False
+    """Whether it deals out all of a socket's cores, so that a job would never find a free one."""
+
     interval: Duration = Duration("1s")
     """The time between steps."""
 

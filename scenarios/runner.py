@@ -107,6 +107,11 @@ def check_backend(name: str) -> None:
 
 def check_tenants(scenario: Scenario, policy: Policy) -> None:
     try:
+        if policy.holds_every_core and scenario.timeline.job_kinds:
+            raise InputError(
+                "it deals out every core, so jobs would wait for ever; "
+                "make them tenants, with `start` and `stop`"
+            )
         for tenants in scenario.timeline.running_sets():
             policy.check(tenants)
         if isinstance(policy, Fixed) and not scenario.timeline.job_kinds:

@@ -29,6 +29,8 @@ def probing_scenario(
     choice = replace(choice, parameters=given).over(base.policy)
     probe = choice.build()
     assert isinstance(probe, ProbeAllocation | ProbeSensitivity)
+    if "bandwidth" in given:
+        _check_bandwidth(base, probe)
     arrival = _arrival(base, probe.tenant)
     end = Duration.from_ns(arrival.at_ns + probe.warmup + probe.time + probe.cooldown + _MARGIN_NS)
     if not probe.cooldown:
@@ -41,6 +43,12 @@ def probing_scenario(
     timed = load(source, {**overrides, "duration": str(end), "warmup": "0s"})
     parameters = {**choice.parameters, "tenant": tenant.name}
     return replace(timed, policy=replace(choice, parameters=parameters))
+
+
+def _check_bandwidth(scenario: Scenario, probe: ProbeAllocation | ProbeSensitivity) -> None:
+    percents = probe.bandwidth if isinstance(probe, ProbeAllocation) else (probe.bandwidth,)
+    if min(percents) < 100 and not scenario.timeline.limits.classes_with_mba:
+        raise InputError(f"bandwidth: {scenario.timeline.platform.name} has no limits in percent")
 
 
 def _arrival(scenario: Scenario, name: str | None) -> Arrive:
@@ -58,6 +66,9 @@ def _check_room(scenario: Scenario, tenant: Tenant, cores: int) -> None:
     timeline = scenario.timeline
     leavers = {event.plan.tenant.name for event in timeline.events if isinstance(event, Leave)}
     taken = {cpu for p in timeline.plans if p.tenant.name not in leavers for cpu in p.tenant.cpus}
-    if (free := sum(map(taken.isdisjoint, timeline.limits.cores[tenant.socket]))) < cores:
-        problem = f"socket {tenant.socket} has {free} free cores, and the stressor needs {cores}"
+    near = timeline.limits.node_cpus(tenant.socket, min(tenant.cpus))
+    own_cores = (core for core in timeline.limits.cores[tenant.socket] if core[0] in near)
+    if (free := sum(map(taken.isdisjoint, own_cores))) < cores:
+        where = "its node" if timeline.limits.nodes > 1 else f"socket {tenant.socket}"
+        problem = f"{where} has {free} free cores, and the stressor needs {cores}"
         raise InputError(f"{tenant.name} cannot be probed: {problem}")

@@ -68,6 +68,11 @@ def probe(
         results = summary["policy_results"]
         if not results["finished"]:
             raise RunError("the probe ran out of time, waiting for a core for its stressor")
+        if "chosen" in results and not results["chosen"]:
+            raise RunError(
+                f"{results['tenant']} did no counted work in some trials, so nothing is chosen; "
+                "let it run for the whole probe, or shorten that"
+            )
         title = f"{results['tenant']} in {loaded.name}, on {summary['platform']['name']}"
         save_chart(probe_chart(title, results), folder / f"probe.{suffix}")
         if as_json:

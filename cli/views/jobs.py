@@ -67,6 +67,8 @@ def show_probe(title: str, results: Results, method: str) -> None:
     else:
         for label, (key, form) in _PROBED.items():
             out.print(_by_ways_and_bandwidth(results["trials"], label, key, form), "")
+        if any(each["used_ways"] > each["ways"] for each in results["trials"]):
+            out.print("In the trials that are left out, it still hit its lines in other ways.")
         out.print(f"Chosen: {Portion(**results['chosen'])}.")
     out.print(method, style="dim")
 

@@ -32,9 +32,10 @@ def show_run(summary: Summary) -> None:
     if "jobs" in summary:
         show_jobs(summary["jobs"])
     traffic = shown(summary["memory_bytes_per_second"], lambda b: f"{figures.gigabytes(b)} GB/s")
+    has_ddio = any(each["ddio"]["ways"] for each in summary["sockets"])
     out.print(
         f"\nMemory traffic {traffic}; "
-        f"DDIO mask {ddio['mask'] or 'differs by socket'}; "
+        f"DDIO mask {ddio['mask'] or ('differs by socket' if has_ddio else 'none')}; "
         f"DDIO write misses {shown(ddio['write_miss_ratio'], figures.percent)}; "
         f"changes after warm-up {summary['reallocations']}."
     )

@@ -108,8 +108,9 @@ class A4(Policy):
 
     def _open_ways(self, seen: Observation, socket: int) -> WayMask:
         """Between the inclusive ways and DDIO's. If too few lie there, it takes some of theirs."""
-        end = max(seen.allocation.sockets[socket].ddio.first, _NARROWEST_ZONE)
-        first = min(self.inclusive_ways, end - _NARROWEST_ZONE)
+        beside = _beside_ddio(seen, socket)
+        end = beside.last + 1
+        first = min(max(self.inclusive_ways, beside.first), end - _NARROWEST_ZONE)
         return WayMask.span(first, end - first)
 
     def _answer(self, seen: Observation, taken: list[Transition[_SocketState]]) -> Decision:
@@ -130,7 +131,7 @@ class A4(Policy):
         low = [each.name for each in tenants if not each.critical]
         masks_and_members = {
             "high": (
-                WayMask.span(0, open_ways.last + 1),
+                _beside_ddio(seen, socket),
                 [each.name for each in tenants if each.critical and not each.does_io],
             ),
             "low": (
@@ -147,6 +148,14 @@ class A4(Policy):
                 group = Group(f"{zone}-zone", mask, tuple(members))
                 allocation = allocation.with_group(group, socket=socket)
         return allocation
+
+
+def _beside_ddio(seen: Observation, socket: int) -> WayMask:
+    """The wider side of DDIO's ways, and at least a zone. Without DDIO, every way."""
+    ddio, ways = seen.allocation.sockets[socket].ddio, seen.limits.ways
+    below, above = (ddio.first, ways - 1 - ddio.last) if ddio else (ways, 0)
+    width = max(below, above, _NARROWEST_ZONE)
+    return WayMask.span(0 if below >= above else ways - width, width)
 
 
 def _tenants_on(socket: int, seen: Observation) -> list[SeenTenant]:

@@ -141,7 +141,7 @@ class Ways:
         classes = limits.classes_with_mba if throttled else limits.classes
         self._crowded = len(members) > min(classes - 1, limits.ways // limits.least_ways)
         undeclared = [claim for claim in self.claims if not claim.declared]
-        if undeclared and known.keys() != members.keys():
+        if known.keys() != members.keys() or any(c is not known[c.name] for c in undeclared):
             left = limits.ways - self.ddio.ways - sum(c.ways for c in self.claims if c.declared)
             for claim in undeclared:
                 claim.ways = max(left // len(undeclared), limits.least_ways)

@@ -36,6 +36,7 @@ class Heracles(Policy):
     """
 
     needs = Need.MASKS, Need.CPUS, Need.PAUSES, Need.LATENCY_REPORTS, Need.MEMORY_COUNTERS
+    holds_every_core = True
 
     interval: Duration = Duration("2s")
     long_steps: Annotated[Count, within(1, 1000)] = 8

@@ -71,6 +71,7 @@ class Parties(Policy):
     """
 
     needs = Need.MASKS, Need.CPUS, Need.PAUSES, Need.LATENCY_REPORTS
+    holds_every_core = True
 
     interval: Duration = Duration("500ms")
     upsize_below: Fraction = 0.05

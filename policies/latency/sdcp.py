@@ -26,6 +26,7 @@ class Sdcp(Policy):
         *(Need.MASKS, Need.CPUS, Need.PAUSES),
         *(Need.SANITIZING, Need.LATENCY_REPORTS, Need.MEMORY_COUNTERS),
     )
+    holds_every_core = True
 
     interval: Duration = Duration("2s")
     long_interval: Interval = Duration("15s")

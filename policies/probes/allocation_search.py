@@ -1,7 +1,7 @@
 """Finding the ways and bandwidth that a tenant needs, by trying them. After Eberhardt, UPC 2026."""
 
-from dataclasses import dataclass
-from math import isnan, nan
+from dataclasses import dataclass, replace
+from math import ceil, isnan, nan
 from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator
@@ -31,6 +31,7 @@ Bandwidths = Annotated[Numbers, AfterValidator(lambda each: tuple(map(mba_settin
 
 
 _TIME, _WARMUP, _COOLDOWN = map(Duration, ("12s", "3s", "1s"))
+_OCCUPANCY_NOISE = 0.1
 
 
 @dataclass(kw_only=True, eq=False)
@@ -105,7 +106,21 @@ class AllocationProbe(Probe[Portion | None]):
         self._target = seen.tenants[tenant].target_ipce if worth is None else None
         self._worth = worth
         self._order: Order = self._options.order if worth is None else "descending"
+        self._in_force: Portion | None = None
         super().__init__(tenant, self._run(seen), self._options.sample)
+
+    def follow(self, seen: Observation) -> Allocation | None:
+        if self._isolation.follow(seen) and self._in_force:
+            return self._isolation.tried(seen.allocation, self._in_force)
+        return None
+
+    def used_ways(self, portion: Portion) -> int:
+        """In an inclusive LLC a trial still hits the lines that it has in other ways, until a
+        neighbour evicts them. It then shows how the tenant runs in as many as it fills."""
+        limits = self._isolation.limits
+        filled = self.trials[portion].llc_occupancy_bytes / limits.way_bytes
+        has_more = limits.inclusive and filled > (1 + _OCCUPANCY_NOISE) * portion.ways
+        return ceil(filled) if has_more else portion.ways
 
     def undo(self, allocation: Allocation) -> Allocation:
         return self._isolation.undone(allocation)
@@ -113,16 +128,22 @@ class AllocationProbe(Probe[Portion | None]):
     def _run(self, seen: Observation) -> Procedure[Portion | None]:
         options, isolation, name = self._options, self._isolation, self.tenant
         if warmup := Duration(options.warmup):
-            seen = yield hold(None, warmup, f"{name} warms up")
+            if seen.limits.inclusive:  # so that it leaves no lines outside the narrowest trial
+                narrowest = options.candidates(seen.limits, isolation.available.ways)[0]
+                self._in_force = Portion(narrowest.ways, None)
+            confined = self._in_force and isolation.tried(seen.allocation, self._in_force)
+            seen = yield hold(confined, warmup, f"{name} warms up")
         candidates = options.candidates(seen.limits, isolation.available.ways)
         each = Duration.from_ns(max(Duration(options.time) // len(candidates), 1))
         for portion in reversed(candidates) if self._order == "descending" else candidates:
-            trial = isolation.tried(seen.allocation, portion)
+            trial, self._in_force = isolation.tried(seen.allocation, portion), portion
             seen = yield hold(trial, each, f"{name} tries {portion}")
             self.trials[portion] = seen.tenants[name]
             if self._has_seen_enough(portion):
                 break
-        choice = self._choice()
+        self._in_force = None
+        if choice := self._choice():
+            choice = replace(choice, ways=min(self.used_ways(choice), candidates[-1].ways))
         choice = choice and options.buffered(choice, isolation.available.ways)
         if choice and options.keep:
             after, why = isolation.kept(seen.allocation, choice), f"{name} keeps {choice}"

@@ -1,9 +1,16 @@
 """Giving one tenant a partition for a while, at the others' expense, and taking it back."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from ...models import DEFAULT_GROUP, Allocation, Group, Limits, Observation, WayMask
+from ...models import Allocation, Group, Limits, Observation, WayMask
 from .accountant import Portion
+
+# A change to any of these puts a tenant back into the group that it declares.
+_DECLARED = (
+    *("initial_mask", "initial_bandwidth_percent", "initial_most_bytes_per_second"),
+    *("priority", "does_io"),
+)
 
 
 class Isolation:
@@ -17,11 +24,26 @@ class Isolation:
         self.limits: Limits = seen.limits
         self._socket = seen.allocation.socket_of(tenant)
         self._before = seen.allocation.sockets[self._socket].groups
+        self._declared = self._declarations(seen)
 
     @property
     def available(self) -> Portion:
-        """The most that the tenant could be given."""
-        return Portion(self.limits.ways, 100)
+        """The most that the tenant could be given, with room left for the others."""
+        has_others = len(self._declared) > 1 and self.limits.ways >= 2 * self.limits.least_ways
+        return Portion(self.limits.ways - has_others * self.limits.least_ways, 100)
+
+    def follow(self, seen: Observation) -> bool:
+        """Takes the groups of tenants that have come or been declared anew as they are now, to
+        return to. True if there were any."""
+        before, self._declared = self._declared, self._declarations(seen)
+        changed = {name for name, now in self._declared.items() if before.get(name) != now}
+        if changed:
+            default, *others = self._before
+            staying = tuple(name for name in default.tenants if name not in changed)
+            others = [each for each in others if changed.isdisjoint(each.tenants)]
+            self._before = replace(default, tenants=staying), *others
+            self._before = self._groups_as_before(seen.allocation)
+        return bool(changed)
 
     def tried(self, allocation: Allocation, portion: Portion) -> Allocation:
         limits, own = self.limits, WayMask.span(0, portion.ways)
@@ -29,22 +51,33 @@ class Isolation:
         *others, _ = (
             self.undone(allocation).with_group(group, socket=self._socket).sockets[self._socket]
         ).groups
-        throttled = any(each.bandwidth_percent < 100 for each in (*others, group))
-        if len(others) >= (limits.classes_with_mba if throttled else limits.classes):
-            everyone = tuple(name for each in others for name in each.tenants)
-            others = [Group(DEFAULT_GROUP, limits.all_ways, everyone)]
 
         def moved_over(other: Group) -> Group:
             masks = other.mask - own, limits.all_ways - own, other.mask
             return replace(other, mask=next(m for m in masks if m.ways >= limits.least_ways))
 
-        return self._with_groups(allocation, [*map(moved_over, others), group])
+        # As classes run short, those who are alike share one; then masks go, and throttles last.
+        apart = [*map(moved_over, others)]
+        unmasked = [moved_over(replace(each, mask=limits.all_ways)) for each in others]
+        free = [replace(e, bandwidth_percent=100, most_bytes_per_second=None) for e in unmasked]
+        choices = ([*each, group] for each in (apart, *map(_merged, (apart, unmasked, free))))
+        return self._with_groups(allocation, next(filter(self._fit, choices)))
 
     def kept(self, allocation: Allocation, portion: Portion) -> Allocation:
         return self.tried(allocation, portion)
 
     def undone(self, allocation: Allocation) -> Allocation:
         """The groups as they were, but for the tenants that have come and gone since."""
+        return self._with_groups(allocation, self._groups_as_before(allocation))
+
+    def _declarations(self, seen: Observation) -> dict[str, tuple[object, ...]]:
+        return {
+            name: tuple(getattr(tenant, key) for key in _DECLARED)
+            for name, tenant in seen.tenants.items()
+            if seen.allocation.socket_of(name) == self._socket
+        }
+
+    def _groups_as_before(self, allocation: Allocation) -> tuple[Group, ...]:
         now = allocation.sockets[self._socket].groups
         present = {name for group in now for name in group.tenants}
         known = {name for group in self._before for name in group.tenants}
@@ -58,12 +91,25 @@ class Isolation:
                 groups[group.name] = replace(old, tenants=old.tenants + newcomers)
         default, *others = groups.values()
         others = [each for each in others if each.tenants]
-        throttled = any(each.bandwidth_percent < 100 for each in groups.values())
-        while len(others) >= (self.limits.classes_with_mba if throttled else self.limits.classes):
+        while not self._fit([default, *others]):
             default = replace(default, tenants=default.tenants + others.pop().tenants)
-        return self._with_groups(allocation, [default, *others])
+        return default, *others
 
-    def _with_groups(self, allocation: Allocation, groups: list[Group]) -> Allocation:
+    def _fit(self, groups: Sequence[Group]) -> bool:
+        throttled = any(each.bandwidth_percent < 100 for each in groups)
+        return len(groups) <= (self.limits.classes_with_mba if throttled else self.limits.classes)
+
+    def _with_groups(self, allocation: Allocation, groups: Sequence[Group]) -> Allocation:
         sockets = list(allocation.sockets)
         sockets[self._socket] = replace(sockets[self._socket], groups=tuple(groups))
         return replace(allocation, sockets=tuple(sockets))
+
+
+def _merged(groups: Sequence[Group]) -> list[Group]:
+    """Those with the same limits become the first of them. One in GB/s is a group's own."""
+    merged: dict[object, Group] = {}
+    for each in groups:
+        key = each.mask, each.bandwidth_percent, each.most_bytes_per_second and each.name
+        first = merged.get(key, replace(each, tenants=()))
+        merged[key] = replace(first, tenants=first.tenants + each.tenants)
+    return list(merged.values())

@@ -46,15 +46,20 @@ class Probe(Generic[Result]):
             return self.undo(seen.allocation)
         if not self._started:
             return self._resume(seen, first=True)
+        mended = self.follow(seen)
         if not seen.elapsed_ns:
-            return None
+            return mended
         tenant = seen.tenants[self.tenant]
         new = TenantCounters(**{f.name: getattr(tenant, f.name) for f in fields(TenantCounters)})
         self._counted = self._counted + new if self._counted else new
         if seen.time_ns < self._due_ns:
-            return Decision(wake_after=self._next_wake(seen))
+            return Decision(mended, wake_after=self._next_wake(seen))
         whole = {**seen.tenants, self.tenant: replace(tenant, **vars(self._counted))}
         return self._resume(replace(seen, tenants=whole), first=False)
+
+    def follow(self, seen: Observation) -> Allocation | None:
+        """What to apply if tenants have come or been declared anew, which may upset a trial."""
+        return None
 
     def undo(self, allocation: Allocation) -> Allocation | None:
         """What to apply if the tenant leaves midway, for a probe that changes others' groups."""

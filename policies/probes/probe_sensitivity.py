@@ -1,6 +1,7 @@
+from collections.abc import Collection
 from typing import Any
 
-from ...models import Need, Observation
+from ...models import InputError, Need, Observation, Tenant
 from .probe_policy import LoneProbe, figures_of, known
 from .sensitivity_search import SensitivityOptions, SensitivityProbe
 
@@ -9,6 +10,10 @@ class ProbeSensitivity(LoneProbe[SensitivityProbe], SensitivityOptions):
     """Run each stressor beside one tenant, and report how much the tenant lost to it."""
 
     needs = Need.STRESSORS, Need.STALL_COUNTERS
+
+    def check(self, tenants: Collection[Tenant]) -> None:
+        if self.bandwidth < 100 and self.ways is None:
+            raise InputError("bandwidth is the setting of the probe's partition, so give ways too")
 
     def begin(self, seen: Observation, tenant: str) -> SensitivityProbe:
         return SensitivityProbe(seen, tenant, self)

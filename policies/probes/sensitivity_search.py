@@ -60,6 +60,10 @@ class SensitivityProbe(Probe[Sensitivities]):
         self._isolation: Isolation | None = None
         super().__init__(tenant, self._run(seen), self._options.sample)
 
+    def follow(self, seen: Observation) -> Allocation | None:
+        is_upset = self._isolation and self._isolation.follow(seen)
+        return self._isolated(seen) if is_upset else None
+
     def undo(self, allocation: Allocation) -> Allocation:
         calm = self._with_stressors(allocation)
         return self._isolation.undone(calm) if self._isolation else calm
@@ -78,12 +82,15 @@ class SensitivityProbe(Probe[Sensitivities]):
             if stressor in seen.allocation.stressors:
                 self.trials[kind] = seen.tenants[name]
         calm, wake_after = self.undo(seen.allocation), Duration(options.cooldown) or None
+        self._isolation = None
         yield Decision(calm, why=f"{name}'s probe ends", wake_after=wake_after)
         return {kind: self._sensitivity(kind) for kind in STRESSES[1:]}
 
     def _stressor_cpus(self, seen: Observation) -> tuple[int, ...]:
         calm = self._with_stressors(seen.allocation)
-        free = free_cpus(seen, calm, calm.socket_of(self.tenant))
+        socket = calm.socket_of(self.tenant)
+        near = seen.limits.node_cpus(socket, min(calm.cpus[self.tenant], default=0))
+        free = [cpu for cpu in free_cpus(seen, calm, socket) if cpu in near]
         return tuple(free[: self._options.stressor_cores])
 
     def _isolated(self, seen: Observation) -> Allocation:
@@ -91,7 +98,7 @@ class SensitivityProbe(Probe[Sensitivities]):
         if options.ways is None:
             return seen.allocation
         self._isolation = self._isolation or Isolation(seen, self.tenant)
-        ways = min(max(options.ways, limits.least_ways), limits.ways)
+        ways = min(max(options.ways, limits.least_ways), self._isolation.available.ways)
         percent = options.bandwidth if limits.classes_with_mba else None
         return self._isolation.tried(seen.allocation, Portion(ways, percent))
 

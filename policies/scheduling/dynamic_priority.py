@@ -168,7 +168,7 @@ class DynamicPriority(Policy, AllocationOptions):
             tenant
             for name, tenant in seen.tenants.items()
             if self._watches[name].is_job and name in stalls and name not in served
-            if not tenant.does_io and (self.discover or not tenant.critical)
+            if tenant.is_movable and not tenant.does_io and (self.discover or not tenant.critical)
         ]
         return Rebalancer(seen, stalls, movable)
 

@@ -138,6 +138,7 @@ class _JobCompiler:
             name=name,
             priority=job.priority,
             does_io=bool(workload and workload.does_io),
+            is_movable=not (workload and workload.ends),
             target_ipce=job.target_ipce,
         )
         fitted = workload and workload.fitted_to(self._timeline.platform)

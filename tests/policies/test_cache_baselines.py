@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,6 +11,7 @@ from waylab.policies.baselines.lfoc import Lfoc
 from waylab.policies.baselines.lookahead import lookahead
 from waylab.policies.baselines.ucp import Ucp
 from waylab.policies.testing import Bench, Coverage
+from waylab.scenarios import run
 from waylab.studies import compare
 
 STREAMER = {"ipc": 0.5, "llc_references": 6e7, "llc_misses": 6e7}
@@ -160,3 +162,19 @@ def test_a4_beats_sharing_for_critical_tenants(write):
     assert a4["tenants"]["table"]["ipc"] > 1.2 * shared["tenants"]["table"]["ipc"]
     assert a4["ddio"]["write_miss_ratio"] < shared["ddio"]["write_miss_ratio"] / 2
     assert a4["tenants"]["scan"]["ipc"] > 0.95 * shared["tenants"]["scan"]["ipc"]
+
+
+@pytest.mark.parametrize(
+    ("platform", "ddio", "critical", "ordinary"),
+    [
+        ("xeon-gold-6140", {}, "0x1ff", "0x00c"),
+        ("xeon-gold-6140", {"mask": "0x003"}, "0x7fc", "0x00c"),
+        ("epyc-7763", {}, "0xffff", "0x00c"),
+    ],
+)
+def test_a4_gives_critical_tenants_the_ways_beside_ddios(platform, ddio, critical, ordinary):
+    table = {"workload": {"kind": "random", "size": "64KiB"}}
+    tenants = {"web": table | {"priority": "critical"}, "batch": table}
+    scenario = {"platform": platform, "duration": "100us", "ddio": ddio, "tenants": tenants}
+    found = run(scenario, "a4")["tenants"]
+    assert (found["web"]["mask"], found["batch"]["mask"]) == (critical, ordinary)

@@ -200,3 +200,12 @@ def test_no_critical_tenant_is_on_ddio_while_an_idle_way_or_another_could_be(way
             bench.leave(event)
         bench.step({k: v for k, v in counters.items() if k in bench.seen.tenants}, ddio=ddio)
     assert_well_placed(bench)
+
+
+@pytest.mark.parametrize("policy", [Iat, CoreOnly, IoIso])
+def test_a_tenant_without_ways_keeps_its_even_share_when_it_is_declared_anew(policy):
+    bench = Bench(policy(), {"db": {"group": "db"}, "mate": {"group": "db"}, "scan": {}})
+    share = bench.allocation.ways("db")
+    bench.leave("mate")
+    bench.arrive("scan", priority="critical")
+    assert share > 1 and bench.allocation.ways("db") == bench.allocation.ways("scan") == share

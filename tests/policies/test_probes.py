@@ -124,3 +124,77 @@ def test_the_simulator_stresses_the_cache_and_does_not_model_system_calls():
 def test_a_probe_that_cannot_be_made_is_refused(scenario, overrides, sensitivity, given, words):
     with pytest.raises(InputError, match=words):
         probing_scenario(scenario, overrides, sensitivity, given)
+
+
+def probed(platform, tenants, given, sensitivity=False, **more):
+    scenario = {"platform": platform, "duration": "1s", "tenants": tenants, **more}
+    quick = {"warmup": "20ms", "cooldown": "0s"}
+    return run(probing_scenario(scenario, {}, sensitivity, quick | given))["policy_results"]
+
+
+SMALL_INCLUSIVE = {"preset": "xeon-d-1540", "llc": {"sets": 512}}  # ways of 256 KiB
+TABLE = {"pages": "1G", "workload": {"kind": "random", "size": "1408KiB"}}
+
+
+@pytest.mark.parametrize("order", ["full", "descending"])
+def test_lines_that_an_inclusive_llc_keeps_in_other_ways_do_not_pass_for_a_small_need(order):
+    given = {"ways": "1-8", "bandwidth": "100", "time": "400ms", "order": order}
+    found = probed(SMALL_INCLUSIVE, {"table": TABLE}, given)
+    (narrowest,) = (each for each in found["trials"] if each["ways"] == 1)
+    assert found["chosen"]["ways"] in (6, 7)
+    assert narrowest["ipc"] is None if order == "descending" else narrowest["llc_miss_ratio"] > 0.7
+
+
+def test_the_widest_trial_leaves_the_others_a_way_of_their_own():
+    bench = bench_of(ProbeAllocation(order="descending", warmup="0s"))
+    ways = bench.seen.limits.ways
+    assert bench.allocation.ways("job") == ways - 1
+    assert not bench.allocation.mask("job").overlaps(bench.allocation.mask("other"))
+
+
+def test_a_trial_stays_exclusive_through_events_and_they_hold_after_it():
+    bench = bench_of(ProbeAllocation(warmup="0s", **GRID))
+    bench.arrive("late", mask="0x00f")
+    bench.arrive("other", mask="0x003", initial_bandwidth_percent=10)
+    for _ in range(3):
+        own = bench.allocation.mask("job")
+        assert not any(own.overlaps(bench.allocation.mask(each)) for each in ("late", "other"))
+        assert bench.allocation.bandwidth("other") == 10
+        bench.step({"job": {"ipce": 0.5}})
+    bench.step(times=8)
+    assert [str(bench.allocation.mask(each)) for each in ("late", "other")] == ["0x00f", "0x003"]
+    assert bench.allocation.bandwidth("other") == 10
+
+
+def test_neighbours_keep_their_throttles_when_classes_run_short():
+    hogs = {f"hog-{n}": {"initial_bandwidth_percent": 10} for n in range(7)}
+    bench = Bench(ProbeAllocation(warmup="0s", **GRID), hogs | {"job": {"priority": "critical"}})
+    assert bench.allocation.ways("job") == 2
+    assert {bench.allocation.bandwidth(name) for name in hogs} == {10}
+
+
+def test_nothing_is_chosen_from_trials_that_counted_nothing():
+    bench = bench_of(ProbeAllocation(**GRID))
+    bench.step({"job": None}, times=10)
+    assert len(bench.policy.results()["trials"]) == 6 and not bench.policy.results()["chosen"]
+
+
+def test_the_stressor_runs_on_the_tenants_node_of_sub_numa_clustering():
+    platform = {"preset": "xeon-6980p", "cores": 6, "llc": {"slices": 6}}
+    given = {"ways": "8", "time": "60ms"}
+    table = {"pages": "1G", "workload": {"kind": "random", "size": "3MiB"}}
+    first, last = (
+        probed(platform, {"table": table | {"cpus": cpu}}, given, sensitivity=True)
+        for cpu in ("0", "5")
+    )
+    losses = [each["sensitivities"]["memory-read"]["ipc"] for each in (first, last)]
+    assert losses[1] == pytest.approx(losses[0], rel=0.2) and min(losses) > 0.2
+
+
+@pytest.mark.parametrize(
+    ("platform", "sensitivity", "words"),
+    [("epyc-7763", False, "no limits in percent"), ("xeon-gold-6140", True, "give ways too")],
+)
+def test_a_bandwidth_that_would_be_ignored_is_refused(platform, sensitivity, words):
+    with pytest.raises(InputError, match=words):
+        probed(platform, {"table": TABLE}, {"bandwidth": "10"}, sensitivity)

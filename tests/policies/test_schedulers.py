@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jobs_rig import CRITICAL, IDLE, knee_at, pretend, rows_of, scenario_of
 
-from waylab.models import DEFAULT_GROUP, WayMask
+from waylab.models import DEFAULT_GROUP, InputError, WayMask
 from waylab.policies.scheduling.dynamic_priority import DynamicPriority
 from waylab.policies.scheduling.least_loaded import LeastLoaded
 from waylab.policies.testing import check_conformance
+from waylab.scenarios import run
 
 ALL_WAYS = WayMask(0xFFF)
 random_jobs = st.lists(
@@ -172,3 +173,20 @@ def test_discovery_goes_by_gain_and_ignores_hints(tmp_path):
 )
 def test_conformance(build):
     check_conformance(build, ways=(4, 12), sockets=2, steps=12)
+
+
+@pytest.mark.parametrize("policy", ["sdcp", "heracles", "parties"])
+def test_a_policy_that_would_never_leave_a_core_free_is_refused_jobs(policy):
+    jobs = {"list": {"sort": {"workload": {"kind": "random", "size": "1MiB"}}}}
+    with pytest.raises(InputError, match="jobs would wait for ever"):
+        run({"platform": "xeon-d-1540", "duration": "1ms", "jobs": jobs}, policy)
+
+
+def test_a_job_that_plays_a_trace_once_is_not_moved():
+    once = {"kind": "trace", "file": "bundled:sqlite.wlt", "at_end": "stop", "repeat": 10000}
+    jobs = {"a": {"workload": once}, "b": {"workload": once}}
+    jobs["wide"] = {"start": "1ms", "cores": 2, "workload": {"kind": "random", "size": "16KiB"}}
+    platform = {"preset": "xeon-silver-4314", "cores": 2, "sockets": 2}
+    scenario = {"platform": platform, "duration": "10ms", "jobs": {"list": jobs}}
+    summary = run(scenario, "dynamic-priority,interval=2ms,rebalance_every=4ms")
+    assert (summary["policy_results"]["moves"], summary["jobs"]["started"]) == (0, 2)
