@@ -131,6 +131,9 @@ class Memory(Settings):
     """The time between a core's requests at an MBA setting of 10%."""
     mba_steps: tuple[Share, ...] = added_key(_MBA_STEPS)
     """The share of that delay at each setting from 10% to 90%."""
+    mba_per_thread: bool = added_key(False)
+    """Whether resctrl's `thread_throttle_mode` is `per-thread`. If not, a core's hyperthreads both
+    get the stricter of their settings."""
 
     @model_validator(mode="after")
     def _rises(self) -> Self:

@@ -1,6 +1,8 @@
 """The contract between a policy and whatever runs it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, MutableMapping, MutableSequence, MutableSet
+from copy import deepcopy
+from random import Random
 from typing import Annotated, Any, ClassVar, get_origin, get_type_hints
 
 from pydantic import Field, ValidationError, create_model
@@ -37,6 +39,9 @@ class Policy:
             shown = "" if value is None else f" = {value}"
             raise InputError(f"{path[0]}{shown}: {problem}") from None
         vars(self).update(checked)
+        for name in dir(type(self)):  # or else a study's runs would share one list
+            if _is_state(name, value := getattr(type(self), name, None)):
+                vars(self).setdefault(name, deepcopy(value))
 
     def check(self, tenants: Collection[Tenant]) -> None:
         """Called before a run, for each set of tenants that will be running together.
@@ -72,6 +77,12 @@ class Policy:
     def results(self) -> dict[str, Any]:
         """What it has found out, in JSON's types. The summary holds it as `policy_results`."""
         return {}
+
+
+def _is_state(name: str, value: object) -> bool:
+    is_container = isinstance(value, MutableSequence | MutableMapping | MutableSet | Random)
+    is_private = name.startswith("_") and not name.startswith("__")
+    return is_private and (is_container or type(value).__module__.startswith("numpy"))
 
 
 def parameters_of(policy: Policy) -> dict[str, Any]:

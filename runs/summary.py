@@ -1,14 +1,19 @@
 """Adding samples up to `summary.json`."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import isfinite, nan
+from operator import attrgetter
 
 from ..models import Allocation, Latencies, WayMask
 from ..models.counters import PERCENTILES, ratio
 from ..models.parsing.units import NS_PER_SECOND
+from ..models.period import Stretch
 from ..models.sample import Sample, Work
 from .job_totals import JobTotals
+from .progress import Progress
 from .summary_types import Record, Summary, named
 from .usage import Usage
 
@@ -94,8 +99,19 @@ class _TenantTotals(_Totals):
 class Summarizer:
     """Counts cover the time after warm-up; masks and occupancy are the last ones seen."""
 
-    def __init__(self, tenants: Iterable[str], sockets: int, usage: Usage | None = None) -> None:
-        self._usage = usage
+    def __init__(
+        self,
+        tenants: Iterable[str],
+        sockets: int,
+        usage: Usage | None = None,
+        recordings: Collection[str] = (),
+        stretches: Sequence[Stretch] = (),
+    ) -> None:
+        self._usage, self._progress = usage, Progress(recordings)
+        self._stretches, tenants = stretches, tuple(tenants)
+        self._periods: defaultdict[int, Summarizer] = defaultdict(
+            lambda: Summarizer(tenants, sockets, usage and usage.afresh())
+        )
         self._tenants = {name: _TenantTotals() for name in tenants}
         self._sockets = [_Totals() for _ in range(sockets)]
         self._ddio_masks: list[WayMask | None] = [None] * sockets
@@ -105,7 +121,11 @@ class Summarizer:
         self.jobs = JobTotals()
 
     def add(self, sample: Sample, allocation: Allocation, warming_up: bool) -> None:
+        begun = bisect_right(self._stretches, self._elapsed_ns, key=attrgetter("start_ns"))
+        if begun and (period := self._stretches[begun - 1].period) is not None:
+            self._periods[period].add(self._without_jobs(sample), allocation, warming_up)
         self._elapsed_ns += sample.elapsed_ns
+        self._progress.add(sample)
         self._ddio_masks = [socket.ddio for socket in allocation.sockets]
         for socket, share in enumerate(sample.simulated_shares):
             self._simulated_ns[socket] += share * sample.elapsed_ns
@@ -142,6 +162,7 @@ class Summarizer:
 
     def summary(self) -> Record:
         sockets, usage = dict(enumerate(self._sockets)), self._usage
+        periods = {str(number): each.summary() for number, each in self._periods.items()}
         return {
             "simulated_seconds": self._elapsed_ns / NS_PER_SECOND,
             "measured_seconds": self._sockets[0].elapsed_ns / NS_PER_SECOND,
@@ -154,7 +175,14 @@ class Summarizer:
             },
             "sockets": [self._traffic({index: totals}) for index, totals in sockets.items()],
             **self.jobs.summary(),
+            **self._progress.summary(),
+            **({"periods": periods} if periods else {}),
         }
+
+    def _without_jobs(self, sample: Sample) -> Sample:
+        return replace(
+            sample, tenants={k: v for k, v in sample.tenants.items() if k not in self.jobs}
+        )
 
     def _traffic(self, sockets: Mapping[int, _Totals]) -> Record:
         masks = {self._ddio_masks[index] for index in sockets}

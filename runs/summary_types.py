@@ -118,6 +118,15 @@ class Summary(SocketSummary):
     overlap: NotRequired[
         Annotated[dict[str, str], "for each trace, whether that was `recorded` or `assumed`"]
     ]
+    progress: NotRequired[
+        Annotated[
+            dict[str, list[list[float]]],
+            "for each trace that runs flat out, pairs of active seconds and operations so far",
+        ]
+    ]
+    periods: NotRequired[
+        Annotated[dict[str, Any], "in a search's run, the same figures for each of its periods"]
+    ]
     rings: NotRequired[Annotated[dict[str, int], "the descriptors in each forwarder's rings"]]
     jobs: NotRequired[Annotated[Record, "how [jobs](jobs.md) fared"]]
     leaked_lines: NotRequired[

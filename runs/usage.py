@@ -21,7 +21,7 @@ class Usage:
         threads: Mapping[str, int | None],
     ) -> None:
         self._tenants, self._threads = tenants, threads
-        self._clock_hz = clock_hz
+        self._limits, self._clock_hz = limits, clock_hz
         cores = [core for socket in limits.cores for core in socket]
         self._core_by_cpu = {cpu: index for index, core in enumerate(cores) for cpu in core}
         self._cores = len(cores)
@@ -29,6 +29,9 @@ class Usage:
         self._sums: defaultdict[str, defaultdict[str, float]] = defaultdict(
             lambda: defaultdict(float)
         )
+
+    def afresh(self) -> "Usage":
+        return Usage(self._tenants, self._limits, self._clock_hz, self._threads)
 
     def add(self, sample: Sample, allocation: Allocation) -> None:
         seconds = sample.elapsed_ns / NS_PER_SECOND

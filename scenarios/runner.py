@@ -78,7 +78,10 @@ def run_on(
         scenario, run if header["backend"] == "sim" and timeline.finds_peaks else None
     )
     usage = usage_of(timeline, tenants, machine.limits)
-    recorder = Recorder(header, Summarizer(timeline.tenants, machine.limits.sockets, usage), folder)
+    totals = Summarizer(
+        timeline.tenants, machine.limits.sockets, usage, timeline.recordings, timeline.periods
+    )
+    recorder = Recorder(header, totals, folder)
     try:
         with closing(machine):
             # The loop's reference cycles must not keep a simulated machine in memory.

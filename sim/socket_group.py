@@ -1,6 +1,6 @@
 """L3 domains that must be simulated together: they share memory, or I/O crosses between them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from weakref import finalize, proxy
 
@@ -132,13 +132,14 @@ class SocketGroup:
     def allocate(self, allocation: Allocation) -> None:
         if move_to_cpus(self._sim_tenants, allocation, self._ports_for):
             self._recount()
+        delays_ns = self._mba_delays_ns(allocation)
         for name, sim_tenant in self._sim_tenants.items():
             program, group = sim_tenant.program, allocation.group_of(name)
-            delay_ns = mba_delay_ns(self._platform, group.bandwidth_percent)
+            own_delays_ns = [delays_ns[cpu] for cpu in sim_tenant.cpus]
             domains = {self._domain_by_cpu[cpu] for cpu in program.tenant.cpus}
             for domain in domains:
-                self._set_class(name, 0, domain, group.mask, delay_ns)
-            for core in sim_tenant.cores:
+                self._set_class(name, 0, domain, group.mask, sum(own_delays_ns))
+            for core, delay_ns in zip(sim_tenant.cores, own_delays_ns, strict=True):
                 core.mba_delay_ns = delay_ns
             if program.device and (wiring := program.workload.device):
                 device, socket = program.device
@@ -228,6 +229,23 @@ class SocketGroup:
         for each in self._sim_tenants.values():
             if each.cores:
                 each.share_cores(self._threads_on_core(each.program, busy_cpus))
+
+    def _mba_delays_ns(self, allocation: Allocation) -> dict[int, float]:
+        """For each busy CPU."""
+        percents = {
+            cpu: allocation.bandwidth(name)
+            for name, sim_tenant in self._sim_tenants.items()
+            for cpu in sim_tenant.cpus
+        }
+
+        def throttled_with(cpu: int) -> Hashable:
+            core = self._domain_by_cpu[cpu], self.context.core_by_cpu[cpu]
+            return cpu if self._platform.memory.mba_per_thread else core
+
+        strictest = {
+            throttled_with(cpu): p for cpu, p in sorted(percents.items(), key=lambda e: -e[1])
+        }
+        return {c: mba_delay_ns(self._platform, strictest[throttled_with(c)]) for c in percents}
 
     def _set_class(
         self, name: str, part: int, domain: int, mask: WayMask, delay_ns: float = 0

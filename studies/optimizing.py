@@ -84,7 +84,9 @@ def optimize(
         runner.results.refuse_others({reference.key: reference.label}, "search")
         each_trial = 1 + MOST_FINALISTS + len(base.timeline.tenants)
         runner.expected_runs += min(most_runs, space.size) + (1 + trials) * each_trial
-        searcher = Searcher(runner, method, reference, space, objective, protect_critical)
+        searcher = Searcher(
+            runner, method, reference, space, objective, protect_critical, by_period=True
+        )
         explored, proposed = _guided(searcher, most_runs, protect_critical)
         ranked = searcher.search(most_runs, first=explored)
         most_finalists = min(MOST_FINALISTS + len(proposed), most_runs // 2)
@@ -104,6 +106,7 @@ def optimize(
             "tried": len(ranked),
             "exhaustive": space.size <= most_runs,
             "searched_again": bool(searcher.hard_cases),
+            "periods": len(searcher.current.get("periods", ())),
             "trials": trials,
             "varied": varied.varied,
             **_verdict(searcher, finalists, varied, least_gain),

@@ -51,6 +51,8 @@ class ControlLoop:
         env, end_ns = self._env, self._timeline.duration_ns
         for process in self._play_events(), self._wake_policy(), self._keep_sampling():
             env.process(process)
+        for stretch in self._timeline.periods:  # so that no sample spans two
+            env.timeout(stretch.start_ns)
         env.process(self._jobs.fill(self._timeline, self._arrange_soon))
         while True:
             now_ns = int(env.peek())

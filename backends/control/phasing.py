@@ -1,11 +1,10 @@
 """Taking tenants through the phases of their workloads."""
 
 from dataclasses import replace
-from random import Random
+from itertools import pairwise
 
 import simpy
 
-from ...models.keys import key_for
 from ...traces.workloads.phases import Phases
 from ..backend import Backend
 from ..plan.timeline import TenantPlan
@@ -28,10 +27,8 @@ class Phasing:
         self._followed.pop(plan.tenant.name, None)
 
     def _go_round(self, plan: TenantPlan, phases: Phases) -> Process:
-        chance = Random(key_for(self._seed, plan.tenant.name, "phases"))
-        while True:
-            yield self._env.timeout(phases.draw_length(chance))
+        for (length, _), (_, following) in pairwise(phases.in_turn(self._seed, plan.tenant.name)):
+            yield self._env.timeout(length)
             if self._followed.get(plan.tenant.name) is not plan:
                 return
-            phases = phases.in_next_phase()
-            self._backend.change(replace(plan, workload=phases))
+            self._backend.change(replace(plan, workload=following))

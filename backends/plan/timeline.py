@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Self
 
 from ...models import Limits, Tenant, WayMask
+from ...models.period import Stretch
 from ...models.platform import Platform
 from ...models.sanitizing import SanitizerOptions
 from ...models.slice_hash import masks_beside
 from ...models.tenant import MemoryPlacement, PageSize
 from ...traces.workload import Workload
+from ...traces.workloads.trace import Trace
 from .faults import CounterFaults
 from .launch import HostOptions, Launch
 
@@ -115,6 +117,7 @@ class Timeline:
     events: tuple[Event, ...]  # in order of time
     listed_jobs: tuple[ListedJob, ...] = ()
     job_stream: JobStream | None = None
+    periods: tuple[Stretch, ...] = ()  # in order of time; the summary then has figures for each
 
     @property
     def plans(self) -> list[TenantPlan]:
@@ -148,6 +151,30 @@ class Timeline:
     @property
     def has_secure_tenants(self) -> bool:
         return any(plan.tenant.secure for plan in self.plans)
+
+    @property
+    def measured_tenants(self) -> dict[str, Tenant]:
+        """As each is declared when the warm-up ends, or else when it arrives."""
+        found: dict[str, Tenant] = {}
+        for event in (each for each in self.events if isinstance(each, Arrive | Change)):
+            if event.at_ns <= self.warmup_ns or event.plan.tenant.name not in found:
+                found[event.plan.tenant.name] = event.plan.tenant
+        return {name: found[name] for name in self.tenants}
+
+    @property
+    def measured_ddio(self) -> WayMask:
+        """When the warm-up ends."""
+        masks = (
+            e.mask for e in self.events if isinstance(e, SetDdio) and e.at_ns <= self.warmup_ns
+        )
+        return [*masks][-1]
+
+    @property
+    def recordings(self) -> list[str]:
+        """The tenants that play one trace all along, as fast as they can."""
+        played = {n: {p.workload for p in self.plans if p.tenant.name == n} for n in self.tenants}
+        only = {name: each.pop() for name, each in played.items() if len(each) == 1}
+        return [n for n, w in only.items() if isinstance(w, Trace) and not w.demand_per_second]
 
     def running_sets(self) -> Iterator[Collection[Tenant]]:
         """Who is running, after each instant with events."""

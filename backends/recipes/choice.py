@@ -6,7 +6,7 @@ from ...models import Allocation, Limits
 from ...models.parsing.cpu_list import format_cpus
 from ...policies import Policy
 from ...policies.baselines.fixed import Fixed
-from ..plan.timeline import SetDdio, Timeline
+from ..plan.timeline import Timeline
 from .class_file import class_file, has_room, pod_classes
 from .classes import Membership, ServiceClass, classes_of
 from .commands import pqos, refusing_undeclared, schemata
@@ -32,22 +32,18 @@ def recipes(
     return found
 
 
+def fixed_allocation(timeline: Timeline, policy: Fixed) -> Allocation:
+    """With every tenant at once, as it is when the warm-up ends."""
+    tenants, limits, ddio = timeline.measured_tenants, timeline.limits, timeline.measured_ddio
+    declared = Allocation.declared(limits, tenants.values())
+    return policy.laid_out(declared, tenants, limits).with_ddio(policy.ddio_ways or ddio)
+
+
 def fixed_recipes(policy: Fixed, timeline: Timeline, present: Policy) -> dict[str, Recipe]:
-    """To the allocation that `policy` holds, with every tenant as it first is.
-
-    They start from the declared allocation, or from the one that `present` holds if it is fixed.
-    """
-    first = {plan.tenant.name: plan.tenant for plan in reversed(timeline.plans)}
-    tenants, limits = {name: first[name] for name in timeline.tenants}, timeline.limits
-    ddio_now = next(event.mask for event in timeline.events if isinstance(event, SetDdio))
-    declared = Allocation.declared(limits, tenants.values()).with_ddio(ddio_now)
-
-    def held_by(fixed: Fixed) -> Allocation:
-        return fixed.laid_out(declared, tenants, limits).with_ddio(fixed.ddio_ways or ddio_now)
-
-    before = held_by(present) if isinstance(present, Fixed) else declared
+    """They start from the declared allocation, or from that of `present` if it is fixed."""
+    before = fixed_allocation(timeline, present if isinstance(present, Fixed) else Fixed())
     members = Membership.of(timeline, policy.cpus)
-    found = recipes(before, held_by(policy), limits, members)
+    found = recipes(before, fixed_allocation(timeline, policy), timeline.limits, members)
     unlisted = (plan.tenant for plan in timeline.plans if not plan.lists_cpus)
     chosen = {t.name: t.cpus for t in unlisted if t.name not in (*policy.cpus, *members.unpinned)}
     for tool in found.keys() & {"schemata", "pqos"} if chosen else ():

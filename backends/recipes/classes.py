@@ -1,5 +1,6 @@
 """The classes of service that an allocation takes. Tenants go by their CPUs."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
@@ -45,7 +46,10 @@ class Membership:
 
     @classmethod
     def of(cls, timeline: Timeline, moved: Collection[str] = ()) -> Self:
-        """waylab pins a running tenant to its `cores` only for the length of a run."""
+        """waylab pins a running tenant to its `cores` only for the length of a run. A CPU that two
+        tenants use in turn cannot stand for either."""
+        users = Counter(cpu for each in timeline.measured_tenants.values() for cpu in each.cpus)
+        in_turn = (p for p in timeline.plans if any(users[cpu] > 1 for cpu in p.tenant.cpus))
         unpinned = [
             plan
             for plan in timeline.plans
@@ -53,7 +57,7 @@ class Membership:
             or (plan.launch.is_adopted and not plan.lists_cpus and plan.tenant.name not in moved)
         ]
         return cls(
-            {plan.tenant.name for plan in unpinned},
+            {plan.tenant.name for plan in (*unpinned, *in_turn)},
             {plan.tenant.name for plan in unpinned if not plan.names_l3},
             next((e.tenant.name for e in timeline.plans if e.launch.everything_else), None),
         )

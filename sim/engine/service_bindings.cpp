@@ -10,6 +10,7 @@ void bind_handover(py::module_& module) {
   module.def("move_stream", &StreamCore::move_to, "core"_a, "world"_a, "port"_a);
   module.def("set_demand", &StreamCore::set_demand, "core"_a, "world"_a,
              "most_instructions_per_ns"_a);
+  module.def("cycles_since_end", &StreamCore::cycles_since_end, "core"_a, "world"_a);
   module.def("flush_private_lines", &flush_private_lines, "world"_a, "port"_a);
   module.def("flush_private_cache", &flush_private_cache, "world"_a, "thread"_a);
   module.def("lines_in_core", &lines_in_core, "world"_a, "socket"_a, "core"_a, "owner"_a);

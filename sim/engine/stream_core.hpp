@@ -29,6 +29,9 @@ class StreamCore final : public Agent {
     least_cycles_per_instruction_ = world.timing.cycles_per_ns / most_instructions_per_ns;
   }
 
+  // Of a core that has finished.
+  double cycles_since_end(const World& world) const { return world.now_cycles - clock_cycles_; }
+
   void run(World& world, double until_cycles) override {
     while (clock_cycles_ < until_cycles && !finished) {
       if (!batch_.count) batch_ = stream_->next();

@@ -59,9 +59,16 @@ class StreamTenant(SimTenant[StreamWorkload]):
         return False
 
     def amend(self, sample: Sample) -> Sample:
-        """Time spent asleep counts against its rate too."""
-        sleeps = self.workload.demand_per_second and not self.finished
-        return self._active_throughout(sample) if sleeps else super().amend(sample)
+        """Time spent asleep counts against its rate too, and so does a thread's wait for the
+        other threads of its recording."""
+        has_threads = self.shares_lines and self._running[0][0].passes >= 0
+        if not self.finished and (has_threads or self.workload.demand_per_second):
+            return self._active_throughout(sample)
+        if not (has_threads and self.cores):
+            return super().amend(sample)
+        world = self.context.engine.world
+        idle_cycles = min(_native.cycles_since_end(core, world) for _, core in self._running)
+        return self._active_throughout(sample, idle_cycles / self.context.platform.clock_hz)
 
     def slices_of(self, thread: int) -> tuple[int, ...]:
         """Each copy's memory is near its own core."""

@@ -118,9 +118,10 @@ class SimTenant(ABC, Generic[WorkloadKind]):
         """Adds what its ports have not counted. Time spent paused counts against its rate."""
         return sample if self.cores or self.finished else self._active_throughout(sample)
 
-    def _active_throughout(self, sample: Sample) -> Sample:
+    def _active_throughout(self, sample: Sample, but_for_seconds: float = 0) -> Sample:
         name, seconds = self.program.tenant.name, sample.elapsed_ns / NS_PER_SECOND
-        work = replace(sample.work[name], active_seconds=seconds)
+        active_seconds = min(max(seconds - but_for_seconds, 0), seconds)
+        work = replace(sample.work[name], active_seconds=active_seconds)
         return replace(sample, work={**sample.work, name: work})
 
     @property

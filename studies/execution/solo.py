@@ -6,12 +6,16 @@ from math import inf, isfinite
 from statistics import fmean
 
 from ...backends.plan.preflight import adopts
+from ...models.counters import ratio
 from ...models.parsing.units import NS_PER_SECOND
+from ...runs.progress import seconds_between
 from ...runs.summary_types import Summary, TenantSummary
 from ...scenarios import Scenario
 from ...scenarios.compile.timeline import ends_by_itself
 from .result_cache import SUPPORTING
 from .tasks import Method, Outcome, Task
+
+_SOLO_SAMPLES, _LEAST_SAMPLE_NS = 100, 100_000
 
 
 def solo_tasks(
@@ -27,7 +31,7 @@ def solo_tasks(
         duration_ns = timeline.duration_ns
         if duration_ns is None and not any(map(ends_by_itself, timeline.alone(name).plans)):
             duration_ns = round(together_seconds * NS_PER_SECOND)
-        solo = _without_masks(scenario.alone(name, duration_ns))
+        solo = _finely_sampled(_without_masks(scenario.alone(name, duration_ns)))
         tasks[name] = method.task(f"{name} alone", solo, SUPPORTING).with_seed(timeline.seed)
     return tasks
 
@@ -37,6 +41,16 @@ def _without_masks(solo: Scenario) -> Scenario:
     cleared = dict.fromkeys(("ways", "mask", "bandwidth"))
     tenants = {k: each.model_copy(update=cleared) for k, each in solo.settings.tenants.items()}
     return replace(solo, settings=solo.settings.model_copy(update={"tenants": tenants}))
+
+
+def _finely_sampled(solo: Scenario) -> Scenario:
+    """A recording's time for a stretch of its work is read off between its samples."""
+    timeline = solo.timeline
+    if not (timeline.recordings and timeline.duration_ns):
+        return solo
+    fine_ns = max(timeline.duration_ns // _SOLO_SAMPLES, _LEAST_SAMPLE_NS)
+    sample_ns = min(fine_ns, timeline.sample_ns or NS_PER_SECOND)
+    return replace(solo, timeline=replace(timeline, sample_ns=sample_ns))
 
 
 def judged_by(run: Summary, solos: Mapping[str, Task], outcomes: Mapping[str, Outcome]) -> Outcome:
@@ -51,10 +65,29 @@ def judged_by(run: Summary, solos: Mapping[str, Task], outcomes: Mapping[str, Ou
 def judged(run: Summary, alone: Mapping[str, Summary | None]) -> Summary:
     """The summary with the slowdown of each tenant in `alone`, and what follows from those."""
     slowdowns = {
-        name: slowdown(run["tenants"][name], solo["tenants"][name]) if solo else None
-        for name, solo in alone.items()
+        name: _slowdown_in(run, solo, name) if solo else None for name, solo in alone.items()
     }
-    return with_slowdowns(run, slowdowns)
+    result = with_slowdowns(run, slowdowns)
+    result.pop("progress", None)
+    if periods := run.get("periods"):
+        solos = {name: solo.get("periods", {}) for name, solo in alone.items() if solo}
+        result["periods"] = {
+            key: judged(period, {name: each.get(key) for name, each in solos.items()})
+            for key, period in periods.items()
+        }
+    return result
+
+
+def _slowdown_in(run: Summary, solo: Summary, name: str) -> float | None:
+    """A slowed recording is at an earlier part of itself, so it is judged over the same work."""
+    tenant, alone = run["tenants"][name], solo["tenants"][name]
+    curve, curve_alone = (each.get("progress", {}).get(name) for each in (run, solo))
+    if not (curve and curve_alone and (rate := tenant["operations_per_second"])):
+        return slowdown(tenant, alone)
+    seconds, last = tenant["active_seconds"], curve[-1][1]
+    rate_alone = alone["operations_per_second"] or ratio(curve_alone[-1][1], curve_alone[-1][0])
+    seconds_alone = seconds_between(curve_alone, last - rate * seconds, last, rate_alone)
+    return seconds / seconds_alone if seconds_alone > 0 else None
 
 
 def slowdown(tenant: TenantSummary, alone: TenantSummary) -> float | None:

@@ -137,6 +137,7 @@ def fingerprint(scenario: Scenario, *method: object) -> str:
         ],
         list(map(sha256_of, timeline.files)),
         method,
+        *timeline.periods,
     ]
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:24]
 

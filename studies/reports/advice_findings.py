@@ -64,6 +64,8 @@ def _conclusion(advice: Record, goal: GoalFigure) -> Iterator[str]:
         yield f"Change to #1, which takes {effect}."
         if best["gain"] < 0:
             yield "The goal gets worse; the reason to change is that a limit is broken now."
+        if advice.get("recipes") == {}:
+            yield "It is what the tenants declare, so to apply it, stop the present policy."
         if trials:
             yield (
                 f"It wins in {best['wins']} of {trials} trials, and beats the current allocation "
@@ -74,6 +76,11 @@ def _conclusion(advice: Record, goal: GoalFigure) -> Iterator[str]:
     if advice["limits"]:
         held = f"{best['meets_limits']} of {max(trials, 1)} under #1, {current['meets_limits']} now"
         yield f"Limits: {'; '.join(advice['limits'])}. Trials in which they hold: {held}."
+    if periods := advice.get("periods"):
+        yield (
+            f"The scenario changes over time. Limits and harm are judged in each of its {periods} "
+            "periods too, and the table has the whole run's figures."
+        )
     ties = [
         name for name, each in columns_of(advice).items() if each["policy"] in advice["near_ties"]
     ]

@@ -95,6 +95,12 @@ class Limit:
         room = bound - value if self.is_upper else value - bound
         return room / bound if bound else room or inf
 
+    def least_slack(self, run: Summary) -> float:
+        """Over the whole run, and each of its periods that has the figure."""
+        periods = run.get("periods", {}).values()
+        measured = (each for each in periods if self.figure.of(each) is not None)
+        return min(map(self.slack, (run, *measured)))
+
     def _bound_in(self, run: Summary) -> float:
         return self.bound
 
@@ -111,8 +117,10 @@ class DropLimit(Limit):
         return f"{self.figure.metric.label_for(self.figure.tenant)} {side} {bound}"
 
     def _bound_in(self, run: Summary) -> float:
-        offered = run["tenants"][self.figure.tenant or ""].get("offered") or 0
-        return self.bound * (offered if self.is_share else run["measured_seconds"])
+        tenant = run["tenants"][self.figure.tenant or ""]
+        return self.bound * (
+            (tenant.get("offered") if self.is_share else tenant["active_seconds"]) or 0
+        )
 
 
 @dataclass(frozen=True)
@@ -161,12 +169,12 @@ class Objective:
         return replace(self, limits=tuple(limits), parts=tuple(self.goal.measured_in(run)))
 
     def slack(self, run: Summary) -> float:
-        return min((limit.slack(run) for limit in self.limits), default=inf)
+        return min((limit.least_slack(run) for limit in self.limits), default=inf)
 
     def score(self, run: Summary) -> Score:
         values = [part.of(run) for part in self.parts]
         return Score(
-            sum(log1p(max(-limit.slack(run), 0)) for limit in self.limits),
+            sum(log1p(max(-limit.least_slack(run), 0)) for limit in self.limits),
             max(inf if value is None else self.goal.metric.cost(value) for value in values),
             -(metrics.THROUGHPUT.of(run) or 0),
         )
@@ -199,6 +207,8 @@ def _limit(figure: GoalFigure, name: str, written: str, is_upper: bool) -> Limit
         bound = figure.metric.parse(text.removesuffix("/s") if is_of_drops else text)
     except ValueError as error:
         raise InputError(f"{name} = {written}: {error}") from None
+    if bound > figure.metric.most:
+        raise InputError(f"{name} = {written}: is a share; allowed: up to 100%, as 5% or 0.05")
     if is_of_drops and text.endswith(("/s", "%")):
         return DropLimit(figure, bound, is_upper, is_share=text.endswith("%"))
     return Limit(figure, bound, is_upper)

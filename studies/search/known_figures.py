@@ -50,7 +50,20 @@ class KnownFigures:
             tenants[name] = _with_latencies(tenants[name], now["tenants"][name], known)
         for name, drops in self.drops.items():
             tenants[name] = _with_drops(tenants[name], now["tenants"][name], drops)
-        return run | {"tenants": tenants, "memory_bytes_per_second": self._traffic(run, now)}
+        known = run | {"tenants": tenants, "memory_bytes_per_second": self._traffic(run, now)}
+        if periods := run.get("periods"):
+            known["periods"] = {key: self._without_known(each) for key, each in periods.items()}
+        return known
+
+    def _without_known(self, period: Summary) -> Summary:
+        """What was measured is of the whole run, so it cannot correct a period."""
+        corrected = self.latencies_seconds.keys() | self.drops.keys()
+        tenants = {
+            name: TenantSummary(slowdown=each.get("slowdown")) if name in corrected else each
+            for name, each in period["tenants"].items()
+        }
+        traffic = period["memory_bytes_per_second"] if self.traffic_scale == 1 else None
+        return period | {"tenants": tenants, "memory_bytes_per_second": traffic}
 
     def _traffic(self, run: Summary, now: Summary) -> float | None:
         """What the stand-ins lack may come from elsewhere, so no allocation lessens it."""

@@ -15,8 +15,7 @@ _TIGHTENING_PERCENTS = (50, 30, 20, 10), (70, 40)
 
 def starts(space: Space, alone: Mapping[str, TenantSummary]) -> Iterator[Candidate]:
     """The usual rules of thumb. `alone` holds each tenant's figures from its solo run."""
-    ways = space.limits.ways
-    shared = space.declared._replace(shares=(WayRange(0, ways),) * len(space.units))
+    shared = space.shared
     by_socket = [list(_layouts(space, units, alone)) for units in shared.units_by_socket.values()]
     yield space.declared
     yield shared

@@ -12,6 +12,7 @@ from .occupancy_floors import floor_limits, protected_floors
 
 # What two runs of one allocation can differ by.
 _SLOWDOWN_NOISE, _MISS_RATIO_NOISE, DROP_DEVIATIONS = 0.02, 0.02, 3
+_SLOWDOWN_NOISE_IN_A_PERIOD = 0.04
 _TAIL_NOISE, _NEGLIGIBLE_OF_TARGET = 0.1, 0.05
 
 
@@ -25,15 +26,20 @@ class Protection:
 
     def limits(self, now: Summary) -> Iterator[Limit]:
         """Against the present allocation's run of the same trial."""
-        limited = {limit.figure for limit in self.objective.limits}
         yield from floor_limits(protected_floors(self.scenario, self.objective), now)
         yield from self._kept_latencies(now)
+        yield from self._of_critical(now, _SLOWDOWN_NOISE)
+        if ipce := metrics.PRIORITY_IPCE.of(now):
+            yield Limit(GoalFigure(metrics.PRIORITY_IPCE), ipce * (1 - _SLOWDOWN_NOISE), False)
+
+    def _of_critical(self, now: Summary, slowdown_noise: float) -> Iterator[Limit]:
+        limited = {limit.figure for limit in self.objective.limits}
         for tenant in dict.fromkeys(plan.tenant for plan in self.scenario.timeline.plans):
             if not tenant.critical:
                 continue
             name, bounds = tenant.name, {}
             if (slowdown := metrics.SLOWDOWN.of(now, name)) is not None:
-                bounds[metrics.SLOWDOWN] = slowdown * (1 + _SLOWDOWN_NOISE)
+                bounds[metrics.SLOWDOWN] = slowdown * (1 + slowdown_noise)
             if (drops := metrics.DROPS.of(now, name)) is not None:
                 bounds[metrics.DROPS] = drops + DROP_DEVIATIONS * sqrt(drops)
             elif tenant.does_io and (misses := metrics.MISSES.of(now, name)) is not None:
@@ -59,6 +65,12 @@ class Protection:
                 yield replace(target, bound=seconds + leeway)
 
     def harm(self, run: Summary, now: Summary) -> float:
-        """0 if no critical tenant suffers."""
-        slacks = (limit.slack(run) for limit in self.limits(now))
+        """0 if no critical tenant suffers, over the run or in any of its periods."""
+        slacks = [limit.slack(run) for limit in self.limits(now)]
+        for key, before in now.get("periods", {}).items():
+            if after := run.get("periods", {}).get(key):
+                limits = self._of_critical(before, _SLOWDOWN_NOISE_IN_A_PERIOD)
+                slacks += (
+                    each.slack(after) for each in limits if each.figure.of(after) is not None
+                )
         return sum(log1p(-slack) if slack > -inf else 1 for slack in slacks if slack < 0)

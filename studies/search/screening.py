@@ -6,12 +6,17 @@ A fixed allocation settles within a fraction of a second, so most of a long run 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from math import isclose
+from typing import TypeVar
 
+from ...models import Duration
+from ...models.parsing.settings import Settings
 from ...runs.summary_types import Summary, named
 from ...scenarios import Scenario
 from .goals import Score
 from .searcher import Searcher
 from .space import Candidate
+
+_Keys = TypeVar("_Keys", bound=Settings)
 
 _FIRST_STRETCH_NS = 80_000_000  # between events, on average
 _LENGTHENING = 4  # also the least saving that is worth the finalists' runs
@@ -40,12 +45,27 @@ def shortened(scenario: Scenario, measured_ns: int) -> Scenario:
             return at_ns * warmup_ns // max(timeline.warmup_ns, 1)
         return warmup_ns + round((at_ns - timeline.warmup_ns) * scale)
 
-    return scenario.retimed(
+    return _with_times(scenario, sooner).retimed(
         (replace(each, at_ns=sooner(each.at_ns)) for each in timeline.events),
         duration_ns=warmup_ns + measured_ns,
         warmup_ns=warmup_ns,
         sample_ns=warmup_ns,
     )
+
+
+def _with_times(scenario: Scenario, sooner: Callable[[int], int]) -> Scenario:
+    """Stored runs are recognised by the settings, so those must have the new times too."""
+
+    def moved(keys: _Keys, *names: str) -> _Keys:
+        times = {name: time for name in names if (time := getattr(keys, name))}
+        return keys.model_copy(update={k: Duration.from_ns(sooner(t)) for k, t in times.items()})
+
+    settings = scenario.settings
+    changes = {
+        "events": tuple(moved(each, "at") for each in settings.events),
+        "tenants": {name: moved(each, "start", "stop") for name, each in settings.tenants.items()},
+    }
+    return replace(scenario, settings=settings.model_copy(update=changes))
 
 
 def _ever_longer(scenario: Scenario) -> Iterator[Scenario]:
@@ -73,14 +93,14 @@ def _agree(short: Summary, whole: Summary) -> bool:
 def _ranked_again(
     ranked: list[Candidate], count: int, short: Searcher, longer: Searcher
 ) -> list[Candidate]:
-    """The best few and the declared allocation. The best in a short run may keep a limit only by
-    chance, so if all of them now break one, the next to be tried are those that had more room."""
+    """The best few, the declared allocation and the shared one. The best in a short run may keep a
+    limit only by chance, so if all now break one, those that had more room are tried next."""
     space = longer.space
     slack = {each: short.objective.slack(short.runs[each]) for each in ranked}
     scores: dict[Candidate, Score] = {}
     chosen = ranked[:count]
     for _ in range(_MOST_ROUNDS):
-        tried = [*chosen, *filter(space.allows, [space.declared])]
+        tried = [*chosen, *filter(space.allows, [space.declared, space.shared])]
         scores |= dict(zip(tried, longer.scores(tried), strict=True))
         keeps_limits = any(not scores[each].excess for each in chosen)
         most_slack = max(slack[each] for each in chosen)

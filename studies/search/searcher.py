@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...backends.plan.periods import periods_of
 from ...models import InputError
+from ...models.parsing.units import NS_PER_SECOND
 from ...runs.summary_types import Summary
 from ...scenarios import Scenario
 from ...scenarios.schema.policy_choice import PolicyChoice
@@ -30,7 +32,10 @@ def allowed_runs(space: Space, runs: int | None) -> int:
 
 
 class Searcher:
-    """`reference` runs the scenario as it stands. A failed run ends the search with its error."""
+    """`reference` runs the scenario as it stands. A failed run ends the search with its error.
+
+    With `by_period`, limits and protection hold in each period of a scenario that changes.
+    """
 
     def __init__(
         self,
@@ -40,10 +45,15 @@ class Searcher:
         space: Space,
         objective: Objective,
         protects: bool = False,
+        by_period: bool = False,
     ) -> None:
         self._runner, self._method = runner, method
-        self.scenario, self.space = reference.scenario, space
+        self.space, self._by_period = space, by_period
         self._reference = self._runner.run_or_raise([reference])[reference.key]
+        self.scenario = self._divided(reference.scenario)
+        if self.scenario.timeline.periods:
+            divided = self._task(self.scenario, self.scenario.policy)
+            self._reference = self._runner.run_or_raise([divided])[divided.key]
         self._alone = self._solos([self.scenario])[0]
         self._known = KnownFigures.of(self.scenario, self._reference)
         self.current = self._known.applied(judged(self._reference, self._alone), self._reference)
@@ -75,10 +85,11 @@ class Searcher:
 
     def scores(self, candidates: Sequence[Candidate]) -> list[Score]:
         policies = list(map(self.space.policy, candidates))
-        alone = [self._alone, *self._solos(self.hard_cases)]
-        runs = self._judged([self.scenario, *self.hard_cases], alone, policies)
+        hard_cases = list(map(self._divided, self.hard_cases))
+        alone = [self._alone, *self._solos(hard_cases)]
+        runs = self._judged([self.scenario, *hard_cases], alone, policies)
         self.runs |= {each: own[0] for each, own in zip(candidates, runs, strict=True)}
-        now = [self.current, *self._judged(self.hard_cases, alone[1:], [self.scenario.policy])[0]]
+        now = [self.current, *self._judged(hard_cases, alone[1:], [self.scenario.policy])[0]]
         scores = []
         for own in runs:
             each = list(map(self.objective.score, own))
@@ -96,7 +107,20 @@ class Searcher:
         self, scenarios: Sequence[Scenario], policies: Sequence[PolicyChoice]
     ) -> list[list[Summary]]:
         """By policy, then by scenario."""
-        return self._judged(scenarios, self._solos(scenarios), policies)
+        divided = list(map(self._divided, scenarios))
+        return self._judged(divided, self._solos(divided), policies)
+
+    def _divided(self, scenario: Scenario) -> Scenario:
+        if not self._by_period:
+            return scenario
+        end_ns = round(self._reference["simulated_seconds"] * NS_PER_SECOND)
+        periods = periods_of(scenario.timeline, end_ns)
+        return replace(scenario, timeline=replace(scenario.timeline, periods=periods))
+
+    def _task(self, scenario: Scenario, policy: PolicyChoice) -> Task:
+        under = replace(scenario, policy=policy)
+        task = self._method.task(label_of(policy), under, SUPPORTING)
+        return task.with_seed(scenario.timeline.seed)
 
     def _judged(
         self,
@@ -104,14 +128,8 @@ class Searcher:
         alone: Sequence[dict[str, Summary]],
         policies: Sequence[PolicyChoice],
     ) -> list[list[Summary]]:
-        def task(scenario: Scenario, policy: PolicyChoice) -> Task:
-            under = replace(scenario, policy=policy)
-            return self._method.task(label_of(policy), under, SUPPORTING).with_seed(
-                scenario.timeline.seed
-            )
-
-        tasks = [[task(scenario, policy) for scenario in scenarios] for policy in policies]
-        now = [task(scenario, self.scenario.policy) for scenario in scenarios]
+        tasks = [[self._task(scenario, policy) for scenario in scenarios] for policy in policies]
+        now = [self._task(scenario, self.scenario.policy) for scenario in scenarios]
         runs = self._runner.run_or_raise([*now, *(each for row in tasks for each in row)])
         return [
             [

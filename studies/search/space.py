@@ -1,7 +1,7 @@
 """The static allocations that a scenario allows."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, product
 from math import prod
@@ -9,6 +9,7 @@ from operator import contains, ne
 from typing import NamedTuple, Self
 
 from ...backends.plan.timeline import SetDdio
+from ...backends.recipes.choice import fixed_allocation
 from ...backends.recipes.classes import Membership
 from ...models import InputError, Limits, Tenant, WayMask
 from ...models.errors import suggest
@@ -58,17 +59,18 @@ class Space:
     socket_choices: tuple[tuple[int, ...], ...]  # by unit
     # A fit's policies are run on the operator's own scenario, so they must spell out what differs.
     is_fitted: bool = False
-    has_left_out: bool = False
+    has_others: bool = False  # jobs, or tenants that a fit left out, which keep every way
     roaming: frozenset[int] = frozenset()  # units that take a class on every L3
+    is_ddio_in_policy: bool = False  # and not as the scenario declares it
 
     @classmethod
     def of(cls, scenario: Scenario, knobs: Collection[str] = USUAL_KNOBS) -> Self:
         for knob in set(knobs) - set(KNOBS):
             raise InputError(f"{knob} cannot be searched; {suggest(knob, KNOBS)}")
         timeline, limits = scenario.timeline, scenario.timeline.limits
-        first_seen = {plan.tenant.name: plan.tenant for plan in reversed(timeline.plans)}
+        tenants, ddio = _as_held(scenario)
         units: dict[tuple[int, str], list[Tenant]] = {}
-        for tenant in (first_seen[name] for name in timeline.tenants):
+        for tenant in tenants:
             units.setdefault((tenant.socket, tenant.group or tenant.name), []).append(tenant)
         if not 1 <= len(units) <= MOST_UNITS:
             raise InputError(
@@ -84,13 +86,14 @@ class Space:
                     "contiguous masks; add ways to what it searches"
                 )
             shares.append(WayRange(mask.first, mask.last + 1, tenant.initial_bandwidth_percent))
-        ddio = next(event.mask for event in timeline.events if isinstance(event, SetDdio))
+        # An event would undo an allocation's own ways for DDIO.
+        keeps_ddio = sum(isinstance(event, SetDdio) for event in timeline.events) == 1
         choices = [socket_choices(timeline, unit) for unit in units.values()]
         anywhere = Membership.of(timeline).roaming
         roaming = (n for n, e in enumerate(units.values()) if any(t.name in anywhere for t in e))
         applies = {
             "ways": True,
-            "ddio": bool(ddio) and any(tenant.does_io for tenant in first_seen.values()),
+            "ddio": bool(ddio) and keeps_ddio and any(tenant.does_io for tenant in tenants),
             "bandwidth": limits.classes_with_mba > 0,
             "placement": max(map(len, choices)) > 1,
         }
@@ -101,9 +104,14 @@ class Space:
             frozenset(knob for knob in knobs if applies[knob]),
             tuple(each if "placement" in knobs else each[:1] for each in choices),
             bool(scenario.settings.guessed or scenario.settings.alternatives),
-            bool(scenario.settings.left_out),
+            bool(scenario.settings.left_out or timeline.job_kinds),
             frozenset(roaming),
+            ddio != timeline.measured_ddio,
         )
+
+    @property
+    def shared(self) -> Candidate:
+        return self.declared._replace(shares=(WayRange(0, self.limits.ways),) * len(self.units))
 
     @property
     def size(self) -> int:
@@ -191,13 +199,14 @@ class Space:
             for unit, share in zip(self.units, shares, strict=True)
             for tenant in unit
         ]
-        masks += [f"*:{self.limits.all_ways}"] * self.has_left_out
+        masks += [f"*:{self.limits.all_ways}"] * self.has_others
         ddio = {"ddio_ways": ddio_ways} if self._names_ddio(ddio_ways) else {}
         return PolicyChoice("fixed", Fixed, {"masks": ",".join(masks), **keys, **ddio})
 
     def _names_ddio(self, ways: int) -> bool:
         is_default = ways in (self.limits.default_ddio.ways, 0)
-        return ways != self.declared.ddio_ways or (self.is_fitted and not is_default)
+        is_declared = ways == self.declared.ddio_ways and not self.is_ddio_in_policy
+        return not is_declared or (self.is_fitted and not is_default)
 
     def _classes(self, candidate: Candidate) -> list[list[WayRange]]:
         """By socket, without the default one. A unit with a limit in GB/s keeps its own."""
@@ -237,3 +246,15 @@ class Space:
         if "ddio" in self.knobs:
             return range(max(self.limits.least_ddio_ways, 1), self.limits.ways + 1)
         return [self.declared.ddio_ways]
+
+
+def _as_held(scenario: Scenario) -> tuple[list[Tenant], WayMask]:
+    """The tenants with the limits that they have now, and DDIO's mask. A `fixed` policy's count."""
+    timeline = scenario.timeline
+    is_fixed = scenario.policy.policy_class is Fixed
+    held = fixed_allocation(timeline, Fixed(**scenario.policy.parameters) if is_fixed else Fixed())
+    tenants = [
+        replace(each, initial_mask=held.mask(name), initial_bandwidth_percent=held.bandwidth(name))
+        for name, each in timeline.measured_tenants.items()
+    ]
+    return tenants, held.sockets[0].ddio

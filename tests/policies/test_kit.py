@@ -127,3 +127,17 @@ def test_conformance_tries_more_sockets_on_request():
 def test_every_bundled_policy_conforms(name):
     check_conformance(bundled_policies()[name], ways=(11,))
     check_conformance(bundled_policies()[name], ways=(4, 20), sockets=2, steps=10, seed=1)
+
+
+def test_state_that_starts_in_the_class_is_each_runs_own():
+    class Remembering(Policy):
+        _history = []  # noqa: RUF012
+        _chance = random.Random(1)
+
+        def step(self, seen):
+            self._history.append(self._chance.random())
+
+    first, second = Remembering(), Remembering()
+    for policy in first, second:
+        Bench(policy).step()
+    assert first._history == second._history and len(first._history) == 1

@@ -7,6 +7,7 @@ import pytest
 from waylab.backends.control.replay import replay
 from waylab.models import Decision, Duration, InputError
 from waylab.policies import Policy
+from waylab.policies.baselines.shared import Shared
 from waylab.policies.iat import Iat
 from waylab.runs.decisions import read_decisions
 from waylab.scenarios import load, run
@@ -124,3 +125,10 @@ def test_a_bad_record_is_refused_with_its_line(recorded, tmp_path, old, new, mes
 def test_records_are_strict_json(recorded):
     for line in (recorded / "decisions.jsonl").read_text().splitlines():
         assert json.loads(line, parse_constant=pytest.fail)["format"] == 1
+
+
+def test_lifting_a_limit_in_gigabytes_is_another_decision(tmp_path):
+    scan = {"bandwidth": "2GB/s", "workload": {"kind": "sequential", "size": "64MiB"}}
+    run({"platform": "epyc-7763", "duration": "100us", "tenants": {"scan": scan}}, out=tmp_path)
+    _, difference = replay(read_decisions(tmp_path), Shared())
+    assert any("2 GB/s -> 100%" in each for each in difference.details)

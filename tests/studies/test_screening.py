@@ -5,7 +5,7 @@ from pytest import approx
 
 from waylab.scenarios import load
 from waylab.studies import compare
-from waylab.studies.execution.tasks import Task
+from waylab.studies.execution.tasks import Task, fingerprint
 from waylab.studies.search.screening import _ever_longer, shortened
 
 NODE = {
@@ -38,6 +38,15 @@ def test_events_keep_their_shares_of_the_measured_time():
     assert sorted({each.at_ns for each in short.events}) == [0, 400, 1200]
 
 
+@pytest.mark.parametrize(
+    "change",
+    [{"events": [{"at": "1s", "set": {"ddio.ways": 3}}]}, {"tenants.scan.start": "1s"}],
+)
+def test_scenarios_of_other_lengths_share_no_shortened_runs(change):
+    one, other = (load(NODE, change | {"duration": each}) for each in ("2s", "20s"))
+    assert fingerprint(shortened(one, 10**8)) != fingerprint(shortened(other, 10**8))
+
+
 def test_few_runs_have_the_full_length_and_the_scan_is_still_confined(durations_ns):
     found = compare(NODE, ["best-static,runs=24", "fixed,masks=fits:0xffe,scan:0x1"], seeds=1)
     best, confined = (each["system_throughput"] for each in found.values())
@@ -58,6 +67,7 @@ def test_a_tenant_that_takes_long_to_settle_gets_a_longer_search(durations_ns):
         ({"kind": "program", "name": "redis", "repeat": 40}, False),
         ({"kind": "program", "name": "redis", "extra_instructions": 400}, False),
         ({"kind": "service", "size": "1MiB", "rate": "9k", "load": "diurnal", "day": "9s"}, False),
+        ({"kind": "phases", "phases": [{"length": "5s"}, {"length": "1s"}]}, False),
     ],
 )
 def test_what_changes_by_itself_is_not_shortened(workload, is_shortened):

@@ -6,6 +6,8 @@ import pytest
 from trace_writers import CODE, Access, champsim, drmemtrace_entries, facts_of
 
 from waylab.models import InputError
+from waylab.scenarios import run
+from waylab.traces.files.reading import Hints, open_trace
 
 TWO_CORES = drmemtrace_entries((0, 4, 64)) + struct.pack("<HHQ", 28, 33, 0) * 2
 
@@ -25,6 +27,37 @@ TWO_CORES = drmemtrace_entries((0, 4, 64)) + struct.pack("<HHQ", 28, 33, 0) * 2
 )
 def test_it_is_read(write, name, content, wanted):
     assert wanted.items() <= facts_of(write(name, content)).items()
+
+
+@pytest.mark.parametrize(
+    ("content", "wanted"),
+    [
+        ("address,op,instructions\n0x40,fetch,1\n0x80,fetch,2\n0xc0,R,3\n", {"instructions": 6}),
+        ("address,is_write\n0x40,0\n0x80,1\n0xc0,True\n", {"loads": 1, "stores": 2}),
+        ("address,cmd\n0x40,READ\n0x80,WRITE\n", {"loads": 1, "stores": 1}),
+        ("address,mode,op\n0x40,user,W\n0x80,kernel,W\n", {"stores": 2}),
+        ("address,access_size,core_id\n0x40,128,1\n0x400,8,2\n", {"lines": 3, "threads": 2}),
+        ("address,tid,core_id\n0x40,7,1\n0x400,7,2\n", {"threads": 1}),
+    ],
+)
+def test_a_csv_has_its_columns_under_the_names_that_people_use(write, content, wanted):
+    assert wanted.items() <= facts_of(write("a.csv", content)).items()
+
+
+def test_writes_that_reach_memory_cost_the_same_in_either_format(write):
+    def cycles(name, row):
+        file = write(name, "".join(row.format(0x1000 * n, n) for n in range(1, 2000)))
+        workload = {"kind": "trace", "file": str(file)}
+        scenario = {"platform": "xeon-gold-6140", "tenants": {"app": {"workload": workload}}}
+        return run(scenario)["tenants"]["app"]["cycles"]
+
+    assert cycles("a.dramsim3", "{:#x} WRITE {}\n") == cycles("a.ramulator", "{:#x} W\n")
+
+
+def test_a_physical_and_a_virtual_file_are_not_one_program(write):
+    files = [write("a.ramulator", "0x40 R\n"), write("b.csv", "address\n0x40\n")]
+    with pytest.raises(InputError, match="only one of .* is physical"), open_trace(files, Hints()):
+        pass
 
 
 @pytest.mark.parametrize("form", ["champsim", "cloudsuite"])

@@ -97,6 +97,23 @@ def test_the_recorder_agrees_with_lackey(program, waylab, command, tmp_path):
         assert ours[key] == result.json[key] == pytest.approx(theirs[key], rel=0.03)
 
 
+IN_TURN = """
+#include <pthread.h>
+void* work(void* none) { return none; }
+int main(void) {
+  pthread_t thread;
+  for (int i = 0; i < 3; ++i) pthread_create(&thread, 0, work, 0), pthread_join(thread, 0);
+}
+"""
+
+
+@pytest.mark.usefixtures("program")
+def test_a_thread_is_not_taken_for_one_that_has_ended(command, tmp_path):
+    build = ["cc", "-pthread", "-xc", "-", "-o", tmp_path / "turns"]
+    subprocess.run(build, input=IN_TURN.encode(), check=True)
+    assert command("trace", "record", "--json", tmp_path / "turns").json["threads"] == 4
+
+
 def test_a_recording_keeps_to_its_skip_and_limit(program, command):
     assert command("trace", "record", "--skip", "400k", "--limit", "1e5", program).exit_code == 0
     facts = command("trace", "info", "loop.wlt", "--json").json

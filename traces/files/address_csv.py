@@ -2,12 +2,14 @@
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ...models._native import Column, TraceError
 from ...models.parsing.text_table import cells_of, heads_rows, names_of, separator_of
 
 _OPERATION = "(r|w|rd|wr|read|write|load|store)"
+_KINDS_OF_ACCESS = {Column.operation, Column.is_write}
 _MOST_BANNER_LINES = 100
 _SAMPLED_BYTES = 2**16
 _ADDRESS = re.compile(
@@ -20,6 +22,12 @@ _NAMES = {
     **dict.fromkeys(("size", "bytes", "sizebytes", "length"), Column.size),
     **dict.fromkeys(("thread", "tid", "threadid", "core", "cpu"), Column.thread),
     **dict.fromkeys(("instructions", "gap"), Column.instructions),
+}
+# These count only where no column of `_NAMES` means the same.
+_SECOND_NAMES = {
+    **dict.fromkeys(("iswrite", "write", "isstore", "store"), Column.is_write),
+    **dict.fromkeys(("accesssize", "len", "nbytes"), Column.size),
+    **dict.fromkeys(("coreid", "cpuid"), Column.thread),
 }
 
 
@@ -59,7 +67,8 @@ def read_layout(head: bytes) -> Layout:
             f"line {next(iter(rows), 1)}: the row is more than an address and R or W; add a line "
             "above it that names the columns, such as address,op,size"
         )
-    columns = [_NAMES.get(name, Column.ignored) for name in names]
+    cells = {number: cells_of(row.lower(), separator) for number, row in rows.items()}
+    columns = _columns(names, cells.values())
     addresses = {at: found for at, name in enumerate(names) if (found := _ADDRESS.fullmatch(name))}
     physical = {at for at, found in addresses.items() if (found["space"] or "").startswith("p")}
     chosen = physical or set(addresses)
@@ -70,13 +79,22 @@ def read_layout(head: bytes) -> Layout:
     if base := addresses[index]["base"]:
         is_hex = base == "hex"
     else:
-        cells = {
-            number: cells_of(row.lower(), separator)[index : index + 1]
-            for number, row in rows.items()
-        }
-        is_hex = _is_hex({number: cell[0] for number, cell in cells.items() if cell})
+        is_hex = _is_hex({number: row[index] for number, row in cells.items() if row[index:]})
     columns[index] = Column.hex_address if is_hex else Column.decimal_address
     return Layout(columns, separator, header_lines, bool(physical))
+
+
+def _columns(names: list[str], rows: Collection[list[str]]) -> list[Column]:
+    """Stores must not pass for loads, so a column of R and W is the operation by any name."""
+    columns = [_NAMES.get(name, Column.ignored) for name in names]
+    for index, name in enumerate(names):
+        values = {row[index].strip() for row in rows if row[index:]}
+        names_operations = values and all(re.fullmatch(_OPERATION, each) for each in values)
+        column = Column.operation if names_operations else _SECOND_NAMES.get(name, Column.ignored)
+        alike = _KINDS_OF_ACCESS if column in _KINDS_OF_ACCESS else {column}
+        if columns[index] == Column.ignored and alike.isdisjoint(columns):
+            columns[index] = column
+    return columns
 
 
 def _lines(head: bytes) -> list[str]:

@@ -91,6 +91,7 @@ void bind_decoders(py::module_& module) {
       .value("hex_address", Column::hex_address)
       .value("decimal_address", Column::decimal_address)
       .value("operation", Column::operation)
+      .value("is_write", Column::is_write)
       .value("size", Column::size)
       .value("thread", Column::thread)
       .value("instructions", Column::instructions);
@@ -108,7 +109,7 @@ void bind_decoders(py::module_& module) {
   bind_decoder<LineDecoder<RamulatorCpu>>(module, "ramulator_cpu_decoder");
   bind_decoder<LineDecoder<RamulatorMemory>>(module, "ramulator_memory_decoder");
   bind_decoder<LineDecoder<DrMemTraceView>>(module, "drmemtrace_view_decoder");
-  bind_decoder<LineDecoder<AddressCsv>, std::vector<Column>, char>(module, "csv_decoder");
+  bind_decoder<LineDecoder<AddressCsv>, std::vector<Column>, char, bool>(module, "csv_decoder");
 }
 
 }  // namespace

@@ -68,7 +68,7 @@ def _csv(head: bytes, rest: Iterator[bytes]) -> Body:
     layout = read_layout(head)
     *above, rows = head.removeprefix(BOM_UTF8).split(b"\n", layout.header_lines)
     return Body(
-        lambda l1, file: _native.csv_decoder(l1, file, layout.columns, layout.separator),
+        lambda l1, file: _native.csv_decoder(l1, file, layout.columns, layout.separator, False),
         chain([rows] if len(above) == layout.header_lines else [], rest),
         lines_above=layout.header_lines,
         physical=layout.physical,
@@ -81,7 +81,7 @@ def _dramsim3(head: bytes, rest: Iterator[bytes]) -> Body:
     columns = [_native.Column.hex_address, _native.Column.operation, _native.Column.ignored]
     separator = separator_of(next(iter(sample_lines(head)), " "))
     return _text(
-        lambda l1, file: _native.csv_decoder(l1, file, columns, separator),
+        lambda l1, file: _native.csv_decoder(l1, file, columns, separator, True),
         *(head, rest),
         physical=True,
         filtered=True,

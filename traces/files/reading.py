@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 from ...models import InputError, _native
@@ -65,6 +65,11 @@ def decode(
     l1, first = L1Filter(), bodies[0][1]
     l1.bypassed = first.filtered if hints.filtered is None else hints.filtered
     physical = first.physical if hints.physical is None else hints.physical
+    for (file, body), key in product(bodies, ("physical", "filtered")):
+        if getattr(hints, key) is None and getattr(body, key) != getattr(first, key):
+            raise InputError(
+                f"only one of {bodies[0][0]} and {file} is {key}, so they are not one program"
+            )
 
     def totals() -> Totals:
         tallies = zip(_native.TALLIES, l1.tallies, strict=True)

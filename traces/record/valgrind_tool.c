@@ -14,12 +14,14 @@
 #include "pub_tool_machine.h"
 #include "pub_tool_mallocfree.h"
 #include "pub_tool_options.h"
+#include "pub_tool_threadstate.h"
 #include "pub_tool_tooliface.h"
 #include "pub_tool_vkiscnums.h"
 
 extern Int VG_(safe_fd)(Int fd);  // moves it out of the program's reach
 
 enum { kLineBytes = 64, kL1Sets = 64, kLongestGap = 4096, kBuffered = 4096, kSpills = 4096 };
+enum { kMostThreads = 4096 };  // of a trace
 static const Int kMark = 0x7761796c;
 static const Long kUntilMark = 1000000000000000000;
 enum { kLoad, kStore, kNothing, kThread, kEnded, kReplaced };
@@ -45,7 +47,8 @@ static Known spills[kSpills];  // by word: recent stores, so that an origin surv
 static UInt records, mispredictions;
 static UInt resolved;  // the origin of the last mispredicted branch, which all later work awaits
 static BranchPredictor predictor;
-static ThreadId running, announced;
+// Valgrind gives an ended thread's id to the next, so threads are numbered in order of creation.
+static UInt *thread_numbers, created_threads, running, announced;
 static Record buffer[kBuffered];
 static Int buffered;
 
@@ -122,10 +125,15 @@ static void on_branch(Addr address, UWord outcome, UWord origin) {
   resolved = newer(resolved, origin);
 }
 
+static void on_new_thread(ThreadId parent, ThreadId child) {
+  if (!thread_numbers) thread_numbers = VG_(calloc)("threads", VG_N_THREADS, sizeof(UInt));
+  thread_numbers[child] = 1 + created_threads++ % kMostThreads;
+}
+
 static void on_time_slice(ThreadId thread, ULong blocks) {
   stop_at_limit();
-  if (running != thread && announced) put(kNothing);
-  running = thread;
+  if (running != thread_numbers[thread] && announced) put(kNothing);
+  running = thread_numbers[thread];
 }
 
 static void on_fork_in_child(ThreadId thread) {
@@ -317,6 +325,7 @@ static void declare(void) {
   VG_(basic_tool_funcs)(start, instrument, finish);
   VG_(needs_command_line_options)(read_option, print_no_usage, print_no_usage);
   VG_(needs_syscall_wrapper)(before_call, after_call);
+  VG_(track_pre_thread_ll_create)(on_new_thread);
   VG_(track_start_client_code)(on_time_slice);
   VG_(atfork)(NULL, NULL, on_fork_in_child);
 }

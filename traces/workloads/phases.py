@@ -1,11 +1,13 @@
 """A workload that turns into another as time passes."""
 
+from collections.abc import Iterator
 from random import Random
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from ...models import Duration, _native
+from ...models.keys import key_for
 from ...models.parsing.settings import BadKey, Settings, within
 from ...models.platform import Platform
 from ..translation import PageVisits
@@ -44,12 +46,17 @@ class Phases(Composite):
             raise BadKey("phases", "`parallel` and `stalls` belong to each phase's workload")
         return self
 
-    def draw_length(self, chance: Random) -> Duration:
-        lengths = self.phases[0].lengths
-        return lengths[int(chance.random() * len(lengths))]
+    @property
+    def is_steady(self) -> bool:
+        return False
 
-    def in_next_phase(self) -> Self:
-        return self._running((*self.phases[1:], self.phases[0]))
+    def in_turn(self, seed: int, tenant: str) -> Iterator[tuple[Duration, Self]]:
+        """Each phase's length, and the workload in that phase, without end."""
+        chance, now = Random(key_for(seed, tenant, "phases")), self
+        while True:
+            lengths = now.phases[0].lengths
+            yield lengths[int(chance.random() * len(lengths))], now
+            now = now._running((*now.phases[1:], now.phases[0]))
 
     def fitted_to(self, platform: Platform) -> Self:
         fitted = (

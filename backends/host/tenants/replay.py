@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from math import isfinite
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ....models import InputError
 from ....models.keys import key_for
 from ....models.sample import Work
@@ -40,7 +43,7 @@ class Replay(Command):
         self._largest = max((_order(each, each.tenant.cpus) for each in forms), key=_size_bytes)
         self._tally: SharedTotals | None = None
         self._orders = 0
-        self._counted = 0.0, 0.0
+        self._counted: NDArray[np.float64] = np.zeros(2)
 
     def prepare(self) -> None:
         if page_bytes := POOL_BYTES.get(self.plan.pages):
@@ -75,13 +78,14 @@ class Replay(Command):
     def work(self, report: Report | None, elapsed_ns: int) -> Work:
         if self._tally is None:
             return Work()
-        before, self._counted = self._counted, tuple(self._tally.cores[:, :2].sum(0).tolist())
-        accesses, seconds = (new - old for old, new in zip(before, self._counted, strict=True))
+        before, self._counted = self._counted, self._tally.cores[:, :2].copy()
+        by_core = self._counted - before
+        (accesses, seconds), longest_seconds = by_core.sum(0).tolist(), float(by_core[:, 1].max())
         return Work(
             accesses=accesses,
             operations=accesses,
             operation_seconds=seconds,
-            active_seconds=seconds / len(self.cpus),
+            active_seconds=longest_seconds,  # a recording's other threads may wait for that one
         )
 
     def results(self) -> dict[str, Any]:

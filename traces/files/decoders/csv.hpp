@@ -5,15 +5,25 @@
 
 namespace waylab {
 
-enum class Column { ignored, hex_address, decimal_address, operation, size, thread, instructions };
+enum class Column {
+  ignored,
+  hex_address,
+  decimal_address,
+  operation,
+  is_write,
+  size,
+  thread,
+  instructions
+};
 
 class AddressCsv : public Format {
  public:
   static constexpr bool kNamesThreads = true;
   static constexpr char kExpected[] = "a row with a value for each column";
 
-  AddressCsv(std::vector<Column> columns, char separator)
-      : columns_(std::move(columns)), separator_(separator) {}
+  // In a trace of what reaches memory, a write is a write-back.
+  AddressCsv(std::vector<Column> columns, char separator, bool is_at_memory)
+      : columns_(std::move(columns)), separator_(separator), is_at_memory_(is_at_memory) {}
 
   template <class Isa>
   bool read(Sink& sink, Cursor& line) {
@@ -26,11 +36,15 @@ class AddressCsv : public Format {
     if (!line.at_end() && separator_ != ' ' && !is_empty(line))
       reject("it has more cells than the first row; a number must not hold a separator");
     sink.select_thread(row.thread);
-    if (row.instructions) sink.l1.add_instructions(checked_gap(row.instructions));
-    if (row.operation == 'i')
+    const bool fetches = row.operation == 'i', writes = row.operation == 'w';
+    if (row.instructions > fetches)  // a fetch counts itself
+      sink.l1.add_instructions(checked_gap(row.instructions) - fetches);
+    if (fetches)
       sink.l1.fetch(row.address);
+    else if (is_at_memory_ && sink.l1.bypassed)
+      sink.l1.access_past_l1(row.address, checked_size(row.size), writes, writes);
     else
-      sink.l1.access<Isa>(row.address, checked_size(row.size), row.operation == 'w');
+      sink.l1.access<Isa>(row.address, checked_size(row.size), writes);
     return true;
   }
 
@@ -75,6 +89,7 @@ class AddressCsv : public Format {
     if (column == Column::decimal_address)
       return line.decimal_unless_0x(row.address) && skip_zero_fraction(line);
     if (column == Column::operation) return read_operation(line, row.operation);
+    if (column == Column::is_write) return read_is_write(line, row.operation);
     return read_count(line, column == Column::size     ? row.size
                             : column == Column::thread ? row.thread
                                                        : row.instructions);
@@ -106,6 +121,13 @@ class AddressCsv : public Format {
     return operation;
   }
 
+  static bool read_is_write(Cursor& line, char& operation) {
+    operation = line.take("1") || line.take("true")    ? 'w'
+                : line.take("0") || line.take("false") ? 'r'
+                                                       : 0;
+    return operation && skip_zero_fraction(line);
+  }
+
   [[noreturn, gnu::noinline]] void reject_cell(Cursor cell, Column column) const {
     std::string text;
     for (; !at_cell_end(cell) && *cell.at != '"' && *cell.at != '\r' && text.size() < 40; ++cell.at)
@@ -116,12 +138,14 @@ class AddressCsv : public Format {
            (is_address && rounded           ? "a whole address; a spreadsheet has rounded it"
             : column == Column::hex_address ? "a hex address"
             : is_address ? "a decimal address; for hex, write 0x or name the column address_hex"
+            : column == Column::is_write  ? "0, 1, true or false"
             : column == Column::operation ? "an operation: R, W, read, write, load, store or fetch"
                                           : "a whole number"));
   }
 
   std::vector<Column> columns_;
   char separator_;
+  bool is_at_memory_;
 };
 
 }  // namespace waylab

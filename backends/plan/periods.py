@@ -1,0 +1,68 @@
+"""Dividing a run at its events and phases, since a mean over all of it can hide a bad part."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from itertools import groupby, pairwise
+
+from ...models.period import Stretch
+from ...traces.workloads.phases import Phases
+from ...traces.workloads.trace import Trace
+from .timeline import Leave, SetDdio, Timeline
+
+MOST_PERIODS = 24
+_LEAST_NS, _LEAST_SHARE = 10_000_000, 0.05  # a period that is under both is mostly noise
+_PARTS_OF_A_LOAD_CURVE = 6
+
+_Mark = tuple[int, str | None, Hashable]  # when, whose state changes, and to what
+
+
+def periods_of(timeline: Timeline, end_ns: int) -> tuple[Stretch, ...]:
+    """Of the measured time. Empty if nothing changes in it."""
+    marks = sorted(_marks(timeline, end_ns), key=lambda mark: mark[0])
+    state: dict[str | None, Hashable] = {}
+    states: dict[int, Hashable] = {}
+    for at_ns, at_once in groupby(marks, key=lambda mark: mark[0]):
+        state |= {whose: new for _, whose, new in at_once}
+        if at_ns < end_ns:
+            states[max(at_ns, timeline.warmup_ns)] = frozenset(state.items())
+    lengths_ns: Counter[Hashable] = Counter()
+    for start_ns, next_ns in pairwise([*states, end_ns]):
+        lengths_ns[states[start_ns]] += next_ns - start_ns
+    if len(lengths_ns) < 2:
+        return ()
+    least_ns = min(_LEAST_NS, _LEAST_SHARE * (end_ns - timeline.warmup_ns))
+    longest = {each for each, ns in lengths_ns.most_common(MOST_PERIODS) if ns >= least_ns}
+    numbers = {each: n for n, each in enumerate(filter(longest.__contains__, lengths_ns))}
+    return tuple(Stretch(at_ns, numbers.get(each)) for at_ns, each in states.items())
+
+
+def _marks(timeline: Timeline, end_ns: int) -> Iterator[_Mark]:
+    """Events that bring back an earlier state bring back its period."""
+    for event in timeline.events:
+        if isinstance(event, SetDdio):
+            yield event.at_ns, None, event.mask
+    for name in timeline.tenants:
+        yield 0, name, None
+        yield from _marks_of(name, timeline, end_ns)
+    workloads = (plan.workload for plan in timeline.plans if plan.workload)
+    if any(not (isinstance(each, Trace | Phases) or each.is_steady) for each in workloads):
+        step_ns = (end_ns - timeline.warmup_ns) // _PARTS_OF_A_LOAD_CURVE
+        parts = range(_PARTS_OF_A_LOAD_CURVE)
+        yield from ((timeline.warmup_ns + part * step_ns, "", part) for part in parts)
+
+
+def _marks_of(name: str, timeline: Timeline, end_ns: int) -> Iterator[_Mark]:
+    events = [e for e in timeline.events if not isinstance(e, SetDdio)]
+    own = [event for event in events if event.plan.tenant.name == name]
+    yield from ((event.at_ns, f"{name}.declared", event.plan.tenant) for event in own)
+    by_workload = groupby(own, lambda e: None if isinstance(e, Leave) else e.plan.workload)
+    starts = [(next(alike).at_ns, workload) for workload, alike in by_workload]
+    for (at_ns, workload), (until_ns, _) in pairwise([*starts, (end_ns, None)]):
+        if not isinstance(workload, Phases):
+            yield at_ns, name, workload
+            continue
+        for length_ns, running in workload.in_turn(timeline.seed, name):
+            if at_ns >= min(until_ns, end_ns):
+                break
+            yield at_ns, name, running
+            at_ns += length_ns
