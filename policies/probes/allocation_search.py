@@ -131,7 +131,7 @@ class AllocationProbe(Probe[Portion | None]):
             if seen.limits.inclusive:  # so that it leaves no lines outside the narrowest trial
                 narrowest = options.candidates(seen.limits, isolation.available.ways)[0]
                 self._in_force = Portion(narrowest.ways, None)
-            confined = self._in_force and isolation.tried(seen.allocation, self._in_force)
+            confined = isolation.tried(seen.allocation, self._in_force) if self._in_force else None
             seen = yield hold(confined, warmup, f"{name} warms up")
         candidates = options.candidates(seen.limits, isolation.available.ways)
         each = Duration.from_ns(max(Duration(options.time) // len(candidates), 1))

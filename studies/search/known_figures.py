@@ -50,10 +50,10 @@ class KnownFigures:
             tenants[name] = _with_latencies(tenants[name], now["tenants"][name], known)
         for name, drops in self.drops.items():
             tenants[name] = _with_drops(tenants[name], now["tenants"][name], drops)
-        known = run | {"tenants": tenants, "memory_bytes_per_second": self._traffic(run, now)}
+        result = run | {"tenants": tenants, "memory_bytes_per_second": self._traffic(run, now)}
         if periods := run.get("periods"):
-            known["periods"] = {key: self._without_known(each) for key, each in periods.items()}
-        return known
+            result["periods"] = {key: self._without_known(each) for key, each in periods.items()}
+        return result
 
     def _without_known(self, period: Summary) -> Summary:
         """What was measured is of the whole run, so it cannot correct a period."""

@@ -86,8 +86,8 @@ class Space:
                     "contiguous masks; add ways to what it searches"
                 )
             shares.append(WayRange(mask.first, mask.last + 1, tenant.initial_bandwidth_percent))
-        # An event would undo an allocation's own ways for DDIO.
-        keeps_ddio = sum(isinstance(event, SetDdio) for event in timeline.events) == 1
+        in_warmup = (each for each in timeline.events if 0 < each.at_ns <= timeline.warmup_ns)
+        keeps_ddio = not any(isinstance(each, SetDdio) for each in in_warmup)
         choices = [socket_choices(timeline, unit) for unit in units.values()]
         anywhere = Membership.of(timeline).roaming
         roaming = (n for n, e in enumerate(units.values()) if any(t.name in anywhere for t in e))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from waylab.models import InputError
-from waylab.scenarios import load
+from waylab.scenarios import load, run
 from waylab.studies import compare, mixes
 from waylab.studies.mix_pools import MixPool
 from waylab.studies.reports.mix_findings import mix_findings
@@ -53,8 +53,11 @@ def test_a_program_with_phases_is_timed_over_the_same_work(small, tmp_path):
     (slowdown,) = mixes(small, ["static"], count=1, size=1, overrides=changes, exact=True)[
         "slowdown"
     ]
-    by_time = compare(load(small, changes), ["static"], seeds=1, exact=True)["static"]
-    assert 1.2 < slowdown < by_time["tenants"]["app"]["slowdown"] / 2
+    alone, confined = (
+        run(load(small, changes), policy, exact=True)["tenants"]["app"]["operations_per_second"]
+        for policy in ("shared", "static")
+    )
+    assert 1.2 < slowdown < alone / confined / 2
 
 
 def test_the_findings_are_geometric_means_against_the_first_policy(small, tmp_path):

@@ -56,7 +56,7 @@ def test_writes_that_reach_memory_cost_the_same_in_either_format(write):
 
 def test_a_physical_and_a_virtual_file_are_not_one_program(write):
     files = [write("a.ramulator", "0x40 R\n"), write("b.csv", "address\n0x40\n")]
-    with pytest.raises(InputError, match="only one of .* is physical"), open_trace(files, Hints()):
+    with pytest.raises(InputError, match=r"only one of .* is physical"), open_trace(files, Hints()):
         pass
 
 

@@ -108,10 +108,10 @@ int main(void) {
 
 
 @pytest.mark.usefixtures("program")
-def test_a_thread_is_not_taken_for_one_that_has_ended(command, tmp_path):
+def test_a_thread_is_not_taken_for_one_that_has_ended(waylab, tmp_path):
     build = ["cc", "-pthread", "-xc", "-", "-o", tmp_path / "turns"]
     subprocess.run(build, input=IN_TURN.encode(), check=True)
-    assert command("trace", "record", "--json", tmp_path / "turns").json["threads"] == 4
+    assert waylab("trace", "record", "--json", "--", tmp_path / "turns").json["threads"] == 4
 
 
 def test_a_recording_keeps_to_its_skip_and_limit(program, command):
