@@ -1,6 +1,6 @@
 """What a machine allows, as every policy and the validator see it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -42,12 +42,15 @@ class Limits:
     def cpus(self, socket: int) -> frozenset[int]:
         return frozenset(cpu for core in self.cores[socket] for cpu in core)
 
-    def node_cpus(self, socket: int, cpu: int) -> frozenset[int]:
-        """Those of the socket that are on this CPU's node."""
-        cores = self.cores[socket]
-        nodes = [index * self.nodes // len(cores) for index in range(len(cores))]
-        own = next((node for node, core in zip(nodes, cores, strict=True) if cpu in core), 0)
-        return frozenset(c for n, core in zip(nodes, cores, strict=True) if n == own for c in core)
+    def node_of(self, cpus: Sequence[int]) -> int:
+        """Within its socket, that of the first of them. With no CPUs it is 0."""
+        places = (
+            index * self.nodes // len(cores)
+            for cores in (self.cores if cpus and self.nodes > 1 else ())
+            for index, core in enumerate(cores)
+            if cpus[0] in core
+        )
+        return next(places, 0)
 
     def l3s_of(self, socket: int) -> tuple[int, ...]:
         """Those that hold its masks: none if it has been joined to an earlier one."""

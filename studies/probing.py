@@ -66,9 +66,9 @@ def _check_room(scenario: Scenario, tenant: Tenant, cores: int) -> None:
     timeline = scenario.timeline
     leavers = {event.plan.tenant.name for event in timeline.events if isinstance(event, Leave)}
     taken = {cpu for p in timeline.plans if p.tenant.name not in leavers for cpu in p.tenant.cpus}
-    near = timeline.limits.node_cpus(tenant.socket, min(tenant.cpus))
-    own_cores = (core for core in timeline.limits.cores[tenant.socket] if core[0] in near)
+    limits, node = timeline.limits, timeline.limits.node_of(tenant.cpus)
+    own_cores = (core for core in limits.cores[tenant.socket] if limits.node_of(core) == node)
     if (free := sum(map(taken.isdisjoint, own_cores))) < cores:
-        where = "its node" if timeline.limits.nodes > 1 else f"socket {tenant.socket}"
+        where = "its node" if limits.nodes > 1 else f"socket {tenant.socket}"
         problem = f"{where} has {free} free cores, and the stressor needs {cores}"
         raise InputError(f"{tenant.name} cannot be probed: {problem}")

@@ -88,9 +88,8 @@ class SensitivityProbe(Probe[Sensitivities]):
 
     def _stressor_cpus(self, seen: Observation) -> tuple[int, ...]:
         calm = self._with_stressors(seen.allocation)
-        socket = calm.socket_of(self.tenant)
-        near = seen.limits.node_cpus(socket, min(calm.cpus[self.tenant], default=0))
-        free = [cpu for cpu in free_cpus(seen, calm, socket) if cpu in near]
+        socket, node = calm.socket_of(self.tenant), seen.limits.node_of(calm.cpus[self.tenant])
+        free = [cpu for cpu in free_cpus(seen, calm, socket) if seen.limits.node_of([cpu]) == node]
         return tuple(free[: self._options.stressor_cores])
 
     def _isolated(self, seen: Observation) -> Allocation:

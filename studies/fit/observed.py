@@ -56,7 +56,13 @@ class Counted:
     is_settled: bool = True  # unless it still holds lines in ways that it had before
     leftover_bytes: float = 0  # in those ways
     l2_share: L2Share = WHOLE_L2
+    node: int = 0  # of sub-NUMA clustering
     share_of_rate_limit: float = 0  # that its group's memory traffic takes, if it has one in GB/s
+
+    @property
+    def llc(self) -> tuple[int, int]:
+        """The same for tenants that can evict each other."""
+        return self.socket, self.node
 
     @property
     def is_silent(self) -> bool:
@@ -124,16 +130,16 @@ class Point:
     def turnover_seconds(self, name: str, way_bytes: int) -> float:
         """In which everyone's misses would refill a tenant's ways."""
         own = self.tenants[name]
-        return self._refill_seconds(own.socket, own.mask, way_bytes)
+        return self._refill_seconds(own.llc, own.mask, way_bytes)
 
     def slowest_turnover_seconds(self, way_bytes: int) -> float:
         """Of any way that a tenant has. A stream in one way does nothing to fill the others."""
-        ways = {(c.socket, WayMask.span(way, 1)) for c in self.tenants.values() for way in c.mask}
-        return max(self._refill_seconds(socket, way, way_bytes) for socket, way in ways)
+        ways = {(c.llc, WayMask.span(way, 1)) for c in self.tenants.values() for way in c.mask}
+        return max(self._refill_seconds(llc, way, way_bytes) for llc, way in ways)
 
-    def _refill_seconds(self, socket: int, ways: WayMask, way_bytes: int) -> float:
-        traffic = self.sockets[socket]
-        fillers = [(c.mask, c.misses) for c in self.tenants.values() if c.socket == socket]
+    def _refill_seconds(self, llc: tuple[int, int], ways: WayMask, way_bytes: int) -> float:
+        traffic = self.sockets[llc[0]]
+        fillers = [(c.mask, c.misses) for c in self.tenants.values() if c.llc == llc]
         fillers += [(traffic.ddio_mask, traffic.write_misses)]
         fills = sum(n * (mask & ways).ways / mask.ways for mask, n in fillers if mask and n > 0)
         return ways.ways * way_bytes / LINE_BYTES / max(fills, 1)
@@ -144,7 +150,7 @@ class Point:
         found = {}
         for name, own in self.tenants.items():
             within = (
-                c for c in self.tenants.values() if c.socket == own.socket and not c.mask - own.mask
+                c for c in self.tenants.values() if c.llc == own.llc and not c.mask - own.mask
             )
             held_bytes = sum(each.occupancy_bytes for each in within)
             room_bytes = own.mask.ways * way_bytes

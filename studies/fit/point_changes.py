@@ -9,7 +9,8 @@ from numpy import fmax
 
 from ...models.known import Known
 from ...models.parsing.units import LINE_BYTES
-from ..search.l2_shares import L2Share
+from ...models.platform import Platform
+from ..search.l2_shares import l2_shares
 from .observed import Point
 
 _LEAST_BUSY_SHARE, _LEAST_MISSES = 0.05, 1e4  # the second for each second and core
@@ -58,8 +59,13 @@ def with_least_activity(point: Point, programs: Collection[str]) -> Point:
     return replace(point, tenants=tenants)
 
 
-def with_l2_shares(point: Point, shares: Mapping[str, L2Share]) -> Point:
-    tenants = {name: replace(each, l2_share=shares[name]) for name, each in point.tenants.items()}
+def on_cpus(point: Point, cpus: Mapping[str, Sequence[int]], platform: Platform) -> Point:
+    """With the share of an L2, and the node, that each tenant's CPUs give it."""
+    shares, limits = l2_shares(cpus, platform), platform.limits()
+    tenants = {
+        name: replace(each, l2_share=shares[name], node=limits.node_of(cpus[name]))
+        for name, each in point.tenants.items()
+    }
     return replace(point, tenants=tenants)
 
 

@@ -25,7 +25,7 @@ def surroundings_of(
         theirs = around._replace(turnover_seconds=point.turnover_seconds(other, limits.way_bytes))
         return estimate_of(others[other], counted, theirs).brought_bytes()
 
-    rivals = {n: c for n, c in point.tenants.items() if n != name and c.socket == own.socket}
+    rivals = {n: c for n, c in point.tenants.items() if n != name and c.llc == own.llc}
     traffic = point.sockets[own.socket]
     sources = [(c.mask, brought_bytes(n, c)) for n, c in rivals.items() if c.mask & own.mask]
     sources += [(traffic.ddio_mask, traffic.write_misses * bytes_per_rate)]

@@ -10,16 +10,15 @@ import polars as pl
 
 from ...models.known import Known
 from ...models.platform import Platform
-from ..search.l2_shares import l2_shares
 from .busy_times import BusyTimes
 from .logged_run import LoggedRun, lack_of_counts
 from .observed import Point
 from .periods import Period, known_in, periods_of
 from .point_changes import (
     at_one_load,
+    on_cpus,
     under_rate_limits,
     with_known_packets,
-    with_l2_shares,
     with_least_activity,
     with_packets_passed,
     without_leftovers,
@@ -112,8 +111,7 @@ class Source(LoggedRun):
         cpus = {
             name: self.listed_cpus(name)[: own.cores] for name, own in self.main.tenants.items()
         }
-        shares = l2_shares(cpus, self.platform)
-        self.points = [with_l2_shares(each, shares) for each in self.points]
+        self.points = [on_cpus(each, cpus, self.platform) for each in self.points]
         then = known_in(period, self._periods[0], self._busy_known)
         self.known = {name: each for name, each in then.items() if name in self.main.tenants}
         self.points[0] = with_known_packets(self.main, self.known)

@@ -76,7 +76,11 @@ class Estimator:
         self.names = [tenant.name for tenant in tenants]
         self._units = [index for index, unit in enumerate(space.units) for _ in unit]
         ddio = _ddio_fills(now)
-        self._sockets = np.array([*(tenant.socket for tenant in tenants), *ddio])
+        # A device is taken to write into the first node of sub-NUMA clustering that does I/O.
+        llcs = [(t.socket, space.limits.node_of(t.cpus)) for t in tenants]
+        with_io = {llc[0]: llc for t, llc in [*zip(tenants, llcs, strict=True)][::-1] if t.does_io}
+        llcs += (with_io.get(socket, (socket, 0)) for socket in ddio)
+        self._rivals = np.array([[float(one == other) for other in llcs] for one in llcs])
         threads = {plan.tenant.name: plan.threads for plan in scenario.timeline.plans}
         working = {tenant.name: tenant.cpus[: threads[tenant.name]] for tenant in tenants}
         shares = l2_shares(working, platform)
@@ -129,7 +133,7 @@ class Estimator:
 
     def spans(self, candidates: Sequence[Candidate]) -> Vector:
         """By allocation, then tenant or socket's DDIO: the first way, and one past the last."""
-        ways, devices = self._space.limits.ways, len(self._sockets) - len(self.names)
+        ways, devices = self._space.limits.ways, len(self._rivals) - len(self.names)
         return np.array(
             [
                 [each.shares[unit][:2] for unit in self._units]
@@ -143,7 +147,7 @@ class Estimator:
         ways, count, spans = self._space.limits.ways, len(self.names), self.spans(candidates)
         way = np.arange(ways)
         masks = ((spans[..., :1] <= way) & (way < spans[..., 1:]))[:, None]
-        rivals = (self._sockets[:, None] == self._sockets).astype(float)
+        rivals = self._rivals
         claims = masks * np.exp(-self._log_ages[..., :1])
         for step in _STEPS:
             shares = claims / (rivals @ claims + 1e-30)

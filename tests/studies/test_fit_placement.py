@@ -16,6 +16,7 @@ from waylab.studies.fit import rule_choice
 from waylab.studies.fit.doubts import unplaced_tenants, unseen_tenants
 from waylab.studies.fit.fitting import fit_run
 from waylab.studies.fit.output import fit_findings, is_refused, scenario_text
+from waylab.studies.fit.pressure import surroundings_of
 from waylab.studies.fit.run_input import Source
 from waylab.studies.fit.scenario_tree import tree_of
 from waylab.studies.search.goals import Objective
@@ -323,3 +324,15 @@ def test_memory_traffic_that_the_stand_ins_lack_is_counted_under_every_allocatio
         assert known.applied(ours, now)["memory_bytes_per_second"] == pytest.approx(
             run(TRUTH, policy)["memory_bytes_per_second"] + 4e9, rel=0.1
         )
+
+
+def test_a_stream_on_another_node_of_sub_numa_clustering_is_no_rival(tmp_path):
+    platform = {"preset": "xeon-6980p", "cores": 6, "llc": {"slices": 6}}
+    table = {"cpus": "5", "workload": {"kind": "random", "size": "6MiB"}}
+    scan = {"cpus": "0-1", "workload": {"kind": "sequential", "size": "256MiB"}}
+    times, tenants = {"duration": "120ms", "warmup": "80ms"}, {"table": table, "scan": scan}
+    run({"platform": platform, **times, "tenants": tenants}, out=tmp_path / "seen")
+    source = Source(tmp_path / "seen", (), {})
+    around = surroundings_of("table", source.main, 1, {}, source.platform)
+    assert not around.pressure_bytes.any()
+    assert not is_refused(fit_run(tmp_path / "seen", alternatives=0))
