@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import chain
 from math import sqrt
 
@@ -29,10 +30,15 @@ class Auto(Policy):
     interval: Duration = Duration("50ms")
 
     def arrange(self, seen: Observation) -> Answer:
-        self._procedure = self._run(seen)
-        return next(self._procedure)
+        self._first = Plan(_ddio_ways(seen.allocation))
+        return self._start(seen, self._first, "start with nothing partitioned")
 
     def step(self, seen: Observation) -> Answer:
+        ddio_ways = _ddio_ways(seen.allocation)
+        if ddio_ways not in (self._applied.ddio_ways, _ddio_ways(self._seen.allocation)):
+            self._first = Plan(ddio_ways)
+            plan = replace(self._plan, ddio_ways=ddio_ways)
+            return self._start(seen, plan, "start again, since DDIO's ways were set")
         return self._procedure.send(seen)
 
     def probing_time(self, seen: Observation) -> Duration:
@@ -41,11 +47,14 @@ class Auto(Policy):
             trials * (_SETTLING_INTERVALS + _INTERVALS_PER_READING) * self.interval
         )
 
-    def _run(self, seen: Observation) -> Procedure[None]:
-        self._seen = seen
-        self._plan = self._first = Plan(tuple(each.ddio.ways for each in seen.allocation.sockets))
+    def _start(self, seen: Observation, plan: Plan, why: str) -> Answer:
+        self._seen, self._plan = seen, plan
+        self._procedure = self._run(why)
+        return next(self._procedure)
+
+    def _run(self, why: str) -> Procedure[None]:
         self._fastest: dict[str, float] = {}
-        yield from self._apply(self._plan, "starting", "start with nothing partitioned")
+        yield from self._apply(self._plan, "starting", why)
         # Plans that put a critical tenant off its target. None that is as loose is tried.
         self._harmful: list[Plan] = []
         while True:
@@ -80,6 +89,7 @@ class Auto(Policy):
 
     def _try(self, plan: Plan, what: str, before: Reading) -> Procedure[Reading]:
         """Ends early if it has put a critical tenant off its target for two intervals."""
+        self._applied = plan
         self._seen = yield Decision(plan.allocation(self._seen), "trying", f"try {what}")
         intervals = [self._seen]
         while len(intervals) < _SETTLING_INTERVALS + _INTERVALS_PER_READING:
@@ -141,6 +151,7 @@ class Auto(Policy):
     def _apply(self, plan: Plan, state: str, why: str) -> Procedure[None]:
         """The first intervals are not measured, while the cache fills and drains."""
         settle = Duration.from_ns(_SETTLING_INTERVALS * self.interval)
+        self._applied = plan
         self._seen = yield Decision(plan.allocation(self._seen), state, why, settle)
 
     def _read(self, state: str) -> Procedure[Reading]:
@@ -155,6 +166,10 @@ class Auto(Policy):
         for name, speed in reading.speeds.items():
             self._fastest[name] = max(self._fastest.get(name, 0), speed)
         return reading
+
+
+def _ddio_ways(allocation: Allocation) -> tuple[int, ...]:
+    return tuple(socket.ddio.ways for socket in allocation.sockets)
 
 
 def _moved(changes: Mapping[str, tuple[float, float]]) -> str | None:

@@ -51,3 +51,10 @@ def test_a_step_that_puts_a_service_off_its_target_is_undone_after_two_intervals
     at_seconds = {each["reason"]: each["time_seconds"] for each in reversed([*decisions])}
     undone = at_seconds["undo scan in 3 ways, which did not help"]
     assert undone - at_seconds["try scan in 3 ways"] == pytest.approx(0.010)
+
+
+def test_it_keeps_the_ways_that_an_event_gives_ddio():
+    events = [{"at": "100ms", "set": {"ddio.ways": 4}}]
+    swap = {"tenants.a.workload": SCAN["workload"], "tenants.b.workload": TABLE["workload"]}
+    found = under("auto", {"a": TABLE, "b": SCAN}, events=[*events, {"at": "350ms", "set": swap}])
+    assert found["ddio"]["ways"] == 4 and found["tenants"]["a"]["ways"] < 4
