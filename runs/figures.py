@@ -38,10 +38,16 @@ def seconds(value: float) -> str:
     return f"{value * 1e9:.3g} ns"
 
 
-def tail_name(tenant: TenantSummary) -> str:
-    """Of the percentile that its target names, if summaries hold that one."""
-    percentile = round(tenant.get("target_percentile") or 99, 1)
-    return next((name for name, each in PERCENTILES.items() if each == percentile), "p99")
+def latency_name_and_key(percentile: float) -> tuple[str, str]:
+    """Summaries hold the usual percentiles, and the one of each tenant's target."""
+    name = next((name for name, each in PERCENTILES.items() if each == percentile), None)
+    return name or f"p{percentile:g}", f"{name or 'tail'}_latency_seconds"
+
+
+def tail_percentile(tenant: TenantSummary) -> float:
+    """That of its target, if it has a figure for it. Rounding undoes a mean over seeds."""
+    percentile = round(tenant.get("target_percentile") or 99, 6)
+    return percentile if latency_name_and_key(percentile)[1] in tenant else 99
 
 
 def heading(summary: Summary) -> str:

@@ -170,7 +170,8 @@ class Summarizer:
             **self._traffic(sockets),
             **_all_measured(usage.of_machine() if usage else {}),
             "tenants": {
-                name: totals.summary() | _all_measured(usage.of_tenant(name) if usage else {})
+                name: totals.summary()
+                | _all_measured(usage.of_tenant(name, totals.latencies) if usage else {})
                 for name, totals in self._tenants.items()
             },
             "sockets": [self._traffic({index: totals}) for index, totals in sockets.items()],

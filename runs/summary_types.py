@@ -76,6 +76,7 @@ class TenantSummary(TypedDict, total=False):
     load: Annotated[Number, "what it was offered, as a share of that"]
     target_latency_seconds: Annotated[Number, "its latency target"]
     target_percentile: Annotated[Number, "the percentile that the target is for"]
+    tail_latency_seconds: Annotated[Number, "its latency at that percentile"]
     time_on_target: Annotated[Number, "the share of the time in which it met the target"]
     slowdown: Annotated[
         Number, "in a study, its time for an operation over that when it runs alone"

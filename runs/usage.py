@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from math import isfinite, isnan, nan
 
 from ..models import Allocation, Limits, Tenant
-from ..models.counters import ratio
+from ..models.counters import Latencies, ratio
 from ..models.parsing.units import NS_PER_SECOND
 from ..models.sample import Sample, Work
 
@@ -53,7 +53,7 @@ class Usage:
                 sums["judged_seconds"] += seconds
                 sums["on_target_seconds"] += seconds * (slack >= 0)
 
-    def of_tenant(self, name: str) -> dict[str, float]:
+    def of_tenant(self, name: str, latencies: Latencies) -> dict[str, float]:
         if name not in self._tenants:
             return {}
         tenant, sums = self._tenants[name], self._sums[name]
@@ -72,6 +72,7 @@ class Usage:
         if tenant.target_latency_seconds:
             figures["target_latency_seconds"] = tenant.target_latency_seconds
             figures["target_percentile"] = tenant.target_percentile
+            figures["tail_latency_seconds"] = latencies.percentile(tenant.target_percentile)
             figures["time_on_target"] = ratio(sums["on_target_seconds"], sums["judged_seconds"])
         return figures
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...models.parsing.units import MIB
-from ...runs.figures import tail_name
+from ...runs.figures import latency_name_and_key, tail_percentile
 from ...runs.summary_types import Summary, named
 from ..terminal import console
 from . import figures
@@ -47,8 +47,8 @@ def show_run(summary: Summary) -> None:
 def _service_lines(summary: Summary) -> Iterator[str]:
     for name, tenant in summary["tenants"].items():
         if "time_on_target" in tenant:
-            tail = tail_name(tenant)
-            latency = shown(named(tenant, f"{tail}_latency_seconds"), figures.seconds)
+            tail, key = latency_name_and_key(tail_percentile(tenant))
+            latency = shown(named(tenant, key), figures.seconds)
             yield (
                 f"{name}: {tail} latency {latency}; "
                 f"on target {shown(tenant['time_on_target'], figures.percent)} of the time."

@@ -40,6 +40,10 @@ class Metric:
         return self.key.replace(".", "_")
 
     @property
+    def is_latency(self) -> bool:
+        return self.key.endswith("_latency_seconds")
+
+    @property
     def axis_title(self) -> str:
         return f"{self.label}, {self.unit}" if self.unit else self.label
 
@@ -57,13 +61,17 @@ class Metric:
         return -value if self.higher_is_better else value
 
 
-def _latency(percentile: str) -> Metric:
+def latency_at(percentile: float) -> Metric:
+    name, key = figures.latency_name_and_key(percentile)
     return Metric(
-        *(percentile, f"{percentile}_latency_seconds", f"{percentile} latency"),
-        *(figures.seconds, "~s", "s"),
+        *(name, key, f"{name} latency", figures.seconds, "~s", "s"),
         per_tenant=True,
-        parse=lambda text: Duration(text).seconds,
+        parse=_parse_seconds,
     )
+
+
+def _parse_seconds(text: str) -> float:
+    return Duration(text).seconds
 
 
 _share = partial(Metric, form=figures.percent, axis_format="~%", most=1)
@@ -80,7 +88,7 @@ RATE = _count(
 )
 MISSES = _share("misses", "llc_miss_ratio", "LLC misses", per_tenant=True)
 OCCUPANCY = _count("occupancy", "llc_occupancy_bytes", "LLC occupancy", unit="B", per_tenant=True)
-LATENCIES = {percent: _latency(name) for name, percent in PERCENTILES.items()}
+LATENCIES = {percent: latency_at(percent) for percent in PERCENTILES.values()}
 TAIL = LATENCIES[99]
 ON_TARGET = _efficiency("on-target", "time_on_target", "time on target", per_tenant=True)
 DROPS = _count("drops", "drops", "drops", per_tenant=True)
@@ -100,7 +108,7 @@ REALLOCATIONS = _count("reallocations", "reallocations", "changes after warm-up"
 
 
 def tail_of(tenant: TenantSummary) -> Metric:
-    return _latency(figures.tail_name(tenant))
+    return latency_at(figures.tail_percentile(tenant))
 
 
 RANKED_BY = (

@@ -1,5 +1,6 @@
 """What an allocation is judged by: one figure to improve, and limits on others."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from math import inf, isfinite, log1p
@@ -18,6 +19,7 @@ _BY_NAME = {
     **{metric.name: metric for metric in metrics.RANKED_BY},
 }
 _BY_KEY = {metric.key: metric for metric in metrics.RANKED_BY}
+_AT_A_PERCENTILE = re.compile(r"(?:(?P<tenant>.+)\.)?(?P<name>[pP]\d\d?(?:\.\d+)?)")
 _FOR_A_GUESS = {
     metrics.RATE: "limit its `slowdown`",
     metrics.IPC: "limit its `slowdown`, or a latency",
@@ -45,8 +47,14 @@ class GoalFigure:
     @classmethod
     def parse(cls, written: str, tenants: Iterable[str]) -> Self:
         """From `throughput`, `slowdown` or `web.p99`."""
-        tenant, _, name = written.strip().removeprefix("tenants.").rpartition(".")
-        if not (metric := (_BY_NAME | _BY_KEY).get(name.lower())):
+        text = written.strip().removeprefix("tenants.")
+        if latency := _AT_A_PERCENTILE.fullmatch(text):
+            tenant, name = latency["tenant"], latency["name"]
+            metric: Metric | None = metrics.latency_at(float(name[1:]))
+        else:
+            tenant, _, name = text.rpartition(".")
+            metric = (_BY_NAME | _BY_KEY).get(name.lower())
+        if not metric:
             raise InputError(f"{written}: there is no figure {name}; {suggest(name, _BY_NAME)}")
         if tenant and not metric.per_tenant:
             raise InputError(f"{written}: {name} is the machine's figure, not a tenant's")
@@ -144,6 +152,9 @@ class Objective:
             for is_upper, bounds in ((True, at_most), (False, at_least))
             for name, bound in (bounds or {}).items()
         ]
+        wanted = GoalFigure.parse(goal, tenants)
+        for figure in wanted, *(limit.figure for limit in given):
+            _check_percentile_is_kept(figure, scenario)
         for limit in given:
             _check_fit_can_judge(limit, scenario)
         limited = {*(limit.figure for limit in given), *guessed_latencies(scenario)}
@@ -152,7 +163,7 @@ class Objective:
             for target in dict.fromkeys(declared_targets(scenario))
             if not limited & {target.figure, GoalFigure(target.figure.metric)}
         ]
-        return cls(GoalFigure.parse(goal, tenants), (*given, *declared))
+        return cls(wanted, (*given, *declared))
 
     @property
     def wants_less_traffic(self) -> bool:
@@ -215,10 +226,12 @@ def _limit(figure: GoalFigure, name: str, written: str, is_upper: bool) -> Limit
 
 
 def guessed_latencies(scenario: Scenario) -> list[GoalFigure]:
+    """A target's percentile is a guess if the next higher one that can be `known` is."""
     return [
-        GoalFigure(metrics.LATENCIES[PERCENTILES[key]], name)
+        GoalFigure(metrics.latency_at(percentile), name)
         for name, tenant in scenario.settings.tenants.items()
-        for key in tenant.guessed_latencies
+        for percentile in dict.fromkeys((*PERCENTILES.values(), tenant.target_percentile))
+        if percentile_name(percentile) in tenant.guessed_latencies
     ]
 
 
@@ -227,6 +240,15 @@ def guessed_figures(scenario: Scenario) -> list[GoalFigure]:
     written, tenants = scenario.settings.guessed, scenario.timeline.tenants
     kept = (each for each in written if each.rpartition(".")[0] in ("", *tenants))
     return [*guessed_latencies(scenario), *(GoalFigure.parse(each, tenants) for each in kept)]
+
+
+def _check_percentile_is_kept(figure: GoalFigure, scenario: Scenario) -> None:
+    is_unusual = figure.metric.is_latency and figure.metric not in metrics.LATENCIES.values()
+    if is_unusual and figure not in (target.figure for target in declared_targets(scenario)):
+        raise InputError(
+            f"{figure.name}: allowed: {', '.join(PERCENTILES)}, or the `target_percentile` of a "
+            "named tenant that has a `target_latency`"
+        )
 
 
 def _check_fit_can_judge(limit: Limit, scenario: Scenario) -> None:
@@ -249,10 +271,9 @@ def _check_fit_can_judge(limit: Limit, scenario: Scenario) -> None:
 
 
 def declared_targets(scenario: Scenario) -> Iterator[Limit]:
-    """A percentile that summaries lack is held to the next higher one."""
     for tenant in (plan.tenant for plan in scenario.timeline.plans):
         if tenant.target_latency_seconds:
-            metric = metrics.LATENCIES[PERCENTILES[percentile_name(tenant.target_percentile)]]
+            metric = metrics.latency_at(tenant.target_percentile)
             yield Limit(
                 GoalFigure(metric, tenant.name), tenant.target_latency_seconds, is_upper=True
             )

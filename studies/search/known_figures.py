@@ -96,7 +96,9 @@ def _with_latencies(
     lengthens the tail, so a shorter latency has less of the error. What is far beyond the simulated
     latency, such as the time on the wire, stays as it is."""
     latencies, higher_seconds = {}, inf
-    for percent, metric in reversed(metrics.LATENCIES.items()) if known_seconds else ():
+    percentiles = sorted({*metrics.LATENCIES, tenant.get("target_percentile") or 99}, reverse=True)
+    for percent in percentiles if known_seconds else ():
+        metric = metrics.latency_at(percent)
         _, nearest = min((abs(each - percent), each) for each in known_seconds)
         simulated_seconds = named(now, metrics.LATENCIES[nearest].key)
         if simulated_seconds and (seconds := named(tenant, metric.key)):
@@ -104,6 +106,8 @@ def _with_latencies(
             beyond = known_seconds[nearest] - scale * simulated_seconds
             scaled = seconds * scale ** min(seconds / simulated_seconds, 1) + beyond
             latencies[metric.key] = higher_seconds = min(scaled, higher_seconds)
+    if "tail_latency_seconds" in tenant and metrics.tail_of(tenant).key in latencies:
+        latencies["tail_latency_seconds"] = latencies[metrics.tail_of(tenant).key]
     return cast(TenantSummary, tenant | latencies)
 
 

@@ -52,7 +52,7 @@ class Protection:
                 limit
                 for limit in self.objective.limits
                 if limit.figure.tenant == name
-                and limit.figure.metric in (*metrics.LATENCIES.values(), metrics.DROPS)
+                and (limit.figure.metric.is_latency or limit.figure.metric == metrics.DROPS)
                 and limit.slack(now) >= 0
             )
 

@@ -48,7 +48,7 @@ def most_slowdowns(
         column = names.index(limit.figure.tenant)
         if metric == metrics.SLOWDOWN and limit.is_upper:
             most = np.full(len(bounds), limit.bound - margin * max(limit.bound - 1, 0))
-        elif metric in metrics.LATENCIES.values() and limit.is_upper:
+        elif metric.is_latency and limit.is_upper:
             weights, factors = np.array(list(_at_latency_limit(limit, runs, margin))).T
             most = slowdowns_now[:, column] * np.exp(np.average(np.log(factors), weights=weights))
         elif metric in (metrics.IPC, metrics.RATE) and not limit.is_upper:
