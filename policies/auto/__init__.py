@@ -3,7 +3,7 @@ from dataclasses import replace
 from itertools import chain
 from math import sqrt
 
-from ...models import Allocation, Decision, Duration, Need, Observation
+from ...models import Allocation, Decision, Duration, Need, Observation, WayMask
 from ..policy import Answer, Policy
 from ..probes.probe import Procedure
 from .plan import Plan, Step, looser, tighter
@@ -30,14 +30,14 @@ class Auto(Policy):
     interval: Duration = Duration("50ms")
 
     def arrange(self, seen: Observation) -> Answer:
-        self._first = Plan(_ddio_ways(seen.allocation))
+        self._first = Plan(_ddio_masks(seen.allocation))
         return self._start(seen, self._first, "start with nothing partitioned")
 
     def step(self, seen: Observation) -> Answer:
-        ddio_ways = _ddio_ways(seen.allocation)
-        if ddio_ways not in (self._applied.ddio_ways, _ddio_ways(self._seen.allocation)):
-            self._first = Plan(ddio_ways)
-            plan = replace(self._plan, ddio_ways=ddio_ways)
+        ddio = _ddio_masks(seen.allocation)
+        if ddio not in (self._applied.ddio, _ddio_masks(self._seen.allocation)):
+            self._first = Plan(ddio)
+            plan = replace(self._plan, ddio=ddio)
             return self._start(seen, plan, "start again, since DDIO's ways were set")
         return self._procedure.send(seen)
 
@@ -168,8 +168,8 @@ class Auto(Policy):
         return reading
 
 
-def _ddio_ways(allocation: Allocation) -> tuple[int, ...]:
-    return tuple(socket.ddio.ways for socket in allocation.sockets)
+def _ddio_masks(allocation: Allocation) -> tuple[WayMask, ...]:
+    return tuple(socket.ddio for socket in allocation.sockets)
 
 
 def _moved(changes: Mapping[str, tuple[float, float]]) -> str | None:

@@ -7,7 +7,6 @@ to those who are not limited, and to DDIO. Only best-effort tenants are ever lim
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from math import inf
-from operator import le
 from typing import Self
 
 from ...models import Allocation, Group, Observation, WayMask
@@ -21,7 +20,7 @@ _THROTTLE_PERCENTS = 30, 10
 class Plan:
     """A tenant that is not named has every way and full bandwidth."""
 
-    ddio_ways: tuple[int, ...]  # by socket
+    ddio: tuple[WayMask, ...]  # by socket
     ways: Mapping[str, int] = field(default_factory=dict)
     bandwidth_percent: Mapping[str, int] = field(default_factory=dict)
 
@@ -37,7 +36,7 @@ class Plan:
     def is_as_loose_as(self, other: "Plan") -> bool:
         """No tenant has less than in the other, and DDIO has no more."""
         limits = (self.ways, other.ways), (self.bandwidth_percent, other.bandwidth_percent)
-        return all(map(le, self.ddio_ways, other.ddio_ways)) and all(
+        return all(a.ways <= b.ways for a, b in zip(self.ddio, other.ddio, strict=True)) and all(
             mine[name] >= theirs.get(name, inf) for mine, theirs in limits for name in mine
         )
 
@@ -52,9 +51,8 @@ class Plan:
         for (socket, ways, percent), names in classes.items():
             group = Group(names[0], WayMask.span(0, ways), tuple(names), percent)
             allocation = allocation.with_group(group, socket=socket)
-        for socket, ways in enumerate(self.ddio_ways):
-            if ways != allocation.sockets[socket].ddio.ways:
-                allocation = allocation.with_ddio(ways, socket=socket)
+        for socket, mask in enumerate(self.ddio):
+            allocation = allocation.with_ddio(mask, socket=socket)
         return allocation
 
 
@@ -66,7 +64,7 @@ def tighter(plan: Plan, seen: Observation, is_urgent: bool) -> Iterator[Step]:
     """The likeliest to help first. It `is_urgent` if a critical tenant is off its target."""
     limits = seen.limits
     for socket, counted in enumerate(seen.sockets):
-        ddio_ways, pressing = plan.ddio_ways[socket], _pressing(seen, socket)
+        ddio, pressing = plan.ddio[socket], _pressing(seen, socket)
         widths = {name: plan.ways.get(name, limits.ways) for name in pressing}
         for ways in (limits.least_ways, limits.ways // 3) if is_urgent and pressing else ():
             narrowed = {
@@ -79,13 +77,14 @@ def tighter(plan: Plan, seen: Observation, is_urgent: bool) -> Iterator[Step]:
             together = dict.fromkeys(pressing[:count], limits.least_ways)
             yield plan.with_ways(together), f"{', '.join(together)} in {_ways(limits.least_ways)}"
         if counted.ddio.write_miss_ratio > _LEAKING_MISS_RATIO:
-            below = max(limits.ways - ddio_ways, limits.least_ways)
+            below = max(ddio.first if ddio else limits.ways, limits.least_ways)
             moved = {name: min(now, below) for name, now in widths.items()}
             yield plan.with_ways(moved), "best-effort tenants off DDIO's ways"
-            for ways in ddio_ways + 2, limits.ways // 2 + 1:
-                if limits.adjustable_ddio and ddio_ways < ways <= limits.ways // 2 + 1:
-                    wider = (*plan.ddio_ways[:socket], ways, *plan.ddio_ways[socket + 1 :])
-                    yield replace(plan, ddio_ways=wider), f"DDIO in {ways} ways"
+            for ways in ddio.ways + 2, limits.ways // 2 + 1:
+                if limits.adjustable_ddio and ddio.ways < ways <= limits.ways // 2 + 1:
+                    top = WayMask.span(limits.ways - ways, ways)
+                    wider = (*plan.ddio[:socket], top, *plan.ddio[socket + 1 :])
+                    yield replace(plan, ddio=wider), f"DDIO in {ways} ways"
         for name, now in widths.items():
             for ways in now // 2, now // 4:
                 if ways > limits.least_ways:
@@ -116,7 +115,7 @@ def looser(plan: Plan, seen: Observation, first: Plan) -> Iterator[Step]:
         rivals = _pressing(seen, seen.allocation.socket_of(name))
         swapped = dict.fromkeys(rivals, seen.limits.least_ways) | {name: total}
         yield plan.with_ways(swapped), f"{name} in every way, and its rivals in the fewest"
-    yield replace(plan, ddio_ways=first.ddio_ways), "DDIO in its first ways"
+    yield replace(plan, ddio=first.ddio), "DDIO in its first ways"
 
 
 def _pressing(seen: Observation, socket: int) -> list[str]:

@@ -58,3 +58,10 @@ def test_it_keeps_the_ways_that_an_event_gives_ddio():
     swap = {"tenants.a.workload": SCAN["workload"], "tenants.b.workload": TABLE["workload"]}
     found = under("auto", {"a": TABLE, "b": SCAN}, events=[*events, {"at": "350ms", "set": swap}])
     assert found["ddio"]["ways"] == 4 and found["tenants"]["a"]["ways"] < 4
+
+
+@pytest.mark.parametrize(("preset", "first"), [("xeon-gold-6140", "0x00c"), ("epyc-9655", None)])
+def test_it_keeps_a_ddio_mask_that_is_not_the_top_ways(preset, first):
+    tree = {"platform": preset, "duration": "80ms", "tenants": {"a": TABLE, "b": SCAN}}
+    tree |= {"ddio": {"mask": first}, "events": [{"at": "32ms", "set": {"ddio.mask": "0x0f0"}}]}
+    assert int(run(tree, "auto,interval=2ms")["ddio"]["mask"], 16) == 0x0F0
