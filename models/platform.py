@@ -91,7 +91,7 @@ class Llc(Settings):
 class Ddio(Settings):
     kind: Annotated[IoCaching, any_case(*get_args(IoCaching))] = added_key("ddio")
     """How devices write into the LLC. AMD's `io_alloc` is off until it is given a mask, and has no
-    counters."""
+    counters. With `none`, the other keys have no effect."""
     mask: WayMask | None = None
     """The ways that devices fill at boot. By default, the top two."""
     bimodal: bool = True
@@ -304,7 +304,8 @@ class Platform(Settings):
         """CPUs are numbered as Linux does: every core's first thread, then every second one."""
         total = self.sockets * self.cores
         ddio_ways = min(2, self.llc.ways) if self.ddio.kind == "ddio" else 0
-        ddio = self.ddio.mask or WayMask.span(self.llc.ways - ddio_ways, ddio_ways)
+        mask = None if self.ddio.kind == "none" else self.ddio.mask  # which a preset may have set
+        ddio = mask or WayMask.span(self.llc.ways - ddio_ways, ddio_ways)
         # Linux gives the least of all resources' classes, whether MBA is used or not.
         classes = min(self.classes_with_mba or self.classes, self.classes)
         return Limits(

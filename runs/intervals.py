@@ -54,16 +54,26 @@ COLUMNS: dict[str, type] = {
 def rows_of(
     time_ns: int, sample: Sample, allocation: Allocation, warming_up: bool
 ) -> Iterator[dict[str, Any]]:
-    for name, counters in sample.tenants.items():
-        socket, group = allocation.socket_of(name), allocation.group_of(name)
+    """A socket without tenants has a row if devices wrote there, or if there would be none."""
+
+    def of_socket(socket: int) -> dict[str, Any]:
         counted, ddio = sample.sockets[socket], allocation.sockets[socket].ddio
-        work = sample.work.get(name, Work())
-        yield {
+        return {
             "time_seconds": time_ns / NS_PER_SECOND,
             "elapsed_seconds": sample.elapsed_ns / NS_PER_SECOND,
             "warmup": warming_up,
-            "tenant": name,
             "socket": socket,
+            "ddio_mask": str(ddio),
+            "ddio_ways": ddio.ways,
+            **{f"ddio_{count}": getattr(counted.ddio, count) for count in _DDIO_COUNTS},
+            "socket_memory_bytes": counted.memory_bytes,
+            "simulated_share": sample.simulated_shares[socket] if sample.simulated_shares else nan,
+        }
+
+    for name, counters in sample.tenants.items():
+        group, work = allocation.group_of(name), sample.work.get(name, Work())
+        yield of_socket(allocation.socket_of(name)) | {
+            "tenant": name,
             "mask": str(group.mask),
             "ways": group.mask.ways,
             "bandwidth_percent": group.bandwidth_percent,
@@ -71,12 +81,12 @@ def rows_of(
             **{count: getattr(work, count) for count in _WORK_COUNTS},
             **{key: counters.latencies.percentile(each) for key, each in _PERCENTILES.items()},
             "cpus": 0 if name in allocation.paused else len(allocation.cpus[name]),
-            "ddio_mask": str(ddio),
-            "ddio_ways": ddio.ways,
-            **{f"ddio_{count}": getattr(counted.ddio, count) for count in _DDIO_COUNTS},
-            "socket_memory_bytes": counted.memory_bytes,
-            "simulated_share": sample.simulated_shares[socket] if sample.simulated_shares else nan,
         }
+    occupied = set(map(allocation.socket_of, sample.tenants))
+    for socket, counted in enumerate(sample.sockets):
+        is_written = counted.ddio.write_hits + counted.ddio.write_misses > 0
+        if socket not in occupied and (is_written or not (occupied or socket)):
+            yield of_socket(socket) | {"tenant": None}
 
 
 def convert_to_parquet(json_lines: Path, parquet: Path) -> None:

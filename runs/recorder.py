@@ -36,6 +36,9 @@ class Recorder:
             self._folder.add_intervals(rows_of(time_ns, sample, allocation, warming_up))
             self._refresh_summary()
 
+    def end_window(self) -> None:
+        self._totals.end_window()
+
     def add_decision(self, call: Call, seen: Observation, decision: Decision) -> None:
         if self._folder:
             self._folder.add_decision(encode_decision(call, seen, decision))

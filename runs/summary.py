@@ -153,6 +153,13 @@ class Summarizer:
             for socket_totals, counted in zip(self._sockets, sample.sockets, strict=True):
                 socket_totals.add(sample.elapsed_ns, counted, counted.ddio)
 
+    def end_window(self) -> None:
+        """Of those in which latency targets are judged."""
+        if self._usage:
+            self._usage.end_window()
+        for period in self._periods.values():
+            period.end_window()
+
     def warnings(self) -> Iterator[str]:
         if starved := ", ".join(self._usage.starved() if self._usage else ()):
             yield f"the policy kept {starved} paused for all of the time measured"

@@ -5,13 +5,16 @@ from collections.abc import Mapping
 from math import isfinite, isnan, nan
 
 from ..models import Allocation, Limits, Tenant
-from ..models.counters import Latencies, ratio
+from ..models.counters import Latencies, TenantCounters, ratio
 from ..models.parsing.units import NS_PER_SECOND
 from ..models.sample import Sample, Work
 
 
 class Usage:
-    """It is given the samples after warm-up. EMU needs the peak rate of every tenant."""
+    """It is given the samples after warm-up. EMU needs the peak rate of every tenant.
+
+    Targets are judged by window and not by sample, since a policy cuts a sample whenever it wakes.
+    """
 
     def __init__(
         self,
@@ -29,6 +32,7 @@ class Usage:
         self._sums: defaultdict[str, defaultdict[str, float]] = defaultdict(
             lambda: defaultdict(float)
         )
+        self._window: dict[str, tuple[float, TenantCounters]] = {}  # its seconds, and its counts
 
     def afresh(self) -> "Usage":
         return Usage(self._tenants, self._limits, self._clock_hz, self._threads)
@@ -48,10 +52,27 @@ class Usage:
             sums["cycles"] += counters.cycles
             sums["offered"] += counters.offered
             sums["operations"] += counters.completed if isnan(done) else done
+            if earlier := self._window.get(name):
+                self._window[name] = earlier[0] + seconds, earlier[1] + counters
+            elif self._tenants[name].target_latency_seconds:
+                self._window[name] = seconds, counters
+
+    def end_window(self) -> None:
+        for name in self._window:
+            self._sums[name] |= self._judged(name)
+        self._window = {}
+
+    def _judged(self, name: str) -> dict[str, float]:
+        """With the open window. Time in which nothing was offered or reported is left out."""
+        sums = self._sums[name]
+        judged = {key: sums[key] for key in ("judged_seconds", "on_target_seconds")}
+        if name in self._window:
+            seconds, counters = self._window[name]
             slack = self._tenants[name].slack_of(counters)
             if not isnan(slack) and (counters.offered != 0 or counters.latencies.buckets):
-                sums["judged_seconds"] += seconds
-                sums["on_target_seconds"] += seconds * (slack >= 0)
+                judged["judged_seconds"] += seconds
+                judged["on_target_seconds"] += seconds * (slack >= 0)
+        return judged
 
     def of_tenant(self, name: str, latencies: Latencies) -> dict[str, float]:
         if name not in self._tenants:
@@ -73,7 +94,8 @@ class Usage:
             figures["target_latency_seconds"] = tenant.target_latency_seconds
             figures["target_percentile"] = tenant.target_percentile
             figures["tail_latency_seconds"] = latencies.percentile(tenant.target_percentile)
-            figures["time_on_target"] = ratio(sums["on_target_seconds"], sums["judged_seconds"])
+            judged = self._judged(name)
+            figures["time_on_target"] = ratio(judged["on_target_seconds"], judged["judged_seconds"])
         return figures
 
     def starved(self) -> list[str]:

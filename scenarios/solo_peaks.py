@@ -24,9 +24,13 @@ def with_peaks(scenario: Scenario, simulate: Simulate | None) -> dict[str, Tenan
     """The tenants as declared. If one has a peak rate, the others' are found by simulation."""
     plans = {plan.tenant.name: plan for plan in scenario.timeline.plans}
     tenants = {name: plan.tenant for name, plan in plans.items()}
+    unknown = {p.tenant.name for p in scenario.timeline.plans if not p.tenant.peak_per_second}
+    mixed = unknown & {p.tenant.name for p in scenario.timeline.plans if p.tenant.peak_per_second}
+    for name in mixed:  # its requests and its accesses have no peak in common
+        tenants[name] = replace(tenants[name], peak_per_second=None)
     if simulate and any(tenant.peak_per_second for tenant in tenants.values()):
         for name, plan in plans.items():
-            if not plan.tenant.peak_per_second and isinstance(plan.workload, StreamWorkload):
+            if name in unknown - mixed and isinstance(plan.workload, StreamWorkload):
                 wide = _on_every_core(scenario, plan.tenant)
                 if (peak := _peaks.get(key := _identity(wide.timeline))) is None:
                     if len(_peaks) >= _MOST_REMEMBERED:

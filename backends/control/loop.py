@@ -107,6 +107,7 @@ class ControlLoop:
             if self._now_ns < timeline.warmup_ns:
                 next_ns = min(next_ns, timeline.warmup_ns)
             yield self._env.timeout(next_ns - self._now_ns)
+            self._recorder.end_window()
             for name in [*filter(self._backend.has_ended, self._jobs.running)]:
                 self._jobs.end(name)
 

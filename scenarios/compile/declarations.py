@@ -38,7 +38,7 @@ def declare_tenants(
             socket=placed.socket,
             cores=placed.cores,
             cpus=placed.cpus,
-            priority=settings.priority or default_priority(settings.workload, _serves(settings)),
+            priority=_priority(settings),
             does_io=does_io(settings),
             secure=settings.secure,
             target_ipce=settings.target_ipce,
@@ -51,6 +51,16 @@ def declare_tenants(
             initial_most_bytes_per_second=None if isinstance(bandwidth, int) else bandwidth,
         )
     return declared
+
+
+def declaration_of(settings: TenantSettings) -> tuple[object, ...]:
+    """If an event changes none of this, policies need not hear of it."""
+    by_workload = _priority(settings), does_io(settings), bool(_service_rate(settings))
+    return settings.ways, settings.mask, settings.bandwidth, *by_workload
+
+
+def _priority(settings: TenantSettings) -> Priority:
+    return settings.priority or default_priority(settings.workload, _serves(settings))
 
 
 def does_io(settings: TenantSettings) -> bool:

@@ -13,7 +13,7 @@ from ...models.validator import IllegalAllocation, validate
 from ..schema.document import Document
 from ..schema.keys import DdioSettings, ScenarioSettings, TenantSettings
 from ..schema.overrides import set_key
-from .declarations import ddio_mask, declare_tenants, does_io
+from .declarations import ddio_mask, declaration_of, declare_tenants
 from .jobs import with_jobs
 from .placement import place_tenants
 from .workload_checks import WorkloadChecker
@@ -119,8 +119,19 @@ class _Compiler:
                 TenantSettings, tree, ("tenants", name), timed=timed
             )
             self._checker.check(name, self._tenants)
-        if any(_declaration(before[n]) != _declaration(self._tenants[n]) for n in touched if n):
-            self._declared = declare_tenants(document, self._tenants, self._placements, self.limits)
+        if any(declaration_of(before[n]) != declaration_of(self._tenants[n]) for n in touched if n):
+            self._declare_again()
+
+    def _declare_again(self) -> None:
+        """A tenant keeps its peak, so that a higher `rate` is a higher load."""
+        peaks = {name: tenant.peak_per_second for name, tenant in self._declared.items()}
+        tenants = declare_tenants(self._document, self._tenants, self._placements, self.limits)
+        self._declared = {
+            name: replace(tenant, peak_per_second=peaks[name])
+            if peaks[name] and tenant.peak_per_second
+            else tenant
+            for name, tenant in tenants.items()
+        }
 
     def _comings_and_goings(self, at_ns: int) -> Iterator[Event]:
         before = {name: plan.tenant for name, plan in self._running.items()}
@@ -179,8 +190,3 @@ class _Compiler:
 
 def _without_events(document: Document) -> dict[Any, str]:
     return {path: place for path, place in document.places.items() if path[0] != "events"}
-
-
-def _declaration(settings: TenantSettings) -> tuple[object, ...]:
-    io = does_io(settings)
-    return settings.ways, settings.mask, settings.bandwidth, settings.priority, io

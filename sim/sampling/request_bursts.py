@@ -5,7 +5,8 @@ neighbour's lines all at once. That matters if few requests come in the time tha
 An even flow also deals a large request out to all cores, which then pass its hot lines around,
 and take written lines from an L2 that the whole request would have overflowed. Cores that take
 packets swap their turns, so one of them can get two large pieces at once.
-And it has the mean traffic, where a few requests by chance have more or less.
+And it has the mean traffic, where a few requests by chance have more or less. It also serves the
+requests that find a short queue full by chance.
 """
 
 from collections import defaultdict
@@ -23,6 +24,7 @@ _LEAST_LOOKUPS = 10_000  # over which an error is spread
 _CURVATURE = 0.27  # half the most that x² e^-x reaches, for a miss ratio of e^-x
 _TRANSFER_COST = 1 / 8  # of a line from another core, as a share of a miss
 _MOST_L2_SHARE = 0.25  # that one request may fill on several cores that write or take packets
+_LONG_QUEUE = 256  # loses under half a percent by chance
 _HITS = [COLUMN["llc_hits"], COLUMN["dma_write_hits"]]
 _MISSES = [COLUMN["llc_misses"], COLUMN["dma_write_misses"]]
 _TINY = 1e-15
@@ -34,10 +36,15 @@ class RequestBursts:
         self._platform, self._counted_ns = platform, counted_ns
         self._lookups: dict[int, float] = defaultdict(float)  # by owner
         self._wrong_lookups: dict[int, float] = defaultdict(float)
+        self._requests: dict[int, float] = defaultdict(float)
+        self._chance_drops: dict[int, float] = defaultdict(float)
 
     @property
     def matter(self) -> bool:
         return any(
+            drops > TOLERANCES["rates"] / 2 * self._requests[owner]
+            for owner, drops in self._chance_drops.items()
+        ) or any(
             wrong > TOLERANCES["miss_ratios"] / 2 * max(self._lookups[owner], _LEAST_LOOKUPS)
             for owner, wrong in self._wrong_lookups.items()
         )
@@ -62,6 +69,12 @@ class RequestBursts:
             lookups = flow.requests_per_ns * time_ns * flow.service.lookups
             self._lookups[owner] += lookups
             self._wrong_lookups[owner] += lookups * (error + _TRANSFER_COST * _transfers(flow))
+            requests, busy_cores = flow.requests_per_ns * time_ns, self._busy_cores(rates[owner])
+            self._requests[owner] += requests
+            self._chance_drops[owner] += requests * _chance_drop_share(flow, busy_cores)
+
+    def _busy_cores(self, rates: Vector) -> float:
+        return float(rates[COLUMN["busy_cycles"]] * NS_PER_SECOND / self._platform.clock_hz)
 
     def _fills_an_l2(self, flow: EvenFlow) -> bool:
         service = flow.service
@@ -74,8 +87,7 @@ class RequestBursts:
     def _traffic_shows(self, owner: int, flow: EvenFlow, rates: Vector, evictions: Vector) -> bool:
         """Whether its traffic would move by a tolerance, through the number and sizes of the
         requests or through their write-backs."""
-        variance = (flow.service.arrivals == "poisson") + flow.service.variation**2
-        spread = (variance / max(flow.requests_per_ns * self._counted_ns, 1)) ** 0.5
+        spread = (_variance(flow) / max(flow.requests_per_ns * self._counted_ns, 1)) ** 0.5
         traffic = rates[:, COLUMN["memory_reads"]] + rates[:, COLUMN["memory_writes"]]
         scales = traffic_scales(traffic, rates[:, COLUMN["cycles"]])
         spared = self._spared_write_backs(flow, rates[owner], evictions.sum())
@@ -107,7 +119,7 @@ class RequestBursts:
         `evictions` by evictor and victim, for each ns."""
         lost = evictions.sum(axis=0) + _TINY
         evicted_shares, stays_ns = evictions[owner] / lost, held / lost
-        busy_cores = rates[owner, COLUMN["busy_cycles"]] * NS_PER_SECOND / self._platform.clock_hz
+        busy_cores = self._busy_cores(rates[owner])
         requests = flow.requests_per_ns * stays_ns
         # The variance of the lookups made while a line stays, over their mean squared.
         unevenness = 1 / np.maximum(requests, busy_cores + _TINY)
@@ -119,6 +131,21 @@ class RequestBursts:
         more = earlier * unevenness[owner] / 2 * (1 - evicted_shares[owner])
         errors[owner] = flow.service.hit_chance(earlier + more) - flow.service.hit_chance(earlier)
         return float(errors.max())
+
+
+def _variance(flow: EvenFlow) -> float:
+    """Of the gaps between requests and of their sizes, each over its mean squared."""
+    return (flow.service.arrivals == "poisson") + flow.service.variation**2
+
+
+def _chance_drop_share(flow: EvenFlow, busy_cores: float) -> float:
+    """As in an M/M/c/K queue, in which less variance counts as more room to wait."""
+    if not _variance(flow):
+        return 0
+    waiting = min(round(2 * flow.service.most_waiting / _variance(flow)), _LONG_QUEUE)
+    serving = np.minimum(np.arange(1, flow.cores + waiting + 1), flow.cores)
+    chances = np.cumprod(min(busy_cores, flow.cores) / serving)  # of each length, over that of 0
+    return float(chances[-1] / (1 + chances.sum()))
 
 
 def _transfers(flow: EvenFlow) -> float:

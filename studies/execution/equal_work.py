@@ -71,6 +71,10 @@ class _Stopwatch(Recorder):
         elif time_ns >= self._alone_ns and all(len(each) == 2 for each in self.passed_ns.values()):
             raise _AllDone
 
+    def end_window(self) -> None:
+        super().end_window()
+        self.same_time.end_window()
+
 
 def work_alone(scenario: Scenario, exact: bool, progress: Progress = None) -> Summary:
     """The summary of a run of one tenant, with its `work_marks`."""

@@ -17,6 +17,11 @@ _DECISION_COLUMNS = {"time_seconds": float, "state": str, "reason": str, "change
 
 
 def read_intervals(folder: Path) -> pl.DataFrame:
+    """The rows of tenants."""
+    return read_all_intervals(folder).drop_nulls("tenant")
+
+
+def read_all_intervals(folder: Path) -> pl.DataFrame:
     """With `start_seconds`, and with null for whatever was not measured."""
     if (finished := folder / "intervals.parquet").exists():
         table = pl.concat([pl.DataFrame(schema=COLUMNS), read_table(finished)], how="diagonal")

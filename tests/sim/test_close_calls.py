@@ -88,3 +88,12 @@ def test_cores_that_are_catching_each_other_up_are_a_close_call():
     default, exact = (only(run(source, exact=each))["llc_miss_ratio"] for each in (False, True))
     assert 0.3 < exact < 0.9
     assert default == pytest.approx(exact, abs=0.02)
+
+
+@pytest.mark.parametrize(("cores", "queue"), [(1, 1), (1, 4), (4, 1)])
+def test_a_short_queue_is_not_charged_for_the_requests_that_it_drops(cores, queue):
+    service = {"kind": "service", "rate": cores * 100_000, "work": 16_000, "size": "1MiB"}
+    web = {"cores": cores, "workload": service | {"variation": 1, "queue": queue}}
+    default, exact = (only(run(on_skylake("300ms", web=web), exact=e)) for e in (False, True))
+    assert exact["drops"] > 0.04 * exact["offered"]
+    assert default["instructions"] == pytest.approx(exact["instructions"], rel=0.03)

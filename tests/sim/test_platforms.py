@@ -166,3 +166,11 @@ def test_under_io_alloc_a_switchs_nic_fills_the_switchs_l3():
         return found["switch"]["llc_miss_ratio"]
 
     assert switch_misses() == switch_misses(device_socket=0)
+
+
+@pytest.mark.parametrize("preset", ["xeon-gold-6140", "xeon-d-1540"])
+def test_a_xeon_without_ddio_sends_every_write_to_memory(preset):
+    router = {"workload": {"kind": "forwarder", "rate": "10Gbps", "packet": "1500B"}}
+    platform = {"preset": preset, "ddio": {"kind": "none"}}
+    summary = run({"platform": platform, "duration": "10ms", "tenants": {"router": router}})
+    assert summary["ddio"]["write_miss_ratio"] == 1

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ...studies.reports.run_data import read_intervals, read_reasons
+from ...studies.reports.run_data import read_all_intervals, read_reasons
 from .metrics import Gauge
 
 _MOST_BINS = 40  # so that a real machine's jitter averages out, and a phase does not
@@ -28,7 +28,7 @@ class _Stretch:
 class _Run:
     def __init__(self, folder: Path, shift_seconds: float) -> None:
         self._folder, self.shift_seconds = folder, shift_seconds
-        table = read_intervals(folder)
+        table = read_all_intervals(folder)
         # On a real machine `elapsed_seconds` is measured, so it does not lead to the last tick.
         ticks = table.group_by(_TIME).agg(pl.col("start_seconds").min()).sort(_TIME)
         ticks = ticks.with_columns(start_seconds=_TIME.shift(fill_value=0))

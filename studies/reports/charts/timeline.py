@@ -6,7 +6,14 @@ from pathlib import Path
 import polars as pl
 
 from ....models.parsing.units import MIB
-from ..run_data import MOST_POINTS, bucket_of, read_events, read_intervals, read_reasons, stretches
+from ..run_data import (
+    MOST_POINTS,
+    bucket_of,
+    read_all_intervals,
+    read_events,
+    read_reasons,
+    stretches,
+)
 from .chart import Chart, colours
 from .ownership import CROWD, OTHERS, ownership
 from .timeline_drawing import DECISION, EVENT, Panel, TimelineDrawing
@@ -43,13 +50,14 @@ _OF_SOCKETS = (
 
 def timeline(folder: Path, name: str, title: str) -> Chart | None:
     """None if the run has no interval yet."""
-    if (intervals := read_intervals(folder)).is_empty():
+    rows = read_all_intervals(folder)
+    if (intervals := rows.drop_nulls("tenant")).is_empty():
         return None
-    reasons, end_seconds = read_reasons(folder), intervals["time_seconds"][-1]
+    reasons, end_seconds = read_reasons(folder), rows["time_seconds"][-1]
     events = read_events(folder).filter(pl.col("time_seconds") <= end_seconds)
     named = _leading(intervals)
     ways, ddio = ownership(intervals, reasons, named)
-    sockets = intervals.unique(["socket", "time_seconds"], keep="first", maintain_order=True)
+    sockets = rows.unique(["socket", "time_seconds"], keep="first", maintain_order=True)
     tables = {
         "ways": ways,
         "ddio": ddio,
