@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import count
@@ -17,6 +17,7 @@ from ....models.platform import Platform
 from ..capabilities import Survey
 from ..linux.kernel import Kernel
 from ..linux.resctrl import PREFIX, ROOT
+from ..linux.topology import Topology
 from ..restore.journal import Journal
 from ..restore.machine_lock import MachineLock
 from ..restore.undo import Made
@@ -28,6 +29,7 @@ _SMALLEST_BYTES = 8 * KIB
 _SIZES_PER_DOUBLING = 3
 _LLCS_PER_BUFFER = 8
 _GAPS_INSTRUCTIONS = 3200, 800, 400, 200, 100, 64, 1  # between a sweeper's loads
+_LEAST_LOADED_SHARE = 0.75  # of the cores; the most that fewer can draw is not the memory's peak
 _LEAST_RISE = 1.05  # in traffic between two points of the curve, or under a throttle
 
 
@@ -40,6 +42,7 @@ class Calibration:
     stated_bytes: dict[str, int]  # by the kernel
     core_bytes_per_second: float
     loaded_latency: list[tuple[float, float]]  # bytes a second, and nanoseconds
+    loaded_share: float  # of the package's cores
     other_socket_ns: float | None
     mba_bytes_per_second: dict[int, float]  # one core's, by percentage
     warnings: list[str]
@@ -50,12 +53,11 @@ def calibrate(
 ) -> Calibration:
     """It loads the first socket's every core. `progress` is given the share that is done."""
     with closing(MachineLock(kernel)) as machine_lock:
-        survey, allowed = Survey(kernel), os.sched_getaffinity(0)
-        usable = (
-            [min(allowed & {*core}) for core in domain.cores if allowed & {*core}]
-            for domain in survey.topology.domains
+        survey = Survey(kernel)
+        (cpu, *others), *elsewhere = filter(None, _usable_cpus(survey.topology))
+        cores = next(
+            each for each in survey.topology.cores_by_package if any(cpu in c for c in each)
         )
-        (cpu, *others), *elsewhere = filter(None, usable)
         stated = {f"L{n}": each.size_bytes for n, each in sorted(survey.topology.caches.items())}
         with pinned(cpu):
             rig = Instruments(_buffer_bytes(stated), seconds_per_point)
@@ -86,9 +88,10 @@ def calibrate(
         stated_bytes=stated,
         core_bytes_per_second=core_rate,
         loaded_latency=loaded,
+        loaded_share=(1 + len(others)) / len(cores),
         other_socket_ns=other_socket_ns,
         mba_bytes_per_second=throttled,
-        warnings=_warnings(survey, rig, levels, stated),
+        warnings=[*_warnings(survey, rig, levels, stated), *_of_reach(1 + len(others), len(cores))],
     )
 
 
@@ -103,7 +106,10 @@ def calibrated(platform: Platform, found: Calibration) -> Platform:
         "l2.latency": round(found.levels["L2"].latency_ns * cycles_per_ns, 1),
         "llc.latency": round(found.levels["L3"].latency_ns * cycles_per_ns, 1),
     }
-    if len(curve := _rising(found.loaded_latency)) > 1:
+    if (
+        found.loaded_share >= _LEAST_LOADED_SHARE
+        and len(curve := _rising(found.loaded_latency)) > 1
+    ):
         measured["memory.loaded_latency"] = [
             (f"{rate / 1e9:.4g}GB/s", f"{round(time_ns)}ns") for rate, time_ns in curve
         ]
@@ -121,6 +127,15 @@ def calibrated(platform: Platform, found: Calibration) -> Platform:
         steps = np.minimum.accumulate(rates[10] / at_each)
         inferred["memory.mba_steps"] = steps.round(3).tolist()
     return revised(platform, measured, inferred)
+
+
+def _usable_cpus(topology: Topology) -> list[list[int]]:
+    """By package, one of each core that this process may run on."""
+    allowed = os.sched_getaffinity(0)
+    return [
+        [min(allowed & {*core}) for core in cores if allowed & {*core}]
+        for cores in topology.cores_by_package
+    ]
 
 
 def _buffer_bytes(stated: dict[str, int]) -> int:
@@ -185,3 +200,11 @@ def _warnings(
     if "hypervisor" in survey.topology.flags:
         warnings.append("this is a virtual machine, whose neighbours and page tables add time")
     return warnings
+
+
+def _of_reach(loaded_cores: int, cores: int) -> Iterator[str]:
+    if loaded_cores < _LEAST_LOADED_SHARE * cores:
+        yield (
+            f"this process may use only {loaded_cores} of the socket's {cores} cores, so the "
+            "loaded latency is not saved; widen its cpuset, or start it with taskset"
+        )

@@ -32,8 +32,7 @@ def describe_machine(survey: Survey) -> Platform:
     is_large = survey.ways > _MOST_WAYS_OF_SMALL_SLICES and l2.size_bytes >= 2 * MIB
     sets = gcd(total_sets, max(_SLICE_SETS << is_large, l2.size_bytes // (l2.ways * LINE_BYTES)))
     cores = tuple(domain.cores for domain in topology.domains)
-    has_complexes = topology.vendor != "intel" and not len(cores) % topology.packages
-    l3_domains = len(cores) // topology.packages if has_complexes else 1
+    l3_domains = topology.l3s_per_package
     measured: dict[str, Any] = {
         "sockets": len(cores) // l3_domains,
         "cores": max(map(len, cores)) * l3_domains,

@@ -68,6 +68,16 @@ class Topology:
     def is_model_0x55(self) -> bool:
         return self.generation in ("Skylake", "Cascade Lake")
 
+    @property
+    def l3s_per_package(self) -> int:
+        has_complexes = self.vendor != "intel" and not len(self.domains) % self.packages
+        return len(self.domains) // self.packages if has_complexes else 1
+
+    @property
+    def cores_by_package(self) -> list[list[tuple[int, ...]]]:
+        firsts = range(0, len(self.domains), l3s := self.l3s_per_package)
+        return [[c for each in self.domains[n : n + l3s] for c in each.cores] for n in firsts]
+
 
 def discover_topology(kernel: Kernel) -> Topology:
     lines = kernel.read("/proc/cpuinfo").split("\n\n")[0].splitlines()

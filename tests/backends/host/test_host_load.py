@@ -103,6 +103,7 @@ def test_a_calibration_becomes_a_platform_that_scenarios_load(fake, write):
         stated_bytes={},
         core_bytes_per_second=8e9,
         loaded_latency=[(0, 80), (2e10, 79), (6e10, 120), (6.1e10, 200)],
+        loaded_share=1,
         other_socket_ns=135,
         mba_bytes_per_second={100: 8e9, 10: 1.6e9},
         warnings=[],
