@@ -68,7 +68,7 @@ class Decision:
 
         used = {
             Need.MASKS: differs("mask"),
-            Need.BANDWIDTH: differs("bandwidth_percent") or differs("most_bytes_per_second"),
+            Need.BANDWIDTH: differs("bandwidth_percent"),  # any backend can lift a limit in GB/s
             Need.DDIO_MASK: [s.ddio for s in before.sockets] != [s.ddio for s in after.sockets],
             Need.CPUS: any(after.cpus.get(name) != cpus for name, cpus in before.cpus.items()),
             Need.PAUSES: after.paused != before.paused,

@@ -74,9 +74,10 @@ def method(summary: Summary) -> str:
     if logs := summary.get("logs"):
         return f"Measured by {', '.join(dict.fromkeys(log['format'] for log in logs))}."
     sampling = summary["sampling"]
-    how = "; ".join(
+    by_socket = [
         f"{_sampled(sets)}, {shown(share, percent)} of the time"
         for sets, share in zip(sampling["one_set_in"], sampling["simulated_share"], strict=True)
-    )
+    ]
+    how = "; ".join(by_socket) if len(set(by_socket)) > 1 else by_socket[0]
     simulated = "Simulated exactly" if summary["exact"] else f"Simulated {how}"
     return f"{simulated}. Slice hash: {summary['platform']['slice_hash']}."

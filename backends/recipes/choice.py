@@ -9,7 +9,8 @@ from ...policies.baselines.fixed import Fixed
 from ..plan.timeline import Timeline
 from .class_file import class_file, has_room, pod_classes
 from .classes import Membership, ServiceClass, classes_of
-from .commands import pqos, refusing_undeclared, schemata
+from .commands import pqos, schemata
+from .guards import guarded
 from .io_ways import ddio, io_alloc
 from .recipe import Recipe, lines, plain
 
@@ -26,7 +27,7 @@ def recipes(
     sockets = enumerate(zip(before.sockets, after.sockets, strict=True))
     if changes := {n: (was.ddio, now.ddio) for n, (was, now) in sockets if was.ddio != now.ddio}:
         if limits.ddio_takes_class:
-            found["io_alloc"] = io_alloc(changes)
+            found["io_alloc"] = io_alloc(changes, limits)
         else:
             found["ddio"] = ddio(changes, limits)
     return found
@@ -73,7 +74,7 @@ def _by_tenant(allocation: Allocation, classes: list[ServiceClass]) -> dict[str,
 def _class_recipes(
     before: list[ServiceClass], after: list[ServiceClass], limits: Limits
 ) -> dict[str, Recipe]:
-    shell = refusing_undeclared(schemata(before, after, limits), before, limits)
+    shell = guarded(schemata(before, after, limits), before, limits)
 
     def lacking(reason: str) -> Recipe:
         return replace(shell, note=f"{shell.note} There is no recipe for {reason}.")
@@ -81,7 +82,7 @@ def _class_recipes(
     if any(each.rates for each in (*before, *after)):
         reason = "pqos or goresctrl, since they would need this CPU's value for no limit in GB/s"
         return {"schemata": lacking(reason)}
-    by_pqos = refusing_undeclared(pqos(before, after, limits), before, limits)
+    by_pqos = guarded(pqos(before, after, limits), before, limits)
     found = {"schemata": shell, "pqos": by_pqos}
     if not has_room(for_pods := pod_classes(before, after), limits):
         reason = f"goresctrl, since pods would need {len(for_pods)} classes, which is too many"

@@ -6,10 +6,10 @@ No tenant is ever under another's limits.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ...models import Limits
 from .classes import ServiceClass
+from .guards import NO_THREADS_IN_GROUPS
 from .recipe import MOUNT, Recipe, lines, plain
 
 Classes = Sequence[ServiceClass]
@@ -25,7 +25,9 @@ _PARTITIONED = (
 def schemata(before: Classes, after: Classes, limits: Limits) -> Recipe:
     if not before and not _limits_default(after):
         undo = (f"rmdir {MOUNT}/{each.name}" for each in after)
-        return Recipe(_UNPARTITIONED, lines(_making_groups(after)), lines(undo))
+        return Recipe(
+            _UNPARTITIONED, lines([NO_THREADS_IN_GROUPS, *_making_groups(after)]), lines(undo)
+        )
     return Recipe(
         _replacing(before, after),
         lines(_removing_groups(before, limits) + _making_groups(after)),
@@ -41,24 +43,6 @@ def _replacing(before: Classes, after: Classes) -> str:
     if not any(each.unpinned for each in (*before, *after)):
         return _PARTITIONED
     return f"{_PARTITIONED} A tenant that is not pinned has no limits until you move its threads."
-
-
-def refusing_undeclared(recipe: Recipe, declared: Classes, limits: Limits) -> Recipe:
-    """A log shows no mask or throttle, and the recipe would lift one that the advice knows nothing
-    of. Under `sh -e` this stops it, if any group has a mask or throttle that no tenant declares."""
-    groups = [group for each in declared for group in each.groups.values()]
-    masks = {f"{mask.bits:x}" for mask in (limits.all_ways, *(group.mask for group in groups))}
-    if limits.absolute_bandwidth:  # its value for no limit differs by CPU
-        throttles = {"[0-9]{4,}", *(str(n) for each in declared for n in each.rates.values())}
-    else:
-        throttles = {"100", *(str(group.bandwidth_percent) for group in groups)}
-    known = "|".join(
-        f"{name}:([0-9]+=[ 0]*({'|'.join(sorted(values))});?)+$"
-        for name, values in (("L3[A-Z]*", masks), ("MB", throttles))
-    )
-    found = f"grep -rE --include=schemata '^ *(L3[A-Z]*|MB):' {MOUNT} | grep -Ev '{known}'"
-    guard = f"if {found}; then echo 'The scenario lacks these limits.' >&2; false; fi"
-    return replace(recipe, apply=f"{guard}\n{recipe.apply}")
 
 
 def _removing_groups(held: Classes, limits: Limits) -> list[str]:
@@ -126,7 +110,8 @@ def pqos(before: Classes, after: Classes, limits: Limits) -> Recipe:
     if not before and not _limits_default(after):
         cpus = ",".join(each.cpus for each in after if each.cpus)
         undo = [f"pqos -I -a 'core:0={cpus}'"] * bool(cpus) + [_definitions(after, lifted=limits)]
-        return Recipe(f"{_UNPARTITIONED} {leaves}", lines(_making_classes(after)), lines(undo))
+        apply = [NO_THREADS_IN_GROUPS, *_making_classes(after)]
+        return Recipe(f"{_UNPARTITIONED} {leaves}", lines(apply), lines(undo))
     # `pqos -R` would move everyone to class 0 before it opens that, and knows only its own groups.
     return Recipe(
         f"{_replacing(before, after)} {leaves}",

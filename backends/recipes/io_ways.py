@@ -5,6 +5,7 @@ value, and an earlier change's file is not taken for this one's.
 """
 
 from ...models import Limits, WayMask
+from .guards import same_cache_ids
 from .recipe import MOUNT, Recipe, lines
 
 Changes = dict[int, tuple[WayMask, WayMask]]  # by socket: the mask before and after
@@ -30,11 +31,12 @@ def ddio(changes: Changes, limits: Limits) -> Recipe:
     )
 
 
-def io_alloc(changes: Changes) -> Recipe:
+def io_alloc(changes: Changes, limits: Limits) -> Recipe:
     steps = "-".join(dict.fromkeys(f"{old}-to-{mask}" for old, mask in changes.values()))
     switch, saved = f"{MOUNT}/info/L3/io_alloc", f"io_alloc-{steps}.before"
     written = ";".join(f"{l3}={mask.bits:x}" for l3, (_, mask) in changes.items())
     apply = [
+        *same_cache_ids(limits),
         f"[ -e {saved} ] || cat {switch}_cbm > {saved} || true",
         f"echo 1 > {switch}",
         f"echo '{written}' > {switch}_cbm",

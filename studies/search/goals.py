@@ -218,6 +218,8 @@ def _limit(figure: GoalFigure, name: str, written: str, is_upper: bool) -> Limit
         bound = figure.metric.parse(text.removesuffix("/s") if is_of_drops else text)
     except ValueError as error:
         raise InputError(f"{name} = {written}: {error}") from None
+    if figure.metric == metrics.UNFAIRNESS and not is_upper:
+        raise InputError(f"{name} = {written}: unfairness is 1 at best; use --at-most unfairness=N")
     if bound > figure.metric.most:
         raise InputError(f"{name} = {written}: is a share; allowed: up to 100%, as 5% or 0.05")
     if is_of_drops and text.endswith(("/s", "%")):

@@ -1,16 +1,16 @@
 """The static allocations that a scenario allows."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, product
 from math import prod
 from operator import contains, ne
 from typing import NamedTuple, Self
 
-from ...backends.plan.timeline import SetDdio
+from ...backends.plan.timeline import SetDdio, Timeline
 from ...backends.recipes.choice import fixed_allocation
-from ...backends.recipes.classes import Membership
+from ...backends.recipes.classes import Membership, classes_of
 from ...models import InputError, Limits, Tenant, WayMask
 from ...models.errors import suggest
 from ...models.limits import BANDWIDTH_STEP_PERCENT
@@ -62,6 +62,9 @@ class Space:
     has_others: bool = False  # jobs, or tenants that a fit left out, which keep every way
     roaming: frozenset[int] = frozenset()  # units that take a class on every L3
     is_ddio_in_policy: bool = False  # and not as the scenario declares it
+    moved_by_policy: frozenset[str] = frozenset()  # tenants that are not on their declared CPUs
+    # Only if a tenant roams or is `everything_else`, since counting classes from it is slow.
+    timeline: Timeline | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, scenario: Scenario, knobs: Collection[str] = USUAL_KNOBS) -> Self:
@@ -89,8 +92,8 @@ class Space:
         in_warmup = (each for each in timeline.events if 0 < each.at_ns <= timeline.warmup_ns)
         keeps_ddio = not any(isinstance(each, SetDdio) for each in in_warmup)
         choices = [socket_choices(timeline, unit) for unit in units.values()]
-        anywhere = Membership.of(timeline).roaming
-        roaming = (n for n, e in enumerate(units.values()) if any(t.name in anywhere for t in e))
+        members, declared = Membership.of(timeline), timeline.measured_tenants
+        unit_of = {tenant.name: n for n, unit in enumerate(units.values()) for tenant in unit}
         applies = {
             "ways": True,
             "ddio": bool(ddio) and keeps_ddio and any(tenant.does_io for tenant in tenants),
@@ -105,8 +108,10 @@ class Space:
             tuple(each if "placement" in knobs else each[:1] for each in choices),
             bool(scenario.settings.guessed or scenario.settings.alternatives),
             bool(scenario.settings.left_out or timeline.job_kinds),
-            frozenset(roaming),
+            frozenset(unit for name, unit in unit_of.items() if name in members.roaming),
             ddio != timeline.measured_ddio,
+            frozenset(each.name for each in tenants if each.cpus != declared[each.name].cpus),
+            timeline if members.roaming or members.everything_else else None,
         )
 
     @property
@@ -145,6 +150,7 @@ class Space:
             and all(map(contains, self.socket_choices, candidate.sockets))
             and moved_cpus(self.units, candidate.sockets, limits) is not None
             and self._keeps_secure_ways(candidate)
+            and self._has_a_recipe(candidate, for_io)
         )
 
     def sparing_secure(self, candidate: Candidate) -> Candidate:
@@ -177,7 +183,8 @@ class Space:
 
     def policy(self, candidate: Candidate) -> PolicyChoice:
         shares = [(share.mask, share.bandwidth_percent) for share in candidate.shares]
-        moved = moved_cpus(self.units, candidate.sockets, self.limits) or {}
+        moved = {t.name: t.cpus for e in self.units for t in e if t.name in self.moved_by_policy}
+        moved |= moved_cpus(self.units, candidate.sockets, self.limits) or {}
         cpus = ",".join(f"{name}:{written_cpus(each)}" for name, each in moved.items())
         return self._fixed(shares, candidate.ddio_ways, {"cpus": cpus} if cpus else {})
 
@@ -220,6 +227,16 @@ class Space:
             for units in candidate.units_by_socket.values()
         ]
 
+    def _has_a_recipe(self, candidate: Candidate, for_io: bool) -> bool:
+        """A recipe takes more classes if a tenant roams, or if the default class is limited."""
+        limits, timeline = self.limits, self.timeline
+        if limits.sockets == 1 or not timeline or len(self.units) + for_io < limits.classes:
+            return True
+        policy = Fixed(**self.policy(candidate).parameters)
+        members, after = Membership.of(timeline, policy.cpus), fixed_allocation(timeline, policy)
+        classes = classes_of(after, limits, members, after)
+        return sum(not each.is_default for each in classes) + for_io < limits.classes
+
     def _keeps_secure_ways(self, candidate: Candidate) -> bool:
         return not self._secure_ways or secure_ways.are_kept(
             self._secure_ways, [share.mask for share in candidate.shares], candidate.sockets
@@ -249,12 +266,18 @@ class Space:
 
 
 def _as_held(scenario: Scenario) -> tuple[list[Tenant], WayMask]:
-    """The tenants with the limits that they have now, and DDIO's mask. A `fixed` policy's count."""
+    """The tenants with their present CPUs and limits, and DDIO's mask. A `fixed` policy's count."""
     timeline = scenario.timeline
     is_fixed = scenario.policy.policy_class is Fixed
     held = fixed_allocation(timeline, Fixed(**scenario.policy.parameters) if is_fixed else Fixed())
     tenants = [
-        replace(each, initial_mask=held.mask(name), initial_bandwidth_percent=held.bandwidth(name))
+        replace(
+            each,
+            socket=held.socket_of(name),
+            cpus=held.cpus[name],
+            initial_mask=held.mask(name),
+            initial_bandwidth_percent=held.bandwidth(name),
+        )
         for name, each in timeline.measured_tenants.items()
     ]
     return tenants, held.sockets[0].ddio

@@ -71,7 +71,7 @@ def test_commands_give_each_cpu_its_limits_and_take_them_back(real, tool):
 def test_sockets_share_classes_and_names_are_made_plain(fake):
     found = recipes(*advised(fake))
     assert list(found) == ["schemata", "pqos", "goresctrl"]
-    assert found["schemata"].apply.splitlines()[1:4] == [
+    assert unguarded(found["schemata"])[:3] == [
         "mkdir /sys/fs/resctrl/llc-web-touch-hit-far",
         "echo 'L3:0=7;1=c0' > /sys/fs/resctrl/llc-web-touch-hit-far/schemata",
         "echo 0,4 > /sys/fs/resctrl/llc-web-touch-hit-far/cpus_list",
@@ -123,7 +123,7 @@ def test_recipes_start_from_the_allocation_of_a_scenarios_fixed_policy():
 @pytest.mark.parametrize("running", [{"pids": [100]}, {"cgroup": "db.slice", "cores": 2}])
 def test_a_running_tenant_goes_by_its_threads_unless_its_cpus_are_listed(running):
     found = changing({"db": running, "app": {"pids": [200], "cpus": "5"}}, "db:0x7f8,app:0x007")
-    assigning = [line for line in found["schemata"].apply.splitlines() if "schemata" not in line]
+    assigning = [line for line in unguarded(found["schemata"]) if "schemata" not in line]
     assert assigning == [
         "mkdir /sys/fs/resctrl/llc-db",
         "# write the id of each thread of db to /sys/fs/resctrl/llc-db/tasks",
@@ -184,14 +184,54 @@ def test_a_limit_in_gigabytes_is_kept_and_tools_that_cannot_keep_it_are_named():
     assert "no recipe for pqos or goresctrl" in recipe.note
 
 
+def unguarded(recipe):
+    return [line for line in recipe.apply.splitlines() if "false; fi" not in line]
+
+
+def objection(recipe, files, folder):
+    """What its guards print on a tree with these files, or None if they let it go on."""
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    guards = "\n".join(line for line in recipe.apply.splitlines() if line not in unguarded(recipe))
+    script = guards.replace("/sys/fs/resctrl", ".")
+    done = subprocess.run(["sh", "-ec", script], cwd=folder, capture_output=True, text=True)
+    return done.stdout + done.stderr if done.returncode else None
+
+
 def is_stopped(recipe, schemata, folder):
-    (folder / "theirs").mkdir()
-    (folder / "theirs/schemata").write_text(f"{schemata}\n")
-    first = recipe.apply.splitlines()[0].replace("/sys/fs/resctrl", ".")
-    done = subprocess.run(["sh", "-ec", f"{first}\ntouch applied"], cwd=folder, capture_output=True)
-    stopped = not (folder / "applied").exists()
-    assert (b"theirs/schemata" in done.stdout) == stopped
-    return stopped
+    root = "L3:" + ";".join(f"{l3}={recipe_mask(recipe)}" for l3 in range(12))
+    said = objection(recipe, {"schemata": f"{root}\n", "theirs/schemata": f"{schemata}\n"}, folder)
+    assert said is None or "theirs/schemata" in said
+    return said is not None
+
+
+def recipe_mask(recipe):
+    return "ffff" if "ffff" in recipe.apply else "7ff"
+
+
+OPEN = "L3:0=7ff;1=7ff\n"
+WITH_L2 = {"info/L2/cbm_mask": "fffff\n", "schemata": f"    L2:0=fffff;1=fffff\n    {OPEN}"}
+
+
+@pytest.mark.parametrize("tool", ["schemata", "pqos"])
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"schemata": OPEN, "tasks": "1\n", "empty/tasks": "", "mon_groups/m/tasks": "7\n"}, None),
+        ({"schemata": OPEN, "pods/tasks": "4242\n"}, "./pods/tasks"),
+        ({"schemata": "L3:0=7ff;2=7ff\n"}, "cache ids"),
+        (WITH_L2, None),
+        (WITH_L2 | {"theirs/schemata": "L2:0=000ff;1=fffff\n"}, "L2:0=000ff"),
+    ],
+)
+def test_a_recipe_stops_where_it_would_not_do_what_was_advised(tmp_path, tool, files, said):
+    tenants = {"a": {"command": "x", "cpus": 0}, "b": {"command": "x", "cpus": 18}}
+    platform = {"preset": "xeon-gold-6140", "sockets": 2}
+    timeline = load({"platform": platform, "duration": "1s", "tenants": tenants}).timeline
+    recipe = fixed_recipes(Fixed(masks="a:0x7ff,b:0x003"), timeline, Fixed())[tool]
+    found = objection(recipe, files, tmp_path)
+    assert found is None if said is None else said in found
 
 
 @pytest.mark.parametrize("tool", ["schemata", "pqos"])
