@@ -33,6 +33,9 @@ def test_it_is_read(write, name, content, wanted):
     ("content", "wanted"),
     [
         ("address,op,instructions\n0x40,fetch,1\n0x80,fetch,2\n0xc0,R,3\n", {"instructions": 6}),
+        ("address,is_read\n0x40,0\n0x80,1\n0xc0,True\n", {"loads": 2, "stores": 1}),
+        ("address,perm,is_write\n0x40,w,0\n0x80,w,1\n", {"loads": 1, "stores": 1}),
+        ("address,read,write\n0x40,1,0\n0x80,1,1\n", {"loads": 1, "stores": 1}),
         ("address,is_write\n0x40,0\n0x80,1\n0xc0,True\n", {"loads": 1, "stores": 2}),
         ("address,cmd\n0x40,READ\n0x80,WRITE\n", {"loads": 1, "stores": 1}),
         ("address,mode,op\n0x40,user,W\n0x80,kernel,W\n", {"stores": 2}),

@@ -9,7 +9,7 @@ from ...models._native import Column, TraceError
 from ...models.parsing.text_table import cells_of, heads_rows, names_of, separator_of
 
 _OPERATION = "(r|w|rd|wr|read|write|load|store)"
-_KINDS_OF_ACCESS = {Column.operation, Column.is_write}
+_KINDS_OF_ACCESS = {Column.operation, Column.is_write, Column.is_read}
 _MOST_BANNER_LINES = 100
 _SAMPLED_BYTES = 2**16
 _ADDRESS = re.compile(
@@ -26,6 +26,7 @@ _NAMES = {
 # These count only where no column of `_NAMES` means the same.
 _SECOND_NAMES = {
     **dict.fromkeys(("iswrite", "write", "isstore", "store"), Column.is_write),
+    **dict.fromkeys(("isread", "read", "isload", "load"), Column.is_read),
     **dict.fromkeys(("accesssize", "len", "nbytes"), Column.size),
     **dict.fromkeys(("coreid", "cpuid"), Column.thread),
 }
@@ -85,16 +86,25 @@ def read_layout(head: bytes) -> Layout:
 
 
 def _columns(names: list[str], rows: Collection[list[str]]) -> list[Column]:
-    """Stores must not pass for loads, so a column of R and W is the operation by any name."""
+    """Stores must not pass for loads, so a column of R and W is the operation if none is named."""
     columns = [_NAMES.get(name, Column.ignored) for name in names]
-    for index, name in enumerate(names):
-        values = {row[index].strip() for row in rows if row[index:]}
-        names_operations = values and all(re.fullmatch(_OPERATION, each) for each in values)
-        column = Column.operation if names_operations else _SECOND_NAMES.get(name, Column.ignored)
+    lettered = [index for index in range(len(names)) if _holds_operations(index, rows)]
+    named = [
+        (index, _SECOND_NAMES[name])
+        for index, name in enumerate(names)
+        if name in _SECOND_NAMES and index not in lettered
+    ]
+    named.sort(key=lambda each: each[1] == Column.is_read)  # what both reads and writes is a store
+    for index, column in *named, *((index, Column.operation) for index in lettered):
         alike = _KINDS_OF_ACCESS if column in _KINDS_OF_ACCESS else {column}
         if columns[index] == Column.ignored and alike.isdisjoint(columns):
             columns[index] = column
     return columns
+
+
+def _holds_operations(index: int, rows: Collection[list[str]]) -> bool:
+    values = {row[index].strip() for row in rows if row[index:]}
+    return bool(values) and all(re.fullmatch(_OPERATION, each) for each in values)
 
 
 def _lines(head: bytes) -> list[str]:

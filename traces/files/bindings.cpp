@@ -92,6 +92,7 @@ void bind_decoders(py::module_& module) {
       .value("decimal_address", Column::decimal_address)
       .value("operation", Column::operation)
       .value("is_write", Column::is_write)
+      .value("is_read", Column::is_read)
       .value("size", Column::size)
       .value("thread", Column::thread)
       .value("instructions", Column::instructions);

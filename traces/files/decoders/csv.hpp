@@ -11,6 +11,7 @@ enum class Column {
   decimal_address,
   operation,
   is_write,
+  is_read,
   size,
   thread,
   instructions
@@ -89,7 +90,8 @@ class AddressCsv : public Format {
     if (column == Column::decimal_address)
       return line.decimal_unless_0x(row.address) && skip_zero_fraction(line);
     if (column == Column::operation) return read_operation(line, row.operation);
-    if (column == Column::is_write) return read_is_write(line, row.operation);
+    if (column == Column::is_write) return read_flag(line, row.operation, 'w', 'r');
+    if (column == Column::is_read) return read_flag(line, row.operation, 'r', 'w');
     return read_count(line, column == Column::size     ? row.size
                             : column == Column::thread ? row.thread
                                                        : row.instructions);
@@ -121,9 +123,9 @@ class AddressCsv : public Format {
     return operation;
   }
 
-  static bool read_is_write(Cursor& line, char& operation) {
-    operation = line.take("1") || line.take("true")    ? 'w'
-                : line.take("0") || line.take("false") ? 'r'
+  static bool read_flag(Cursor& line, char& operation, char if_set, char if_clear) {
+    operation = line.take("1") || line.take("true")    ? if_set
+                : line.take("0") || line.take("false") ? if_clear
                                                        : 0;
     return operation && skip_zero_fraction(line);
   }
@@ -138,7 +140,7 @@ class AddressCsv : public Format {
            (is_address && rounded           ? "a whole address; a spreadsheet has rounded it"
             : column == Column::hex_address ? "a hex address"
             : is_address ? "a decimal address; for hex, write 0x or name the column address_hex"
-            : column == Column::is_write  ? "0, 1, true or false"
+            : column == Column::is_write || column == Column::is_read ? "0, 1, true or false"
             : column == Column::operation ? "an operation: R, W, read, write, load, store or fetch"
                                           : "a whole number"));
   }
