@@ -1,6 +1,7 @@
 """Finding the ways and bandwidth that a tenant needs, by trying them. After Eberhardt, UPC 2026."""
 
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from math import ceil, isnan, nan
 from typing import Annotated, Literal, get_args
 
@@ -106,6 +107,10 @@ class AllocationProbe(Probe[Portion | None]):
         self._target = seen.tenants[tenant].target_ipce if worth is None else None
         self._worth = worth
         self._order: Order = self._options.order if worth is None else "descending"
+        # In an inclusive LLC, a wide trial leaves lines that every narrower one would hit.
+        self._goes_down = self._order == "descending" and (
+            worth is not None or not seen.limits.inclusive
+        )
         self._in_force: Portion | None = None
         super().__init__(tenant, self._run(seen), self._options.sample)
 
@@ -135,7 +140,7 @@ class AllocationProbe(Probe[Portion | None]):
             seen = yield hold(confined, warmup, f"{name} warms up")
         candidates = options.candidates(seen.limits, isolation.available.ways)
         each = Duration.from_ns(max(Duration(options.time) // len(candidates), 1))
-        for portion in reversed(candidates) if self._order == "descending" else candidates:
+        for portion in reversed(candidates) if self._goes_down else candidates:
             trial, self._in_force = isolation.tried(seen.allocation, portion), portion
             seen = yield hold(trial, each, f"{name} tries {portion}")
             self.trials[portion] = seen.tenants[name]
@@ -168,7 +173,7 @@ class AllocationProbe(Probe[Portion | None]):
 
     def _has_seen_enough(self, latest: Portion) -> bool:
         """A share of the best is not known on the way up."""
-        if self._order == "descending":
+        if self._goes_down:
             return self._is_worthless or not self._passes(latest)
         return self._order == "ascending" and bool(self._target) and self._passes(latest)
 
@@ -176,6 +181,8 @@ class AllocationProbe(Probe[Portion | None]):
         if self._is_worthless:
             return None
         passing = [portion for portion in self.trials if self._passes(portion)]
+        if self._order == "descending":
+            passing = list(takewhile(self._passes, sorted(self.trials, reverse=True)))
         if not passing:
             return max(self.trials)
         return min(passing, key=self._strain) if self._order == "greedy" else min(passing)

@@ -142,7 +142,16 @@ def test_lines_that_an_inclusive_llc_keeps_in_other_ways_do_not_pass_for_a_small
     found = probed(SMALL_INCLUSIVE, {"table": TABLE}, given)
     (narrowest,) = (each for each in found["trials"] if each["ways"] == 1)
     assert found["chosen"]["ways"] in (6, 7)
-    assert narrowest["ipc"] is None if order == "descending" else narrowest["llc_miss_ratio"] > 0.7
+    assert narrowest["llc_miss_ratio"] > 0.7
+
+
+def test_lines_that_a_wide_trial_spread_out_do_not_pass_for_fitting_a_narrow_one():
+    table = {"table": {"workload": {"kind": "random", "size": "1MiB"}}}
+    given = {"ways": "1-8", "bandwidth": "100", "time": "400ms", "share_of_best": "98%"}
+    up, down = (
+        probed(SMALL_INCLUSIVE, table, given | {"order": o}) for o in ("full", "descending")
+    )
+    assert down["chosen"] == up["chosen"] and up["chosen"]["ways"] > 4
 
 
 def test_the_widest_trial_leaves_the_others_a_way_of_their_own():
