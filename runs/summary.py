@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import isfinite, nan
 from operator import attrgetter
@@ -13,7 +13,7 @@ from ..models.parsing.units import NS_PER_SECOND
 from ..models.period import Stretch
 from ..models.sample import Sample, Work
 from .job_totals import JobTotals
-from .progress import Progress
+from .progress import Progress, Span, extend
 from .summary_types import Record, Summary, named
 from .usage import Usage
 
@@ -104,10 +104,11 @@ class Summarizer:
         tenants: Iterable[str],
         sockets: int,
         usage: Usage | None = None,
-        recordings: Collection[str] = (),
+        recordings: Mapping[str, Sequence[int]] | None = None,
         stretches: Sequence[Stretch] = (),
     ) -> None:
-        self._usage, self._progress = usage, Progress(recordings)
+        self._usage, self._progress = usage, Progress(recordings or {})
+        self._spans: defaultdict[str, list[Span]] = defaultdict(list)
         self._stretches, tenants = stretches, tuple(tenants)
         self._periods: defaultdict[int, Summarizer] = defaultdict(
             lambda: Summarizer(tenants, sockets, usage and usage.afresh())
@@ -122,10 +123,14 @@ class Summarizer:
 
     def add(self, sample: Sample, allocation: Allocation, warming_up: bool) -> None:
         begun = bisect_right(self._stretches, self._elapsed_ns, key=attrgetter("start_ns"))
+        counting = [] if warming_up else [self]
         if begun and (period := self._stretches[begun - 1].period) is not None:
             self._periods[period].add(self._without_jobs(sample), allocation, warming_up)
+            counting.append(self._periods[period])
+        for name, span in self._progress.add(sample, self._elapsed_ns):
+            for each in counting:
+                extend(each._spans[name], span)
         self._elapsed_ns += sample.elapsed_ns
-        self._progress.add(sample)
         self._ddio_masks = [socket.ddio for socket in allocation.sockets]
         for socket, share in enumerate(sample.simulated_shares):
             self._simulated_ns[socket] += share * sample.elapsed_ns
@@ -169,6 +174,7 @@ class Summarizer:
 
     def summary(self) -> Record:
         sockets, usage = dict(enumerate(self._sockets)), self._usage
+        spans = {name: list(map(list, each)) for name, each in self._spans.items()}
         periods = {str(number): each.summary() for number, each in self._periods.items()}
         return {
             "simulated_seconds": self._elapsed_ns / NS_PER_SECOND,
@@ -184,6 +190,7 @@ class Summarizer:
             "sockets": [self._traffic({index: totals}) for index, totals in sockets.items()],
             **self.jobs.summary(),
             **self._progress.summary(),
+            **({"work_spans": spans} if spans else {}),
             **({"periods": periods} if periods else {}),
         }
 

@@ -121,8 +121,15 @@ class Summary(SocketSummary):
     ]
     progress: NotRequired[
         Annotated[
+            dict[str, list[list[list[float]]]],
+            "for each trace that runs flat out, and each time that it starts playing, pairs of "
+            "active seconds and operations so far",
+        ]
+    ]
+    work_spans: NotRequired[
+        Annotated[
             dict[str, list[list[float]]],
-            "for each trace that runs flat out, pairs of active seconds and operations so far",
+            "the measured part of that work: a play's number, and its first and last operation",
         ]
     ]
     periods: NotRequired[

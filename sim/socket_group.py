@@ -1,6 +1,6 @@
 """L3 domains that must be simulated together: they share memory, or I/O crosses between them."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from weakref import finalize, proxy
 
@@ -72,6 +72,7 @@ class SocketGroup:
         self._device_domains: dict[str, int] = {}
         self._owners = Owners()
         self._classes: dict[tuple[str, int, int], tuple[WayMask, float]] = {}
+        self._mba_percents: dict[int, int] = {}  # by CPU
         self._rate_limits = RateLimits(self.sockets)
         # A reference cycle would keep the caches in memory until the next full collection.
         follow = partial(SocketGroup._follow, proxy(self))
@@ -132,15 +133,18 @@ class SocketGroup:
     def allocate(self, allocation: Allocation) -> None:
         if move_to_cpus(self._sim_tenants, allocation, self._ports_for):
             self._recount()
-        delays_ns = self._mba_delays_ns(allocation)
+        self._mba_percents = {
+            cpu: allocation.bandwidth(name)
+            for name, sim_tenant in self._sim_tenants.items()
+            for cpu in sim_tenant.cpus
+        }
+        delays_ns = self._throttle()
         for name, sim_tenant in self._sim_tenants.items():
             program, group = sim_tenant.program, allocation.group_of(name)
             own_delays_ns = [delays_ns[cpu] for cpu in sim_tenant.cpus]
             domains = {self._domain_by_cpu[cpu] for cpu in program.tenant.cpus}
             for domain in domains:
                 self._set_class(name, 0, domain, group.mask, sum(own_delays_ns))
-            for core, delay_ns in zip(sim_tenant.cores, own_delays_ns, strict=True):
-                core.mba_delay_ns = delay_ns
             if program.device and (wiring := program.workload.device):
                 device, socket = program.device
                 domain = self._device_domains[device]
@@ -197,6 +201,7 @@ class SocketGroup:
         self._thread_timings.follow(self._port_counts, counts, time_ns)
         if has_changed := halted != self._thread_timings.halted_cpus:
             self._share_cores(self._busy_cpus() - self._thread_timings.halted_cpus)
+            self._throttle()
         return has_changed
 
     def _ports_for(self, program: Program) -> list[_native.Port]:
@@ -230,22 +235,17 @@ class SocketGroup:
             if each.cores:
                 each.share_cores(self._threads_on_core(each.program, busy_cpus))
 
-    def _mba_delays_ns(self, allocation: Allocation) -> dict[int, float]:
-        """For each busy CPU."""
-        percents = {
-            cpu: allocation.bandwidth(name)
-            for name, sim_tenant in self._sim_tenants.items()
-            for cpu in sim_tenant.cpus
-        }
-
-        def throttled_with(cpu: int) -> Hashable:
-            core = self._domain_by_cpu[cpu], self.context.core_by_cpu[cpu]
-            return cpu if self._platform.memory.mba_per_thread else core
-
-        strictest = {
-            throttled_with(cpu): p for cpu, p in sorted(percents.items(), key=lambda e: -e[1])
-        }
-        return {c: mba_delay_ns(self._platform, strictest[throttled_with(c)]) for c in percents}
+    def _throttle(self) -> dict[int, float]:
+        """Sets and returns each CPU's delay. A hyperthread that runs throttles its sibling too."""
+        percents, delays_ns = self._mba_percents, {}
+        running = percents.keys() - self._thread_timings.halted_cpus
+        slowing = set() if self._platform.memory.mba_per_thread else running
+        for sim_tenant in self._sim_tenants.values():
+            for cpu, core in zip(sim_tenant.cpus, sim_tenant.cores, strict=True):
+                threads = cpu, *slowing.intersection(self._cpus_of_core[cpu])
+                strictest = min(percents.get(each, 100) for each in threads)
+                core.mba_delay_ns = delays_ns[cpu] = mba_delay_ns(self._platform, strictest)
+        return delays_ns
 
     def _set_class(
         self, name: str, part: int, domain: int, mask: WayMask, delay_ns: float = 0

@@ -53,6 +53,8 @@ class ControlLoop:
             env.process(process)
         for stretch in self._timeline.periods:  # so that no sample spans two
             env.timeout(stretch.start_ns)
+        for at_ns in self._timeline.more_samples_ns:
+            env.timeout(at_ns)
         env.process(self._jobs.fill(self._timeline, self._arrange_soon))
         while True:
             now_ns = int(env.peek())

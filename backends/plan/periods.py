@@ -1,12 +1,13 @@
 """Dividing a run at its events and phases, since a mean over all of it can hide a bad part."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
-from itertools import groupby, pairwise
+from collections.abc import Hashable, Iterator, Mapping
+from itertools import groupby, pairwise, takewhile
 
 from ...models.period import Stretch
 from ...traces.workloads.phases import Phases
 from ...traces.workloads.trace import Trace
+from .arrivals import jobs_of
 from .timeline import Leave, SetDdio, Timeline
 
 MOST_PERIODS = 24
@@ -16,9 +17,13 @@ _PARTS_OF_A_LOAD_CURVE = 6
 _Mark = tuple[int, str | None, Hashable]  # when, whose state changes, and to what
 
 
-def periods_of(timeline: Timeline, end_ns: int) -> tuple[Stretch, ...]:
-    """Of the measured time. Empty if nothing changes in it."""
-    marks = sorted(_marks(timeline, end_ns), key=lambda mark: mark[0])
+def periods_of(
+    timeline: Timeline, end_ns: int, finishes_ns: Mapping[str, int] | None = None
+) -> tuple[Stretch, ...]:
+    """Of the measured time. Empty if nothing changes in it. `finishes_ns` has the tenants whose
+    traces end early, which only a run shows."""
+    finishes = ((at_ns, name, None) for name, at_ns in (finishes_ns or {}).items())
+    marks = sorted([*_marks(timeline, end_ns), *finishes], key=lambda mark: mark[0])
     state: dict[str | None, Hashable] = {}
     states: dict[int, Hashable] = {}
     for at_ns, at_once in groupby(marks, key=lambda mark: mark[0]):
@@ -44,11 +49,24 @@ def _marks(timeline: Timeline, end_ns: int) -> Iterator[_Mark]:
     for name in timeline.tenants:
         yield 0, name, None
         yield from _marks_of(name, timeline, end_ns)
+    yield from _marks_of_jobs(timeline, end_ns)
     workloads = (plan.workload for plan in timeline.plans if plan.workload)
     if any(not (isinstance(each, Trace | Phases) or each.is_steady) for each in workloads):
         step_ns = (end_ns - timeline.warmup_ns) // _PARTS_OF_A_LOAD_CURVE
         parts = range(_PARTS_OF_A_LOAD_CURVE)
         yield from ((timeline.warmup_ns + part * step_ns, "", part) for part in parts)
+
+
+def _marks_of_jobs(timeline: Timeline, end_ns: int) -> Iterator[_Mark]:
+    """As if each were admitted when it arrives. Jobs of one kind are alike."""
+    changes = []
+    for job in takewhile(lambda job: job.at_ns < end_ns, jobs_of(timeline)):
+        changes += [(job.at_ns, job.kind, 1), (job.at_ns + job.length_ns, job.kind, -1)]
+    running: Counter[str] = Counter()
+    yield from ((0, f"jobs.{kind}", 0) for _, kind, _ in changes)
+    for at_ns, kind, change in sorted(changes):
+        running[kind] += change
+        yield at_ns, f"jobs.{kind}", running[kind]
 
 
 def _marks_of(name: str, timeline: Timeline, end_ns: int) -> Iterator[_Mark]:

@@ -113,6 +113,7 @@ class Timeline:
     duration_ns: int | None  # None: until every trace has stopped, or else until it is stopped
     warmup_ns: int
     sample_ns: int | None  # None: chosen from the duration
+    more_samples_ns: tuple[int, ...] = ()  # further times at which to take one
     tenants: tuple[str, ...]
     events: tuple[Event, ...]  # in order of time
     listed_jobs: tuple[ListedJob, ...] = ()
@@ -170,11 +171,16 @@ class Timeline:
         return [*masks][-1]
 
     @property
-    def recordings(self) -> list[str]:
-        """The tenants that play one trace all along, as fast as they can."""
-        played = {n: {p.workload for p in self.plans if p.tenant.name == n} for n in self.tenants}
-        only = {name: each.pop() for name, each in played.items() if len(each) == 1}
-        return [n for n, w in only.items() if isinstance(w, Trace) and not w.demand_per_second]
+    def recordings(self) -> dict[str, list[int]]:
+        """The tenants that only play traces, as fast as they can, with the start of each play."""
+        events = [each for each in self.events if isinstance(each, Arrive | Change)]
+        starts_ns = {}
+        for name in self.tenants:
+            own = (each for each in events if each.plan.tenant.name == name)
+            plays = [(w, next(e).at_ns) for w, e in groupby(own, lambda e: e.plan.workload)]
+            if plays and all(isinstance(w, Trace) and not w.demand_per_second for w, _ in plays):
+                starts_ns[name] = [at_ns for _, at_ns in plays]
+        return starts_ns
 
     def running_sets(self) -> Iterator[Collection[Tenant]]:
         """Who is running, after each instant with events."""

@@ -1,14 +1,13 @@
 """Judging tenants that ran together by how each runs alone."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import inf, isfinite
 from statistics import fmean
 
 from ...backends.plan.preflight import adopts
-from ...models.counters import ratio
 from ...models.parsing.units import NS_PER_SECOND
-from ...runs.progress import seconds_between
+from ...runs.progress import seconds_for
 from ...runs.summary_types import Summary, TenantSummary
 from ...scenarios import Scenario
 from ...scenarios.compile.timeline import ends_by_itself
@@ -16,6 +15,7 @@ from .result_cache import SUPPORTING
 from .tasks import Method, Outcome, Task
 
 _SOLO_SAMPLES, _LEAST_SAMPLE_NS = 100, 100_000
+_SAMPLES_PER_AGE, _LONGEST_PLAY_NS = 20, 100 * NS_PER_SECOND
 
 
 def solo_tasks(
@@ -46,11 +46,22 @@ def _without_masks(solo: Scenario) -> Scenario:
 def _finely_sampled(solo: Scenario) -> Scenario:
     """A recording's time for a stretch of its work is read off between its samples."""
     timeline = solo.timeline
-    if not (timeline.recordings and timeline.duration_ns):
+    if not (recordings := timeline.recordings):
         return solo
-    fine_ns = max(timeline.duration_ns // _SOLO_SAMPLES, _LEAST_SAMPLE_NS)
-    sample_ns = min(fine_ns, timeline.sample_ns or NS_PER_SECOND)
-    return replace(solo, timeline=replace(timeline, sample_ns=sample_ns))
+    fine_ns = max((timeline.duration_ns or _LONGEST_PLAY_NS) // _SOLO_SAMPLES, _LEAST_SAMPLE_NS)
+    if timeline.duration_ns:
+        timeline = replace(timeline, sample_ns=min(fine_ns, timeline.sample_ns or NS_PER_SECOND))
+    if any(map(ends_by_itself, timeline.plans)):  # perhaps within the first few of those
+        ages_ns = list(_growing_ages_ns(longest_step_ns=fine_ns))
+        times_ns = {at + age for each in recordings.values() for at in each for age in ages_ns}
+        timeline = replace(timeline, more_samples_ns=tuple(sorted(times_ns)))
+    return replace(solo, timeline=timeline)
+
+
+def _growing_ages_ns(longest_step_ns: int) -> Iterator[int]:
+    age_ns = 0
+    while (step_ns := max(age_ns // _SAMPLES_PER_AGE, _LEAST_SAMPLE_NS)) < longest_step_ns:
+        yield (age_ns := age_ns + step_ns)
 
 
 def judged_by(run: Summary, solos: Mapping[str, Task], outcomes: Mapping[str, Outcome]) -> Outcome:
@@ -63,31 +74,47 @@ def judged_by(run: Summary, solos: Mapping[str, Task], outcomes: Mapping[str, Ou
 
 
 def judged(run: Summary, alone: Mapping[str, Summary | None]) -> Summary:
-    """The summary with the slowdown of each tenant in `alone`, and what follows from those."""
-    slowdowns = {
-        name: _slowdown_in(run, solo, name) if solo else None for name, solo in alone.items()
+    """The summary with the slowdown of each tenant in `alone`, and what follows from those.
+
+    A tenant that is gone before the measured time, alone too, counts for nothing.
+    """
+    present = {
+        name: solo
+        for name, solo in alone.items()
+        if not solo or _works(run["tenants"][name]) or _works(solo["tenants"][name])
     }
-    result = with_slowdowns(run, slowdowns)
-    result.pop("progress", None)
+    result = _judged_part(run, present, alone)
     if periods := run.get("periods"):
         solos = {name: solo.get("periods", {}) for name, solo in alone.items() if solo}
         result["periods"] = {
-            key: judged(period, {name: each.get(key) for name, each in solos.items()})
+            key: _judged_part(period, {name: each.get(key) for name, each in solos.items()}, alone)
             for key, period in periods.items()
         }
     return result
 
 
-def _slowdown_in(run: Summary, solo: Summary, name: str) -> float | None:
+def _works(tenant: TenantSummary) -> bool:
+    return bool(tenant.get("instructions") or tenant["operations_per_second"])
+
+
+def _judged_part(
+    part: Summary, alone: Mapping[str, Summary | None], whole_alone: Mapping[str, Summary | None]
+) -> Summary:
     """A slowed recording is at an earlier part of itself, so it is judged over the same work."""
-    tenant, alone = run["tenants"][name], solo["tenants"][name]
-    curve, curve_alone = (each.get("progress", {}).get(name) for each in (run, solo))
-    if not (curve and curve_alone and (rate := tenant["operations_per_second"])):
-        return slowdown(tenant, alone)
-    seconds, last = tenant["active_seconds"], curve[-1][1]
-    rate_alone = alone["operations_per_second"] or ratio(curve_alone[-1][1], curve_alone[-1][0])
-    seconds_alone = seconds_between(curve_alone, last - rate * seconds, last, rate_alone)
-    return seconds / seconds_alone if seconds_alone > 0 else None
+
+    def slowdown_of(name: str) -> float | None:
+        if not ((solo := alone[name]) and (whole := whole_alone[name])):
+            return None
+        tenant, curves = part["tenants"][name], whole.get("progress", {}).get(name)
+        if not (curves and (spans := part.get("work_spans", {}).get(name))):
+            return slowdown(tenant, solo["tenants"][name])
+        seconds = seconds_for(spans, curves, whole["tenants"][name]["operations_per_second"])
+        return tenant["active_seconds"] / seconds if seconds > 0 else None
+
+    result = with_slowdowns(part, {name: slowdown_of(name) for name in alone})
+    result.pop("progress", None)
+    result.pop("work_spans", None)
+    return result
 
 
 def slowdown(tenant: TenantSummary, alone: TenantSummary) -> float | None:

@@ -14,7 +14,11 @@ FEWEST_SEEDS = 3  # for an interval: with two, its width is all but unknown
 def averaged(runs: Sequence[Summary]) -> Summary:
     """One summary for several, with `ci95`. What belongs to a single run is left out."""
     shared: list[Record] = [
-        {k: v for k, v in run.items() if k not in ("run", "warnings", "progress", "periods")}
+        {
+            k: v
+            for k, v in run.items()
+            if k not in ("run", "warnings", "progress", "work_spans", "periods")
+        }
         for run in runs
     ]
     for run in (each for each in shared if each.get("jobs")):

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...backends.plan.periods import periods_of
+from ...backends.plan.timeline import Timeline
 from ...models import InputError
 from ...models.parsing.units import NS_PER_SECOND
 from ...runs.summary_types import Summary
 from ...scenarios import Scenario
+from ...scenarios.compile.timeline import ends_by_itself
 from ...scenarios.schema.policy_choice import PolicyChoice
 from ..execution.entries import label_of
 from ..execution.result_cache import SUPPORTING
@@ -31,6 +33,16 @@ def allowed_runs(space: Space, runs: int | None) -> int:
     return runs or _RUNS_PER_UNIT * len(space.units)
 
 
+def _finishes_ns(timeline: Timeline, run: Summary) -> dict[str, int]:
+    """When each recording ended, if its last play is one that does."""
+    ending = {p.tenant.name: ends_by_itself(p) for p in timeline.plans}
+    return {
+        name: starts_ns[-1] + round(run["progress"][name][-1][-1][0] * NS_PER_SECOND)
+        for name, starts_ns in timeline.recordings.items()
+        if ending[name]
+    }
+
+
 class Searcher:
     """`reference` runs the scenario as it stands. A failed run ends the search with its error.
 
@@ -50,6 +62,7 @@ class Searcher:
         self._runner, self._method = runner, method
         self.space, self._by_period = space, by_period
         self._reference = self._runner.run_or_raise([reference])[reference.key]
+        self._finishes_ns = _finishes_ns(reference.scenario.timeline, self._reference)
         self.scenario = self._divided(reference.scenario)
         if self.scenario.timeline.periods:
             divided = self._task(self.scenario, self.scenario.policy)
@@ -114,7 +127,7 @@ class Searcher:
         if not self._by_period:
             return scenario
         end_ns = round(self._reference["simulated_seconds"] * NS_PER_SECOND)
-        periods = periods_of(scenario.timeline, end_ns)
+        periods = periods_of(scenario.timeline, end_ns, self._finishes_ns)
         return replace(scenario, timeline=replace(scenario.timeline, periods=periods))
 
     def _task(self, scenario: Scenario, policy: PolicyChoice) -> Task:

@@ -1,6 +1,6 @@
 """The static allocations that a scenario allows."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, product
@@ -8,7 +8,7 @@ from math import prod
 from operator import contains, ne
 from typing import NamedTuple, Self
 
-from ...backends.plan.timeline import SetDdio, Timeline
+from ...backends.plan.timeline import Change, SetDdio, Timeline
 from ...backends.recipes.choice import fixed_allocation
 from ...backends.recipes.classes import Membership, classes_of
 from ...models import InputError, Limits, Tenant, WayMask
@@ -72,9 +72,10 @@ class Space:
             raise InputError(f"{knob} cannot be searched; {suggest(knob, KNOBS)}")
         timeline, limits = scenario.timeline, scenario.timeline.limits
         tenants, ddio = _as_held(scenario)
-        units: dict[tuple[int, str], list[Tenant]] = {}
-        for tenant in tenants:
-            units.setdefault((tenant.socket, tenant.group or tenant.name), []).append(tenant)
+        units: dict[Hashable, list[Tenant]] = {}
+        for tenant in tenants:  # a `fixed` policy may part a group
+            held = tenant.socket, tenant.initial_mask, tenant.initial_bandwidth_percent
+            units.setdefault((tenant.group or tenant.name, held), []).append(tenant)
         if not 1 <= len(units) <= MOST_UNITS:
             raise InputError(
                 f"a search takes 1 to {MOST_UNITS} tenants or groups, and this scenario has "
@@ -243,7 +244,7 @@ class Space:
         )
 
     @cached_property
-    def _secure_ways(self) -> dict[int, WayMask]:
+    def _secure_ways(self) -> dict[int, secure_ways.OwnWays]:
         return secure_ways.own_ways(self.units, self.limits.all_ways)
 
     @cached_property
@@ -269,13 +270,23 @@ def _as_held(scenario: Scenario) -> tuple[list[Tenant], WayMask]:
     """The tenants with their present CPUs and limits, and DDIO's mask. A `fixed` policy's count."""
     timeline = scenario.timeline
     is_fixed = scenario.policy.policy_class is Fixed
-    held = fixed_allocation(timeline, Fixed(**scenario.policy.parameters) if is_fixed else Fixed())
+    policy = Fixed(**scenario.policy.parameters) if is_fixed else Fixed()
+    held = fixed_allocation(timeline, policy)
+    masks = {name: held.mask(name) for name in timeline.tenants}
+    for event in timeline.events if not policy.masks else ():
+        # A secure tenant leaves its lines in every way that an event gives it.
+        if (
+            isinstance(event, Change)
+            and event.plan.tenant.secure
+            and event.at_ns > timeline.warmup_ns
+        ):
+            masks[event.plan.tenant.name] |= event.plan.tenant.initial_mask or WayMask(0)
     tenants = [
         replace(
             each,
             socket=held.socket_of(name),
             cpus=held.cpus[name],
-            initial_mask=held.mask(name),
+            initial_mask=masks[name],
             initial_bandwidth_percent=held.bandwidth(name),
         )
         for name, each in timeline.measured_tenants.items()

@@ -1,5 +1,6 @@
 """Advice for scenarios that change: a mean over the run must not hide a bad part of it."""
 
+import numpy as np
 import pytest
 
 from waylab.backends.plan.periods import periods_of
@@ -132,3 +133,36 @@ def test_a_throttle_on_one_hyperthread_slows_the_other(per_thread, is_slowed):
         return summary["tenants"]["web"]["operations_per_second"]
 
     assert (rate("10%") < 0.7 * rate("100%")) == is_slowed
+
+
+def test_a_job_makes_a_period(small):
+    job = {"start": "6ms", "length": "1ms", "cores": 1, "workload": SCAN}
+    scenario = node(small, {"db": {"workload": CHASE}}, jobs={"list": {"backup": job}})
+    starts = [(2, 0), (6, 1), (7, 0)]
+    assert periods_of(scenario.timeline, 8 * MS) == tuple(Stretch(a * MS, n) for a, n in starts)
+
+
+def test_a_limit_holds_while_a_recording_plays(small, tmp_path):
+    np.save(file := tmp_path / "scan.npy", np.arange(0, 2**24, 64, dtype=np.uint64))
+    batch = {"start": "2ms", "workload": {"kind": "trace", "file": str(file), "at_end": "stop"}}
+    scenario = node(small, {"db": {"workload": CHASE}, "batch": batch}, duration="30ms")
+    over_the_run = compare(scenario, ["static"], seeds=1)["static"]["tenants"]["db"]["slowdown"]
+    limit = {"db.slowdown": round(1.1 * over_the_run, 2)}
+    result = optimize(scenario, at_most=limit, search=["ways"], runs=4, trials=0)
+    assert result["periods"] == 2 and not result["current"]["meets_limits"]
+
+
+def test_a_tenant_that_leaves_in_the_warm_up_is_left_out_of_the_throughput(small):
+    scenario = node(small, {"db": {"workload": CHASE}, "setup": {"stop": "1ms", "workload": LIGHT}})
+    found = optimize(scenario, search=["ways"], runs=2, trials=0)["current"]["summary"]
+    assert found["system_throughput"] == pytest.approx(1, rel=0.02)
+
+
+def test_a_throttled_hyperthread_that_sleeps_does_not_throttle_its_sibling():
+    def rate(sibling):
+        scan = {"cpus": 0, "workload": {"kind": "sequential", "size": "256MiB"}}
+        tenants = {"scan": scan, "other": {"cpus": 18, "bandwidth": "10%", "workload": sibling}}
+        tree = {"platform": "xeon-gold-6140", "duration": "20ms", "warmup": "10ms"}
+        return run(tree | {"tenants": tenants})["tenants"]["scan"]["operations_per_second"]
+
+    assert rate({"kind": "service", "rate": 100, "size": "4KiB"}) > 4 * rate(LIGHT)

@@ -42,3 +42,32 @@ def test_a_secure_tenant_that_shares_its_ways_already_is_searched_like_any_other
 
     open_to_all = size(node(small, "0x30", secure=False))
     assert size(node(small, "0x03")) == open_to_all > size(node(small, "0x30"))
+
+
+VAULT = {"secure": True, "mask": "0x3c", "workload": IDLE}
+
+
+@pytest.mark.parametrize(
+    ("tenants", "keys"),
+    [
+        ({"vault": VAULT | {"stop": "1ms"}, "next": VAULT | {"start": "1ms"}}, {}),
+        ({"vault": VAULT | {"start": "1ms"}, "setup": {"stop": "1ms", "workload": IDLE}}, {}),
+        (
+            {"vault": VAULT | {"mask": "0x30"}},
+            {"events": [{"at": "2.5ms", "set": {"tenants.vault.mask": "0x3c"}}]},
+        ),
+        (
+            {"a": {"group": "g", "workload": IDLE}, "vault": VAULT | {"group": "g", "mask": None}},
+            {"policy": "fixed,masks=a:0x01,vault:0x3c,table:0x01"},
+        ),
+    ],
+)
+def test_no_candidate_lets_a_tenant_into_secure_ways_that_it_is_out_of(small, tenants, keys):
+    tenants = tenants | {"table": {"mask": "0x01", "workload": TABLE}}
+    scenario = load(small, {"tenants": tenants, "duration": "3ms", "warmup": "2ms", **keys})
+    space = Space.of(scenario, ["ways"])
+    assert space.allows(space.declared)
+    for candidate in space.everything():
+        masks = space.policy(candidate).parameters["masks"]
+        found = masks_of({"policy": masks})
+        assert not WayMask(0x3C) - found["vault"] and not found["table"].overlaps(found["vault"])
