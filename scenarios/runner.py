@@ -82,6 +82,7 @@ def run_on(
         timeline.tenants, machine.limits.sockets, usage, timeline.recordings, timeline.periods
     )
     recorder = Recorder(header, totals, folder)
+    recorder.warn(*timeline.warnings)
     try:
         with closing(machine):
             # The loop's reference cycles must not keep a simulated machine in memory.

@@ -129,6 +129,10 @@ class Workload(Settings):
         """Unless it names one of its own."""
         return self
 
+    def unmet_needs(self) -> dict[str, str]:
+        """The fields that other keys leave without effect, each with the reason."""
+        return {}
+
     def overlap_basis(self) -> str | None:
         """For a recording: whether its misses overlap as was `recorded`, or as is `assumed`."""
         return None

@@ -119,6 +119,7 @@ class Timeline:
     listed_jobs: tuple[ListedJob, ...] = ()
     job_stream: JobStream | None = None
     periods: tuple[Stretch, ...] = ()  # in order of time; the summary then has figures for each
+    warnings: tuple[str, ...] = ()  # of the scenario as it was written
 
     @property
     def plans(self) -> list[TenantPlan]:

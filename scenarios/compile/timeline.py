@@ -10,12 +10,14 @@ from ...models import Allocation, Duration
 from ...models.platform import Platform
 from ...models.tenant import MemoryPlacement
 from ...models.validator import IllegalAllocation, validate
+from ...traces.workload import Workload
 from ..schema.document import Document
 from ..schema.keys import DdioSettings, ScenarioSettings, TenantSettings
 from ..schema.overrides import set_key
 from .declarations import ddio_mask, declaration_of, declare_tenants
 from .jobs import with_jobs
 from .placement import place_tenants
+from .unused_keys import unused_keys
 from .workload_checks import WorkloadChecker
 
 _CHANGEABLE = "workload", "ways", "mask", "bandwidth", "priority"
@@ -41,6 +43,8 @@ def compile_timeline(
         tenants=tuple(settings.tenants),
         events=tuple(compiler.events()),
     )
+    warnings = tuple(unused_keys(settings, compiler.workloads, timeline))
+    timeline = replace(timeline, warnings=warnings)
     if settings.jobs:
         return with_jobs(document, settings.jobs, timeline)
     if timeline.is_endless and not all(plan.launch.is_adopted for plan in timeline.plans):
@@ -75,8 +79,14 @@ class _Compiler:
         self._ddio = settings.ddio
         self._checker = WorkloadChecker(self._document, settings, self._placements, self.limits)
         self._checker.check_ddio(self._ddio.mode, ("ddio",))
+        self.workloads: dict[str, list[Workload]] = {name: [] for name in self._tenants}
         for name in self._tenants:
-            self._checker.check(name, self._tenants)
+            self._check(name)
+
+    def _check(self, name: str) -> None:
+        self._checker.check(name, self._tenants)
+        if workload := self._tenants[name].workload:
+            self.workloads[name].append(workload)
 
     def events(self) -> Iterator[Event]:
         settings = self._settings
@@ -118,7 +128,7 @@ class _Compiler:
             self._tenants[name] = document.parse(
                 TenantSettings, tree, ("tenants", name), timed=timed
             )
-            self._checker.check(name, self._tenants)
+            self._check(name)
         if any(declaration_of(before[n]) != declaration_of(self._tenants[n]) for n in touched if n):
             self._declare_again()
 

@@ -131,6 +131,19 @@ class Forwarder(DeviceWorkload):
             raise BadKey("flows", "a flow table may take up to 64GiB")
         return self
 
+    def unmet_needs(self) -> dict[str, str]:
+        needs: dict[str, str] = {}
+        if self.arrivals != "bursty":
+            bursts = "burst_packets", "link_bits_per_second"
+            needs |= dict.fromkeys(bursts, "without `arrivals: bursty`")
+        if self.file:
+            needs["packets_bytes"] = "beside a pcap `file`, which gives the sizes"
+        if self.spare_buffers is not None:
+            needs["reclaim"] = "beside `spare`"
+        if not self.via:
+            needs["virtio_descriptors"] = "without `via`"
+        return needs
+
     @property
     def data_lines(self) -> int:
         return lines_in(int(self._sizes_bytes().max()))

@@ -103,6 +103,14 @@ class Service(DeviceWorkload):
     def device(self) -> Device | None:
         return super().device if self.packet_bytes else None
 
+    def unmet_needs(self) -> dict[str, str]:
+        needs: dict[str, str] = {}
+        if self.load != "diurnal":
+            needs |= dict.fromkeys(("day", "low", "high"), "without `load: diurnal`")
+        if not self.packet_bytes:
+            needs |= dict.fromkeys(("touch", "device_socket", "ddio"), "without `packet`")
+        return needs
+
     @property
     def full_load_per_second(self) -> float:
         return self.peak_per_second
