@@ -33,6 +33,11 @@ class Group:
     bandwidth_percent: int = 100
     most_bytes_per_second: float | None = None  # of memory traffic, where limits are absolute
 
+    @property
+    def written_bandwidth(self) -> str:
+        rate = self.most_bytes_per_second
+        return f"{rate / 1e9:g} GB/s" if rate else f"{self.bandwidth_percent}%"
+
 
 @dataclass(frozen=True)
 class Stressor:

@@ -23,9 +23,7 @@ def _settings(allocation: Allocation) -> dict[tuple[str, str], str]:
         for group in socket.groups:
             for name in group.tenants:
                 found[name, "mask"] = str(group.mask)
-                rate = group.most_bytes_per_second
-                percent = f"{group.bandwidth_percent}%"
-                found[name, "bandwidth"] = f"{rate / 1e9:g} GB/s" if rate else percent
+                found[name, "bandwidth"] = group.written_bandwidth
                 found[name, "CPUs"] = ",".join(map(str, allocation.cpus.get(name, ())))
                 found[name, "paused"] = "yes" if name in allocation.paused else "no"
     for stressor in allocation.stressors:

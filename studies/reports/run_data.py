@@ -1,8 +1,10 @@
 """Reading a run folder, finished or not, and thinning it to what a chart can show."""
 
+import os
 from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import yaml
@@ -41,14 +43,23 @@ def read_reasons(folder: Path) -> pl.DataFrame:
 def read_events(folder: Path) -> pl.DataFrame:
     """What the scenario changed, and when."""
     rows = []
-    if (file := folder / "scenario.yaml").exists():
-        try:
-            for event in yaml.load(file.read_bytes(), yaml.BaseLoader).get("events") or ():
-                changes = "; ".join(f"{key} = {value}" for key, value in event["set"].items())
-                rows.append((Duration(event["at"]).seconds, changes))
-        except (yaml.YAMLError, AttributeError, TypeError) as error:
-            raise InputError(f"{file} cannot be read: {error}") from None
+    try:
+        for event in read_written_scenario(folder).get("events") or ():
+            changes = "; ".join(f"{key} = {value}" for key, value in event["set"].items())
+            rows.append((Duration(event["at"]).seconds, changes))
+    except (AttributeError, TypeError) as error:
+        raise InputError(f"{folder / 'scenario.yaml'} cannot be read: {error}") from None
     return pl.DataFrame(rows, {"time_seconds": float, "reason": str}, orient="row")
+
+
+def read_written_scenario(folder: Path) -> Any:
+    """With every value as text. Empty if it is missing, or is private to another user."""
+    if not os.access(file := folder / "scenario.yaml", os.R_OK):
+        return {}
+    try:
+        return yaml.load(file.read_bytes(), yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{file} cannot be read: {error}") from None
 
 
 def _read_lines(file: Path, columns: Mapping[str, type]) -> pl.DataFrame:

@@ -180,3 +180,34 @@ def test_bad_input_is_named(command, made, write, arguments, words):
         write(f"{name}/summary.json", text)
     result = command("diff", *arguments)
     assert result.exit_code == 2 and words in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "key"),
+    [
+        (["--set", "tenants.fits.workload.size=64KiB"], "tenants.fits.workload.size"),
+        (["--set", "tenants.fits.ways=2"], "tenants.fits.ways"),
+        (["--set", "platform.llc.slices=4"], "platform.llc.slices"),
+    ],
+)
+def test_runs_that_differ_in_more_than_the_seed_are_not_averaged(command, small, change, key):
+    command("run", small, "--out", "repeats/1")
+    command("run", small, "--seed", 2, "--out", "repeats/2")
+    assert command("diff", "repeats/1", "repeats", "--tolerance", "50%").exit_code == 0
+    command("run", small, *change, "--out", "repeats/3")
+    result = command("diff", "repeats/1", "repeats")
+    assert result.exit_code == 2 and f"1 and 3 differ in {key}" in " ".join(result.stderr.split())
+
+
+def test_limits_in_bytes_a_second_are_decisions(command, diff, scenario, tmp_path):
+    for name, limit in ("a", "8GB/s"), ("b", "16GB/s"):
+        scan = {"bandwidth": limit, "workload": {"kind": "sequential", "size": "64KiB"}}
+        file = scenario({"scan": scan}, platform="epyc-9655", duration="2ms", warmup="1ms")
+        command("run", file, "--out", name)
+    (decided,) = diff("a", "b")["decisions"]
+    assert not decided["alike"]
+    assert decided["first_difference"]["b"]["settings"] == {"scan's bandwidth": "16 GB/s"}
+
+    stored = tmp_path / "b/intervals.parquet"  # as format 1 was first written
+    pl.read_parquet(stored).drop("bandwidth").write_parquet(stored)
+    assert diff("a", "b")["decisions"][0]["alike"]

@@ -1,21 +1,23 @@
 """A run, a folder of repeats or a study, read as cells that each have some runs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from ...models import InputError
 from ...studies.execution.result_cache import holds_journal
+from ...studies.reports.run_data import read_written_scenario
 from ...studies.results.records import read_summary
 from ...studies.results.rows import tenant_rows
 from ...studies.results.tables import read_study, table_of
 from .metrics import Gauge
 
 _STUDIES = "comparison.json", "sweep.json", "mixes.json", "advice.json"
+_OF_ONE_RUN = "seed", "description", "pids", "cgroup", "container", "directory", "report"
 
 Subject = tuple[str, str | None]
 """A gauge's name, and a tenant or None for the machine."""
@@ -81,15 +83,39 @@ def _runs(folder: Path) -> tuple[Side, pl.DataFrame, list[str]]:
     if len(kinds := {(run["scenario"], run["backend"]) for run in runs.values()}) > 1:
         named = ", ".join(sorted(f"{scenario} on {backend}" for scenario, backend in kinds))
         raise InputError(f"the runs in {folder} are not repeats of one thing: it holds {named}")
+    first = next(iter(runs.values()))
+    if len(runs) > 1 and first["backend"] != "log":  # an import takes its times from its log
+        _check_alike(folder, {place: run["policy"] for place, run in runs.items()})
     rows = [
         row | {"policy": run["policy"], "seed": number, "run": place}
         for number, (place, run) in enumerate(runs.items())
         for row in tenant_rows(run)
     ]
-    first = next(iter(runs.values()))
     is_applied = first["backend"] != "log" and not first.get("host", {}).get("dry_run")
     warnings = [f"{folder / at} was cut short" for at, run in runs.items() if not run["complete"]]
     return Side(folder, first["backend"], False, is_applied, {}, warnings), table_of(rows, []), []
+
+
+def _check_alike(folder: Path, policies: dict[str, str]) -> None:
+    """The runs of one policy are averaged, so they must be of one scenario."""
+    firsts: dict[str, tuple[str, Any]] = {}
+    for place, policy in policies.items():
+        if scenario := read_written_scenario(folder / place):
+            first_place, first = firsts.setdefault(policy, (place, scenario))
+            if keys := list(_unlike_keys(first, scenario)):
+                raise InputError(
+                    f"the runs in {folder} are not repeats of one thing: {first_place} and "
+                    f"{place} differ in {'.'.join(keys[0])}"
+                )
+
+
+def _unlike_keys(one: Any, other: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    if isinstance(one, dict) and isinstance(other, dict):
+        is_of_names = path == ("tenants",)
+        for key in (key for key in one | other if is_of_names or key not in _OF_ONE_RUN):
+            yield from _unlike_keys(one.get(key), other.get(key), (*path, key))
+    elif one != other:
+        yield path
 
 
 def _fill(side: Side, table: pl.DataFrame, varied: list[str], gauges: list[Gauge]) -> None:

@@ -63,17 +63,20 @@ class _Run:
         )
         return np.asarray(parts / np.where(wholes > 1e-9 * wholes.max(), wholes, np.nan))
 
-    def stretches(self, tenants: Collection[str], start: float, end: float) -> list[_Stretch]:
+    def stretches(
+        self, tenants: Collection[str], start: float, end: float, bandwidth: pl.Expr
+    ) -> list[_Stretch]:
         """CPUs go by their number, since two machines name them differently."""
         inside = (start < _TIME) & (pl.col("start_seconds") < end)
         rows = self.table.filter(inside, pl.col("tenant").is_in(list(tenants)))
+        rows = rows.with_columns(bandwidth=bandwidth)
         found: list[_Stretch] = []
         for at, group in groupby(rows.iter_rows(named=True), lambda row: row["start_seconds"]):
             settings: dict[str, str] = {}
             for row in group:
                 settings |= {
                     f"{row['tenant']}'s mask": row["mask"],
-                    f"{row['tenant']}'s bandwidth": f"{row['bandwidth_percent']}%",
+                    f"{row['tenant']}'s bandwidth": row["bandwidth"],
                     f"{row['tenant']}'s CPUs": str(row["cpus"]),
                     f"DDIO's mask on socket {row['socket']}": row["ddio_mask"],
                 }
@@ -116,7 +119,10 @@ class Aligned:
         return {name: each[np.isfinite(a + b)].tolist() for name, each in columns.items()}
 
     def decisions(self, tenants: Collection[str]) -> dict[str, Any]:
-        a, b = (run.stretches(tenants, self.start, self.end) for run in self._runs)
+        # A stored run may have only percentages, and so say nothing of limits in GB/s.
+        has_limits = all(run.table["bandwidth"].count() for run in self._runs)
+        bandwidth = pl.col("bandwidth") if has_limits else pl.format("{}%", "bandwidth_percent")
+        a, b = (run.stretches(tenants, self.start, self.end, bandwidth) for run in self._runs)
         times = sorted({self.end, *(each.start_seconds for each in (*a, *b))})
         places = (np.searchsorted([s.start_seconds for s in x], times, "right") - 1 for x in (a, b))
         apart_seconds = sum(
