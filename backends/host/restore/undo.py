@@ -338,8 +338,10 @@ Entry = (
 
 
 def _send(kernel: Kernel, processes: set[int], *numbers: int) -> None:
+    """Parents first, or a script would end with its child and never run its own handler."""
+    in_order = sorted(processes, key=lambda process: len([*_lineage(kernel, process)]))
     for number in numbers:
-        for process in processes:
+        for process in in_order:
             with suppress(ProcessLookupError):
                 kernel.signal(process, number)
 

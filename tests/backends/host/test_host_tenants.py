@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 
 import pytest
 from host_rig import until, wait_for
@@ -106,6 +107,19 @@ def test_a_command_is_restarted_on_request(fake):
     )
     assert written(fake, "once") == "x"
     assert summary["host"]["tenants"]["again"]["restarts"] >= 2
+
+
+def test_a_script_is_told_to_end_before_its_children(fake, monkeypatch):
+    """Or it would end with them, and never run its trap. The subshells scatter the ids."""
+    (fake.folder / "nest.sh").write_text(
+        "trap 'echo $1 >>tidied' TERM; (:); (:); (:); (:); (:); (:); (:); (:)\n"
+        "if [ $1 -lt 6 ]; then sh nest.sh $(($1 + 1)) & else sleep 999 & echo up >up; fi; wait"
+    )
+    send = fake.kernel.signal
+    monkeypatch.setattr(fake.kernel, "signal", lambda *each: (send(*each), time.sleep(0.02)))
+    scenario = fake.scenario({"a": {"command": ["sh", "nest.sh", "1"]}})
+    fake.run_until(scenario, lambda seen: written(fake, "up"))
+    assert sorted(written(fake, "tidied").split()) == [*"123456"]
 
 
 def test_a_service_reports_through_its_file(fake):
