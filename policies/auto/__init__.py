@@ -80,11 +80,14 @@ class Auto(Policy):
             if (name := plan.narrows_only(self._plan)) and max(gains, default=1) < _LEAST_GAIN:
                 self._harmless.add(name)  # so a milder limit cannot help either
             yield from self._apply(self._plan, "measuring", f"undo {what}, which did not help")
-            if trial.distress > reading.distress and plan.is_as_loose_as(self._plan):
+            if is_harmful := trial.distress > reading.distress and plan.is_as_loose_as(self._plan):
                 self._harmful.append(plan)
-                was_on_target, reading = not reading.distress, (yield from self._read("measuring"))
-                if was_on_target and reading.distress:  # so it was a tenant that changed
+            if is_harmful or _suffers(trial, reading):
+                before, reading = reading, (yield from self._read("measuring"))
+                if _suffers(reading, before) or (reading.distress and not before.distress):
+                    # The undoing did not help, so a tenant has changed, and what was learnt is old.
                     tried = [self._plan.allocation(self._seen)]
+                    self._harmless.clear()
         return reading
 
     def _try(self, plan: Plan, what: str, before: Reading) -> Procedure[Reading]:
@@ -107,7 +110,7 @@ class Auto(Policy):
             classes = max(len(socket.groups) for socket in allocation.sockets)
             most = seen.limits.classes_with_mba if plan.bandwidth_percent else seen.limits.classes
             is_new = allocation not in tried and plan.narrows_only(self._plan) not in self._harmless
-            is_safe = not any(map(plan.is_as_loose_as, self._harmful))
+            is_safe = not any(map(plan.at_worst(self._plan).is_as_loose_as, self._harmful))
             if is_new and is_safe and classes <= most:
                 return plan, what
         return None
@@ -140,8 +143,7 @@ class Auto(Policy):
         while unusual < 2:
             reading = yield from self._read("steady")
             moved = _moved(reading.changes_from(usual))
-            suffers = reading.distress > 2 * usual.distress + _LEAST_RELIEF
-            unusual = unusual + 1 if moved or suffers else 0
+            unusual = unusual + 1 if moved or _suffers(reading, usual) else 0
         why = f"{moved}'s speed has changed" if moved else "a critical tenant is off its target"
         if moved:
             self._fastest.pop(moved)
@@ -170,6 +172,10 @@ class Auto(Policy):
 
 def _ddio_masks(allocation: Allocation) -> tuple[WayMask, ...]:
     return tuple(socket.ddio for socket in allocation.sockets)
+
+
+def _suffers(reading: Reading, usual: Reading) -> bool:
+    return reading.distress > 2 * usual.distress + _LEAST_RELIEF
 
 
 def _moved(changes: Mapping[str, tuple[float, float]]) -> str | None:

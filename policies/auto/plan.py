@@ -33,6 +33,12 @@ class Plan:
         is_narrower = len(changed) == 1 and self.ways[changed[0]] < before.ways.get(changed[0], inf)
         return changed[0] if is_narrower else None
 
+    def at_worst(self, before: "Plan") -> Self:
+        """If it widens one tenant's mask, the narrowing of others may not make up for that."""
+        if not any(self.ways[name] > ways for name, ways in before.ways.items()):
+            return self
+        return replace(self, ways={n: max(w, self.ways[n]) for n, w in before.ways.items()})
+
     def is_as_loose_as(self, other: "Plan") -> bool:
         """No tenant has less than in the other, and DDIO has no more."""
         limits = (self.ways, other.ways), (self.bandwidth_percent, other.bandwidth_percent)

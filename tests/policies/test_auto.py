@@ -1,9 +1,11 @@
-"""The policy that needs no parameters, in the simulator."""
+"""The policy that needs no parameters, in the simulator and on made-up counters."""
 
 import json
 
 import pytest
 
+from waylab.policies.auto import Auto
+from waylab.policies.testing import Bench
 from waylab.scenarios import run
 
 SCAN = {"workload": {"kind": "sequential", "size": "64MiB", "instructions": 40}}
@@ -65,3 +67,35 @@ def test_it_keeps_a_ddio_mask_that_is_not_the_top_ways(preset, first):
     tree = {"platform": preset, "duration": "80ms", "tenants": {"a": TABLE, "b": SCAN}}
     tree |= {"ddio": {"mask": first}, "events": [{"at": "32ms", "set": {"ddio.mask": "0x0f0"}}]}
     assert int(run(tree, "auto,interval=2ms")["ddio"]["mask"], 16) == 0x0F0
+
+
+class BesideAService:
+    """The service is late while a noisy tenant has over one way. `b` needs two. It begins as `a`
+    changes its speed, which starts a second search."""
+
+    def __init__(self):
+        web = {"priority": "critical", "target_latency_seconds": 1e-3}
+        self.bench, self.noisy = Bench(Auto(), {"web": web, "a": {}, "b": {}}), ["a"]
+        b = {"llc_misses": 1e6, "ipc": lambda allocation: 1 + (allocation.ways("b") > 1)}
+        counters = {"web": {"latency": self.latency}, "a": {"llc_misses": 1e7}, "b": b}
+        self.bench.step(counters, times=200)
+        assert self.bench.state == "steady" and self.bench.allocation.ways("b") > 1
+        self.bench.step({"a": {"ipc": 2}})
+
+    def latency(self, allocation):
+        return 3e-3 if any(allocation.ways(name) > 1 for name in self.noisy) else 5e-4
+
+    def widths_of(self, name, intervals):
+        return [(self.bench.step(), self.bench.allocation.ways(name))[1] for _ in range(intervals)]
+
+
+@pytest.mark.parametrize("intervals_before", range(1, 60, 4))
+def test_a_tenant_that_turns_noisy_during_a_search_is_confined(intervals_before):
+    node = BesideAService()
+    node.bench.step(times=intervals_before)
+    node.noisy.append("b")
+    assert set(node.widths_of("b", 200)[-50:]) == {1}
+
+
+def test_a_tenant_that_hurt_a_service_in_three_ways_is_not_tried_in_more():
+    assert max(BesideAService().widths_of("a", 200)) == 3
