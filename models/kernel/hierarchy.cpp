@@ -14,8 +14,15 @@ struct Unsettled {
   Line line, leaver;  // the same, on a hit
   PrivateCache::Entry* entry;
   Request* request;
-  WayBits in_peers;  // 0 if no other L2 has either line
+  bool in_peers;  // false if no other L2 has either line
 };
+
+// Calls body(L2), compiled for the cache's lanes.
+template <class Isa, class Body>
+auto with_l2(Isa, PrivateCache& cache, Body body) {
+  if (cache.lanes() == 8) return body(L2<Isa, 8>(cache));
+  return cache.lanes() == 16 ? body(L2<Isa, 16>(cache)) : body(L2<Isa, 32>(cache));
+}
 
 // It asks the host for the LLC's sets as it goes, so they have come by the time that they are used.
 template <class OwnL2, class OwnLlc>
@@ -27,12 +34,12 @@ Unsettled* visit_l2(const OwnL2 l2, const OwnLlc llc, Request* request, Request*
     const Line line = request->line;
     l2.prefetch(request[kLookahead].line);
     if (const WayBits way = l2.find(line)) {
-      *last = {line, line, &l2.touch(line, way), request, 0};
+      *last = {line, line, &l2.touch(line, way), request, false};
       request->source = Source::l2;
       last += request->operation == Operation::store;
     } else {
       const auto [leaver, entry] = l2.replace_oldest(line);
-      *last++ = {line, leaver, entry, request, 0};
+      *last++ = {line, leaver, entry, request, false};
       llc.prefetch_tags(line.home);
       llc.prefetch_for_fill(leaver.home);
     }
@@ -44,18 +51,19 @@ Unsettled* visit_l2(const OwnL2 l2, const OwnLlc llc, Request* request, Request*
 void search_peers(const Requester& who, Unsettled* first, Unsettled* last) {
   L3Domain& domain = *who.domain;
   uint64_t users = 0;
-  for (const Unsettled* next = first; next < last; ++next) {
+  for (const Unsettled* next = first; next < last && users != domain.readers.all_users(); ++next)
     users |= domain.readers.users(next->line) | domain.readers.users(next->leaver);
-    prefetch_line(domain.llc.owners(next->line.home));
-    if (!domain.has_device_lines) continue;
-    prefetch_line(&domain.llc.from_device(next->line.home));
-    prefetch_line(&domain.llc.from_device(next->leaver.home));
-  }
+  if (domain.has_device_lines)
+    for (const Unsettled* next = first; next < last; ++next) {
+      prefetch_line(&domain.llc.from_device(next->line.home));
+      prefetch_line(&domain.llc.from_device(next->leaver.home));
+    }
   with_best_isa([&](auto isa) {
-    domain.each_l2<decltype(isa)>(users, who.core, [=](const auto l2) {
-      for (Unsettled* next = first; next < last; ++next)
-        next->in_peers |=  // both lines are of one L2 set
-            l2.find(next->line) | l2.find({next->leaver.tag, next->line.home});
+    domain.each_peer(users, who.core, [&](PrivateCache& peer) {
+      with_l2(isa, peer, [=](const auto l2) {
+        for (Unsettled* next = first; next < last; ++next)
+          next->in_peers |= l2.has_either(next->line, next->leaver.tag);
+      });
     });
   });
 }
@@ -65,7 +73,7 @@ void visit_victim_llc(Hierarchy& caches, Requester& who, Unsettled* first, Unset
   with_best_isa([&](auto isa) {
     Protocol<decltype(isa), Rule, Known> protocol(caches, who);
     for (const Unsettled *next = first, *const end = last; next < end; ++next) {
-      const Unsettled& soon = *std::min(next + kFillsAhead, end - 1);
+      const Unsettled& soon = next[kFillsAhead];
       protocol.llc.prefetch_for_fill(soon.leaver.home);
       Known::kPrivate ? protocol.llc.prefetch_tags(soon.line.home)
                       : protocol.llc.prefetch_for_fill(soon.line.home);
@@ -84,14 +92,13 @@ void visit_victim_llc(Hierarchy& caches, Requester& who, Unsettled* first, Unset
 // That tells which lines will leave it, and so which of the LLC's sets they will fill.
 template <class Rule, class Known>
 void perform_with_victim_llc(Hierarchy& caches, Requester& who, Request* first, Request* end) {
-  std::array<Unsettled, kMostRequests> unsettled;
+  std::array<Unsettled, kMostRequests + kFillsAhead> unsettled;
   Unsettled* last = with_best_isa([&](auto isa) {
-    using Isa = decltype(isa);
-    const Llc<Isa, Rule, Known::kLlcStride> llc(who.domain->llc);
-    return who.l2->lanes() == 16
-               ? visit_l2(L2<Isa, 16>(*who.l2), llc, first, end, unsettled.data())
-               : visit_l2(L2<Isa, 32>(*who.l2), llc, first, end, unsettled.data());
+    const Llc<decltype(isa), Rule, Known::kLlcStride> llc(who.domain->llc);
+    return with_l2(isa, *who.l2,
+                   [&](const auto l2) { return visit_l2(l2, llc, first, end, unsettled.data()); });
   });
+  std::fill_n(last, kFillsAhead, Unsettled{});  // which are read only to prefetch
   if (!Known::kPrivate) search_peers(who, unsettled.data(), last);
   visit_victim_llc<Rule, Known>(caches, who, unsettled.data(), last);
 }
@@ -99,25 +106,29 @@ void perform_with_victim_llc(Hierarchy& caches, Requester& who, Request* first, 
 template <class Rule, class Known>
 void perform_with_inclusive_llc(Hierarchy& caches, Requester& who, Request* first, Request* end) {
   with_best_isa([&](auto isa) {
-    Protocol<decltype(isa), Rule, Known> protocol(caches, who);
-    const L2<decltype(isa)> l2(*who.l2);
-    for (const Request* coming = first; coming < std::min(end, first + kLookahead); ++coming)
-      protocol.prefetch(coming->line);
-    for (Request *request = first, *const last = end; request < last; ++request) {
-      protocol.prefetch(request[kLookahead].line);
-      request->source = protocol.access(l2, request->line, request->operation);
-    }
+    with_l2(isa, *who.l2, [&](const auto l2) {
+      Protocol<decltype(isa), Rule, Known> protocol(caches, who);
+      for (const Request* coming = first; coming < std::min(end, first + kLookahead); ++coming)
+        protocol.prefetch(coming->line);
+      for (Request *request = first, *const last = end; request < last; ++request) {
+        protocol.prefetch(request[kLookahead].line);
+        request->source = protocol.access(l2, request->line, request->operation);
+      }
+    });
   });
 }
 
 template <class Rule, size_t kStride>
 void perform_run(Hierarchy& caches, Requester& who, Request* first, Request* end, bool are_shared) {
-  if (are_shared)
-    perform_with_victim_llc<Rule, Lines<false, false, kStride>>(caches, who, first, end);
-  else if (caches.geometry().inclusive)
-    perform_with_inclusive_llc<Rule, Lines<true, true, kStride>>(caches, who, first, end);
+  if (caches.geometry().inclusive)
+    perform_with_inclusive_llc<Rule, Lines<Users::one_core, true, kStride>>(caches, who, first,
+                                                                            end);
+  else if (!are_shared)
+    perform_with_victim_llc<Rule, Lines<Users::one_core, false, kStride>>(caches, who, first, end);
+  else if (caches.domain_count() == 1 && !who.domain->has_device_lines)
+    perform_with_victim_llc<Rule, Lines<Users::own_cores, false, kStride>>(caches, who, first, end);
   else
-    perform_with_victim_llc<Rule, Lines<true, false, kStride>>(caches, who, first, end);
+    perform_with_victim_llc<Rule, Lines<Users::any, false, kStride>>(caches, who, first, end);
 }
 
 template <class Rule>

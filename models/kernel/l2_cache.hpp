@@ -18,45 +18,38 @@ class PrivateCache {
     bool dirty = false;
   };
 
-  // A set is its tags, its entries and its ranks, each with room for `lanes` ways.
-  static constexpr size_t words_in_set(size_t lanes) { return 3 * lanes + 16; }
-  static Entry* entries(Tag* set, size_t lanes) { return reinterpret_cast<Entry*>(set + lanes); }
-  static Ranks& ranks(Tag* set, size_t lanes) { return *reinterpret_cast<Ranks*>(set + 3 * lanes); }
-
   PrivateCache(uint32_t sets, unsigned ways)
       : sets_(sets),
         ways_(ways),
-        lanes_(ways <= 16 ? 16 : 32),
-        lines_(sets * words_in_set(lanes_) / 16) {
-    for (uint32_t set = 0; set < sets; ++set) {
-      std::uninitialized_value_construct_n(entries(tags(set), lanes_), lanes_);
-      new (&ranks(tags(set), lanes_)) Ranks(ways);
-    }
-  }
+        lanes_(ways <= 8    ? 8
+               : ways <= 16 ? 16
+                            : 32),
+        tags_(sets * lanes_),
+        entries_(sets * lanes_),
+        ranks_(sets, Ranks(ways)) {}
 
   uint32_t sets() const { return sets_; }
   unsigned ways() const { return ways_; }
-  size_t lanes() const { return lanes_; }
-  Tag* tags(uint32_t set) {
-    return reinterpret_cast<Tag*>(lines_.data()) + set * words_in_set(lanes_);
-  }
+  size_t lanes() const { return lanes_; }  // the ways that a set has room for
 
   // Calls visit(line, entry) for each line that it holds.
   template <class Visit>
   void each_line(Visit visit) {
-    for (uint32_t set = 0; set < sets_; ++set)
-      for (unsigned way = 0; way < ways_; ++way)
-        if (const Tag tag = tags(set)[way]) {
-          Entry& entry = entries(tags(set), lanes_)[way];
-          visit(Line{tag, entry.home}, entry);
-        }
+    for (size_t at = 0; at < tags_.size(); ++at)
+      if (tags_[at]) visit(Line{tags_[at], entries_[at].home}, entries_[at]);
   }
 
  private:
+  template <class, size_t>
+  friend class L2;
+
   uint32_t sets_;
   unsigned ways_;
   size_t lanes_;
-  Table<HostLine> lines_;
+  // Apart, since most searches read only the tags, which then fit the host's nearer caches.
+  Table<Tag> tags_;
+  Table<Entry> entries_;
+  Table<Ranks> ranks_;
 };
 
 // Lookups and fills. It is small enough for a loop to keep in registers. `kLanes` is the cache's,
@@ -73,26 +66,29 @@ class L2 {
   };
 
   explicit L2(PrivateCache& cache)
-      : words_(cache.tags(0)),
+      : tags_(cache.tags_.data()),
+        entries_(cache.entries_.data()),
+        ranks_(cache.ranks_.data()),
         set_mask_(cache.sets() - 1),
         lanes_(cache.lanes()),
         oldest_(cache.ways() - 1) {}
 
   void prefetch(Line line) const {
-    static_assert(kLanes);
-    constexpr size_t kWords = PrivateCache::words_in_set(kLanes);
-#pragma GCC unroll 8
-    for (size_t word = 0; word < kWords; word += 16) prefetch_line(tags(line) + word);
+    prefetch_line(tags(line));
+    prefetch_line(&ranks(line));
+    if (lanes() > 16) prefetch_line(tags(line) + 16);
+    constexpr size_t kEntriesInLine = sizeof(HostLine) / sizeof(Entry);
+#pragma GCC unroll 4
+    for (size_t way = 0; way < lanes(); way += kEntriesInLine)
+      prefetch_line(entries_ + first_way(line) + way);
   }
 
-  WayBits find(Line line) const {
-    return Isa::match16(tags(line), line.tag) |
-           (lanes() > 16 ? Isa::match16(tags(line) + 16, line.tag) << 16 : 0);
-  }
+  WayBits find(Line line) const { return match(tags(line), line.tag); }
 
-  Entry& entry(Line line, WayBits way) const {
-    return PrivateCache::entries(tags(line), lanes())[lowest_bit(way)];
-  }
+  // Whether the line's set holds that line or the other tag.
+  bool has_either(Line line, Tag other) const { return match(tags(line), line.tag, other); }
+
+  Entry& entry(Line line, WayBits way) const { return entries_[first_way(line) + lowest_bit(way)]; }
 
   Entry& touch(Line line, WayBits way) const {
     Isa::make_newest(ranks(line), ranks(line).of[lowest_bit(way)]);
@@ -117,12 +113,21 @@ class L2 {
 
  private:
   size_t lanes() const { return kLanes ? kLanes : lanes_; }
-  Ranks& ranks(Line line) const { return PrivateCache::ranks(tags(line), lanes()); }
-  Tag* tags(Line line) const {
-    return words_ + (line.home & set_mask_) * PrivateCache::words_in_set(lanes());
+
+  template <class... Tags>
+  WayBits match(const Tag* set, Tags... wanted) const {
+    if (lanes() == 16) return Isa::template match<16>(set, wanted...);
+    return lanes() == 8 ? Isa::template match<8>(set, wanted...)
+                        : Isa::template match<32>(set, wanted...);
   }
 
-  Tag* words_;
+  size_t first_way(Line line) const { return (line.home & set_mask_) * lanes(); }
+  Ranks& ranks(Line line) const { return ranks_[line.home & set_mask_]; }
+  Tag* tags(Line line) const { return tags_ + first_way(line); }
+
+  Tag* tags_;
+  Entry* entries_;
+  Ranks* ranks_;
   uint32_t set_mask_, lanes_;
   int8_t oldest_;
 };

@@ -43,10 +43,10 @@ struct L3Domain {
             geometry.replacement),
         last_readers(geometry.inclusive ? geometry.llc_sets() * llc.stride() : 0) {}
 
-  template <class Isa, class Visit>
-  void each_l2(uint64_t users, unsigned spared, Visit visit) {
+  template <class Visit>
+  void each_peer(uint64_t users, unsigned spared, Visit visit) {
     SnoopFilter::each_of(users, cores, [&](unsigned core) {
-      if (core != spared && l2s[core]) visit(L2<Isa>(*l2s[core]));
+      if (core != spared && l2s[core]) visit(*l2s[core]);
     });
   }
 
@@ -54,14 +54,16 @@ struct L3Domain {
   template <class Isa>
   bool has_copy(Line line, unsigned spared = kMaxCores) {
     WayBits found = 0;
-    each_l2<Isa>(readers.users(line), spared, [&](const auto& l2) { found |= l2.find(line); });
+    each_peer(readers.users(line), spared,
+              [&](PrivateCache& peer) { found |= L2<Isa>(peer).find(line); });
     return found;
   }
 
   template <class Isa>
   void make_one_copy_dirty(Line line, unsigned spared) {
     bool is_first = true;
-    each_l2<Isa>(readers.users(line), spared, [&](const auto& l2) {
+    each_peer(readers.users(line), spared, [&](PrivateCache& peer) {
+      const L2<Isa> l2(peer);
       if (const WayBits way = l2.find(line))
         l2.entry(line, way).dirty |= std::exchange(is_first, false);
     });
@@ -70,7 +72,8 @@ struct L3Domain {
   template <class Isa>
   Removed remove_copies(Line line, unsigned spared = kMaxCores) {
     Removed removed;
-    each_l2<Isa>(readers.users(line), spared, [&](const auto& l2) {
+    each_peer(readers.users(line), spared, [&](PrivateCache& peer) {
+      const L2<Isa> l2(peer);
       if (const WayBits way = l2.find(line))
         removed = {true, l2.remove(line, way) || removed.dirty};
     });

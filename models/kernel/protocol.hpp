@@ -6,13 +6,17 @@
 
 namespace waylab {
 
+// Who may have a hand in some lines. `own_cores` are those of one L3 domain, and no device.
+enum class Users { one_core, own_cores, any };
+
 // What is known of a run of requests when compiling. The rules that cannot apply then drop out.
-template <bool kArePrivate, bool kIsInclusive, size_t kStride>
+template <Users kTheirUsers, bool kIsInclusive, size_t kStride>
 struct Lines {
-  static constexpr bool kPrivate = kArePrivate, kInclusive = kIsInclusive;
+  static constexpr Users kUsers = kTheirUsers;
+  static constexpr bool kPrivate = kUsers == Users::one_core, kInclusive = kIsInclusive;
   static constexpr size_t kLlcStride = kStride;  // 0 if nothing is known of the LLC
 };
-using AnyLines = Lines<false, false, 0>;
+using AnyLines = Lines<Users::any, false, 0>;
 
 // It lasts for one run of one requester's requests.
 template <class Isa, class Rule, class Known>
@@ -29,7 +33,6 @@ class Protocol {
         mask_(domain_.class_masks[who.service_class]),
         slice_shift_(lowest_bit(geometry_.slice_sets)),
         owner_(who.owner),
-        is_alone_(caches.domain_count() == 1 && !domain_.has_device_lines),
         weight_(who.weight),
         slice_events_(who.slice_events.data()),
         held_lines_(domain_.held_lines.data()),
@@ -79,7 +82,7 @@ class Protocol {
 
   struct Fetched {
     Source source;
-    bool dirty;  // as it reaches L2
+    unsigned dirty;  // as it reaches L2; two bytes would be packed into one register, which is slow
   };
 
   // Brings a line that the requester's L2 lacks. A caller may know that no peer has it.
@@ -105,7 +108,7 @@ class Protocol {
     }
     if (is_shared(line)) domain_.readers.note(line, who_.core);
     if (is_shared(line) && writes) invalidate_others(line, in_peer);
-    return {fetched.source, bool(fetched.dirty | writes)};
+    return {fetched.source, fetched.dirty | writes};
   }
 
   // Gives an entry of L2 to a line that was fetched, and retires the one that had it.
@@ -128,7 +131,8 @@ class Protocol {
       if (dirty) domain_.make_one_copy_dirty<Isa>(line, who_.core);
       return;
     }
-    if (const WayBits way = is_shared(line) ? llc.find(line.home, line.tag) : 0) {
+    const bool may_be_in_llc = is_shared(line) && !is_plain_victim_cache();
+    if (const WayBits way = may_be_in_llc ? llc.find(line.home, line.tag) : 0) {
       if (domain_.llc.from_device(line.home) & way) return;  // the LLC kept it, and it is dirty
       dirty |= remove_from_llc(domain_, line, way);
     }
@@ -149,9 +153,9 @@ class Protocol {
   static bool is_shared(Line line) { return !Known::kPrivate && line.shared(); }
   bool is_in_peer(Line line) { return is_shared(line) && domain_.has_copy<Isa>(line, who_.core); }
   bool is_inclusive() const { return Known::kLlcStride ? Known::kInclusive : geometry_.inclusive; }
-  // No device or other domain can have a hand in these lines.
-  bool is_plain_victim_cache() const {
-    return Known::kLlcStride && !Known::kInclusive && (Known::kPrivate || is_alone_);
+  // A line is then in L2s or in the LLC, and never in both.
+  static constexpr bool is_plain_victim_cache() {
+    return Known::kUsers != Users::any && !Known::kInclusive;
   }
 
   [[gnu::noinline]] static void retire_shared(Hierarchy& caches, Requester& who, Line line,
@@ -322,7 +326,6 @@ class Protocol {
   const WayBits mask_;
   const unsigned slice_shift_;
   const Owner owner_;
-  const bool is_alone_;
   const double weight_, weights_[2] = {0, weight_};
   std::array<Events, kStripes>* const slice_events_;
   int32_t* const held_lines_;

@@ -31,9 +31,12 @@ struct alignas(32) Ranks {
 };
 
 struct Portable {
-  static WayBits match16(const uint32_t* tags, uint32_t tag) {
+  // The ways among the first `kLanes`, a multiple of 8, that hold one of the wanted tags.
+  template <unsigned kLanes, class... Tags>
+  static WayBits match(const uint32_t* tags, Tags... wanted) {
     WayBits found = 0;
-    for (unsigned way = 0; way < 16; ++way) found |= WayBits{tags[way] == tag} << way;
+    for (unsigned way = 0; way < kLanes; ++way)
+      found |= WayBits{((tags[way] == wanted) || ...)} << way;
     return found;
   }
 
@@ -67,13 +70,13 @@ struct Portable {
 
 #ifdef WAYLAB_AVX2
 struct Avx2 {
-  WAYLAB_AVX2 static WayBits match16(const uint32_t* tags, uint32_t tag) {
-    const __m256i wanted = _mm256_set1_epi32(tag);
-    // Not `auto`, which would drop the attribute that lets this type alias the tags.
-    const __m256i* lanes = reinterpret_cast<const __m256i*>(tags);
-    const WayBits low = _mm256_movemask_ps(__m256(_mm256_cmpeq_epi32(lanes[0], wanted)));
-    const WayBits high = _mm256_movemask_ps(__m256(_mm256_cmpeq_epi32(lanes[1], wanted)));
-    return low | high << 8;
+  template <unsigned kLanes, class... Tags>
+  WAYLAB_AVX2 static WayBits match(const uint32_t* tags, Tags... wanted) {
+    const __m256i lanes = *reinterpret_cast<const __m256i*>(tags);
+    const WayBits found =
+        _mm256_movemask_ps(__m256((_mm256_cmpeq_epi32(lanes, _mm256_set1_epi32(wanted)) | ...)));
+    if constexpr (kLanes > 8) return found | match<kLanes - 8>(tags + 8, wanted...) << 8;
+    return found;
   }
 
   WAYLAB_AVX2 static WayBits ranked(const Ranks& ranks, int8_t rank) {

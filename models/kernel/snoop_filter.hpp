@@ -11,12 +11,18 @@ namespace waylab {
 
 class SnoopFilter {
  public:
-  void note(Line line, unsigned user) { users_[group_of(line)] |= uint64_t{1} << user % kBits; }
+  void note(Line line, unsigned user) {
+    const uint64_t bit = uint64_t{1} << user % kBits;
+    if (users(line) & bit) return;
+    users_[group_of(line)] |= bit;
+    all_users_ |= bit;
+  }
 
   void prefetch(Line line) const { prefetch_line(&users_[group_of(line)]); }
 
   // As bits, of which each stands for every 64th user.
   uint64_t users(Line line) const { return users_[group_of(line)]; }
+  uint64_t all_users() const { return all_users_; }
 
   // Visits those below `count`.
   template <class Visit>
@@ -31,6 +37,7 @@ class SnoopFilter {
   static unsigned group_of(Line line) { return line.tag / kPagesInGroup % kGroups; }
 
   std::vector<uint64_t> users_ = std::vector<uint64_t>(kGroups);
+  uint64_t all_users_ = 0;
 };
 
 }  // namespace waylab

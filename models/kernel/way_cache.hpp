@@ -110,8 +110,10 @@ class Llc {
 
   // The way that holds the tag, as a bit, or 0. No mask applies: a mask never limits hits.
   WayBits find(uint32_t set, Tag tag) const {
-    WayBits found = Isa::match16(tags(set), tag);
-    if (stride() > 16 && all_ways_ >> 16) found |= Isa::match16(tags(set) + 16, tag) << 16;
+    WayBits found = Isa::template match<16>(tags(set), tag);
+    if (stride() > 16) found |= Isa::template match<8>(tags(set) + 16, tag) << 16;
+    if (stride() > 16 && all_ways_ >> 24)
+      found |= Isa::template match<8>(tags(set) + 24, tag) << 24;
     return found & state(set).full;
   }
 
