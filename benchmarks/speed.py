@@ -17,9 +17,11 @@ import speed_cases as cases
 from manual import DOCS, machine, store
 from pyperf import Benchmark, Runner
 
-from waylab.models._native import REPLACEMENT_RULES
+from waylab.models._native import REPLACEMENT_RULES, CoreView, Tlb
+from waylab.models.parsing.units import SMALL_PAGE_BYTES
 from waylab.scenarios import run
 from waylab.scenarios.schema.presets import preset, preset_names
+from waylab.traces.files.reading import Hints, open_trace
 
 Clock = Callable[[], float]
 
@@ -40,6 +42,19 @@ def time_trace(loops: int, name: str, platform: cases.Tree, clock: Clock) -> flo
     """Reading the file, L1, translation, the slice hash and timing are all inside."""
     with TemporaryDirectory() as folder:
         return time_exact(loops, cases.trace(Path(folder), name, LOADS, platform=platform), clock)
+
+
+def time_reading(loops: int, name: str) -> float:
+    """What a trace's own thread does: the file, L1 and the TLBs, but no L2, LLC or timing."""
+    entries = preset("xeon-gold-6140").tlb.small
+    with TemporaryDirectory() as folder:
+        file, start = cases.trace(Path(folder), name, LOADS).with_suffix(".npy"), perf_counter()
+        for _ in range(loops):
+            view = CoreView(0, 1, 0, None, Tlb(SMALL_PAGE_BYTES, *entries), None)
+            with open_trace([file], Hints()) as reading:
+                for chunk in reading.chunks:
+                    view.adapt(chunk)
+        return perf_counter() - start
 
 
 def time_floor(loops: int, name: str, platform_name: str) -> float:
@@ -94,14 +109,17 @@ def once(runner: Runner) -> Iterator[None]:
 def exact(runner: Runner, folder: Path) -> Iterator[str]:
     for name in cases.PATTERNS:
         peer = runner.bench_time_func(f"peer-{name}", time_pycachesim, name, inner_loops=LOADS)
+        read = runner.bench_time_func(f"reading {name}", time_reading, name, inner_loops=LOADS)
+        if peer and read:
+            ratio = peer.median() / read.median()
+            yield f"{name} through L1 and the TLBs alone: {ratio:.1f} times pycachesim's speed"
         for platform in "xeon-gold-6140", "xeon-e5-4660-v4":
             tree, label = {"preset": platform}, f"CPU time of {name} on {platform}"
             cpu = runner.bench_time_func(
                 label, time_trace, name, tree, process_time, inner_loops=LOADS
             )
-            for seconds, said in _against(runner, peer, name, platform, tree):
-                cpus = cpu.median() / seconds
-                yield f"`--exact`, {said}; its CPU time is {cpus:.1f} times its wall time"
+            for _, said in _against(runner, peer, name, platform, tree):
+                yield f"`--exact`, {said}; {cpu.median() * 1e9:.0f} ns of CPU time a load"
 
 
 def presets(runner: Runner, folder: Path) -> Iterator[str]:
