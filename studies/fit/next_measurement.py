@@ -1,6 +1,6 @@
 """The one or two safe allocations whose counters would best tell a fit's accounts apart."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from math import ceil
 from typing import Any
@@ -24,6 +24,7 @@ from .scenario_tree import Workloads
 _UNDETERMINED_SPREAD = 1.15  # of a speedup's range
 _ALLOWED_LOSS = 0.02
 _HARM_WEIGHT = 10
+_MOST_CHOICES, _LOG_AGE_STEP = 4, 0.25
 _LEAST_GAIN = 0.003  # of throughput, in tenants that run at full speed, that is worth a trial
 _HOPEFUL_SHARE, _HOPEFUL_WEIGHT = 0.1, 0.3  # of the accounts, and of an allocation's worth
 
@@ -55,16 +56,15 @@ def next_measurement(
         {**written, **{name: kinds[w["kind"]].model_validate(w) for name, w in each.items()}}
         for each in accounts
     ]
-    chosen = _most_telling(space, Estimator(scenario, space, parsed, now, floors))
-    policies = list(map(space.policy, chosen))
-    runs = run_all([replace(scenario, policy=policy) for policy in policies])
+    estimator = Estimator(scenario, space, parsed, now, floors)
     critical = list(filter(source.is_critical, source.main.tenants))
-    masks = [
-        dict(Fixed(**policy.parameters).masks)
-        for policy, run in zip(policies, runs, strict=True)
-        if not any(_suffers(name, run, now) for name in critical)
-        and not below_floors(floors, run, now)
-    ]
+
+    def sufferers(run: Summary) -> set[str]:
+        slowed = (name for name in critical if _suffers(name, run, now))
+        return {*slowed, *below_floors(floors, run, now)}
+
+    chosen = _safe_and_telling(scenario, space, estimator, sufferers)
+    masks = [dict(Fixed(**space.policy(each).parameters).masks) for each in chosen]
     if not masks:
         return None
     return {
@@ -92,16 +92,40 @@ def _trial_policy(masks: Sequence[dict[str, str]], source: Source) -> str:
     return ",".join(("trial", *parts))
 
 
-def _most_telling(space: Space, estimator: Estimator) -> list[Candidate]:
+def _safe_and_telling(
+    scenario: Scenario, space: Space, estimator: Estimator, sufferers: Callable[[Summary], set[str]]
+) -> list[Candidate]:
+    """The formulas choose, and a simulation checks. If a tenant suffers there, they choose again
+    among the allocations under which its lines stay longer."""
+    suffering: dict[Candidate, set[str]] = {}
+    least_log_ages = np.full(len(estimator.names), -np.inf)
+    best: list[Candidate] = []
+    for _ in range(_MOST_CHOICES):
+        chosen = _most_telling(space, estimator, least_log_ages)
+        new = [each for each in chosen if each not in suffering]
+        runs = run_all([replace(scenario, policy=space.policy(each)) for each in new])
+        suffering.update(zip(new, map(sufferers, runs), strict=True))
+        best = max([each for each in chosen if not suffering[each]], best, key=len)
+        if not any(suffering[each] for each in chosen):
+            break
+        for each, log_ages in zip(chosen, estimator.estimate(chosen).log_ages, strict=True):
+            suffers = np.isin(estimator.names, [*suffering[each]])
+            longer = np.where(suffers, log_ages.mean(axis=0) + _LOG_AGE_STEP, -np.inf)
+            least_log_ages = np.maximum(least_log_ages, longer)
+    return best
+
+
+def _most_telling(space: Space, estimator: Estimator, least_log_ages: Vector) -> list[Candidate]:
     """The pair that shows most of what each tenant may gain, under one or the other. A fit is
     surest between what it has seen."""
 
     def prospects(candidates: Sequence[Candidate]) -> tuple[Vector, Vector]:
         """Gains by allocation, account and tenant, and each allocation's harm."""
-        slowdowns, queue_risks, hidden_losses = estimator.estimate(candidates)
+        slowdowns, queue_risks, hidden_losses, log_ages = estimator.estimate(candidates)
+        too_short = np.maximum(least_log_ages - log_ages.mean(axis=1), 0).sum(axis=1)
         losses = estimator.losses(slowdowns / estimator.slowdowns_now)
         gains = np.maximum(1 / slowdowns - 1 / estimator.slowdowns_now, 0)
-        return gains, (losses + queue_risks + hidden_losses).max(axis=1)
+        return gains, (losses + queue_risks + hidden_losses).max(axis=1) + too_short
 
     def best_beside(other: Candidate, start: Candidate | None = None) -> Candidate:
         shown, _ = prospects([other])

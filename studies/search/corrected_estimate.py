@@ -56,5 +56,6 @@ class CorrectedEstimate:
         return hopes
 
     def _estimated(self, candidates: Sequence[Candidate]) -> tuple[Vector, ...]:
-        estimated, spans = self._estimator.estimate(candidates), self._estimator.spans(candidates)
-        return *estimated, traits_of(spans, estimated.slowdowns[:, 0])
+        slowdowns, queue_risks, hidden_losses, _ = self._estimator.estimate(candidates)
+        traits = traits_of(self._estimator.spans(candidates), slowdowns[:, 0])
+        return slowdowns, queue_risks, hidden_losses, traits

@@ -36,6 +36,7 @@ class Estimated(NamedTuple):
     slowdowns: Vector  # by allocation, account and tenant
     queue_risks: Vector  # by allocation and account: how much sooner critical queues' lines go
     hidden_losses: Vector  # likewise: what tenants may lose below their floors of occupancy
+    log_ages: Vector  # like `slowdowns`: the logarithms of how long each one's lines stay
 
 
 class _DeviceReader(NamedTuple):
@@ -124,7 +125,8 @@ class Estimator:
         lacking = np.zeros(slowdowns.shape[:2])
         for column, least in self._least_bytes.items():
             lacking += np.maximum(least - used_bytes[..., column], 0) / np.maximum(least, 1)
-        return Estimated(slowdowns, np.maximum(sooner, 0).sum(axis=2), _HIDDEN_LOSS * lacking)
+        risks, own_log_ages = np.maximum(sooner, 0).sum(axis=2), log_ages[..., : len(self.names)]
+        return Estimated(slowdowns, risks, _HIDDEN_LOSS * lacking, own_log_ages)
 
     def losses(self, against_now: Vector) -> Vector:
         """Of all critical tenants, by allocation and account, from slowdowns over the present."""

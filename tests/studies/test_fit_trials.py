@@ -52,6 +52,25 @@ def test_tenants_that_may_each_need_most_ways_get_them_in_turn(tmp_path):
     assert sorted(ways) == [[1, 10, 1], [10, 1, 1]]
 
 
+def test_a_trial_that_would_harm_is_replaced_by_one_that_gives_the_critical_tenant_more(
+    tmp_path, monkeypatch
+):
+    def account(size):
+        loops = {"web": ["128KiB", 1], "table": [size, 10], "scan": ["64MiB", 50]}
+        return {name: {"kind": "profile", "loops": [loop]} for name, loop in loops.items()}
+
+    accounts = [account("2MiB"), account("4MiB")]
+    truth = TRUTH | {"tenants": {n: {"workload": each} for n, each in accounts[0].items()}}
+    truth["tenants"]["web"]["priority"] = "critical"
+    source, speedups = Source(hidden(tmp_path / "run", truth)), {"table": {"least": 1, "most": 3}}
+    arguments = source, load(truth), accounts, run(truth), speedups, {}
+    first, verdicts = next_measurement(*arguments), iter([True])
+    monkeypatch.setattr(f"{next_measurement.__module__}._suffers", lambda *_: next(verdicts, False))
+    second = next_measurement(*arguments)
+    assert second["masks"] != first["masks"]
+    assert WayMask.parse(second["masks"]["table"]).ways >= 8
+
+
 def test_simulation_finds_a_loop_that_the_estimate_misjudges(tmp_path):
     llc = {"slices": 2, "replacement": "bimodal"}
     store = {"rate": "28k", "work": 8000, "lookups": 64, "size": "2MiB", "exponent": 0}
