@@ -2,6 +2,7 @@
 #pragma once
 
 #include "traces/streams/generator.hpp"
+#include "traces/streams/stable_shuffle.hpp"
 
 namespace waylab {
 
@@ -131,7 +132,7 @@ class Zipf {
     return low;
   }
 
-  Permutation order_;
+  StableShuffle order_;
   double kept_share_;
   double l1_miss_share_ = 0;
   std::vector<Band> bands_;
