@@ -63,9 +63,13 @@ def _on_every_core(scenario: Scenario, tenant: Tenant) -> Scenario:
 
 
 def _shortened(wide: Scenario, simulate: Simulate) -> Scenario:
-    """A workload that no event changes runs only until it has filled the caches."""
+    """A steady workload that no event changes runs only until it has filled the caches."""
     timeline, (plan, *changes) = wide.timeline, wide.timeline.plans
     if changes or not plan.workload:
+        return wide
+    if ends_by_itself(plan):  # which on every core it may do within the warm-up
+        return replace(wide, timeline=replace(timeline, warmup_ns=0))
+    if not plan.workload.is_steady:
         return wide
 
     def lasting(duration_ns: int, warmup_ns: int) -> Scenario:
@@ -85,4 +89,4 @@ def _shortened(wide: Scenario, simulate: Simulate) -> Scenario:
         cold = simulate(lasting(_FIRST_RUN_NS, 0))["tenants"][plan.tenant.name]
         fill_ns = _FIRST_RUN_NS * held_bytes / LINE_BYTES / max(cold["llc_references"], 1)
         duration_ns = min(duration_ns, round(_TURNOVERS * max(fill_ns, _FIRST_RUN_NS)))
-    return lasting(duration_ns, 0 if ends_by_itself(plan) else duration_ns // 2)
+    return lasting(duration_ns, duration_ns // 2)

@@ -56,3 +56,15 @@ def test_a_tenant_that_serves_for_a_part_of_the_run_gives_no_emu(first, then):
     assert "emu" not in run(source)
     is_critical = [plan.tenant.critical for plan in load(source).timeline.plans]
     assert is_critical == [first is SERVICE, then is SERVICE]
+
+
+@pytest.mark.parametrize("sizes", [("256MiB", "16KiB"), ("16KiB", "256MiB")])
+def test_a_peak_is_taken_over_all_phases(sizes):
+    phases = [{"length": "1s", "workload": {"kind": "random", "size": each}} for each in sizes]
+    tenants = {
+        "batch": {"cores": 3, "workload": {"kind": "phases", "copies": True, "phases": phases}},
+        "web": {"workload": {"kind": "service", "rate": "100k", "load": "1%", "size": "4KiB"}},
+    }
+    platform = {"preset": "xeon-gold-6140", "cores": 4}
+    summary = run({"platform": platform, "duration": "2s", "tenants": tenants})
+    assert summary["emu"] == pytest.approx(3 / 4 + 0.01, rel=0.03)
