@@ -52,8 +52,8 @@ def parts_of(hint):
 
 def keys_of(model, path="", without=None):
     """A table of its keys, and then one for each block of keys inside it."""
-    left_out = meanings_of(without) if without and issubclass(model, without) else {}
-    defaults = {k: v for k, v in defaults_of(model).items() if k not in left_out}
+    left_out = defaults_of(without) if without and issubclass(model, without) else {}
+    defaults = {k: v for k, v in defaults_of(model).items() if (k, v) not in left_out.items()}
     meanings, blocks = meanings_of(model), {}
     for name, field in model.model_fields.items():
         if (key := field.alias or name) not in defaults:

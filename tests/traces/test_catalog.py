@@ -30,3 +30,11 @@ def test_zipf_with_no_skew_runs_as_random_does():
     zipf, random = tenant(kind="zipf", exponent=0), tenant(kind="random")
     assert zipf["llc_miss_ratio"] == pytest.approx(random["llc_miss_ratio"], abs=0.02)
     assert zipf["ipc"] == pytest.approx(random["ipc"], rel=0.03)
+
+
+@pytest.mark.parametrize("sizes", [[64, 1500, 64, 9000], [64, 64, 1500], [64] * 1001, [594]])
+def test_packet_sizes_are_saved_in_their_order(sizes):
+    forwarder = workload_kinds()["forwarder"]
+    given = forwarder.model_validate({"rate": "1Gbps", "packet": sizes})
+    saved = given.model_dump(mode="json", by_alias=True)
+    assert list(forwarder.model_validate(saved).packets_bytes) == sizes

@@ -1,5 +1,6 @@
 """A DPDK-style packet application: its traffic, its queues and its flow tables."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
@@ -31,6 +32,7 @@ Descriptors = Annotated[Count, within(LEAST_DESCRIPTORS, 32768)]
 FRAMING_BYTES = 20  # Ethernet's preamble and the gap between frames
 _CHECKSUM_BYTES = 4  # which captures leave out
 _LEAST_PACKET_BYTES, _MOST_PACKET_BYTES = 60, 64 * KIB
+_MOST_WEIGHT = 1000
 _IMIX = {64: 7, 594: 4, 1518: 1}
 _HEADROOM_LINES = 4  # DPDK's buffer header and headroom, before the packet
 _POOL_BUFFERS = 65535
@@ -41,7 +43,9 @@ def _parse_packets(written: Any) -> tuple[int, ...]:
     if str(written).strip().lower() == "imix":
         written = _IMIX
     if isinstance(written, dict):
-        if not all(str(weight).isdecimal() and int(weight) <= 1000 for weight in written.values()):
+        if not all(
+            str(weight).isdecimal() and int(weight) <= _MOST_WEIGHT for weight in written.values()
+        ):
             raise ValueError("expected whole weights up to 1000, such as {64B: 7, 1500B: 1}")
         written = [size for size, weight in written.items() for _ in range(int(weight))]
     sizes = tuple(map(parse_size, written if isinstance(written, list | tuple) else [written]))
@@ -50,9 +54,14 @@ def _parse_packets(written: Any) -> tuple[int, ...]:
     return sizes
 
 
-def _write_packets(sizes: tuple[int, ...]) -> str | dict[str, int]:
-    weights = {f"{size}B": sizes.count(size) for size in dict.fromkeys(sizes)}
-    return f"{sizes[0]}B" if len(sizes) == 1 else weights
+def _write_packets(sizes: tuple[int, ...]) -> str | dict[str, int] | list[str]:
+    """As weights, if those read back as the same sizes in the same order."""
+    weights = {f"{size}B": count for size, count in Counter(sizes).items()}
+    if len(sizes) == 1:
+        return f"{sizes[0]}B"
+    if max(weights.values()) <= _MOST_WEIGHT and _parse_packets(weights) == sizes:
+        return weights
+    return [f"{size}B" for size in sizes]
 
 
 class Function(Settings):
