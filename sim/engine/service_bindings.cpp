@@ -30,9 +30,9 @@ void bind_service_data(py::module_& module) {
       .def("note_change", [](ScaledMemory& memory) { memory.outcomes.note_change(); });
   py::class_<Store, ScaledMemory, std::shared_ptr<Store>>(module, "Store")
       .def(py::init<std::shared_ptr<Region>, std::shared_ptr<Footprint>, uint32_t, double, double,
-                    double, uint64_t>(),
+                    double, double, uint64_t>(),
            "region"_a, "footprint"_a, "value_lines"_a, "exponent"_a, "write_share"_a,
-           "walks_per_lookup"_a, "key"_a);
+           "walks_per_lookup"_a, "further_walks_per_lookup"_a, "key"_a);
   module.attr("KEYS_PER_INDEX_LINE") = Store::kKeysPerIndexLine;
   py::class_<Inbox, ScaledMemory, std::shared_ptr<Inbox>>(module, "Inbox")
       .def(py::init<std::shared_ptr<Region>, std::shared_ptr<Footprint>, uint32_t, uint32_t,

@@ -92,11 +92,10 @@ class ScaledMemory {
                         {}});
   }
 
-  void ask_for_walk(uint32_t index) {
+  void ask_for_walk(uint32_t index, Pace pace) {
     region_->map_page_table();
     const Line entry = Region::Locator(*region_).table_entry(line_at(index));
-    const uint8_t pace = Stalls::kWalk + uint8_t(Pace::dependent);
-    asked_.push_back({entry, Operation::page_walk, pace, 0, {}});
+    asked_.push_back({entry, Operation::page_walk, uint8_t(Stalls::kWalk + uint8_t(pace)), 0, {}});
   }
 
   size_t asked() const { return asked_.size(); }
@@ -149,7 +148,8 @@ class Store : public ScaledMemory {
   static constexpr uint32_t kKeysPerIndexLine = 8;
 
   Store(std::shared_ptr<Region> region, std::shared_ptr<Footprint> lines, uint32_t value_lines,
-        double exponent, double write_share, double walks_per_lookup, uint64_t key)
+        double exponent, double write_share, double walks_per_lookup,
+        double further_walks_per_lookup, uint64_t key)
       : ScaledMemory(std::move(region), std::move(lines)),
         value_lines_(value_lines),
         keys_(keys_in(footprint().kept(), value_lines)),
@@ -159,7 +159,8 @@ class Store : public ScaledMemory {
         first_bound_(std::pow(0.5, power_)),
         last_bound_(std::pow(real_keys_ + 0.5, power_)),
         write_share_(write_share),
-        walks_per_lookup_(walks_per_lookup) {}
+        walks_per_lookup_(walks_per_lookup),
+        further_walks_per_lookup_(further_walks_per_lookup) {}
 
   // Returns the cycles stalled.
   double look_up(World& world, Port& core, const Stalls& stalls, uint64_t lookups, Random& random) {
@@ -177,7 +178,10 @@ class Store : public ScaledMemory {
       ask(Operation::load, key / kKeysPerIndexLine, 1);
       ask(use, value, value_lines_);
       for (walks_due_ += walks_per_lookup_; walks_due_ >= 1; --walks_due_, ++walks)
-        ask_for_walk(walks_due_ >= 2 ? key / kKeysPerIndexLine : value);
+        ask_for_walk(walks_due_ >= 2 ? key / kKeysPerIndexLine : value, Pace::dependent);
+      further_walks_due_ += further_walks_per_lookup_;
+      for (uint32_t page = 1; further_walks_due_ >= 1; --further_walks_due_, ++walks, ++page)
+        ask_for_walk(value + std::min(page * kLinesPerPage, value_lines_ - 1), Pace::streamed);
       starts_.push_back(asked());
     }
     const Request* requests = perform_asked(world, core, walks);
@@ -206,7 +210,8 @@ class Store : public ScaledMemory {
   Permutation order_;
   double power_, first_bound_, last_bound_, write_share_;
   double walks_per_lookup_, walks_due_ = 0;
-  std::vector<size_t> starts_;  // of each lookup's requests
+  double further_walks_per_lookup_, further_walks_due_ = 0;  // for a value's pages after its first
+  std::vector<size_t> starts_;                               // of each lookup's requests
 };
 
 // The buffers, used in turn, into which a NIC writes requests.

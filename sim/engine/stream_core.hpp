@@ -84,7 +84,7 @@ class StreamCore final : public Agent {
     batch_.accesses += taken.count;
     batch_.count -= taken.count;
     const double work_cycles = batch_.mean_instructions * cycles_per_instruction;
-    const Stalls stalls = world.stalls(*port_, loads_in_flight_, work_cycles);
+    const Stalls stalls = world.stalls(*port_, batch_.overlap_or(loads_in_flight_), work_cycles);
     const Stalls::Cycles stalled = batch_.knows_overlap ? sum_overlapped(stalls, first, taken.end)
                                                         : stalls.sum(first, taken.end);
     const double cycles = taken.instructions * cycles_per_instruction + stalled.all * batch_.weight;

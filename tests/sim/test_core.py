@@ -48,6 +48,33 @@ def test_the_parts_of_a_mix_share_the_tlb():
     assert tenant["tlb_misses"] / tenant["accesses"] == approx(0.5, rel=0.02)
 
 
+@pytest.mark.parametrize(("value", "pages_each"), [("64B", 1), ("2KiB", 1.5), ("1MiB", 257)])
+def test_a_service_walks_for_every_page_of_a_value(value, pages_each):
+    rate = round(200_000 / pages_each)
+    service = {"kind": "service", "rate": rate, "size": "8GiB", "exponent": 0, "value": value}
+    tenant = alone(service | {"arrivals": "constant"})
+    index_walks = value != "1MiB"  # whose index has 16 pages
+    walks_each = tenant["tlb_misses"] / tenant["offered"]
+    assert walks_each == approx(pages_each + index_walks, rel=0.1)
+
+
+@pytest.mark.parametrize("parallel", [1, 6])
+def test_each_part_of_a_mix_overlaps_its_own_misses(parallel):
+    table = {"kind": "random", "size": "256MiB", "instructions": 10, "parallel": parallel}
+    parts = [{"workload": table}, {"workload": SPINNER | {"parallel": 12}}]
+    mixed, apart = alone({"kind": "mix", "parts": parts}), map(alone, (table, SPINNER))
+    assert 1 / mixed["ipc"] == approx(sum(0.5 / each["ipc"] for each in apart), rel=0.05)
+
+
+def test_a_mixs_own_pace_replaces_its_parts_but_not_a_profiles_cpi():
+    profile = {"kind": "profile", "cpi": 2, "stalls": 1, "loops": [["64KiB", 1]]}
+    mixed = alone({"kind": "mix", "stalls": 0.25, "parts": [{"workload": profile}]})
+    assert 1 / mixed["ipc"] == approx(2.25, rel=0.01)
+    table = {"kind": "random", "size": "256MiB", "parallel": 2}
+    mixed = alone({"kind": "mix", "parallel": 6, "parts": [{"workload": table}]})
+    assert mixed["ipc"] == approx(alone(table | {"parallel": 6})["ipc"], rel=0.02)
+
+
 def test_a_chase_pays_for_refills_and_walks_unless_the_tlb_is_off():
     in_l2, large = ({"kind": "chase", "size": size} for size in ("512KiB", "1GiB"))
     assert cycles_each(alone(in_l2)) - cycles_each(alone(in_l2, pages="2M")) == approx(

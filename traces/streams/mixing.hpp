@@ -38,6 +38,7 @@ class Mix final : public Stream {
     std::shared_ptr<Stream> stream;
     uint32_t first_page;
     double share;
+    double loads_in_flight;  // 0: as its batches or the core have it
     Batch left{};
     double progress = 0;  // its instructions so far, over its share
   };
@@ -64,6 +65,7 @@ class Mix final : public Stream {
     Batch batch = left;
     batch.accesses = turn_.data();
     batch.count = count;
+    if (part.loads_in_flight) batch.loads_in_flight = part.loads_in_flight;
     return batch;
   }
 

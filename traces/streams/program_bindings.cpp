@@ -21,7 +21,8 @@ void bind_batch_work(py::module_& module) {
   py::class_<LaterPages, Pages, std::shared_ptr<LaterPages>>(module, "LaterPages")
       .def(py::init<std::shared_ptr<Pages>, uint32_t>(), "pages"_a, "first_page"_a);
   py::class_<Mix::Part>(module, "MixPart")
-      .def(py::init<AnyStream, uint32_t, double>(), "stream"_a, "first_page"_a, "share"_a);
+      .def(py::init<AnyStream, uint32_t, double, double>(), "stream"_a, "first_page"_a, "share"_a,
+           "loads_in_flight"_a = 0);
   py::class_<Mix, Stream, std::shared_ptr<Mix>>(module, "Mix")
       .def(py::init<std::vector<Mix::Part>>(), "parts"_a);
   py::class_<NonTemporal, Stream, std::shared_ptr<NonTemporal>>(module, "NonTemporal")

@@ -51,6 +51,11 @@ struct Batch {
   double mean_instructions = 0;  // for each of those
   CoreEvents events{};
   bool has_walks = false, knows_overlap = false;
+  double loads_in_flight = 0;  // of a part of a mix, or 0
+
+  double overlap_or(double usual_loads) const {
+    return loads_in_flight ? loads_in_flight : usual_loads;
+  }
 };
 
 // Where one core has got to in a generated pattern. It outlives the stream, so that a phase, an

@@ -20,6 +20,7 @@ from .patterns import Generated
 from .profile import Profile
 
 MOST_PARTS = 64
+PACE_FIELDS = "loads_in_flight", "own_stalls_per_instruction"
 
 
 class Composite(StreamWorkload):
@@ -89,7 +90,8 @@ class Mixed(Composite):
             streams = part.streams(
                 own_pages, cores, key_for(key, first_page), setup.for_part(share)
             )
-            by_part.append([_native.MixPart(stream, first_page, share) for stream in streams])
+            loads = part.loads_in_flight if part.loads_in_flight > 1 else 0
+            by_part.append([_native.MixPart(each, first_page, share, loads) for each in streams])
         return [_native.Mix(list(parts)) for parts in zip(*by_part, strict=True)]
 
     def _laid_out(self) -> Iterator[tuple[StreamWorkload, float, int]]:
@@ -157,13 +159,15 @@ class Mix(Mixed):
             part.workload.check_files()
 
     def fitted_to(self, platform: Platform) -> Self:
-        """A core has one pace: the mix's own `parallel` and `stalls`, or else its parts' means."""
-        fitted = [(part.fitted_to(platform), share) for part, share in self.shares()]
-        loads = sum(part.loads_in_flight * share for part, share in fitted)
-        stalls = sum(part.own_stalls_per_instruction * share for part, share in fitted)
+        """Its own `parallel` and `stalls` replace those of its parts, but not a profile's `cpi`."""
+        own = {
+            name: getattr(self, name)
+            for name in PACE_FIELDS
+            if getattr(self, name) != StreamWorkload.model_fields[name].default
+        }
+        fitted = [(p.model_copy(update=own).fitted_to(platform), s) for p, s in self.shares()]
         changes = {
             "parts": tuple(Part.model_construct(share=s, workload=part) for part, s in fitted),
-            "loads_in_flight": loads if self.loads_in_flight == 1 else self.loads_in_flight,
-            "own_stalls_per_instruction": self.own_stalls_per_instruction or stalls,
+            "own_stalls_per_instruction": sum(p.own_stalls_per_instruction * s for p, s in fitted),
         }
         return self.model_copy(update=changes)

@@ -1,6 +1,7 @@
 """A latency-critical service: requests that arrive open-loop and look up values."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
@@ -10,7 +11,7 @@ from ...models import Duration, _native
 from ...models.parsing.settings import BadKey, ExistingFile, added_key, any_case, within
 from ...models.parsing.units import GIB, KIB, LINE_BYTES, MIB, Bytes, Count, PerSecond, Share
 from ...models.platform import Platform
-from ..translation import PageVisits, zipf_share_up_to, zipf_visits
+from ..translation import PageVisits, Translation, zipf_share_up_to, zipf_visits
 from ..workload import Device, Lines, Mapping, SetCounts
 from .device import DeviceWorkload, Touch, lines_in
 from .load_curve import LoadCurve, diurnal, parse_load
@@ -117,13 +118,28 @@ class Service(DeviceWorkload):
 
     def page_visits(self, page_bytes: int) -> list[PageVisits]:
         """For each lookup, which here stands in for an instruction: the index, and a value."""
-        keys = self._keys
-        index_bytes = -(-keys // _native.KEYS_PER_INDEX_LINE) * LINE_BYTES
-        return [
-            visits
-            for size_bytes in (index_bytes, self.size_bytes)
-            for visits in zipf_visits(keys, self.exponent, size_bytes, page_bytes, 1)
-        ]
+        index_bytes = -(-self._keys // _native.KEYS_PER_INDEX_LINE) * LINE_BYTES
+        index = zipf_visits(self._keys, self.exponent, index_bytes, page_bytes, 1)
+        return index + self._value_visits(page_bytes)
+
+    def page_walks(self, tlb: Translation) -> tuple[float, float]:
+        """For each lookup: those that it waits for, and those for its value's further pages."""
+        everything, values = (
+            tlb.misses_per_instruction(visits(tlb.page_bytes))[1]
+            for visits in (self.page_visits, self._value_visits)
+        )
+        further = values * (1 - 1 / self._pages_touched(tlb.page_bytes))
+        return everything - further, further
+
+    def _value_visits(self, page_bytes: int) -> list[PageVisits]:
+        pages_each = max(self.size_bytes / page_bytes / self._keys, 1)
+        rate = self._pages_touched(page_bytes) / pages_each
+        by_key = zipf_visits(self._keys, self.exponent, self.size_bytes, page_bytes, rate)
+        return [replace(each, pages=each.pages * pages_each) for each in by_key]
+
+    def _pages_touched(self, page_bytes: int) -> float:
+        """By a value, which may start at any line of a page."""
+        return 1 + (self.value_lines - 1) * LINE_BYTES / page_bytes
 
     def hit_chance(self, earlier_lookups: float) -> float:
         """That a lookup's key was among so many earlier ones."""

@@ -28,7 +28,7 @@ class LoadCore {
            double own_stalls_per_instruction, double* tally)
       : pages_(std::move(pages)),
         stream_(std::move(stream)),
-        chains_(std::clamp<long>(std::lround(loads_in_flight), 1, kMostChains)),
+        loads_in_flight_(loads_in_flight),
         own_stalls_(own_stalls_per_instruction),
         tally_(tally) {}
 
@@ -59,12 +59,14 @@ class LoadCore {
   static constexpr float kRoundInstructions = 8, kMultiplyCycles = 3;
 
   // A line's first word is always 0, so adding it to a later address makes that load wait for this
-  // one. `chains_` such chains are that many loads in flight.
+  // one. So many such chains are that many loads in flight.
   double execute() {
     const Access* access = batch_.accesses;
     const Access* const end = access + std::min(batch_.count, kStintAccesses);
     const RealPages& pages = *pages_;
     std::array<uint64_t, kMostChains> loaded{};
+    const unsigned chains =
+        std::clamp<long>(std::lround(batch_.overlap_or(loads_in_flight_)), 1, kMostChains);
     unsigned chain = 0;
     float accesses = 0, instructions = 0;
     for (; access < end && instructions < kStintInstructions; ++access) {
@@ -82,7 +84,7 @@ class LoadCore {
         touch(line, access->operation);
         continue;
       }
-      chain = access->pace == Pace::dependent || chain + 1 == chains_ ? 0 : chain + 1;
+      chain = access->pace == Pace::dependent || chain + 1 == chains ? 0 : chain + 1;
       loaded[chain] = touch(line + loaded[chain], access->operation);
     }
     batch_.count -= access - batch_.accesses;
@@ -131,7 +133,7 @@ class LoadCore {
 
   std::shared_ptr<RealPages> pages_;
   std::shared_ptr<Stream> stream_;
-  unsigned chains_;
+  double loads_in_flight_;
   float own_stalls_;
   volatile double* tally_;
   std::atomic<bool> stopped_ = false;
