@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 from weakref import finalize, proxy
 
 from ..models import Allocation, RunError, WayMask, _native
@@ -20,7 +21,7 @@ from .slices import SliceLayout
 from .tenants.catalog import tenant_class_for
 from .tenants.cpu_moves import move_to_cpus
 from .tenants.spec import Program
-from .tenants.tenant import SimContext
+from .tenants.tenant import SimContext, SimTenant
 from .thread_timing import ThreadTimings
 
 _NO_DDIO = WayMask(0)
@@ -86,7 +87,8 @@ class SocketGroup:
     def now_ns(self) -> int:
         return self.time.now_ns
 
-    def start(self, program: Program) -> None:
+    def start(self, program: Program, earlier: SimTenant[Any] | None = None) -> None:
+        """`earlier` is the same tenant, as it ran a workload of another kind until now."""
         tenant, caches = program.tenant, self._engine.caches
         self._owners.arrive(program.owner_names, lambda: self.time.lines_held().sum(axis=0))
         cores, switch = self._ports_for(program), program.workload.switch
@@ -97,6 +99,8 @@ class SocketGroup:
             parts = (caches.device(domain, *self._owners.class_and_id(name, n)) for n in range(2))
             device = [_native.make_port(part, domain) for part in parts]
         sim_tenant = tenant_class_for(type(program.workload))(self.context, program, device)
+        if earlier:
+            sim_tenant.take_over(earlier)
         self._sim_tenants[tenant.name] = sim_tenant
         waits = switch is not None and not self._sim_tenants[switch].cores
         sim_tenant.threads_on_core = self._threads_on_core(
@@ -112,7 +116,7 @@ class SocketGroup:
         program = program.on_cpus(before.tenant.cpus)
         if (program.workload.kind, program.device) != (before.workload.kind, before.device):
             self.stop(program.tenant.name)
-            self.start(program)
+            self.start(program, earlier=sim_tenant)
             return
         if sim_tenant.cores:
             sim_tenant.change(program)

@@ -125,8 +125,7 @@ class Workload(Settings):
     def with_ring_share(self, share: float) -> Self:
         return self
 
-    def with_ddio_mode(self, mode: str) -> Self:
-        """Unless it names one of its own."""
+    def with_ddio_mode(self, mode: str | None) -> Self:
         return self
 
     def unmet_needs(self) -> dict[str, str]:

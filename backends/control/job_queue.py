@@ -23,6 +23,7 @@ class JobQueue:
     ) -> None:
         self._env, self._totals, self._on_end = env, totals, on_end
         self._waiting: dict[str, Job] = {}
+        self._ddio_modes: list[str | None] = []  # that events have set
         self.running: dict[str, TenantPlan] = {}
 
     @property
@@ -43,15 +44,29 @@ class JobQueue:
         for name in [name for name in allocation.cpus if name in self._waiting]:
             job, socket = self._waiting.pop(name), allocation.socket_of(name)
             tenant = replace(job.plan.tenant, socket=socket, cpus=allocation.cpus[name])
-            plan = self.running[name] = replace(job.plan, tenant=tenant)
+            plan = self.running[name] = self._in_ddio_mode(replace(job.plan, tenant=tenant))
             self._totals.start(name, socket, int(self._env.now))
             self._env.process(self._end_after(job.length_ns, name))
             yield plan
+
+    def follow_ddio(self, timeline: Timeline, on_change: Callable[[TenantPlan], None]) -> Process:
+        for at_ns, mode in timeline.later_ddio_modes:
+            yield self._env.timeout(at_ns - int(self._env.now))
+            self._ddio_modes.append(mode)
+            for name, plan in self.running.items():
+                if (changed := self._in_ddio_mode(plan)) != plan:
+                    self.running[name] = changed
+                    on_change(changed)
 
     def end(self, name: str) -> None:
         if plan := self.running.pop(name, None):
             self._totals.end(name, int(self._env.now))
             self._on_end(plan)
+
+    def _in_ddio_mode(self, plan: TenantPlan) -> TenantPlan:
+        if not (self._ddio_modes and plan.workload):
+            return plan
+        return replace(plan, workload=plan.workload.with_ddio_mode(self._ddio_modes[-1]))
 
     def _end_after(self, length_ns: int, name: str) -> Process:
         yield self._env.timeout(length_ns)

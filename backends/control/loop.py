@@ -56,6 +56,7 @@ class ControlLoop:
         for at_ns in self._timeline.more_samples_ns:
             env.timeout(at_ns)
         env.process(self._jobs.fill(self._timeline, self._arrange_soon))
+        env.process(self._jobs.follow_ddio(self._timeline, self._change_job))
         while True:
             now_ns = int(env.peek())
             while env.peek() == now_ns:
@@ -150,6 +151,9 @@ class ControlLoop:
         for plan in self._jobs.admitted_by(allocation):
             self._start(plan)
 
+    def _change_job(self, plan: TenantPlan) -> None:
+        self._play(Change(self._now_ns, plan))
+
     def _end_job(self, plan: TenantPlan) -> None:
         self._play(Leave(self._now_ns, plan))
         self._arrange_soon()
@@ -166,8 +170,7 @@ class ControlLoop:
                 old, self._plans[plan.tenant.name] = self._plans[plan.tenant.name], plan
                 self._pending = self._allocation
                 if plan.workload != old.workload:
-                    self._backend.change(plan)
-                    self._phasing.follow(plan)
+                    self._backend.change(self._phasing.follow(plan))
                 if plan.tenant != old.tenant:
                     self._backend.redeclare(plan.tenant)
                     self._pending = self._pending.admit(plan.tenant)

@@ -75,12 +75,17 @@ def _marks_of(name: str, timeline: Timeline, end_ns: int) -> Iterator[_Mark]:
     yield from ((event.at_ns, f"{name}.declared", event.plan.tenant) for event in own)
     by_workload = groupby(own, lambda e: None if isinstance(e, Leave) else e.plan.workload)
     starts = [(next(alike).at_ns, workload) for workload, alike in by_workload]
+    schedule = None
     for (at_ns, workload), (until_ns, _) in pairwise([*starts, (end_ns, None)]):
         if not isinstance(workload, Phases):
+            schedule = None
             yield at_ns, name, workload
             continue
-        for length_ns, running in workload.in_turn(timeline.seed, name):
-            if at_ns >= min(until_ns, end_ns):
-                break
-            yield at_ns, name, running
-            at_ns += length_ns
+        if schedule != workload.schedule:
+            schedule, lengths = workload.schedule, workload.lengths_in_turn(timeline.seed, name)
+            ended, phase_end_ns = 0, at_ns + next(lengths)
+        yield at_ns, name, workload.after(ended)
+        while phase_end_ns < min(until_ns, end_ns):
+            ended += 1
+            yield phase_end_ns, name, workload.after(ended)
+            phase_end_ns += next(lengths)

@@ -118,6 +118,7 @@ class Timeline:
     events: tuple[Event, ...]  # in order of time
     listed_jobs: tuple[ListedJob, ...] = ()
     job_stream: JobStream | None = None
+    later_ddio_modes: tuple[tuple[int, str | None], ...] = ()  # of jobs' devices, each from when
     periods: tuple[Stretch, ...] = ()  # in order of time; the summary then has figures for each
     warnings: tuple[str, ...] = ()  # of the scenario as it was written
 

@@ -23,18 +23,31 @@ _Label = TypeVar("_Label", bound=str)
 _Entries = Mapping[str, PoolEntry]
 
 
-def with_jobs(document: Document, jobs: JobsSettings, timeline: Timeline) -> Timeline:
+def with_jobs(
+    document: Document, jobs: JobsSettings, timeline: Timeline, ddio_modes: Mapping[int, str | None]
+) -> Timeline:
+    """`ddio_modes` has the machine's, by the time from which each holds."""
     if timeline.duration_ns is None:
         raise document.error(("duration",), "is required where there are jobs")
-    compiler = _JobCompiler(document, jobs, timeline, timeline.duration_ns)
-    return replace(timeline, listed_jobs=compiler.listed(), job_stream=compiler.stream())
+    compiler = _JobCompiler(document, jobs, timeline, timeline.duration_ns, ddio_modes[0])
+    return replace(
+        timeline,
+        listed_jobs=compiler.listed(),
+        job_stream=compiler.stream(),
+        later_ddio_modes=tuple(ddio_modes.items())[1:],
+    )
 
 
 class _JobCompiler:
     def __init__(
-        self, document: Document, jobs: JobsSettings, timeline: Timeline, duration_ns: int
+        self,
+        document: Document,
+        jobs: JobsSettings,
+        timeline: Timeline,
+        duration_ns: int,
+        ddio_mode: str | None,
     ) -> None:
-        self._document, self._jobs = document, jobs
+        self._document, self._jobs, self._ddio_mode = document, jobs, ddio_mode
         self._timeline, self._duration_ns = timeline, duration_ns
         self._most_cores = _most_free_cores(timeline, duration_ns)
 
@@ -141,6 +154,7 @@ class _JobCompiler:
             is_movable=not (workload and workload.ends),
             target_ipce=job.target_ipce,
         )
+        workload = workload and workload.with_ddio_mode(self._ddio_mode)
         fitted = workload and workload.fitted_to(self._timeline.platform)
         plan = TenantPlan(tenant=tenant, workload=fitted, pages=job.pages, launch=job.launch_only())
         return JobKind(plan, cores)

@@ -46,7 +46,7 @@ def compile_timeline(
     warnings = tuple(unused_keys(settings, compiler.workloads, timeline))
     timeline = replace(timeline, warnings=warnings)
     if settings.jobs:
-        return with_jobs(document, settings.jobs, timeline)
+        return with_jobs(document, settings.jobs, timeline, compiler.ddio_modes)
     if timeline.is_endless and not all(plan.launch.is_adopted for plan in timeline.plans):
         problem = (
             "is required, unless a trace has `at_end: stop` or every tenant is running already"
@@ -77,6 +77,7 @@ class _Compiler:
             self._tenants, key=lambda name: not self._tenants[name].is_switch
         )
         self._ddio = settings.ddio
+        self.ddio_modes: dict[int, str | None] = {0: self._ddio.mode}  # by the time that it is set
         self._checker = WorkloadChecker(self._document, settings, self._placements, self.limits)
         self._checker.check_ddio(self._ddio.mode, ("ddio",))
         self.workloads: dict[str, list[Workload]] = {name: [] for name in self._tenants}
@@ -120,6 +121,7 @@ class _Compiler:
         for name in dict.fromkeys(touched):
             if name is None:
                 self._ddio = document.parse(DdioSettings, document.tree["ddio"] or {}, ("ddio",))
+                self.ddio_modes[at_ns] = self._ddio.mode
                 if {key for _, key, _ in changes} & {"ddio", "ddio.ways", "ddio.mask"}:
                     yield self._set_ddio(at_ns)
                 self._checker.check_ddio(self._ddio.mode, ("ddio",))
@@ -173,7 +175,7 @@ class _Compiler:
 
     def _plan(self, name: str) -> TenantPlan:
         settings, workload = self._tenants[name], self._tenants[name].workload
-        if workload and self._ddio.mode:
+        if workload and workload.device and not workload.device.ddio_mode:
             workload = workload.with_ddio_mode(self._ddio.mode)
         is_one_l3 = settings.socket is not None and self._platform.limits().domains_per_socket == 1
         return TenantPlan(

@@ -32,7 +32,6 @@ class ServiceTenant(SimTenant[Service]):
         super().__post_init__()
         context, program = self.context, self.program
         self._world = context.engine.world
-        self._age_ns = 0
         self._has_backlog = False
         now_cycles, key = _native.now_cycles(self._world), key_for(program.key, "requests")
         self._pressing = self._reporting = _native.RequestQueue(now_cycles, True, key)
@@ -75,7 +74,7 @@ class ServiceTenant(SimTenant[Service]):
         return min(self._curve.at(self._age_ns)[1], max(draining_ns, _LEAST_DRAINING_NS))
 
     def elapse(self, time_ns: int) -> bool:
-        self._age_ns += time_ns
+        super().elapse(time_ns)
         if not self.cores:
             self._set_cores()
             self._pressing.run(self._world, _native.now_cycles(self._world))
@@ -149,8 +148,8 @@ class ServiceTenant(SimTenant[Service]):
         service = self.workload
         mappings = service.mappings(self.program.cores)
         tlb = self.translation(service.size_bytes)
-        walks = tlb.misses_per_instruction(service.page_visits(tlb.page_bytes))[1] if tlb else 0
-        store = service.value_lines, service.exponent, service.write_share, walks, self.program.key
+        walks = service.page_walks(tlb) if tlb else (0, 0)
+        store = service.value_lines, service.exponent, service.write_share, *walks, self.program.key
         packets = service.data_lines, service.touched_lines
         if self._data_settings == (mappings, store, packets):
             return

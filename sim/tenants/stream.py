@@ -56,7 +56,7 @@ class StreamTenant(SimTenant[StreamWorkload]):
 
     def elapse(self, time_ns: int) -> bool:
         self._has_run = True
-        return False
+        return super().elapse(time_ns)
 
     def amend(self, sample: Sample) -> Sample:
         """Time spent asleep counts against its rate too, and so does a thread's wait for the

@@ -56,6 +56,7 @@ class SimTenant(ABC, Generic[WorkloadKind]):
     def __post_init__(self) -> None:
         self.cores: list[_native.Port] = []  # none while it is paused
         self.threads_on_core = 1  # its own and others', on its busiest core
+        self._age_ns = 0
         self._regions: dict[tuple[int, bool], _native.Region] = {}
 
     @property
@@ -73,6 +74,17 @@ class SimTenant(ABC, Generic[WorkloadKind]):
         self.stop()
         self.program = program
         self.start()
+
+    def take_over(self, earlier: "SimTenant[Any]") -> None:
+        """The age and the memory of the same tenant's earlier workload, before this one starts.
+        Another class of tenant may use a private region from another core, so it gets none."""
+        self._age_ns = earlier._age_ns
+        if all(each.size_bytes for each in earlier.workload.mappings(earlier.program.cores)):
+            self._regions = {
+                (index, shared): region
+                for (index, shared), region in earlier._regions.items()
+                if shared or type(earlier) is type(self)
+            }
 
     @property
     def cpus(self) -> tuple[int, ...]:
@@ -108,6 +120,7 @@ class SimTenant(ABC, Generic[WorkloadKind]):
 
     def elapse(self, time_ns: int) -> bool:
         """Follows time, simulated or skipped. Returns whether it now acts otherwise."""
+        self._age_ns += time_ns
         return False
 
     def note_change(self) -> None:

@@ -140,8 +140,8 @@ class DeviceWorkload(Workload):
     def device(self) -> Device | None:
         return Device(self.device_kind, self.device_socket, self.ddio.mode, self.ddio.mask)
 
-    def with_ddio_mode(self, mode: str) -> Self:
-        ddio = self.ddio.model_copy(update={"mode": self.ddio.mode or mode})
+    def with_ddio_mode(self, mode: str | None) -> Self:
+        ddio = self.ddio.model_copy(update={"mode": mode})
         return self.model_copy(update={"ddio": ddio})
 
     @property

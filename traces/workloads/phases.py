@@ -1,6 +1,7 @@
 """A workload that turns into another as time passes."""
 
 from collections.abc import Iterator
+from itertools import cycle
 from random import Random
 from typing import Annotated, Self
 
@@ -13,7 +14,7 @@ from ...models.platform import Platform
 from ..translation import PageVisits
 from ..workload import Lap, Lines, StreamSetup
 from . import patterns
-from .mix import MOST_PARTS, Composite, Ingredient, buffer_bytes
+from .mix import MOST_PARTS, PACE_FIELDS, Composite, Ingredient, buffer_bytes
 
 _Length = Annotated[Duration, within(10**6, 10**16, "1ms or more")]
 
@@ -50,13 +51,19 @@ class Phases(Composite):
     def is_steady(self) -> bool:
         return False
 
-    def in_turn(self, seed: int, tenant: str) -> Iterator[tuple[Duration, Self]]:
-        """Each phase's length, and the workload in that phase, without end."""
-        chance, now = Random(key_for(seed, tenant, "phases")), self
-        while True:
-            lengths = now.phases[0].lengths
-            yield lengths[int(chance.random() * len(lengths))], now
-            now = now._running((*now.phases[1:], now.phases[0]))
+    @property
+    def schedule(self) -> tuple[tuple[Duration, ...], ...]:
+        """An event that leaves this as it is does not start the phases again."""
+        return tuple(phase.lengths for phase in self.phases)
+
+    def lengths_in_turn(self, seed: int, tenant: str) -> Iterator[Duration]:
+        """Of each phase, without end."""
+        chance = Random(key_for(seed, tenant, "phases"))
+        return (lengths[int(chance.random() * len(lengths))] for lengths in cycle(self.schedule))
+
+    def after(self, ended_phases: int) -> Self:
+        first = ended_phases % len(self.phases)
+        return self._running(self.phases[first:] + self.phases[:first])
 
     def fitted_to(self, platform: Platform) -> Self:
         fitted = (
@@ -97,6 +104,5 @@ class Phases(Composite):
         return self.phases[0].workload.streams(pages, cores, key, setup)
 
     def _running(self, phases: tuple[Phase, ...]) -> Self:
-        pace = "loads_in_flight", "own_stalls_per_instruction"
-        changes = {name: getattr(phases[0].workload, name) for name in pace}
+        changes = {name: getattr(phases[0].workload, name) for name in PACE_FIELDS}
         return self.model_copy(update={"phases": phases, **changes})
