@@ -16,6 +16,7 @@ from .pqos_text import GROUP_CHARACTERS, as_csv
 _STEP_NS = 100_000_000  # of its -i
 _SECONDS_PER_DAY = 86_400
 _MOMENT_SHARE = 0.01
+_MOST_DRIFT = 0.1  # of its interval, by which reading the counters delays each sample
 _GROUPS = {"core", "corechannel", "pid", "socket"}
 _TROUBLE = re.compile("MBM counter overflow|Failed to poll monitoring data")
 _REMARK = re.compile(r"\s*(NOTE|WARN|ERROR|INFO|DEBUG)\b|\s+[A-Za-z]|Exiting")
@@ -40,7 +41,9 @@ def read_pqos(
     log = CounterLog(file, "pqos")
     rows = _rows_by_subject(table, log)
     longest = max(rows.values(), key=len, default=[])
-    interval_ns = interval or _interval_ns(longest, log)
+    interval_ns = (
+        interval if interval and _may_be(interval, longest, log) else _interval_ns(longest, log)
+    )
     values = {
         subject: [_counters(row, interval_ns, platform) for row in own]
         for subject, own in rows.items()
@@ -141,10 +144,27 @@ def _counters(row: Row, interval_ns: int, platform: Platform) -> dict[str, float
     return counters
 
 
+def _may_be(interval: Duration, rows: list[Row], log: CounterLog) -> bool:
+    """Unless even times rule it out, as they do if it was given for another tool's log."""
+    try:
+        gaps = _gaps_seconds(rows)
+    except InputError:
+        return True
+    if not any(gaps) or max(gaps) - min(gaps) > 1:
+        return True
+    given_seconds = len(gaps) * interval / NS_PER_SECOND
+    if not (fits := abs(given_seconds - sum(gaps)) <= 1 + _MOST_DRIFT * sum(gaps)):
+        log.warnings.append(f"its samples are not {interval} apart, so its own times are used")
+    return fits
+
+
+def _gaps_seconds(rows: list[Row]) -> list[int]:
+    return [(later - earlier) % _SECONDS_PER_DAY for earlier, later in pairwise(map(_time, rows))]
+
+
 def _interval_ns(rows: list[Row], log: CounterLog) -> int:
     """Times are in whole seconds, and several samples may share one."""
-    gaps = [(later - earlier) % _SECONDS_PER_DAY for earlier, later in pairwise(map(_time, rows))]
-    if not any(gaps):
+    if not any(gaps := _gaps_seconds(rows)):
         raise InputError(f"{log.file}: it is too short to show its interval; give --interval")
     usual = sorted(gaps)[len(gaps) // 2]
     for row, gap in zip(rows[1:], gaps, strict=True):
