@@ -52,6 +52,7 @@ class CounterLog:
     other_totals: dict[str, float | None] = field(default_factory=dict)  # of events not used
     # For a counter that is a sum of events: which sum, and those of its terms that this log has.
     terms: dict[str, tuple[str, frozenset[str]]] = field(default_factory=dict)
+    has_only_demand_misses: bool = False  # and so none of the prefetcher's
     warnings: list[str] = field(default_factory=list)
 
     def space_evenly(self, intervals: int, interval_ns: int) -> None:

@@ -14,6 +14,7 @@ from .perf_lines import Count, Parser, parser_for
 
 _MOST_BANNER_LINES = 1000
 _IO = r"unc_cha_tor_inserts\.io_"
+_DEMAND_MISSES = "llc-(load|store)-misses"
 # The first pattern that any event matches counts, and every event that it matches is added.
 _EVENTS = {
     "instructions": ("instructions", r"inst_retired\.any(_p)?", "r0*c0"),
@@ -34,7 +35,7 @@ _EVENTS = {
         r"longest_lat_cache\.miss",
         "cache-misses",
         "r0*412e",
-        "llc-(load|store)-misses",
+        _DEMAND_MISSES,
     ),
     "ddio_write_hits": (f"{_IO}hit_(itom|itomcachenear|rfo)",),
     "ddio_write_misses": (f"{_IO}miss_(itom|itomcachenear|rfo)",),
@@ -168,6 +169,7 @@ def _name_counters(
     for counter, patterns in _EVENTS.items():
         pattern, chosen = _matching((counter, *patterns), meaningful)
         log.terms[counter] = pattern, frozenset(each.lower() for each in chosen)
+        log.has_only_demand_misses |= pattern == _DEMAND_MISSES
         is_hybrid = any(each.startswith("cpu_atom/") for each in chosen)  # a task may use one kind
         unused -= {*chosen}
         for subject in dict.fromkeys(subject for event in chosen for subject in events[event]):

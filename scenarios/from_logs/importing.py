@@ -1,7 +1,7 @@
 """Reading other tools' counter logs into a run folder."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import median_low
 from typing import Any, cast
@@ -11,13 +11,13 @@ import yaml
 
 from ...backends.control.policy_call import consult
 from ...backends.control.window import Window
-from ...backends.plan.timeline import SetDdio
+from ...backends.plan.timeline import Change, SetDdio
 from ...models import Allocation, Duration, InputError, Need, Tenant
 from ...models.parsing.units import NS_PER_SECOND
 from ...models.sample import Sample
 from ...policies import Policy
 from ...runs.folder import RunFolder
-from ...runs.logs.counter_log import Columns, CounterLog
+from ...runs.logs.counter_log import Columns
 from ...runs.logs.samples import gathered, read_log, samples_of
 from ...runs.recorder import Recorder
 from ...runs.summary import Summarizer
@@ -73,6 +73,7 @@ class ImportedLogs:
         }
         document.tree["warmup"] = None
         as_written = {"duration": fixed["duration"], "events": [], **overrides}
+        self._take_events(document, {"duration": fixed["duration"], **overrides})
         self._take_allocation(document, load_outline(document, self.name, as_written)[0])
         overrides = {**fixed, **overrides}
         outline = load_outline(document, self.name, overrides)[0]
@@ -95,6 +96,19 @@ class ImportedLogs:
         self._thread_doubts = [
             each for log in self._logs for each in doubts_of_threads(log, loaded)
         ]
+
+    def _take_events(self, document: Document, overrides: Mapping[str, Any]) -> None:
+        """A log cannot say whether they happened. A tenant that one makes critical is kept so."""
+        if not document.tree.get("events") or "events" in overrides:
+            return
+        self._logs[0].warnings.append(
+            "the scenario's events are left out, so it must declare the masks that were in force"
+        )
+        timeline = load_outline(document, self.name, overrides)[0].timeline
+        tenants = document.tree["tenants"]
+        for event in timeline.events:
+            if isinstance(event, Change) and (tenant := event.plan.tenant).critical:
+                tenants[tenant.name] = (tenants[tenant.name] or {}) | {"priority": tenant.priority}
 
     def _take_allocation(self, document: Document, as_written: Scenario) -> None:
         document.tree.update(with_held_allocation(document.tree, as_written))
@@ -120,7 +134,7 @@ class ImportedLogs:
                 "name": timeline.platform.name,
                 "llc": "inclusive" if timeline.platform.llc.inclusive else "victim",
             },
-            "logs": [_described(log, scenario) for log in self._logs],
+            "logs": list(self._described_logs()),
         }
         folder = _Folder(out, self._inputs(policy), estimated)
         recorder = Recorder(header, Summarizer(tenants, timeline.limits.sockets), folder)
@@ -143,6 +157,22 @@ class ImportedLogs:
             recorder.close(complete=False)
             raise
         return folder.without_estimates(recorder.close(complete=True))
+
+    def _described_logs(self) -> Iterator[Record]:
+        earlier: set[str | int | None] = {None}  # whose misses come from an earlier log
+        for log in self._logs:
+            counted = (key for key, series in log.counters.items() if series)
+            own = {self._owners(*key) for key in counted if key[1] == "llc_misses"} - earlier
+            earlier |= own
+            yield {
+                "file": str(log.file),
+                "format": log.format,
+                "intervals": len(log.ends_ns),
+                "other_events": log.other_totals,
+                "working_cpus": busiest_cpus(log, self._scenario),
+                "stray_share": stray_share(log, self._scenario),
+                "demand_misses": sorted(map(str, own)) if log.has_only_demand_misses else [],
+            }
 
     def _estimate_cycles(self, tenant: Tenant) -> bool:
         columns: Columns = self._columns.get(tenant.name, {})
@@ -203,14 +233,3 @@ def _play(
             seen, window = window.observe(time_ns, tenants, allocation), Window(limits)
             decision = consult(policy, "step", seen, frozenset(Need))
             recorder.add_decision("step", seen, decision)
-
-
-def _described(log: CounterLog, scenario: Scenario) -> Record:
-    return {
-        "file": str(log.file),
-        "format": log.format,
-        "intervals": len(log.ends_ns),
-        "other_events": log.other_totals,
-        "working_cpus": busiest_cpus(log, scenario),
-        "stray_share": stray_share(log, scenario),
-    }

@@ -50,7 +50,7 @@ def _central(attempt: Attempt) -> Tree:
 def _changes(attempt: Attempt, account: Account, platform: Platform) -> Tree:
     source, workloads = attempt.source, attempt.accounts.workloads(account)
     has_overload = any(source.main.tenants[name].is_overloaded for name in source.devices)
-    keys = fitted_keys(source.platform, has_overload)
+    keys = fitted_keys(source.platform, has_overload, source.has_throttle)
     return (
         {f"tenants.{name}.workload": each for name, each in workloads.items()}
         | {f"platform.{key}": written_value(platform, key) for key in keys}

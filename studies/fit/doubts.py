@@ -44,6 +44,18 @@ def unseen_tenants(source: Source) -> list[str]:
     return list(dict.fromkeys((*guarded, *source.asleep)))
 
 
+def undercounted_tenants(source: Source) -> list[str]:
+    """Programs that may stream through the cache unseen: their misses leave out prefetches, and no
+    count of memory traffic shows how many those are."""
+    main = source.main
+    return [
+        name
+        for name in source.programs
+        if name in source.counted_on_demand and isnan((own := main.tenants[name]).memory_bytes)
+        if not main.misses_explain_traffic(own.socket)
+    ]
+
+
 def unplaced_tenants(source: Source) -> list[str]:
     """Running tenants that may be on any L3. Masks do nothing between those on different ones."""
     if (limits := source.platform.limits()).sockets == 1 or source.is_simulated:

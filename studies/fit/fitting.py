@@ -16,7 +16,7 @@ from .agreement import TOLERANCE
 from .alternatives import alternatives_of
 from .attempt import Attempt
 from .core_timing import least_latency_scale
-from .doubts import doubts, unplaced_tenants, unseen_tenants
+from .doubts import doubts, undercounted_tenants, unplaced_tenants, unseen_tenants
 from .guesses import traffic_scale, uncounted_figures
 from .hidden_needs import floors_of
 from .next_measurement import next_measurement
@@ -63,6 +63,7 @@ def fit_run(
         "worst_error": max(each.best.worst_error for each in chosen),
         "unseen": unseen_tenants(busiest),
         "unplaced": unplaced_tenants(busiest),
+        "undercounted": undercounted_tenants(busiest),
         "stray_share": busiest.stray_share,
         "alternatives": len(changes),
         "alternatives_tried": max(alternatives, len(changes)),
@@ -111,6 +112,8 @@ def _floors(chosen: Sequence[Attempt]) -> Floors:
 
 
 def _next_measurement(attempt: Attempt, speedups: Record, floors: Floors) -> Record | None:
+    if undercounted_tenants(attempt.source):  # nobody can say which masks are safe
+        return None
     best, accounts = attempt.best, attempt.accounts
     open_ones = best.account, *accounts.others(best.account, _ACCOUNTS_TO_TELL_APART)
     scenario, workloads = accounts.scenario(best.account), list(map(accounts.workloads, open_ones))

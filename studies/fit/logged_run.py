@@ -18,7 +18,7 @@ from .declared import Declared
 from .dry_run import as_found
 from .periods import with_everyone
 from .platform_changes import with_counted_clock
-from .point_rows import by_allocation, with_idle_rows
+from .point_rows import by_allocation, with_idle_rows, with_usual_counted
 from .threads import on_threads, with_counted_cpus
 
 MOST_TENANTS = 64
@@ -38,6 +38,8 @@ class LoggedRun:
         self.is_simulated = summary.get("backend") == "sim"
         self.platform = parse_platform(self.document, self.document.tree.get("platform"), ())
         intervals = self._read_intervals(folder, keep)
+        if is_trial := self.declared.policy_name == "trial":
+            intervals = with_usual_counted(intervals)
         if (host := summary.get("host", {})).get("dry_run"):
             intervals = as_found(intervals, host, self.declared)
         intervals, self.cautions = with_counted_cpus(
@@ -50,6 +52,7 @@ class LoggedRun:
             )
         logs = summary.get("logs", ())
         self.stray_share: float = max((log.get("stray_share", 0) for log in logs), default=0)
+        self.counted_on_demand = {name for log in logs for name in log.get("demand_misses", ())}
         self._take_threads(logs)
         first_rows = intervals.unique("tenant", keep="first")
         self._first_rows = first_rows.rows_by_key("tenant", named=True, unique=True)
@@ -59,7 +62,6 @@ class LoggedRun:
         intervals = with_idle_rows(intervals, fitted)
         self.known = self._known(fitted, known)
         self.known |= self._with_counted_packets(intervals)
-        is_trial = self.declared.policy_name == "trial"
         allocations = by_allocation(_with_counts(intervals, keep), is_trial)
         if not allocations:
             raise lack_of_counts(folder)

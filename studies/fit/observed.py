@@ -71,10 +71,7 @@ class Counted:
 
     @property
     def uncached_lines(self) -> float:
-        """Memory traffic that its misses cannot explain, even if each brought a write-back."""
-        lines = self.memory_bytes / LINE_BYTES
-        beyond = lines - 2 * self.misses
-        return beyond if beyond > max(_TRAFFIC_ERROR * lines, _FEW_UNCACHED_LINES) else 0
+        return _unexplained_lines(self.memory_bytes, self.misses)
 
     @property
     def drop_share(self) -> float:
@@ -126,6 +123,13 @@ class Point:
     @property
     def ddio_mask(self) -> WayMask:
         return next(iter(self.sockets.values())).ddio_mask
+
+    def misses_explain_traffic(self, socket: int) -> bool:
+        """False if the socket's was not counted."""
+        traffic = self.sockets[socket]
+        counts = (each.misses for each in self.tenants.values() if each.socket == socket)
+        misses = sum(each for each in (*counts, traffic.write_misses) if each > 0)
+        return traffic.memory_bytes >= 0 and not _unexplained_lines(traffic.memory_bytes, misses)
 
     def turnover_seconds(self, name: str, way_bytes: int) -> float:
         """In which everyone's misses would refill a tenant's ways."""
@@ -203,6 +207,13 @@ class Point:
             for name, each in self.tenants.items()
         }
         return replace(self, tenants=tenants)
+
+
+def _unexplained_lines(memory_bytes: float, misses: float) -> float:
+    """Of memory traffic, even if each miss brought a write-back."""
+    lines = memory_bytes / LINE_BYTES
+    beyond = lines - 2 * misses
+    return beyond if beyond > max(_TRAFFIC_ERROR * lines, _FEW_UNCACHED_LINES) else 0
 
 
 def number(value: Any) -> float:

@@ -91,7 +91,7 @@ def fit_findings(fit: Record, options: Sequence[str] = ()) -> Findings:
 
 def is_refused(fit: Record) -> bool:
     is_partial = fit["unseen"] or fit["unplaced"] or fit["stray_share"] > _MOST_STRAY_SHARE
-    return bool(fit["worst_error"] > MOST_ERROR or is_partial)
+    return bool(fit["worst_error"] > MOST_ERROR or is_partial or fit["undercounted"])
 
 
 def _worst(fit: Record) -> Record:
@@ -112,6 +112,11 @@ def _remedy(fit: Record) -> str:
         )
     if fit["stray_share"] > _MOST_STRAY_SHARE:
         return "Give them to tenants, or add one with `everything_else: true`, and import again."
+    if fit["undercounted"]:
+        return (
+            "A program that streams through the cache would go unseen. Count again with "
+            "longest_lat_cache.reference and longest_lat_cache.miss, or add a log of pqos."
+        )
     name = (worst := _worst(fit))["subject"]
     if percentile := percentile_of(worst):
         return (
@@ -154,6 +159,8 @@ def _conclusion(fit: Record, options: Sequence[str] = ()) -> Iterator[str]:
         yield f"Nothing says which of the machine's L3s {' or '.join(fit['unplaced'])} runs on."
     elif fit["stray_share"] > _MOST_STRAY_SHARE:
         yield f"{fit['stray_share']:.0%} of the log's LLC references or misses are no tenant's."
+    elif fit["undercounted"]:
+        yield f"The LLC misses of {', '.join(fit['undercounted'])} leave out prefetches."
     elif fit["worst_error"] <= TOLERANCE:
         yield f"The fitted scenario reproduces every counter within {fit['worst_error']:.1%}."
     elif percentile := percentile_of(worst):  # its `error` counts only half

@@ -14,10 +14,10 @@ _PACKET_TIMING = "core.cycles_per_instruction", "core.reads_in_flight"
 _TURBO_SCALES = 1.03, 2  # more cycles than that come from more CPUs than were declared
 
 
-def fitted_keys(platform: Platform, has_overload: bool) -> list[str]:
+def fitted_keys(platform: Platform, has_overload: bool, has_throttle: bool) -> list[str]:
     """Of the values that workloads are fitted with. Trials that changed those alone would no longer
     agree with the counters."""
-    keys = _FITTED_WITH + _PACKET_TIMING * has_overload
+    keys = _FITTED_WITH + _PACKET_TIMING * has_overload + ("memory.mba_delay",) * has_throttle
     return [key for key in keys if key not in platform.basis.measured]
 
 

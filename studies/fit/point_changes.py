@@ -59,6 +59,16 @@ def with_least_activity(point: Point, programs: Collection[str]) -> Point:
     return replace(point, tenants=tenants)
 
 
+def with_prefetches(point: Point, programs: Collection[str]) -> Point:
+    """Traffic that misses do not explain is taken for lines that fill the caches uncounted."""
+    prefetching = {
+        name: replace(own, references=own.references + lines, misses=own.misses + lines)
+        for name, own in point.tenants.items()
+        if name in programs and (lines := own.uncached_lines)
+    }
+    return replace(point, tenants={**point.tenants, **prefetching})
+
+
 def on_cpus(point: Point, cpus: Mapping[str, Sequence[int]], platform: Platform) -> Point:
     """With the share of an L2, and the node, that each tenant's CPUs give it."""
     shares, limits = l2_shares(cpus, platform), platform.limits()

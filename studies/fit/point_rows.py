@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from math import isnan
+from math import inf, isnan
 from typing import Any
 
 import polars as pl
@@ -37,6 +37,14 @@ def with_idle_rows(intervals: pl.DataFrame, names: Collection[str]) -> pl.DataFr
     rows = pl.concat([intervals, *idle], how="diagonal").sort("time_seconds", maintain_order=True)
     rows = rows.with_columns(of_socket.over("time_seconds", "socket"))
     return rows.with_columns(pl.col("ddio_mask").forward_fill().backward_fill().over("socket"))
+
+
+def with_usual_counted(intervals: pl.DataFrame) -> pl.DataFrame:
+    """Of a trial, whose warm-up may take no more than half of the time that it only watches."""
+    has_changed = pl.col("mask") != pl.col("mask").first().over("tenant")
+    watched_seconds = pl.col("start_seconds").filter(has_changed).min().fill_null(inf)
+    is_early = pl.col("time_seconds") <= watched_seconds / 2
+    return intervals.with_columns(warmup=pl.col("warmup") & is_early)
 
 
 def by_allocation(intervals: pl.DataFrame, is_trial: bool) -> list[pl.DataFrame]:

@@ -1,6 +1,7 @@
 """Fitting under each replacement rule that may hold, and finding those that the counters allow."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from .agreement import MOST_ERROR, TOLERANCE, misfit
 from .attempt import Attempt
@@ -17,8 +18,16 @@ _DUELLING_HANDICAP = 4  # on its misfit, when a rule is chosen to be resized
 
 
 def plausible_attempts(source: Source, seed: int, simulator: Simulator) -> list[Attempt]:
-    """One for each replacement rule and cause of drops that the counters allow, the likeliest
-    first."""
+    """One for each replacement rule, cause of drops and cause of memory traffic that the counters
+    allow, the likeliest first."""
+    causes = [_by_rule(each, seed, simulator) for each in (source, *source.blaming_prefetches())]
+    if _is_clearly_closer(causes[-1][0], causes[0][0]):
+        causes.reverse()
+    allowed = causes[:1] + [each for each in causes[1:] if not each[0].best.is_refused]
+    return [attempt for rank in zip_longest(*allowed) for attempt in rank if attempt]
+
+
+def _by_rule(source: Source, seed: int, simulator: Simulator) -> list[Attempt]:
     by_rule = source, *map(source.on, with_other_replacements(source.platform))
     sources = (each for one in by_rule for each in (one, *one.blaming_guests()))
     attempts = [Attempt(each, seed, simulator) for each in sources]

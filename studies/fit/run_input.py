@@ -21,6 +21,7 @@ from .point_changes import (
     with_known_packets,
     with_least_activity,
     with_packets_passed,
+    with_prefetches,
     without_leftovers,
 )
 from .point_rows import points_of
@@ -59,6 +60,10 @@ class Source(LoggedRun):
     def is_busiest(self) -> bool:
         return self.period is self._periods[0]
 
+    @property
+    def has_throttle(self) -> bool:
+        return any(c.bandwidth_percent < 100 for p in self.points for c in p.tenants.values())
+
     def other_periods(self) -> list[Self]:
         others = [copy(self) for _ in self._periods[1:]]
         for other, period in zip(others, self._periods[1:], strict=True):
@@ -83,6 +88,17 @@ class Source(LoggedRun):
         other = self.on(self.platform)
         other.blames_switches = False
         return [other] * any(self.main.tenants[name].is_overloaded for name in self.switches)
+
+    def blaming_prefetches(self) -> list[Self]:
+        """Itself with the other cause for traffic that misses do not explain, if there is any."""
+        other = self.on(self.platform)
+        other.points = [with_prefetches(each, self.programs) for each in self.points]
+        names = [name for name in self.programs if self.main.tenants[name].uncached_lines]
+        other.cautions += (
+            f"{name}'s memory traffic is taken for prefetches, and added to its misses."
+            for name in names
+        )
+        return [other] * bool(names)
 
     def _take_likeliest_threads(self) -> None:
         """A thread that moves between CPUs is counted on each."""
