@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from ...models._native import Column, TraceError
 from ...models.parsing.text_table import cells_of, heads_rows, names_of, separator_of
 
-_OPERATION = "(r|w|rd|wr|read|write|load|store)"
+_OPERATION = "(r|w|rd|wr|read|write|l|s|ld|st|load|store|i|fetch|ifetch)"
+_COHERENCE_STATES = {"s", "i"}
 _KINDS_OF_ACCESS = {Column.operation, Column.is_write, Column.is_read}
 _MOST_BANNER_LINES = 100
 _SAMPLED_BYTES = 2**16
@@ -104,7 +105,7 @@ def _columns(names: list[str], rows: Collection[list[str]]) -> list[Column]:
 
 def _holds_operations(index: int, rows: Collection[list[str]]) -> bool:
     values = {row[index].strip() for row in rows if row[index:]}
-    return bool(values) and all(re.fullmatch(_OPERATION, each) for each in values)
+    return bool(values - _COHERENCE_STATES) and all(re.fullmatch(_OPERATION, v) for v in values)
 
 
 def _lines(head: bytes) -> list[str]:
