@@ -44,7 +44,7 @@ def zero_loss(
     while len(trials) <= halvings and low < high:
         trials.append(trial := _trial(scenario, declared, share, exact))
         if trial["drops"] <= loss * trial["offered"]:
-            carried, low = trial, share
+            carried, low = trial if trial["forwards"] else carried, share
         else:
             high = share
         share = sqrt(low * high)  # so that a small result is as precise as a large one
@@ -129,4 +129,6 @@ def _trial(
         "packets_per_second": as_at_peak / summary["measured_seconds"],
         "offered": offered,
         "drops": drops,
+        # Or else none arrived in the measured time, or they all wait in a ring.
+        "forwards": any(each["operations_per_second"] for each in counted),
     }

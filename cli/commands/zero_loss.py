@@ -68,7 +68,12 @@ def _show(found: dict[str, Any]) -> None:
     out.print(f"{found['scenario']} under {found['policy']}\n", style="bold")
     out.print(trials)
     if not found["share"]:
-        out.print("\nPackets were lost at every rate that was tried.")
+        if all(trial["forwards"] for trial in found["trials"]):
+            out.print("\nPackets were lost at every rate that was tried.")
+        else:
+            out.print(
+                "\nAt every rate, packets were lost or none got through in the time measured."
+            )
         return
     lost = f"at most {found['loss'] * 100:g}% lost" if found["loss"] else "no loss"
     out.print(

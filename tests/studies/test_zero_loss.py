@@ -53,3 +53,11 @@ def test_the_command_exits_with_1_if_no_rate_is_carried(waylab):
 def test_bad_input_is_refused(name, arguments, message):
     with pytest.raises(InputError, match=message):
         zero_loss(load(name), **arguments)
+
+
+def test_a_rate_at_which_no_burst_arrives_is_not_carried():
+    bursts = {"packet": "64B", "work": 2000, "arrivals": "bursty", "burst": 2048}
+    tenants = {"a": {"workload": {"kind": "forwarder", "rate": "10Gbps", **bursts}}}
+    source = {"platform": "xeon-gold-6140", "duration": "30ms", "warmup": "5ms", "tenants": tenants}
+    found = zero_loss(load(source), resolution=0.2)
+    assert found["share"] is None and not all(each["offered"] for each in found["trials"])
