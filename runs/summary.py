@@ -67,6 +67,7 @@ class _TenantTotals(_Totals):
     def __init__(self) -> None:
         super().__init__()
         self.latencies = Latencies()
+        self.unqueued_ns = 0  # in which its workload was of a kind that has no queue
         self.evicted_by: defaultdict[str, float] = defaultdict(float)
         self.final: Record = dict.fromkeys(
             ("socket", "mask", "ways", "bandwidth_percent", "llc_occupancy_bytes")
@@ -88,9 +89,11 @@ class _TenantTotals(_Totals):
             for name, percent in PERCENTILES.items():
                 rates[f"{name}_latency_seconds"] = self.latencies.percentile(percent)
         queued = ("offered", "drops") if isfinite(self["drops"]) else ()
+        queued_share = 1 - ratio(self.unqueued_ns, self.elapsed_ns)
         return {
             **self.final,
-            **{name: _whole(self[name]) for name in (*counts, *queued)},
+            **{name: _whole(self[name]) for name in counts},
+            **{name: _whole(self[name] * queued_share) for name in queued},
             **{name: measured(rate) for name, rate in rates.items()},
             "llc_lines_evicted_by": {name: round(n) for name, n in sorted(self.evicted_by.items())},
         }
@@ -148,6 +151,8 @@ class Summarizer:
             if not warming_up:
                 work = sample.work.get(name, Work())
                 totals.add(sample.elapsed_ns, counters, work)
+                if isfinite(work.accesses) and not isfinite(counters.drops):
+                    totals.unqueued_ns += sample.elapsed_ns
                 totals.latencies += counters.latencies
                 for evictor, lines in work.evicted_by.items():
                     totals.evicted_by[evictor] += lines

@@ -54,7 +54,7 @@ def _on_every_core(scenario: Scenario, tenant: Tenant) -> Scenario:
     cpus = tuple(core[0] for core in solo.timeline.limits.cores[tenant.socket])
     wide = Tenant(name=tenant.name, socket=tenant.socket, cores=len(cpus), cpus=cpus)
     events = [
-        replace(event, plan=replace(event.plan, tenant=wide))
+        replace(event, plan=replace(event.plan, tenant=wide, threads=None))
         for event in solo.timeline.events
         if not isinstance(event, SetDdio)
     ]

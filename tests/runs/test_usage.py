@@ -68,3 +68,9 @@ def test_a_peak_is_taken_over_all_phases(sizes):
     platform = {"preset": "xeon-gold-6140", "cores": 4}
     summary = run({"platform": platform, "duration": "2s", "tenants": tenants})
     assert summary["emu"] == pytest.approx(3 / 4 + 0.01, rel=0.03)
+
+
+def test_a_peak_is_that_of_every_core_whatever_the_threads():
+    tenants = {"web": {"workload": SERVICE}, "batch": {"threads": 1, "workload": TABLE}}
+    source = node() | {"platform": {"preset": "xeon-gold-6140", "cores": 4}, "tenants": tenants}
+    assert run(source)["emu"] == pytest.approx(0.5 + 1 / 4, rel=0.03)

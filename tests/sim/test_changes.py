@@ -94,3 +94,11 @@ def test_a_jobs_device_follows_the_machines_ddio_mode(first, then, miss_share, s
     ddio = run(source)["ddio"]
     writes = ddio["write_misses"] + ddio["write_hits"]
     assert ddio["write_misses"] / writes == approx(miss_share, abs=0.01)
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_requests_count_only_while_the_tenant_serves(is_first):
+    service = {"kind": "service", "rate": "100k", "size": "1MiB", "arrivals": "constant"}
+    first, then = (service, TABLE) if is_first else (TABLE, service)
+    tenant = after(first, "20ms", {"": then}, "0s", "100ms")
+    assert tenant["offered"] == approx(2000 if is_first else 8000, abs=2)
