@@ -1,5 +1,6 @@
 """Who holds which ways, bandwidth and CPUs. Every helper returns a changed copy."""
 
+import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeVar
@@ -117,7 +118,9 @@ class Allocation:
     def with_ddio(self, ways: int | WayMask, *, socket: int | None = None, why: str = "") -> Self:
         """A count is taken from the top way down. Without `socket`, every socket changes."""
         total = self.sockets[0].all_ways.ways
-        if isinstance(ways, int) and not 0 < ways <= total:
+        if socket not in (None, *range(len(self.sockets))):
+            raise ValueError(f"there is no socket {socket}; allowed: 0 to {len(self.sockets) - 1}")
+        if not isinstance(ways, WayMask) and not 0 < ways <= total:
             raise ValueError(f"DDIO cannot have {ways} ways of {total}")
         mask = ways if isinstance(ways, WayMask) else WayMask.span(total - ways, ways)
         sockets = (
@@ -132,6 +135,7 @@ class Allocation:
 
     def with_bandwidth(self, name: str, percent: int, *, why: str = "") -> Self:
         socket, group = self._own_group(name)
+        percent = int(percent) if percent % 1 == 0 else percent  # the validator refuses the rest
         return self.with_group(replace(group, bandwidth_percent=percent), socket=socket, why=why)
 
     def with_ways(self, name: str, ways: int, *, why: str = "") -> Self:
@@ -214,7 +218,9 @@ class Allocation:
         )
 
     def with_cpus(self, tenant: str, cpus: Iterable[int], *, why: str = "") -> Self:
-        return replace(self, cpus={**self.cpus, tenant: tuple(cpus)}, why=why or self.why)
+        return replace(
+            self, cpus={**self.cpus, tenant: tuple(map(operator.index, cpus))}, why=why or self.why
+        )
 
     def with_paused(self, tenant: str, paused: bool = True, *, why: str = "") -> Self:
         names = {*self.paused, tenant} if paused else {*self.paused} - {tenant}

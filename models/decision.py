@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Literal
 
 from .allocation import Allocation
+from .limits import Limits
 from .mask import WayMask
 from .parsing.units import Duration
 
@@ -38,6 +39,11 @@ class Sanitize:
     socket: int = 0
     ways: WayMask | None = None
     cpus: tuple[int, ...] = ()
+
+    def is_within(self, limits: Limits) -> bool:
+        if self.socket not in range(limits.sockets) or (self.ways and self.ways - limits.all_ways):
+            return False
+        return {*self.cpus} <= {*limits.cpus(self.socket)}
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import index
 from typing import Any, Self
 
 from pydantic_core import CoreSchema
@@ -15,6 +16,9 @@ class WayMask:
     """A set of LLC ways; bit i is way i."""
 
     bits: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "bits", index(self.bits))  # a policy may compute it with NumPy
 
     @classmethod
     def span(cls, first: int, ways: int) -> Self:

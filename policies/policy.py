@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable, MutableMapping, MutableSequence, MutableSet
 from copy import deepcopy
+from dataclasses import replace
+from numbers import Integral
 from random import Random
 from typing import Annotated, Any, ClassVar, get_origin, get_type_hints
 
@@ -107,15 +109,22 @@ def checked(answer: Answer, seen: Observation) -> Decision:
         kind = type(answer).__name__
         raise BrokenContract(f"returned a {kind}; expected an Allocation, a Decision or None")
     wake_after = decision.wake_after
-    if wake_after is not None and not (isinstance(wake_after, int) and wake_after > 0):
+    if wake_after is not None and not (isinstance(wake_after, Integral) and wake_after > 0):
         raise BrokenContract(f"returned {wake_after=}; wake_after must be a Duration above 0")
+    if not isinstance(decision.state, str | None) or not isinstance(decision.reason, str):
+        raise BrokenContract("returned a `state` or a `why` that is not text")
+    if outside := [each for each in decision.sanitize if not each.is_within(seen.limits)]:
+        raise BrokenContract(f"returned {outside[0]}, whose socket lacks those ways or CPUs")
     if decision.allocation is not None:
         try:
             queued = [job.name for job in seen.queue]
             validate(decision.allocation, seen.limits, seen.tenants, queued)
         except IllegalAllocation as error:
             raise BrokenContract(f"returned an illegal allocation: {error}") from None
-    return decision
+    # Arithmetic on a Duration gives a plain number, which would be logged without its unit.
+    return (
+        replace(decision, wake_after=Duration.from_ns(int(wake_after))) if wake_after else decision
+    )
 
 
 def _parameter_model(policy_class: type[Policy]) -> type[Settings]:

@@ -11,6 +11,7 @@ from ...policies.scheduling.admission import admit_to_least_loaded
 from ...runs.recorder import Call, Recorder
 from ..backend import Backend, Progress
 from ..plan.timeline import Arrive, Change, Event, Leave, SetDdio, TenantPlan, Timeline
+from .declared_shares import with_arrived, with_redeclared
 from .job_queue import JobQueue, Process
 from .phasing import Phasing
 from .policy_call import consult
@@ -165,7 +166,7 @@ class ControlLoop:
             case Arrive(plan=plan):
                 del self._awaited[plan.tenant.name]
                 self._start(plan)
-                self._pending = self._allocation.admit(plan.tenant)
+                self._pending = with_arrived(self._allocation, plan.tenant)
             case Change(plan=plan):
                 old, self._plans[plan.tenant.name] = self._plans[plan.tenant.name], plan
                 self._pending = self._allocation
@@ -173,7 +174,7 @@ class ControlLoop:
                     self._backend.change(self._phasing.follow(plan))
                 if plan.tenant != old.tenant:
                     self._backend.redeclare(plan.tenant)
-                    self._pending = self._pending.admit(plan.tenant)
+                    self._pending = with_redeclared(self._pending, old.tenant, plan.tenant)
             case Leave(plan=plan):
                 del self._plans[plan.tenant.name]
                 self._phasing.forget(plan)

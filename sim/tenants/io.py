@@ -6,11 +6,12 @@ storage      disk > ring > tenant
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from ...models import _native
 from ...models.keys import key_for
+from ...models.sample import Sample
 from ...traces.workloads.device import (
     BURST_PACKETS,
     USUAL_LOADS_IN_FLIGHT,
@@ -76,8 +77,10 @@ class DeviceTenant(SimTenant[DeviceWorkload]):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._traffic: dict[int, _native.Traffic] = {}  # by queue; it outlives changes and moves
+        self._waiting_packets = 0.0  # that its rings have taken since it was paused
 
     def start(self) -> None:
+        self._waiting_packets = 0
         workload = self.workload
         switch = self.context.sim_tenants[workload.switch] if workload.switch else None
         self._switch = switch = cast("SwitchTenant | None", switch)
@@ -122,6 +125,24 @@ class DeviceTenant(SimTenant[DeviceWorkload]):
             self._load_lanes()
         else:
             super().change(program)
+
+    def amend(self, sample: Sample) -> Sample:
+        """A NIC's packets keep coming while nobody polls. They are counted at their mean rate."""
+        sample, workload, device = super().amend(sample), self.workload, self.program.device
+        if self.cores or not (device and workload.ring_descriptors):
+            return sample
+        queues, name = workload.queue_count(self.program.cores), self.program.tenant.name
+        flows = (workload.traffic(queues, queue, key=0) for queue in range(queues))
+        offered = sample.elapsed_ns * sum(each.period_packets / each.period_ns for each in flows)
+        taken = min(offered, max(queues * workload.ring_descriptors - self._waiting_packets, 0))
+        self._waiting_packets += taken
+        counts: dict[str, Any] = {"offered": offered, "drops": offered - taken}
+        nic = replace(sample.devices[device[0]], **counts, summed_ring_fill=offered - taken / 2)
+        return replace(
+            sample,
+            tenants={**sample.tenants, name: replace(sample.tenants[name], **counts)},
+            devices={**sample.devices, device[0]: nic},
+        )
 
     @property
     def period_ns(self) -> float:

@@ -40,6 +40,7 @@ void bind_traffic(py::module_& module) {
            "gaps_ns"_a, "lines"_a, "shape"_a, "key"_a)
       .def("resume", &Traffic::resume, "earlier"_a)
       .def_property_readonly("period_ns", &Traffic::period_ns)
+      .def_property_readonly("period_packets", &Traffic::period_packets)
       .def_property_readonly("period_lines", &Traffic::period_lines);
 }
 
