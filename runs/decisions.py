@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -124,4 +124,6 @@ def _parse(tree: Any, place: str) -> DecisionRecord:
     placed = {name for each in seen.allocation.sockets for g in each.groups for name in g.tenants}
     if strays := placed ^ seen.tenants.keys():
         raise InputError(f"{place}: {min(strays)} is in only one of its tenants and its allocation")
-    return record
+    # Format 1 may also name a device as `router.nic`.
+    devices = {name.partition(".")[0]: each for name, each in seen.devices.items()}
+    return replace(record, inputs=replace(seen, devices=devices))

@@ -12,6 +12,7 @@ import pytest
 
 from waylab.backends.host.linux.kernel import Kernel
 from waylab.backends.host.restore.journal import Journal
+from waylab.runs.decisions import read_decisions
 
 HERE = Path(__file__).parent
 
@@ -77,3 +78,9 @@ def test_every_public_name_is_still_exported():
     for line in (HERE / "public_names.txt").read_text().splitlines():
         module, *names = line.split()
         assert set(names) <= set(import_module(module).__all__), module
+
+
+def test_a_stored_decision_has_its_devices_by_tenant(stored):
+    assert {name for each in read_decisions(stored / "run") for name in each.inputs.devices} == {
+        "router"
+    }

@@ -132,7 +132,7 @@ def test_a_policy_sees_each_devices_counters():
 
     calm = {"workload": {"kind": "forwarder", "rate": "1Gbps"}}
     run(scenario(more={"tenants.calm": calm}, **OVERLOADED), Watcher(interval="3ms"))
-    busy, quiet = seen[-1]["app"], seen[-1]["calm.nic"]
+    busy, quiet = seen[-1]["app"], seen[-1]["calm"]
     assert (busy.ring_fill > 0.95, busy.drops > 0) == (True, True)
     assert (quiet.ring_fill < 0.01, quiet.drops) == (True, 0)
     assert quiet.write_hits + quiet.write_misses == approx(24.25 * quiet.offered, rel=0.15)
