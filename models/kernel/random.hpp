@@ -35,7 +35,8 @@ class Random {
 // A shuffle of 0..count-1 that needs no table.
 class Permutation {
  public:
-  Permutation(uint32_t count, uint64_t key) : count_(count), key_(key) {
+  Permutation(uint32_t count, uint64_t key, unsigned least_bits = 1)
+      : count_(count), key_(key), bits_(least_bits) {
     while (uint64_t{1} << bits_ < count) ++bits_;
   }
 
@@ -54,7 +55,7 @@ class Permutation {
  private:
   uint32_t count_;
   uint64_t key_;
-  unsigned bits_ = 1;
+  unsigned bits_;
 };
 
 }  // namespace waylab

@@ -18,9 +18,10 @@ void bind_generators(py::module_& module) {
            "stride_bytes"_a, "sampled"_a);
   py::class_<GeneratorSettings>(module, "GeneratorSettings")
       .def(py::init<std::shared_ptr<Footprint>, uint64_t, std::shared_ptr<Bookmark>, double, double,
-                    double, double, double>(),
+                    double, double, double, std::shared_ptr<Bookmark>>(),
            "footprint"_a, "layout_key"_a, "bookmark"_a, "start_fraction"_a, "write_share"_a,
-           "instructions_per_access"_a, "first_tlb_misses"_a = 0, "page_walks"_a = 0);
+           "instructions_per_access"_a, "first_tlb_misses"_a = 0, "page_walks"_a = 0,
+           "layout"_a = nullptr);
   module.def("fits_l1", &Footprint::would_fit_l1, "size_bytes"_a, "stride_bytes"_a);
   module.def("uniform_stream", &generate<Uniform>);
   module.def("prefetched_walk_stream", &generate<Walk<Pace::streamed>>);

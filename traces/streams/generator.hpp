@@ -67,6 +67,7 @@ struct GeneratorSettings {
   double write_share;
   double instructions_per_access;
   double first_tlb_misses, page_walks;  // for each access
+  std::shared_ptr<Bookmark> layout;     // of the buffer, for all cores and at any size
 };
 
 // A Pattern says which kept line comes next, its pace, and what share of its accesses miss L1.

@@ -80,7 +80,7 @@ class Zipf {
   static constexpr Pace kPace = Pace::overlapped;
 
   Zipf(const GeneratorSettings& settings, double exponent)
-      : order_(settings.footprint->kept(), settings.layout_key),
+      : order_(settings.footprint->kept(), settings.layout_key, base_bits_of(settings)),
         kept_share_(1 / settings.footprint->weight()) {
     if (settings.footprint->fits_l1()) return;
     make_bands(settings.footprint->lines(), exponent);
@@ -109,6 +109,11 @@ class Zipf {
     uint32_t first, ranks;
     double chance;
   };
+
+  static unsigned base_bits_of(const GeneratorSettings& settings) {
+    unsigned& bits = settings.layout->shuffle_bits;
+    return bits = StableShuffle::base_bits_for(settings.footprint->kept(), bits);
+  }
 
   void make_bands(uint32_t lines, double exponent) {
     double total = 0;

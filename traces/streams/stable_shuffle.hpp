@@ -1,36 +1,49 @@
 // Scatters the ranks of popularity over a buffer, so that they stay put when it is resized.
 #pragma once
 
+#include <algorithm>
+
 #include "models/kernel/random.hpp"
 
 namespace waylab {
 
 // A shuffle of 0..count-1 that needs no table, and in which one more index moves at most one other.
-// Level k has the indices from 2^k up to 2^(k+1). Each index below a level has a partner in it,
-// and a coin says whether the two trade places.
+// A Permutation is so only up to a power of two, so it takes the indices below 2^`base_bits`. Level
+// k above those has the indices from 2^k up to 2^(k+1). Each index below a level has a partner in
+// it, and a coin says whether the two trade places.
 class StableShuffle {
  public:
-  StableShuffle(uint32_t count, uint64_t key) : count_(count), key_(key) {}
+  StableShuffle(uint32_t count, uint64_t key, unsigned base_bits)
+      : count_(count),
+        base_bits_(base_bits),
+        key_(key),
+        base_(std::min<uint64_t>(count, below(base_bits) + 1), key, base_bits) {}
+
+  // Those that it had `earlier`, unless they would be slow for so few. 0 if it had none.
+  static unsigned base_bits_for(uint32_t count, unsigned earlier) {
+    const unsigned needed = std::max(bit_width(count - 1), 1u);
+    return earlier && earlier <= needed + kMostSpareBits ? earlier : needed;
+  }
 
   uint32_t operator()(uint32_t index) const {
-    uint64_t coins = keyed_hash(key_, index);
-    for (unsigned levels = bit_width(count_ - 1);;) {
-      const unsigned first = bit_width(index);
-      for (uint32_t trades = coins & below(levels) & ~below(first); trades;) {
+    for (unsigned levels = bit_width(count_ - 1); levels > base_bits_;) {
+      const unsigned first = std::max(bit_width(index), base_bits_);
+      for (uint32_t trades = keyed_hash(key_, index) & below(levels) & ~below(first); trades;) {
         const unsigned level = bit_width(trades) - 1;
         if (const uint32_t place = partner_above(index, level); place < count_) return place;
         trades &= below(level);
       }
-      if (!index) return 0;
+      if (first == base_bits_) break;
       levels = first - 1;
       const uint32_t partner = partner_below(index, levels);
-      coins = keyed_hash(key_, partner);
-      if (!(coins >> levels & 1)) return index;
+      if (!(keyed_hash(key_, partner) >> levels & 1)) return index;
       index = partner;
     }
+    return base_(index);
   }
 
  private:
+  static constexpr unsigned kMostSpareBits = 1;  // each doubles the time of a Permutation
   static constexpr uint64_t kInverse = 0xF1DE83E19937733D;
   static_assert(kGoldenRatio * kInverse == 1);
 
@@ -52,7 +65,9 @@ class StableShuffle {
   }
 
   uint32_t count_;
+  unsigned base_bits_;
   uint64_t key_;
+  Permutation base_;
 };
 
 }  // namespace waylab

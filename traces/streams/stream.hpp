@@ -65,6 +65,7 @@ struct Bookmark {
   // In each of the pattern's cycles. Wider than a line's number, so that no access can alias one.
   std::vector<uint64_t> positions{};
   double walks_due = 0;
+  unsigned shuffle_bits = 0;  // of a buffer whose lines are scattered by popularity
 };
 
 // Which lines of a recording's pages are wanted, for a thread that reads ahead of the stream.

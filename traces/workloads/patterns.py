@@ -68,6 +68,7 @@ class Generated(StreamWorkload):
                     instructions_per_access=self.instructions_per_access,
                     first_tlb_misses=misses[0] * self.instructions_per_access,
                     page_walks=misses[1] * self.instructions_per_access,
+                    layout=pages.bookmark(key_for(key, "layout")),
                 )
             )
             for core in range(cores)
