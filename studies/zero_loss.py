@@ -43,10 +43,12 @@ def zero_loss(
     carried, low, high, share = None, LEAST_SHARE, 1.0, 1.0
     while len(trials) <= halvings and low < high:
         trials.append(trial := _trial(scenario, declared, share, exact))
-        if trial["drops"] <= loss * trial["offered"]:
-            carried, low = trial if trial["forwards"] else carried, share
-        else:
+        if trial["drops"] > loss * trial["offered"]:
             high = share
+        elif trial["forwards"]:
+            carried, low = trial, share
+        else:
+            low = share
         share = sqrt(low * high)  # so that a small result is as precise as a large one
         progress(len(trials) / (1 + halvings))
     return {

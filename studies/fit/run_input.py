@@ -91,14 +91,15 @@ class Source(LoggedRun):
 
     def blaming_prefetches(self) -> list[Self]:
         """Itself with the other cause for traffic that misses do not explain, if there is any."""
+        if not (names := [n for n in self.programs if self.main.tenants[n].uncached_lines]):
+            return []
         other = self.on(self.platform)
         other.points = [with_prefetches(each, self.programs) for each in self.points]
-        names = [name for name in self.programs if self.main.tenants[name].uncached_lines]
         other.cautions += (
             f"{name}'s memory traffic is taken for prefetches, and added to its misses."
             for name in names
         )
-        return [other] * bool(names)
+        return [other]
 
     def _take_likeliest_threads(self) -> None:
         """A thread that moves between CPUs is counted on each."""
