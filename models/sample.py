@@ -38,7 +38,7 @@ class Sample:
     elapsed_ns: int
     tenants: Mapping[str, TenantCounters]
     sockets: tuple[SocketCounters, ...]
-    devices: Mapping[str, DeviceCounters] = field(default_factory=dict)
+    devices: Mapping[str, DeviceCounters] = field(default_factory=dict)  # by their tenants
     work: Mapping[str, Work] = field(default_factory=dict)
     ddio_by_one_slice: tuple[DdioCounters, ...] = ()  # by socket, scaled up to all slices
     simulated_shares: tuple[float, ...] = ()  # by socket: how much of the time was not skipped

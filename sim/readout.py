@@ -69,7 +69,7 @@ class Readout:
             on_socket[program.tenant.socket].append(name)
             if program.device:
                 device, socket = program.device
-                devices[device] = self._device(device)
+                devices[name] = self._device(device)
                 on_socket[socket].append(device)
         first_slice = (self._port_counts.by_part(self._counts)[:, 0] * self._slices).tolist()
         in_first = {

@@ -35,8 +35,7 @@ class Window:
 
     def add(self, sample: Sample) -> None:
         self._tenants = _summed(self._tenants, sample.tenants)
-        by_tenant = {name.rpartition(".")[0]: each for name, each in sample.devices.items()}
-        self._devices = _summed(self._devices, by_tenant)
+        self._devices = _summed(self._devices, sample.devices)
         both = zip(self._sockets, sample.sockets, strict=True)
         self._sockets = tuple(old + new if self._elapsed_ns else new for old, new in both)
         self._elapsed_ns += sample.elapsed_ns

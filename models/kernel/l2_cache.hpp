@@ -1,7 +1,6 @@
 // A core's own L2: LRU and no masks.
 #pragma once
 
-#include <memory>
 #include <utility>
 
 #include "models/kernel/way_cache.hpp"

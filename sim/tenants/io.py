@@ -7,6 +7,7 @@ storage      disk > ring > tenant
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, cast
 
 from ...models import _native
@@ -32,6 +33,11 @@ def _polling_cores(sim_tenant: SimTenant[Any]) -> list[_native.PollingCore]:
         _native.PollingCore(world, port, key_for(key, "polling", index) ^ now_cycles)
         for index, port in enumerate(sim_tenant.cores)
     ]
+
+
+def _packets_per_ns(workload: DeviceWorkload, queues: int) -> float:
+    flows = (workload.traffic(queues, queue, key=0) for queue in range(queues))
+    return sum(each.period_packets / each.period_ns for each in flows)
 
 
 class SwitchTenant(SimTenant[Switch]):
@@ -78,6 +84,7 @@ class DeviceTenant(SimTenant[DeviceWorkload]):
         super().__post_init__()
         self._traffic: dict[int, _native.Traffic] = {}  # by queue; it outlives changes and moves
         self._waiting_packets = 0.0  # that its rings have taken since it was paused
+        self._packets_per_ns = cache(_packets_per_ns)  # a capture takes long to go through
 
     def start(self) -> None:
         self._waiting_packets = 0
@@ -128,20 +135,19 @@ class DeviceTenant(SimTenant[DeviceWorkload]):
 
     def amend(self, sample: Sample) -> Sample:
         """A NIC's packets keep coming while nobody polls. They are counted at their mean rate."""
-        sample, workload, device = super().amend(sample), self.workload, self.program.device
-        if self.cores or not (device and workload.ring_descriptors):
+        sample, workload = super().amend(sample), self.workload
+        if self.cores or not (workload.device and workload.ring_descriptors):
             return sample
         queues, name = workload.queue_count(self.program.cores), self.program.tenant.name
-        flows = (workload.traffic(queues, queue, key=0) for queue in range(queues))
-        offered = sample.elapsed_ns * sum(each.period_packets / each.period_ns for each in flows)
+        offered = sample.elapsed_ns * self._packets_per_ns(workload, queues)
         taken = min(offered, max(queues * workload.ring_descriptors - self._waiting_packets, 0))
         self._waiting_packets += taken
         counts: dict[str, Any] = {"offered": offered, "drops": offered - taken}
-        nic = replace(sample.devices[device[0]], **counts, summed_ring_fill=offered - taken / 2)
+        nic = replace(sample.devices[name], **counts, summed_ring_fill=offered - taken / 2)
         return replace(
             sample,
             tenants={**sample.tenants, name: replace(sample.tenants[name], **counts)},
-            devices={**sample.devices, device[0]: nic},
+            devices={**sample.devices, name: nic},
         )
 
     @property

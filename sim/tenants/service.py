@@ -104,9 +104,8 @@ class ServiceTenant(SimTenant[Service]):
             active_seconds=sample.elapsed_ns / NS_PER_SECOND,
         )
         devices = dict(sample.devices)
-        if device := self.program.device:
-            nic = devices[device[0]]
-            devices[device[0]] = replace(nic, **queued, summed_ring_fill=counts.summed_fill)
+        if name in devices:
+            devices[name] = replace(devices[name], **queued, summed_ring_fill=counts.summed_fill)
         return replace(
             sample,
             tenants={**sample.tenants, name: counters},
