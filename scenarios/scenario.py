@@ -13,7 +13,7 @@ from ..models.parsing.settings import BUNDLED
 from .compile.timeline import compile_timeline
 from .schema.document import Document, read_document
 from .schema.keys import ScenarioSettings
-from .schema.overrides import set_from_outside
+from .schema.overrides import parents_first, set_from_outside
 from .schema.policy_choice import PolicyChoice, PolicyLike, choose_policy
 from .schema.presets import parse_platform
 
@@ -107,7 +107,7 @@ def load(source: Source, overrides: Mapping[str, Any] | None = None) -> Scenario
 def from_document(
     document: Document, name: str, overrides: Mapping[str, Any] | None = None
 ) -> Scenario:
-    for key, value in (overrides or {}).items():
+    for key, value in parents_first(overrides or {}).items():
         set_from_outside(document, key, value)
     timed = document.tree.get("duration") is not None
     settings = document.parse(ScenarioSettings, document.tree, (), timed=timed)

@@ -20,7 +20,7 @@ def variant(scenario: Scenario, changes: Mapping[str, Any], origin: str = "--set
     """With dotted keys set anew, and the same policy and seed. A tenant's name may hold a `*`."""
     document = Document(scenario.name, scenario.folder, tree_of(scenario))
     for pattern, value in changes.items():
-        for key in _keys_matching(pattern, scenario.timeline.tenants):
+        for key in keys_matching(pattern, scenario.timeline.tenants):
             set_from_outside(document, key, value, origin)
     return _compiled(document, scenario.name, scenario.policy).with_seed(scenario.timeline.seed)
 
@@ -51,7 +51,7 @@ def names_matching(pattern: str, names: Iterable[str]) -> list[str]:
     return [pattern] if pattern in known else [n for n in known if fnmatchcase(n, pattern)]
 
 
-def _keys_matching(pattern: str, tenants: Iterable[str]) -> list[str]:
+def keys_matching(pattern: str, tenants: Iterable[str]) -> list[str]:
     match pattern.split(".", 2):
         case ["tenants", name, rest] if matched := names_matching(name, tenants):
             return [f"tenants.{each}.{rest}" for each in matched]

@@ -12,7 +12,7 @@ from ..scenarios import Scenario
 from ..scenarios.compile.timeline import ends_by_itself
 from ..scenarios.scenario import Location, find_scenario, from_document
 from ..scenarios.schema.document import read_document
-from ..scenarios.schema.overrides import set_from_outside
+from ..scenarios.schema.overrides import parents_first, set_from_outside
 
 MOST_MIXES = 10_000
 
@@ -21,7 +21,7 @@ class MixPool:
     def __init__(self, source: Location, overrides: Mapping[str, Any]) -> None:
         file = find_scenario(source)
         self.name, self._document = file.stem, read_document(file, str(source))
-        for key, value in overrides.items():
+        for key, value in parents_first(overrides).items():
             set_from_outside(self._document, key, value)
         tenants = self._document.tree.get("tenants")
         if not tenants or not isinstance(tenants, dict):

@@ -17,9 +17,10 @@ from ..scenarios.schema.policy_choice import PolicyLike
 from .execution.entries import labelled
 from .execution.equal_work import on_equal_work, work_alone
 from .execution.executors import choose_workers
+from .execution.fingerprint import fingerprint
 from .execution.result_cache import SUPPORTING
 from .execution.task_runner import TaskRunner
-from .execution.tasks import Task, fingerprint
+from .execution.tasks import Task
 from .mix_pools import MixPool
 from .results.records import record_of
 from .results.rows import tenant_rows

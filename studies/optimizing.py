@@ -189,10 +189,12 @@ def _verdict(
     change, winner = bool(worthwhile), winner_of(worthwhile or field[1:])
     advised = winner if change else current
     printed = space.spelt_out(scenario.policy), *policies[1:]
-    entries = {
-        finalist: {"policy": label_of(policy), **_standing(finalist, field, objective)}
+    masks = map(space.written_shares, (space.declared, *finalists))
+    entries: dict[Finalist, Record] = {
+        finalist: {"policy": label_of(policy), "masks": shares}
+        | _standing(finalist, field, objective)
         | {"summary": averaged(own)}
-        for finalist, policy, own in zip(field, printed, runs, strict=True)
+        for finalist, policy, shares, own in zip(field, printed, masks, runs, strict=True)
     }
     others = sorted((each for each in field[1:] if each is not winner), key=lambda each: each.rank)
     best = Fixed(**policies[field.index(winner)].parameters)

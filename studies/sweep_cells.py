@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import combinations, product
 from math import prod
 from typing import Any
 
 from ..models import InputError
 from ..policies.policy import parameters_of
 from ..scenarios import Scenario
+from ..scenarios.schema.overrides import parents_first, set_the_same
 from ..scenarios.schema.policy_choice import PolicyLike
-from ..scenarios.variants import variant, with_parameters
+from ..scenarios.variants import keys_matching, variant, with_parameters
 from .execution.entries import labelled, seed_range
 from .sweep_values import MOST_CELLS, values_of
 
@@ -50,6 +51,7 @@ def plan_sweep(
     policies = [*policies, *varied.pop("policy", ()), *varied.pop("policy.name", ())]
     contenders = labelled(base, policies) if policies else {base.policy.name: base}
     chosen_seeds = _seeds(base, varied.pop("seed", None), seeds, first_seed)
+    _check_apart(varied, base.timeline.tenants)
     cells = prod(map(len, varied.values())) * len(contenders) * len(chosen_seeds)
     if cells > MOST_CELLS:
         raise InputError(f"this sweep has {cells:,} cells; the limit is {MOST_CELLS:,}")
@@ -58,6 +60,13 @@ def plan_sweep(
     if len(refusals) == len(points):
         raise refusals[0]
     return SweepPlan(varied, points, chosen_seeds)
+
+
+def _check_apart(patterns: Iterable[str], tenants: Sequence[str]) -> None:
+    for pair in combinations(patterns, 2):
+        for one, other in product(*(keys_matching(pattern, tenants) for pattern in pair)):
+            if set_the_same(one, other):
+                raise InputError(f"{' and '.join(pair)} both set {one}; vary only one of them")
 
 
 def _seeds(base: Scenario, listed: list[Any] | None, count: int, first: int | None) -> list[int]:
@@ -83,7 +92,7 @@ def _points(
         changed: Scenario | None = None
         for label, contender in contenders.items():
             try:
-                changed = changed or variant(base, keys)
+                changed = changed or variant(base, parents_first(keys))
                 scenario = replace(changed, policy=contender.policy)
                 given = {k: v for k, v in parameters.items() if k in own[label] or k not in anyones}
                 yield SweepPoint(

@@ -1,8 +1,9 @@
 """The values that a sweep tries, as people write them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
+from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Any
 
@@ -69,3 +70,9 @@ def _expand(key: str, item: str) -> Iterator[str]:
     while value <= end:
         yield f"{value.normalize():f}{unit}"
         value = value * by if multiplies else value + by
+
+
+def keys_beneath(varied: Iterable[str], fixed: Mapping[str, str]) -> dict[str, list[str]]:
+    """Varying a key replaces all that is beneath it, so those of `--set` are set again."""
+    patterns = [f"{key}.*" for key in varied if key != "policy"]
+    return {k: [v] for k, v in fixed.items() if any(fnmatchcase(k, each) for each in patterns)}

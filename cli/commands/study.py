@@ -104,19 +104,20 @@ def sweep(
     """Run every combination of some keys, policies and seeds."""
     from ... import scenarios, studies
     from ...studies.reports.sweep_findings import sweep_findings
-    from ...studies.sweep_values import parse_vary
+    from ...studies.sweep_values import keys_beneath, parse_vary
     from ..resuming import study_folder
     from ..terminal import CommandRun, parse_overrides, progress_bar
     from ..views.findings import show_study
 
     with CommandRun() as job, announcing(backend, check, as_json) as announce:
-        loaded, failure = scenarios.load(scenario, parse_overrides(overrides)), None
+        fixed, varied = parse_overrides(overrides), parse_vary(vary or ())
+        loaded, failure = scenarios.load(scenario, fixed), None
         with study_folder(job, out, f"{loaded.name}-sweep", check) as folder:
             try:
                 with progress_bar(loaded.name) as progress:
                     studies.sweep(
                         loaded,
-                        parse_vary(vary or ()),
+                        {**varied, **keys_beneath(varied, fixed)},
                         policies or (),
                         seeds=seeds,
                         seed=seed,

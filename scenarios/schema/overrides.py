@@ -1,5 +1,6 @@
 """Setting a dotted key, for `--set` and for events alike."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,28 @@ def set_from_outside(document: Document, key: str, value: Any, origin: str = "--
     set_key(document, key, _from_working_directory(key, parsed), f"{document.name} ({origin})")
 
 
+def parents_first(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`platform` would otherwise undo a `platform.clock` that was given before it."""
+    return dict(sorted(changes.items(), key=lambda change: change[0].count(".")))
+
+
+def set_the_same(one: str, other: str) -> bool:
+    """Whether the later of the two would undo all of the earlier."""
+
+    def spelt_out(key: str) -> tuple[str, ...]:
+        path = tuple(key.split("."))
+        return (*path, _SHORTHAND_KEYS[path]) if path in _SHORTHAND_KEYS else path
+
+    (*parents, last), (*others_parents, others_last) = spelt_out(one), spelt_out(other)
+    is_same_key = last == others_last or _counterpart(parents, last) == others_last
+    return parents == others_parents and is_same_key
+
+
+def _counterpart(parents: Sequence[str], key: str) -> str | None:
+    has_one = parents and (parents[0] == "ddio" or (parents[0] == "tenants" and len(parents) == 2))
+    return _ALTERNATIVES.get(key) if has_one else None
+
+
 def _from_working_directory(key: str, value: Any) -> Any:
     """A file named on the command line is looked for where the user is, first."""
     if key.rpartition(".")[2] in _FILE_KEYS and isinstance(value, str) and Path(value).is_file():
@@ -55,7 +78,6 @@ def _with(document: Document, tree: Any, path: tuple[str, ...], depth: int, valu
     if not isinstance(tree, dict | None):
         raise document.error(path, f"{'.'.join(path[:depth])} has no key {key}")
     copy: Tree = dict(tree or {})
-    if path[0] == "ddio" or (path[0] == "tenants" and depth == 2):
-        copy.pop(_ALTERNATIVES.get(key, ""), None)
+    copy.pop(_counterpart(path[:depth], key) or "", None)
     copy[key] = _with(document, copy.get(key), path, depth + 1, value)
     return copy

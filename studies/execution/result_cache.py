@@ -13,6 +13,13 @@ FORMAT = 2  # the simulated runs of format 1 came from an older model
 FILE_NAME = "journal.sqlite"
 _IS_SIMULATED = "json_extract(result, '$.backend') IS NOT 'host'"
 SUPPORTING = "for-"  # starts the key of a run that others are only judged by
+RECORDS = {
+    "comparison": "comparison.json",
+    "sweep": "sweep.json",
+    "set of mixes": "mixes.json",
+    "search": "advice.json",
+}
+"""By the kind of study, the file that a finished one has."""
 
 
 class ResultCache:
@@ -58,6 +65,12 @@ class ResultCache:
     def refuse_others(self, labels: Mapping[str, str], kind: str) -> None:
         """A study may grow, but may not leave out of its table what the folder already holds.
         `labels` are its runs', by key."""
+        for other, record in RECORDS.items():
+            if other != kind and self._folder and (self._folder / record).is_file():
+                raise InputError(
+                    f"{self._folder} holds a {other}, whose results this {kind} would replace. "
+                    "Choose another folder"
+                )
         known_labels = set(labels.values())
         query = f"SELECT key, label, {_IS_SIMULATED} FROM runs"
         for key, label, is_simulated in self._database.execute(query).fetchall():

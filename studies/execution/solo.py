@@ -1,6 +1,6 @@
 """Judging tenants that ran together by how each runs alone."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from math import inf, isfinite
 from statistics import fmean
@@ -76,14 +76,11 @@ def judged_by(run: Summary, solos: Mapping[str, Task], outcomes: Mapping[str, Ou
 def judged(run: Summary, alone: Mapping[str, Summary | None]) -> Summary:
     """The summary with the slowdown of each tenant in `alone`, and what follows from those.
 
-    A tenant that is gone before the measured time, alone too, counts for nothing.
+    A tenant that is gone before the measured time when it is alone is in none of the sums, or a
+    policy would add a term to its throughput by slowing it.
     """
-    present = {
-        name: solo
-        for name, solo in alone.items()
-        if not solo or _works(run["tenants"][name]) or _works(solo["tenants"][name])
-    }
-    result = _judged_part(run, present, alone)
+    gone = {name for name, solo in alone.items() if solo and not _works(solo["tenants"][name])}
+    result = _judged_part(run, alone, alone, left_out=gone)
     if periods := run.get("periods"):
         solos = {name: solo.get("periods", {}) for name, solo in alone.items() if solo}
         result["periods"] = {
@@ -98,7 +95,10 @@ def _works(tenant: TenantSummary) -> bool:
 
 
 def _judged_part(
-    part: Summary, alone: Mapping[str, Summary | None], whole_alone: Mapping[str, Summary | None]
+    part: Summary,
+    alone: Mapping[str, Summary | None],
+    whole_alone: Mapping[str, Summary | None],
+    left_out: Collection[str] = (),
 ) -> Summary:
     """A slowed recording is at an earlier part of itself, so it is judged over the same work."""
 
@@ -111,7 +111,7 @@ def _judged_part(
         seconds = seconds_for(spans, curves, whole["tenants"][name]["operations_per_second"])
         return tenant["active_seconds"] / seconds if seconds > 0 else None
 
-    result = with_slowdowns(part, {name: slowdown_of(name) for name in alone})
+    result = with_slowdowns(part, {name: slowdown_of(name) for name in alone}, left_out)
     result.pop("progress", None)
     result.pop("work_spans", None)
     return result
@@ -121,7 +121,7 @@ def slowdown(tenant: TenantSummary, alone: TenantSummary) -> float | None:
     """The rate of a tenant with a queue or a `demand` is set by its load, so it is judged by the
     busy time that an operation takes, divided by the share that it did not drop. Others are judged
     by rate, and so is one that falls further behind its `demand` than that."""
-    rate, rate_alone = tenant["operations_per_second"], alone["operations_per_second"]
+    rate, rate_alone = _work_per_second(tenant), _work_per_second(alone)
     if rate is None or not rate_alone:
         return None
     if not rate:
@@ -137,22 +137,30 @@ def _follows_load(alone: TenantSummary) -> bool:
     return bool(alone.get("offered")) or alone["busy_seconds"] < 0.99 * all_seconds
 
 
+def _work_per_second(tenant: TenantSummary) -> float | None:
+    """A simulated program's work is its instructions, since an access stands for more of them in
+    one phase than in another. A real one's may spin, as a poller's do."""
+    if tenant.get("busy_seconds") and tenant.get("offered") is None:
+        return (tenant["instructions"] or 0) / tenant["active_seconds"]
+    return tenant["operations_per_second"]
+
+
 def _cost_seconds(tenant: TenantSummary) -> float:
-    operations = tenant["operations_per_second"] * tenant["active_seconds"]
-    return float(
-        tenant["busy_seconds"] / operations * (1 + (tenant.get("drops") or 0) / operations)
-    )
+    work = (_work_per_second(tenant) or 0) * tenant["active_seconds"]
+    return float(tenant["busy_seconds"] / work * (1 + (tenant.get("drops") or 0) / work))
 
 
-def with_slowdowns(run: Summary, slowdowns: Mapping[str, float | None]) -> Summary:
-    """A tenant that did nothing has an infinite slowdown, which JSON cannot hold: it gets None."""
-    known = [each for each in slowdowns.values() if each is not None]
+def with_slowdowns(
+    run: Summary, slowdowns: Mapping[str, float | None], left_out: Collection[str] = ()
+) -> Summary:
+    """A tenant that did nothing has an infinite slowdown, which JSON cannot hold: it gets None.
+    Those that are `left_out` are in none of the sums."""
+    summed = [each for name, each in slowdowns.items() if name not in left_out]
+    known = [each for each in summed if each is not None]
     finite = [each for each in known if isfinite(each)]
-    all_known, all_finite = (0 < len(some) == len(slowdowns) for some in (known, finite))
-    tenants = {
-        name: tenant | {"slowdown": slowdowns[name] if slowdowns.get(name) in finite else None}
-        for name, tenant in run["tenants"].items()
-    }
+    all_known, all_finite = (0 < len(some) == len(summed) for some in (known, finite))
+    shown = {name: each for name, each in slowdowns.items() if each != inf}
+    tenants = {name: own | {"slowdown": shown.get(name)} for name, own in run["tenants"].items()}
     return run | {
         "tenants": tenants,
         "system_throughput": sum(1 / each for each in known) if all_known else None,

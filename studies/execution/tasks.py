@@ -1,17 +1,12 @@
 """One run, in a form that can be recognised later and sent to another process."""
 
-import hashlib
-import inspect
-import json
 import pickle
 import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -19,11 +14,10 @@ from ...backends.control.policy_call import users_traceback
 from ...models import InputError, RunError
 from ...runs.summary_types import Summary
 from ...scenarios import Scenario, run
-from ...scenarios.inputs import sha256_of
 from ...scenarios.runner import check_backend
 from ...scenarios.schema.policy_choice import _module_from
+from .fingerprint import VERSION, fingerprint
 
-_VERSION = version("waylab")
 _LOADING = threading.Lock()  # a Dask worker has several threads
 
 Outcome = Summary | InputError | RunError
@@ -63,7 +57,7 @@ class Task:
         module = sys.modules.get(choice.policy_class.__module__)
         from_file = choice.source and module and module.__name__.startswith("waylab_user_policy")
         file = Path(module.__file__ or "") if module and from_file else None
-        return PackedTask(_VERSION, file, choice.source or b"", cloudpickle.dumps(self))
+        return PackedTask(VERSION, file, choice.source or b"", cloudpickle.dumps(self))
 
 
 @dataclass(frozen=True)
@@ -98,8 +92,8 @@ class PackedTask:
 
 
 def perform_packed(parcel: PackedTask) -> Outcome:
-    if parcel.waylab_version != _VERSION:
-        return RunError(f"a worker has waylab {_VERSION}, not {parcel.waylab_version}")
+    if parcel.waylab_version != VERSION:
+        return RunError(f"a worker has waylab {VERSION}, not {parcel.waylab_version}")
     with _LOADING:
         if parcel.policy_file:
             _module_from(parcel.policy_file, parcel.policy_source)
@@ -118,37 +112,3 @@ def _in_folder(
     if (out := folder / place).exists():
         out.rename(Path(tempfile.mkdtemp(prefix="earlier-", dir=out.parent), out.name))
     return perform(scenario, progress=progress, out=out) | {"run": place}
-
-
-def fingerprint(scenario: Scenario, *method: object) -> str:
-    """Of all that decides a run's result, other than its seed."""
-    choice, timeline = scenario.policy, scenario.timeline
-    policy_class: type = choice.policy_class
-    parts = [
-        _VERSION,
-        scenario.settings.model_dump_json(
-            exclude={"policy", "seed", "platform", "description", "alternatives"}
-        ),
-        timeline.platform.model_dump_json(),
-        [
-            choice.name,
-            sorted(choice.parameters.items()),
-            choice.source or _code(policy_class),
-        ],
-        list(map(sha256_of, timeline.files)),
-        method,
-        *timeline.periods,
-    ]
-    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:24]
-
-
-@lru_cache(maxsize=64)
-def _code(policy_class: type) -> list[object]:
-    """A class from a notebook has no file, but its methods have source."""
-    code: list[object] = [
-        getattr(policy_class, name, None) for name in policy_class.__annotations__
-    ]
-    for member in vars(policy_class).values():
-        with suppress(OSError, TypeError):
-            code.append(inspect.getsource(member))
-    return code

@@ -110,7 +110,7 @@ def _rows(advice: Record, goal: GoalFigure) -> Iterator[Sequence[str]]:
     summaries = [each["summary"] for each in entries]
     tenants = list(summaries[0]["tenants"])
     for name in tenants:
-        yield [f"mask of {name}", *(_share(each["tenants"][name]) for each in summaries)]
+        yield [f"mask of {name}", *(_share(each, name) for each in entries)]
     for name in tenants if "placement" in advice["searched"] else ():
         yield [
             f"L3 of {name}",
@@ -139,8 +139,11 @@ def _rows(advice: Record, goal: GoalFigure) -> Iterator[Sequence[str]]:
             yield [f"within limits, of {trials}", *(str(each["meets_limits"]) for each in entries)]
 
 
-def _share(tenant: Record) -> str:
-    if tenant["mask"] is None:
+def _share(entry: Record, name: str) -> str:
+    """Stored advice may have only the masks with which its runs ended."""
+    if name in entry.get("masks", ()):
+        return str(entry["masks"][name])
+    if (tenant := entry["summary"]["tenants"][name])["mask"] is None:
         return "varies"
     return written_share(WayMask.parse(tenant["mask"]), round(tenant["bandwidth_percent"]))
 

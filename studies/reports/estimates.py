@@ -9,9 +9,9 @@ from ..results.metrics import Metric
 from ..results.statistics import stated_ci95
 
 _SHOWN = (
-    *(metrics.THROUGHPUT, metrics.UNFAIRNESS, metrics.JOBS_IPCE, metrics.SLOWDOWN, metrics.IPC),
-    *(metrics.MISSES, metrics.TAIL, metrics.ON_TARGET, metrics.DROPS, metrics.DDIO_MISSES),
-    *(metrics.MEMORY, metrics.LEAKS),
+    *(metrics.THROUGHPUT, metrics.UNFAIRNESS, metrics.JOBS_IPCE, metrics.PRIORITY_IPCE),
+    *(metrics.JOBS_ON_TARGET, metrics.SLOWDOWN, metrics.IPC, metrics.MISSES, metrics.TAIL),
+    *(metrics.ON_TARGET, metrics.DROPS, metrics.DDIO_MISSES, metrics.MEMORY, metrics.LEAKS),
 )
 
 

@@ -63,7 +63,7 @@ def by_effect(table: pl.DataFrame, keys: Sequence[str]) -> tuple[list[Metric], l
 
 def leading_tenants(table: pl.DataFrame) -> pl.DataFrame:
     kept = table["tenant"].unique(maintain_order=True).head(MOST_TENANTS).to_list()
-    return table.filter(pl.col("tenant").is_in(kept))
+    return table.filter(pl.col("tenant").is_in(kept, nulls_equal=True))  # a run of jobs has none
 
 
 def sweep_findings(record: Record, table: pl.DataFrame, brief: bool = False) -> Findings:
@@ -73,7 +73,7 @@ def sweep_findings(record: Record, table: pl.DataFrame, brief: bool = False) -> 
     title = f"Sweep of {record['scenario']}: {finished} of {record['cells']} cells finished"
     if table.is_empty():
         return Findings(title, ["No cell finished."], [], warnings)
-    keys = dimensions(record)
+    keys, seeds = dimensions(record), len(record["seeds"])
     measured = measured_in(leading := leading_tenants(table))
     left_out = metrics.MISSES, metrics.IPC if metrics.SLOWDOWN in measured else None
     columns = list(_columns(leading, keys, [each for each in measured if each not in left_out]))
@@ -81,9 +81,9 @@ def sweep_findings(record: Record, table: pl.DataFrame, brief: bool = False) -> 
     tabled = (moving or columns[:_MOST_SENTENCES]) if brief else columns
     return Findings(
         title,
-        [_sentence(column, keys) for column in moving]
+        [_sentence(column, keys, seeds) for column in moving]
         or ["No figure differs between the points by more than its noise."],
-        [_table(table, tabled, keys, len(record["seeds"]), 40 if brief else 500)],
+        [_table(table, tabled, keys, seeds, 40 if brief else 500)],
         warnings,
         record["method"],
     )
@@ -102,12 +102,13 @@ def _columns(
             yield _Column(metric, metric.label_for(tenant), own)
 
 
-def _sentence(column: _Column, keys: Sequence[str]) -> str:
+def _sentence(column: _Column, keys: Sequence[str], seeds: int) -> str:
     def at(row: dict[str, Any]) -> str:
         point = ", ".join(
             row[key] if key == "policy" else f"{short[key]}={row[key]}" for key in keys
         )
-        return f"{column.metric.form(row['mean'])} ({point})"
+        few = f", with {row['seeds']} of {seeds} seeds" * (row["seeds"] < seeds)
+        return f"{column.metric.form(row['mean'])} ({point}{few})"
 
     short = short_keys(keys)
     ordered = column.values.drop_nulls("mean").sort("mean", maintain_order=True)
@@ -119,7 +120,9 @@ def _sentence(column: _Column, keys: Sequence[str]) -> str:
 def _table(
     table: pl.DataFrame, columns: Sequence[_Column], keys: Sequence[str], seeds: int, most: int
 ) -> Table:
-    points = table.select(keys).unique(maintain_order=True).rows()
+    finished = table.group_by(keys, maintain_order=True).agg(pl.col("seed").n_unique())
+    seeds_by_point = {tuple(point): count for *point, count in finished.rows()}
+    points, is_uneven = list(seeds_by_point), min(seeds_by_point.values()) < seeds
     texts = [
         {
             tuple(point): over_seeds(by_seed, column.metric) if by_seed else "-"
@@ -128,14 +131,21 @@ def _table(
         for column in columns
     ]
     rows = [
-        [*map(str, point), *(each.get(point, "-") for each in texts)] for point in points[:most]
+        [
+            *map(str, point),
+            *[f"{seeds_by_point[point]} of {seeds}"] * is_uneven,
+            *(each.get(point, "-") for each in texts),
+        ]
+        for point in points[:most]
     ]
     note = seeds_note(seeds)
+    if is_uneven:
+        note += " Where some seeds failed, the mean of the others may flatter a point."
     if len(points) > most or table["tenant"].n_unique() > MOST_TENANTS:
         note += f" Up to {most} points and {MOST_TENANTS} tenants are shown; results.csv has all."
     return Table(
         "Points",
-        [*short_keys(keys).values(), *(column.label for column in columns)],
+        [*short_keys(keys).values(), *["seeds"] * is_uneven, *(column.label for column in columns)],
         rows,
         note,
         text_columns=len(keys),

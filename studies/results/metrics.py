@@ -101,6 +101,7 @@ MEMORY = Metric(
 JOBS_IPCE = _efficiency("jobs-ipce", "jobs.ipce", "IPCE of all jobs")
 PRIORITY_IPCE = _efficiency("priority-ipce", "jobs.priority_ipce", "IPCE of priority jobs")
 BATCH_IPCE = _efficiency("batch-ipce", "jobs.batch_ipce", "IPCE of batch jobs")
+JOBS_ON_TARGET = _efficiency("jobs-on-target", "jobs.time_on_target", "jobs' time on target")
 EMU = _efficiency("emu", "emu", "EMU", most=inf)
 CPU_USE = _share("cpu-use", "cpu_utilization", "CPU use")
 LEAKS = _count("leaks", "leaked_lines", "leaked lines")

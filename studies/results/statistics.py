@@ -8,6 +8,7 @@ from typing import Any, cast
 from ...runs.summary_types import Record, Summary
 
 _NOT_FIGURES = "format", "seed", "scenario", "policy", "backend", "exact", "complete", "platform"
+_SHARES = "miss_ratio", "ipce", "time_on_target", "cpu_utilization"  # how their keys end
 FEWEST_SEEDS = 3  # for an interval: with two, its width is all but unknown
 
 
@@ -27,8 +28,9 @@ def averaged(runs: Sequence[Summary]) -> Summary:
         **mean_of(shared),
         "seed": runs[0]["seed"],
         "warnings": list(dict.fromkeys(each for run in runs for each in run["warnings"])),
-        "ci95": stated_ci95(
-            [{k: v for k, v in run.items() if k not in _NOT_FIGURES} for run in shared]
+        "ci95": _combine(
+            [{k: v for k, v in run.items() if k not in _NOT_FIGURES} for run in shared],
+            lambda values, key: stated_ci95(values, 1 if key.endswith(_SHARES) else inf),
         ),
     }
     return cast(Summary, means)
@@ -37,7 +39,7 @@ def averaged(runs: Sequence[Summary]) -> Summary:
 def mean_of(summaries: Sequence[Any]) -> Any:
     """Numbers are averaged. Anything else is kept if the runs agree on it, and is None if not."""
 
-    def mean(values: Sequence[Any]) -> Any:
+    def mean(values: Sequence[Any], key: str) -> Any:
         if all(value == values[0] for value in values):
             return values[0]
         return fmean(values) if all(map(_is_number, values)) else None
@@ -45,29 +47,21 @@ def mean_of(summaries: Sequence[Any]) -> Any:
     return _combine(summaries, mean)
 
 
-def ci95_of(summaries: Sequence[Any]) -> Any:
-    """For telling whether a difference is real: half the width of each number's 95 % interval,
-    by Student's t. None with a single run."""
-    return _combine(summaries, _half_width)
-
-
-def stated_ci95(summaries: Sequence[Any], most: float = inf) -> Any:
-    """The same for people to read. None with too few runs, or where the interval would reach below
-    0 or above `most`, which shows that the figure is too skewed for one of this form."""
-
-    def half_width(values: Sequence[Any]) -> float | None:
-        if len(values) < FEWEST_SEEDS or (half := _half_width(values)) is None:
-            return None
-        is_possible = min(values) < 0 or half <= min(fmean(values), most - fmean(values))
-        return half if is_possible else None
-
-    return _combine(summaries, half_width)
-
-
-def _half_width(values: Sequence[Any]) -> float | None:
+def ci95_of(values: Sequence[Any]) -> float | None:
+    """For telling whether a difference is real: half the width of the mean's 95 % interval, by
+    Student's t. None with a single run."""
     if len(values) < 2 or not all(map(_is_number, values)):
         return None
     return t_quantile(len(values)) * float(stdev(values)) / sqrt(len(values))
+
+
+def stated_ci95(values: Sequence[Any], most: float = inf) -> float | None:
+    """The same for people to read. None with too few runs, or where the interval would reach below
+    0 or above `most`, which shows that the figure is too skewed for one of this form."""
+    if len(values) < FEWEST_SEEDS or (half := ci95_of(values)) is None:
+        return None
+    is_possible = min(values) < 0 or half <= min(fmean(values), most - fmean(values))
+    return half if is_possible else None
 
 
 def t_quantile(samples: int) -> float:
@@ -81,11 +75,14 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _combine(values: Sequence[Any], reduce: Callable[[Sequence[Any]], Any]) -> Any:
+def _combine(
+    values: Sequence[Any], reduce: Callable[[Sequence[Any], str], Any], key: str = ""
+) -> Any:
+    """`reduce` is given each figure's values, and its key."""
     if all(isinstance(value, dict) for value in values):
         # Only tallies by name differ in their keys, and there an absent one counts 0.
         keys = dict.fromkeys(key for value in values for key in value)
-        return {key: _combine([value.get(key, 0) for value in values], reduce) for key in keys}
+        return {key: _combine([value.get(key, 0) for value in values], reduce, key) for key in keys}
     if all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
-        return [_combine(column, reduce) for column in zip(*values, strict=True)]
-    return reduce(values)
+        return [_combine(column, reduce, key) for column in zip(*values, strict=True)]
+    return reduce(values, key)

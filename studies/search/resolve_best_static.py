@@ -11,9 +11,10 @@ from ...scenarios import Scenario
 from ...scenarios.schema.policy_choice import PolicyChoice
 from ..execution.best_static import BestStatic
 from ..execution.entries import label_of
+from ..execution.fingerprint import fingerprint
 from ..execution.result_cache import SUPPORTING
 from ..execution.task_runner import TaskRunner
-from ..execution.tasks import Method, Task, fingerprint
+from ..execution.tasks import Method, Task
 from .goals import Objective
 from .screening import best_of
 from .searcher import Searcher, allowed_runs

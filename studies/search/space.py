@@ -90,8 +90,8 @@ class Space:
                     "contiguous masks; add ways to what it searches"
                 )
             shares.append(WayRange(mask.first, mask.last + 1, tenant.initial_bandwidth_percent))
-        in_warmup = (each for each in timeline.events if 0 < each.at_ns <= timeline.warmup_ns)
-        keeps_ddio = not any(isinstance(each, SetDdio) for each in in_warmup)
+        # An event would undo the advice's DDIO mask.
+        keeps_ddio = not any(isinstance(each, SetDdio) and each.at_ns for each in timeline.events)
         choices = [socket_choices(timeline, unit) for unit in units.values()]
         members, declared = Membership.of(timeline), timeline.measured_tenants
         unit_of = {tenant.name: n for n, unit in enumerate(units.values()) for tenant in unit}
@@ -188,6 +188,13 @@ class Space:
         moved |= moved_cpus(self.units, candidate.sockets, self.limits) or {}
         cpus = ",".join(f"{name}:{written_cpus(each)}" for name, each in moved.items())
         return self._fixed(shares, candidate.ddio_ways, {"cpus": cpus} if cpus else {})
+
+    def written_shares(self, candidate: Candidate) -> dict[str, str]:
+        """By tenant, as `fixed` takes them."""
+        pairs = zip(self.units, candidate.shares, strict=True)
+        return {
+            t.name: written_share(s.mask, s.bandwidth_percent) for unit, s in pairs for t in unit
+        }
 
     def spelt_out(self, present: PolicyChoice) -> PolicyChoice:
         """`static` would be another allocation on the scenario that a fit was made from, if that

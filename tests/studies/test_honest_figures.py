@@ -59,4 +59,4 @@ def test_an_interval_is_shown_only_where_it_is_possible(values, metric, shown):
 
 
 def test_two_seeds_state_no_interval():
-    assert stated_ci95([{"ipc": 1.0}, {"ipc": 1.001}]) == {"ipc": None}
+    assert stated_ci95([1.0, 1.001]) is None

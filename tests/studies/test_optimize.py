@@ -219,7 +219,7 @@ def test_trials_vary_what_is_not_measured_and_go_through_the_alternatives(small)
 
 def test_ddio_is_searched_only_where_there_is_io_and_groups_stay_whole(small):
     assert Space.of(load(small)).knobs == {"ways", "bandwidth"}
-    space = Space.of(load("iat-shuffle"))
+    space = Space.of(load("iat-shuffle", {"events": []}))
     assert "ddio" in space.knobs
     assert [tenant.name for tenant in space.units[0]] == ["echo-a", "echo-b"]
 

@@ -5,7 +5,8 @@ from pytest import approx
 
 from waylab.scenarios import load
 from waylab.studies import compare
-from waylab.studies.execution.tasks import Task, fingerprint
+from waylab.studies.execution.fingerprint import fingerprint
+from waylab.studies.execution.tasks import Task
 from waylab.studies.search.screening import _ever_longer, shortened
 
 NODE = {

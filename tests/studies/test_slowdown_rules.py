@@ -124,3 +124,26 @@ def test_the_rate_without_loss_is_that_of_the_peak(node, keys, events):
     found = zero_loss(load(node({"router": router | keys}, duration="4ms", events=events)))
     assert found["bits_per_second"] == 2e9
     assert found["packets_per_second"] == pytest.approx(2e9 / (84 * 8), rel=0.01)
+
+
+def test_slowing_a_recording_past_the_warmup_adds_nothing_to_the_throughput(node, trace):
+    batch = {"ways": 1, "workload": trace | {"repeat": 12, "at_end": "stop"}}
+    tenants = {"batch": batch, "table": {"ways": 2, "workload": TABLE | {"size": "512KiB"}}}
+    lines = np.random.default_rng(1).integers(0, 3 * 2**14, 200_000, dtype=np.uint64)
+    np.save(node(tenants).with_name("app.npy"), lines * np.uint64(64))
+    found = compare(node(tenants, **TIMES), ["static", "shared"], seeds=1)
+    assert found["shared"]["tenants"]["batch"]["slowdown"] is None
+    assert found["static"]["tenants"]["batch"]["slowdown"] > 2
+    for each in found.values():
+        assert each["system_throughput"] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("quiet", [None, {"kind": "sequential", "size": "16KiB"}])
+def test_a_slowdown_under_phases_is_that_of_the_instructions(node, quiet):
+    phases = [{"length": "10ms", "workload": TABLE | {"instructions": 20}}, {"length": "10ms"}]
+    phases[1] |= {"workload": quiet} if quiet else {}
+    app = {"workload": {"kind": "phases", "phases": phases}}
+    alone = run(node({"app": app}, **TIMES))["tenants"]["app"]
+    found = compare(node({"app": app | {"ways": 1}}, **TIMES), ["static"], seeds=1)
+    confined = found["static"]["tenants"]["app"]
+    assert 1.2 < confined["slowdown"] == pytest.approx(alone["ipc"] / confined["ipc"], rel=0.01)

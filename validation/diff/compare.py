@@ -37,7 +37,7 @@ def diff(first: Path, second: Path, criteria: Criteria, offset_seconds: float = 
         record["figures"] += ({"cell": label} | f for f in _figures(one, other, criteria, aligned))
         decides = one_policy and a.is_applied and b.is_applied
         if aligned and decides and criteria.decisions is not None:
-            found = aligned.decisions(one.tenants.keys() & other.tenants.keys())
+            found = aligned.decisions(left_out=one.tenants.keys() ^ other.tenants.keys())
             alike = not found["first_difference"] or found["share_apart"] <= criteria.decisions
             record["decisions"].append({"cell": label, **found, "alike": alike})
     if not record["figures"]:

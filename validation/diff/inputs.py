@@ -1,5 +1,6 @@
 """A run, a folder of repeats or a study, read as cells that each have some runs."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -9,14 +10,13 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from ...models import InputError
-from ...studies.execution.result_cache import holds_journal
+from ...studies.execution.result_cache import RECORDS, holds_journal
 from ...studies.reports.run_data import read_written_scenario
-from ...studies.results.records import read_summary
+from ...studies.results.records import read_record, read_summary
 from ...studies.results.rows import tenant_rows
 from ...studies.results.tables import read_study, table_of
 from .metrics import Gauge
 
-_STUDIES = "comparison.json", "sweep.json", "mixes.json", "advice.json"
 _OF_ONE_RUN = "seed", "description", "pids", "cgroup", "container", "directory", "report"
 
 Subject = tuple[str, str | None]
@@ -53,7 +53,7 @@ def read_side(folder: Path, gauges: Iterable[Gauge]) -> Side:
     if not folder.is_dir():
         hint = "; `waylab import` makes one of a log" if folder.exists() else ""
         raise InputError(f"{folder} is not a folder{hint}")
-    record = next((folder / name for name in _STUDIES if (folder / name).is_file()), None)
+    record = next((folder / name for name in RECORDS.values() if (folder / name).is_file()), None)
     try:
         side, table, varied = _study(record) if record else _runs(folder)
         _fill(side, table, varied, list(gauges))
@@ -97,16 +97,27 @@ def _runs(folder: Path) -> tuple[Side, pl.DataFrame, list[str]]:
 
 
 def _check_alike(folder: Path, policies: dict[str, str]) -> None:
-    """The runs of one policy are averaged, so they must be of one scenario."""
+    """The runs of one policy are averaged, so they must be of one scenario and the same files."""
     firsts: dict[str, tuple[str, Any]] = {}
     for place, policy in policies.items():
         if scenario := read_written_scenario(folder / place):
-            first_place, first = firsts.setdefault(policy, (place, scenario))
-            if keys := list(_unlike_keys(first, scenario)):
+            inputs = scenario | _other_inputs(folder / place)
+            first_place, first = firsts.setdefault(policy, (place, inputs))
+            if keys := list(_unlike_keys(first, inputs)):
                 raise InputError(
                     f"the runs in {folder} are not repeats of one thing: {first_place} and "
                     f"{place} differ in {'.'.join(keys[0])}"
                 )
+
+
+def _other_inputs(run: Path) -> dict[str, Any]:
+    provenance, policy = run / "provenance.json", run / "policy.py"
+    recorded = read_record(provenance) if os.access(provenance, os.R_OK) else {}
+    return {
+        "--exact": recorded.get("exact"),
+        "the content of a file that they read": sorted(recorded.get("trace_sha256", {}).values()),
+        "the policy's code": os.access(policy, os.R_OK) and policy.read_bytes(),
+    }
 
 
 def _unlike_keys(one: Any, other: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:

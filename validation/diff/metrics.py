@@ -93,6 +93,8 @@ GAUGES = (
     Gauge(metrics.THROUGHPUT),
     Gauge(metrics.UNFAIRNESS),
     Gauge(metrics.JOBS_IPCE, 0.05, True),
+    Gauge(metrics.PRIORITY_IPCE, 0.05, True),
+    Gauge(metrics.JOBS_ON_TARGET, 0.05, True),
     Gauge(metrics.MEMORY, least_scale=5e8, over_time=_rate("socket_memory_bytes")),
     Gauge(
         metrics.DDIO_MISSES,

@@ -64,11 +64,11 @@ class _Run:
         return np.asarray(parts / np.where(wholes > 1e-9 * wholes.max(), wholes, np.nan))
 
     def stretches(
-        self, tenants: Collection[str], start: float, end: float, bandwidth: pl.Expr
+        self, left_out: Collection[str], start: float, end: float, bandwidth: pl.Expr
     ) -> list[_Stretch]:
         """CPUs go by their number, since two machines name them differently."""
         inside = (start < _TIME) & (pl.col("start_seconds") < end)
-        rows = self.table.filter(inside, pl.col("tenant").is_in(list(tenants)))
+        rows = self.table.filter(inside, ~pl.col("tenant").is_in(list(left_out)))
         rows = rows.with_columns(bandwidth=bandwidth)
         found: list[_Stretch] = []
         for at, group in groupby(rows.iter_rows(named=True), lambda row: row["start_seconds"]):
@@ -118,11 +118,12 @@ class Aligned:
         columns = {"time_seconds": (self._edges[1:] + self._edges[:-1]) / 2, "a": a, "b": b}
         return {name: each[np.isfinite(a + b)].tolist() for name, each in columns.items()}
 
-    def decisions(self, tenants: Collection[str]) -> dict[str, Any]:
+    def decisions(self, left_out: Collection[str]) -> dict[str, Any]:
+        """Of every other tenant, and of the jobs."""
         # A stored run may have only percentages, and so say nothing of limits in GB/s.
         has_limits = all(run.table["bandwidth"].count() for run in self._runs)
         bandwidth = pl.col("bandwidth") if has_limits else pl.format("{}%", "bandwidth_percent")
-        a, b = (run.stretches(tenants, self.start, self.end, bandwidth) for run in self._runs)
+        a, b = (run.stretches(left_out, self.start, self.end, bandwidth) for run in self._runs)
         times = sorted({self.end, *(each.start_seconds for each in (*a, *b))})
         places = (np.searchsorted([s.start_seconds for s in x], times, "right") - 1 for x in (a, b))
         apart_seconds = sum(

@@ -1,0 +1,95 @@
+"""Recognising a run by all that decides its result, so that a study can resume."""
+
+import hashlib
+import inspect
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from importlib.metadata import version
+from types import CodeType, FunctionType
+
+from ...scenarios import Scenario
+from ...scenarios.inputs import sha256_of
+
+VERSION = version("waylab")
+
+
+def fingerprint(scenario: Scenario, *method: object) -> str:
+    """It leaves out the seed."""
+    choice, timeline = scenario.policy, scenario.timeline
+    policy_class: type = choice.policy_class
+    code = choice.source or [*_code(policy_class), *_surroundings(policy_class)]
+    parts = [
+        VERSION,
+        scenario.settings.model_dump_json(
+            exclude={"policy", "seed", "platform", "description", "alternatives"}
+        ),
+        timeline.platform.model_dump_json(),
+        [choice.name, sorted(choice.parameters.items()), code],
+        list(map(sha256_of, timeline.files)),
+        method,
+        *timeline.periods,
+    ]
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:24]
+
+
+@lru_cache(maxsize=64)
+def _code(policy_class: type) -> list[object]:
+    """A class from a notebook has no file, but its methods have source."""
+    code: list[object] = [
+        getattr(policy_class, name, None) for name in policy_class.__annotations__
+    ]
+    for member in vars(policy_class).values():
+        with suppress(OSError, TypeError):
+            code.append(inspect.getsource(member))
+    return code
+
+
+def _surroundings(policy_class: type) -> Iterator[object]:
+    """The constants, functions and other classes that a class from a notebook or a script uses."""
+    if policy_class.__module__.partition(".")[0] == "waylab":
+        return
+    waiting: list[tuple[str, object]] = [("", policy_class)]
+    seen: set[object] = set()
+    while waiting:
+        name, used = waiting.pop()
+        if _is_plain(used):
+            yield name, repr(sorted(map(repr, used)) if isinstance(used, set | frozenset) else used)
+        elif (
+            isinstance(used, type | FunctionType)
+            and used.__module__ == policy_class.__module__
+            and used not in seen
+        ):
+            seen.add(used)
+            waiting += _used_by(used)
+            if isinstance(used, FunctionType):
+                with suppress(OSError):
+                    yield inspect.getsource(used)
+
+
+def _used_by(user: type | FunctionType) -> Iterator[tuple[str, object]]:
+    if isinstance(user, type):
+        yield from (("", base) for base in user.__bases__)
+        for name, member in vars(user).items():
+            function = getattr(member, "fget", getattr(member, "__func__", member))
+            if callable(function) or not name.startswith("__"):
+                yield name, function
+        return
+    yield from inspect.getclosurevars(user).nonlocals.items()
+    yield from ((n, user.__globals__[n]) for n in _names(user.__code__) if n in user.__globals__)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        yield from _names(inner) if isinstance(inner, CodeType) else ()
+
+
+def _is_plain(value: object) -> bool:
+    """Its text is the same in another process."""
+    if isinstance(value, dict):
+        return all(map(_is_plain, value.items()))
+    if isinstance(value, tuple | list | set | frozenset):
+        return all(map(_is_plain, value))
+    return isinstance(value, int | float | str | None)
