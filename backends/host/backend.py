@@ -193,7 +193,7 @@ class Host(Backend):
         with _as_run_error():
             sample = self._meters.take(self._manager.running)
             for warning in (
-                *self._classes.put_back(),
+                *self._classes.put_back(self._requested, self._tenants),
                 *self._ddio.put_back(self._context.journal),
                 *self._classes.check(self._requested, self._tenants),
             ):

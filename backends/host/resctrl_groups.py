@@ -8,17 +8,21 @@ Where a tenant is not pinned, its socket's groups also hold on the L3s that have
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from itertools import count
+from operator import or_
 
 from ...models import Allocation, Group, RunError, SocketAllocation, Tenant, WayMask
 from ...models.limits import BANDWIDTH_STEP_BYTES_PER_SECOND
 from ..plan.timeline import Timeline
 from .capabilities import Survey
-from .linux.resctrl import PREFIX, ROOT, Schemata, format_schemata, monitor_in
+from .linux.resctrl import PREFIX, ROOT, Schemata, monitor_in
 from .mask_order import ordered_writes
 from .other_groups import overlaps, protected_in, read_other_groups
-from .restore.undo import Made, RootMasks
+from .restore.undo import Made
 from .root_mask import root_mask
+from .root_record import RootRecord
+from .schemata_changes import differing, in_one_line, merged
 from .tenants.context import HostContext
 from .tenants.tenant import HostTenant
 
@@ -38,10 +42,10 @@ class ResctrlGroups:
         self._confines_system = timeline.host.confine_system
         self._rest = {plan.tenant.name for plan in timeline.plans if plan.launch.everything_else}
         self._all_ways = timeline.limits.all_ways
-        self._originals = self._resctrl.schemata(ROOT) if self._usable and self._names else {}
+        found = self._resctrl.schemata(ROOT) if self._usable and self._names else {}
+        self._root = RootRecord(context.journal, found)
         self._written: dict[str, Schemata] = {}  # by group, as the kernel then showed it
         self._unlimited: dict[tuple[str, int], int] = {}
-        self._root_entry: RootMasks | None = None
 
     def check(self, allocation: Allocation, tenants: Mapping[str, Tenant]) -> list[str]:
         """Warnings of other programs' groups. Raises RunError if it must not be applied."""
@@ -69,6 +73,8 @@ class ResctrlGroups:
             return
         sockets = allocation.sockets[: len(self._classes)] if self._names else ()
         with self._resctrl.locked():
+            if self._names:
+                self._note_changes_to_root()
             homes: dict[str, str] = {}
             for socket, wanted in enumerate(sockets):
                 self._assign(socket, wanted)
@@ -88,25 +94,33 @@ class ResctrlGroups:
                 if self._cache_ids[socket]:
                     self._set_limits(socket, wanted, tenants)
 
-    def put_back(self) -> Iterator[str]:
+    def put_back(self, allocation: Allocation, tenants: Mapping[str, Tenant]) -> Iterator[str]:
         """Undoes what other programs did to waylab's masks and limits, and says what that was.
         A value that they gave the root is then the one to restore."""
-        if not self._written:
+        if not (self._usable and self._names):
             return
         with self._resctrl.locked(exclusive=False):
             found = {group: self._resctrl.schemata_if_there(group) for group in self._written}
+            in_root = self._note_changes_to_root()
         for group, now in found.items():
             if not now:
                 raise RunError(f"another program has removed {self._resctrl.path(group)}")
-            if ours := _differing(self._written[group], now):
+            if ours := differing(self._written[group], now):
                 theirs = {name: {each: now[name][each] for each in ours[name]} for name in ours}
                 if group == ROOT:
-                    self._originals = _merged(self._originals, theirs)
+                    self._root.adopt(theirs)
                 with self._resctrl.locked():
                     self._set(group, ours)
-                changed, restored = (" ".join(format_schemata(s).split()) for s in (theirs, ours))
                 whose = f"group {group}" if group else "the root group"
-                yield f"another program set {changed} in {whose}; waylab put {restored} back"
+                yield f"{_meddling(theirs, whose)}; waylab put {in_one_line(ours)} back"
+        for socket, wanted in enumerate(allocation.sockets[: len(self._classes)]):
+            if any(values.keys() & self._cache_ids[socket] for values in in_root.values()):
+                with self._resctrl.locked():
+                    before = self._resctrl.schemata(ROOT)
+                    self._set_limits(socket, wanted, tenants)
+                    ours = differing(self._resctrl.schemata(ROOT), before)
+                if ours:
+                    yield f"{_meddling(in_root, 'the root group')}; waylab set {in_one_line(ours)}"
 
     def read_back(self, allocation: Allocation) -> Allocation:
         if not self._usable or not self._names:
@@ -120,6 +134,9 @@ class ResctrlGroups:
                 sockets[socket] = replace(wanted, groups=groups)
         return replace(allocation, sockets=tuple(sockets))
 
+    def _note_changes_to_root(self) -> Schemata:
+        return self._root.note_changes(self._resctrl.schemata(ROOT), self._written.get(ROOT, {}))
+
     def _with_root(self, socket: int, wanted: SocketAllocation) -> Classes:
         """The root follows the group that everything else is in."""
         rest = [(ROOT, group) for group in wanted.groups if self._rest & {*group.tenants}]
@@ -132,8 +149,9 @@ class ResctrlGroups:
         return replace(group, mask=mask, bandwidth_percent=percent)
 
     def _mask(self, socket: int, found: Schemata) -> WayMask:
-        """Under CDP, the data's."""
-        return WayMask(found[self._features.mask_resources[-1]][self._cache_ids[socket][0]])
+        """The ways that it can fill on any of the socket's L3s, with code or with data."""
+        resources, cache_ids = self._features.mask_resources, self._cache_ids[socket]
+        return WayMask(reduce(or_, (found[r][each] for r in resources for each in cache_ids)))
 
     def _assign(self, socket: int, wanted: SocketAllocation) -> None:
         """Groups stay where their tenants are, since a tenant that moves starts its counts anew."""
@@ -188,7 +206,7 @@ class ResctrlGroups:
         if features.all_ways:
             new = {name: group.mask for name, group in classes.items()}
             if self._confines_system is not False:
-                original = self._mask(socket, self._originals)
+                original = self._mask(socket, self._root.originals)
                 avoids_all = bool(self._confines_system)
                 mask = new.get(ROOT) or root_mask(wanted, tenants, original, features, avoids_all)
                 self._check_root(mask, wanted, tenants)
@@ -226,12 +244,14 @@ class ResctrlGroups:
             **({"MB": limit} if limit else {}),
         }
         wanted = {key: dict.fromkeys(self._cache_ids[socket], each) for key, each in values.items()}
-        if changes := _differing(wanted, found):
+        if name == ROOT and not self._rest:
+            wanted = self._root.no_wider(wanted, self._features.least_ways)
+        if changes := differing(wanted, found):
             self._set(name, changes)
             found = self._resctrl.schemata(name)  # the kernel rounds a bandwidth
         if name != ROOT or name in self._written:
             held = {key: {each: found[key][each] for each in wanted[key]} for key in wanted}
-            self._written[name] = _merged(self._written.get(name, {}), held)
+            self._written[name] = merged(self._written.get(name, {}), held)
 
     def _bandwidth(self, name: str, socket: int, group: Group, found: Schemata) -> int | None:
         """In resctrl's unit. AMD's value for no limit differs by CPU, so it is read, and kept."""
@@ -243,18 +263,12 @@ class ResctrlGroups:
         return round(group.most_bytes_per_second / BANDWIDTH_STEP_BYTES_PER_SECOND)
 
     def _set(self, name: str, changes: Schemata) -> None:
-        earlier, journal = self._root_entry, self._context.journal
-        if name == ROOT:
-            wrote = _merged(self._written.get(ROOT, {}), changes)
-            before = {
-                key: {each: self._originals[key][each] for each in wrote[key]} for key in wrote
-            }
-            journal.record(entry := RootMasks(before, wrote=(wrote,)))
-        self._resctrl.set_schemata(name, changes)
-        if name == ROOT:
-            self._root_entry, self._written[ROOT] = entry, wrote
-            if earlier and earlier != entry:
-                journal.forget(earlier)
+        if name != ROOT:
+            self._resctrl.set_schemata(name, changes)
+            return
+        with self._root.journalled(wrote := merged(self._written.get(ROOT, {}), changes)):
+            self._resctrl.set_schemata(ROOT, changes)
+            self._written[ROOT] = wrote
 
 
 def _cache_ids(survey: Survey, timeline: Timeline) -> list[list[int]]:
@@ -271,13 +285,5 @@ def _cache_ids(survey: Survey, timeline: Timeline) -> list[list[int]]:
     return held
 
 
-def _differing(wanted: Schemata, found: Schemata) -> Schemata:
-    changes = {
-        resource: {each: value for each, value in values.items() if found[resource][each] != value}
-        for resource, values in wanted.items()
-    }
-    return {resource: values for resource, values in changes.items() if values}
-
-
-def _merged(earlier: Schemata, later: Schemata) -> Schemata:
-    return {key: earlier.get(key, {}) | later.get(key, {}) for key in earlier | later}
+def _meddling(theirs: Schemata, whose: str) -> str:
+    return f"another program set {in_one_line(theirs)} in {whose}"

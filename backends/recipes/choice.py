@@ -74,7 +74,7 @@ def _by_tenant(allocation: Allocation, classes: list[ServiceClass]) -> dict[str,
 def _class_recipes(
     before: list[ServiceClass], after: list[ServiceClass], limits: Limits
 ) -> dict[str, Recipe]:
-    shell = guarded(schemata(before, after, limits), before, limits)
+    shell = guarded(schemata(before, after, limits), before, after, limits)
 
     def lacking(reason: str) -> Recipe:
         return replace(shell, note=f"{shell.note} There is no recipe for {reason}.")
@@ -82,7 +82,7 @@ def _class_recipes(
     if any(each.rates for each in (*before, *after)):
         reason = "pqos or goresctrl, since they would need this CPU's value for no limit in GB/s"
         return {"schemata": lacking(reason)}
-    by_pqos = guarded(pqos(before, after, limits), before, limits)
+    by_pqos = guarded(pqos(before, after, limits), before, after, limits)
     found = {"schemata": shell, "pqos": by_pqos}
     if not has_room(for_pods := pod_classes(before, after), limits):
         reason = f"goresctrl, since pods would need {len(for_pods)} classes, which is too many"

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from ...models import Limits
 from .classes import ServiceClass
-from .guards import NO_THREADS_IN_GROUPS
+from .guards import NO_CPUS_IN_GROUPS, NO_THREADS_IN_GROUPS
 from .recipe import MOUNT, Recipe, lines, plain
 
 Classes = Sequence[ServiceClass]
@@ -23,11 +23,14 @@ _PARTITIONED = (
 
 
 def schemata(before: Classes, after: Classes, limits: Limits) -> Recipe:
-    if not before and not _limits_default(after):
-        undo = (f"rmdir {MOUNT}/{each.name}" for each in after)
-        return Recipe(
-            _UNPARTITIONED, lines([NO_THREADS_IN_GROUPS, *_making_groups(after)]), lines(undo)
-        )
+    if not before:
+        undo = [
+            *(_opening_root(after, limits) if _limits_default(after) else ()),
+            *(f"rmdir {MOUNT}/{each.name}" for each in after if not each.is_default),
+            *(_lifting_rates(after) if _limits_default(after) else ()),
+        ]
+        apply = [*_nobody_in_groups(after), *_making_groups(after)]
+        return Recipe(_UNPARTITIONED, lines(apply), lines(undo))
     return Recipe(
         _replacing(before, after),
         lines(_removing_groups(before, limits) + _making_groups(after)),
@@ -45,24 +48,34 @@ def _replacing(before: Classes, after: Classes) -> str:
     return f"{_PARTITIONED} A tenant that is not pinned has no limits until you move its threads."
 
 
+def _nobody_in_groups(after: Classes) -> list[str]:
+    return [NO_THREADS_IN_GROUPS, *[NO_CPUS_IN_GROUPS] * _limits_default(after)]
+
+
 def _removing_groups(held: Classes, limits: Limits) -> list[str]:
     """The root may be a partition too. It is opened first, which an exclusive group would bar."""
+    return [
+        f'for f in {MOUNT}/mode {MOUNT}/*/mode; do [ ! -e "$f" ] || echo shareable > "$f"; done',
+        *_opening_root(held, limits),
+        f'for f in {MOUNT}/*/mode; do [ ! -e "$f" ] || rmdir "${{f%/mode}}"; done',
+        *_lifting_rates(held),
+    ]
 
+
+def _opening_root(held: Classes, limits: Limits) -> list[str]:
     def in_root(resource: str, value: object) -> str:
         values = ";".join(f"{l3}={value}" for l3 in range(limits.sockets))
         return f"echo '{resource}:{values}' > {MOUNT}/schemata"
 
-    commands = [
-        f'for f in {MOUNT}/mode {MOUNT}/*/mode; do [ ! -e "$f" ] || echo shareable > "$f"; done',
-        in_root("L3", f"{limits.all_ways.bits:x}"),
-        *[in_root("MB", 100)] * any(each.is_throttled for each in held),
-        f'for f in {MOUNT}/*/mode; do [ ! -e "$f" ] || rmdir "${{f%/mode}}"; done',
-    ]
-    if any(each.rates for each in held):
-        # AMD's value for no limit differs by CPU, and a new group shows it.
-        new = f"{MOUNT}/unlimited"
-        commands += [f"mkdir {new}", f"grep MB: {new}/schemata > {MOUNT}/schemata", f"rmdir {new}"]
-    return commands
+    is_throttled = any(each.is_throttled for each in held)
+    return [in_root("L3", f"{limits.all_ways.bits:x}"), *[in_root("MB", 100)] * is_throttled]
+
+
+def _lifting_rates(held: Classes) -> list[str]:
+    """The root's. AMD's value for no limit differs by CPU, and a new group shows it."""
+    new = f"{MOUNT}/unlimited"
+    commands = [f"mkdir {new}", f"grep MB: {new}/schemata > {MOUNT}/schemata", f"rmdir {new}"]
+    return commands if any(each.rates for each in held) else []
 
 
 def _making_groups(classes: Classes) -> list[str]:
@@ -107,10 +120,10 @@ def pqos(before: Classes, after: Classes, limits: Limits) -> Recipe:
         "pqos makes a group for every class, COS1 and up, and leaves them; "
         "remove them before waylab runs on this machine."
     )
-    if not before and not _limits_default(after):
+    if not before:
         cpus = ",".join(each.cpus for each in after if each.cpus)
         undo = [f"pqos -I -a 'core:0={cpus}'"] * bool(cpus) + [_definitions(after, lifted=limits)]
-        apply = [NO_THREADS_IN_GROUPS, *_making_classes(after)]
+        apply = [*_nobody_in_groups(after), *_making_classes(after)]
         return Recipe(f"{_UNPARTITIONED} {leaves}", lines(apply), lines(undo))
     # `pqos -R` would move everyone to class 0 before it opens that, and knows only its own groups.
     return Recipe(

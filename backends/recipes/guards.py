@@ -17,11 +17,21 @@ def _stop_if(condition: str, why: str) -> str:
 NO_THREADS_IN_GROUPS = _stop_if(
     f"grep -ls . {MOUNT}/*/tasks", "These groups hold threads, which would ignore the new classes."
 )
+NO_CPUS_IN_GROUPS = _stop_if(
+    f"grep -ls . {MOUNT}/*/cpus_list",
+    "These groups hold CPUs, which would ignore the default class.",
+)
 
 
-def guarded(recipe: Recipe, declared: Sequence[ServiceClass], limits: Limits) -> Recipe:
-    guards = [*same_cache_ids(limits), _no_other_limits(declared, limits)]
-    return replace(recipe, apply=lines(guards) + recipe.apply)
+def guarded(
+    recipe: Recipe, before: Sequence[ServiceClass], after: Sequence[ServiceClass], limits: Limits
+) -> Recipe:
+    """The undoing may be run where the recipe stopped, so it has checks too."""
+    apply, undo = (
+        lines([*same_cache_ids(limits), _no_other_limits(known, limits)])
+        for known in (before, [*before, *after])
+    )
+    return replace(recipe, apply=apply + recipe.apply, undo=undo + recipe.undo)
 
 
 def same_cache_ids(limits: Limits) -> list[str]:

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from ...models import Allocation, Decision, Duration, Observation, SeenTenant, Tenant
+from ...models import Allocation, Decision, Duration, Need, Observation, SeenTenant, Tenant
 from .fixed import Fixed, shares_of
 
 _SMOOTHING = 0.5
@@ -17,6 +17,7 @@ class Trial(Fixed):
     of its IPC.
     """
 
+    needs = (Need.MASKS, Need.CORE_COUNTERS)
     interval = Duration("500ms")
 
     then: Annotated[Mapping[str, str], BeforeValidator(shares_of)] = {}
@@ -67,6 +68,9 @@ class Trial(Fixed):
             self._watched.setdefault(name, []).append(tenant)
         if seen.time_ns - self._from_ns < self.watch:
             return None
+        if unseen := [n for n, own in self._watched.items() if not any(e.ipc > 0 for e in own)]:
+            self._stopped_by = f"{unseen[0]} had no IPC to watch, so no masks were tried"
+            return Decision(seen.allocation, "stopped", self._stopped_by)
         self._before = seen.allocation
         return Decision(self.laid_out(seen.allocation, seen.tenants, seen.limits), state="trying")
 

@@ -192,7 +192,9 @@ def _conclusion(fit: Record, options: Sequence[str] = ()) -> Iterator[str]:
 
 def _trial(fit: Record, options: Sequence[str]) -> Iterator[str]:
     if trial := fit["measure_next"]:
-        keys = "duration=60s", *(f"tenants.{name}.priority=critical" for name in trial["critical"])
+        keys = ["duration=60s", *(f"tenants.{n}.priority=critical" for n in trial["critical"])]
+        if not any(each.get("secure") for each in fit["scenario"]["tenants"].values()):
+            keys.append("host.confine_system=false")  # as a recipe leaves it
         settings = " ".join(f"--set {quote(each)}" for each in keys)
         yield (
             "To learn more, try other masks for a minute. They are taken back as soon as a "

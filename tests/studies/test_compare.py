@@ -28,10 +28,11 @@ def test_slowdowns_are_against_each_tenants_own_run_with_the_whole_cache(small, 
     result = compare(scenario, ["static"], seeds=3, seed=5)["static"]
     assert [each["seed"] for each in result["runs"]] == [5, 6, 7]
     alone = run(write("alone.yaml", small.read_text().split("  stream:")[0]), seed=6)
-    rates = [each["tenants"]["fits"]["instructions"] for each in (alone, run(scenario, seed=6))]
+    counts = (each["tenants"]["fits"] for each in (alone, run(scenario, seed=6)))
+    rates = [each["instructions"] / each["active_seconds"] for each in counts]
     second = result["runs"][1]
     fits, stream = (tenant["slowdown"] for tenant in second["tenants"].values())
-    assert 1.2 < fits == pytest.approx(rates[0] / rates[1])
+    assert fits == rates[0] / rates[1] > 1.2
     assert second["system_throughput"] == pytest.approx(1 / fits + 1 / stream)
     assert second["unfairness"] == pytest.approx(fits / stream)
     values = [each["system_throughput"] for each in result["runs"]]

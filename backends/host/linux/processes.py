@@ -1,6 +1,6 @@
 """Processes and threads, as /proc lists them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from .kernel import Kernel
@@ -42,6 +42,15 @@ def is_alive(kernel: Kernel, task: KernelTask) -> bool:
 def process_of(kernel: Kernel, thread: int) -> int | None:
     lines = (kernel.read_if_there(f"/proc/{thread}/status") or "").splitlines()
     return next((int(line.split()[1]) for line in lines if line.startswith("Tgid:")), None)
+
+
+def lineage_of(kernel: Kernel, thread: int) -> Iterator[int]:
+    """Itself, its process, and then that one's ancestors."""
+    yield thread
+    process = process_of(kernel, thread)
+    while process and (status := status_of(kernel, process)):
+        yield process
+        process = status.parent
 
 
 def threads_of(kernel: Kernel, processes: Iterable[int]) -> set[int]:

@@ -147,6 +147,12 @@ class Resctrl:
         listed = self._kernel.read_if_there(self.path(group, "tasks")) or ""
         return [int(thread) for thread in listed.split()]
 
+    def monitored(self, monitor: str) -> set[int]:
+        """The threads of the monitor group of this name, in whichever class that is by now."""
+        classes = ROOT, *filter(is_waylabs, self.control_groups())
+        groups = (monitor_in(each, monitor) for each in classes if self.folder)
+        return {thread for group in groups for thread in self.threads(group)}
+
     def cpus(self, group: str) -> list[int]:
         return parse_cpus(self._kernel.read_if_there(self.path(group, "cpus_list")) or "")
 

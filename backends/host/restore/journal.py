@@ -12,7 +12,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from ....models import InputError, RunError
 from ..linux.kernel import Kernel
-from .undo import Adopted, Entry, IoMasks, Register, RootMasks, UndoWarning
+from .adoption import Adopted
+from .undo import Entry, IoMasks, Register, RootMasks
+from .undo_warning import UndoWarning
 
 FORMAT = 1
 _COMPACTED_BYTES = 2**20
@@ -39,13 +41,13 @@ class Journal:
         self._descriptor: int | None = None
         self._most_bytes = _COMPACTED_BYTES
         self.warnings: list[str] = []
+        self._file = journal_file(kernel)
         if kernel.dry:
-            check_is_free(kernel)
+            self._check_is_clear()
         else:
-            self._file = journal_file(kernel)
             self._descriptor = _claim(self._file)
             try:
-                self._load()
+                os.ftruncate(self._descriptor, self._load())
             except BaseException:
                 self.close()
                 raise
@@ -119,8 +121,20 @@ class Journal:
             raise RunError(f"there is no room for the journal {self._file}")
         os.fsync(self._descriptor)
 
-    def _load(self) -> None:
-        assert self._descriptor is not None
+    def _check_is_clear(self) -> None:
+        """A dry run would take what a killed run left for the machine's own allocation."""
+        if os.access(self._file, os.R_OK):
+            with self._file.open("rb") as stream:
+                _lock(stream.fileno(), self._file)
+                self._load()
+        if self._entries:
+            raise RunError(
+                "a run that was killed has left changes behind, and a dry run undoes nothing; "
+                "run `waylab restore` first"
+            )
+
+    def _load(self) -> int:
+        """Gives the bytes of the file that hold."""
         # A line that was cut short announced a change that was never made.
         whole, newline, _ = self._file.read_bytes().rpartition(b"\n")
         try:
@@ -137,7 +151,7 @@ class Journal:
             raise
         except (ValueError, LookupError, TypeError, AttributeError, ValidationError):
             raise RunError(f"{self._file} is damaged; undo what it lists, and remove it") from None
-        os.ftruncate(self._descriptor, len(whole + newline))
+        return len(whole + newline)
 
 
 def _claim(file: Path) -> int:
@@ -154,13 +168,6 @@ def _claim(file: Path) -> int:
     os.fsync(folder)
     os.close(folder)
     return descriptor
-
-
-def check_is_free(kernel: Kernel) -> None:
-    """For a dry run, which takes no lock."""
-    if os.access(file := journal_file(kernel), os.R_OK):
-        with file.open("rb") as stream:
-            _lock(stream.fileno(), file)
 
 
 def _lock(descriptor: int, file: Path) -> None:

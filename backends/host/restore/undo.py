@@ -1,11 +1,9 @@
 """The journal's entries. Each undoes one change, whether or not that change was ever made."""
 
-import errno
 import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,17 +12,16 @@ from typing import Literal, Self
 from ....models import RunError
 from ....models.output import open_log
 from ....models.parsing.units import NS_PER_SECOND
-from ..linux.cgroups import cgroup_processes, matching
 from ..linux.containers import remove_container
 from ..linux.kernel import Kernel
-from ..linux.processes import KernelTask, ProcessTable, is_alive, process_of, status_of, threads_of
-from ..linux.resctrl import ROOT, Resctrl, Schemata, format_schemata, is_waylabs, monitor_in
+from ..linux.processes import KernelTask, ProcessTable, is_alive, lineage_of, process_of, status_of
+from ..linux.resctrl import ROOT, Resctrl, Schemata, format_schemata
+from .adoption import Adopted
+from .undo_warning import THEIRS, UndoWarning
 
 _GRACE_NS = 5 * NS_PER_SECOND
 _POLL_NS = 5_000_000
-_MOST_RESCANS = 20
 _HOOK_SECONDS = 60
-_THEIRS = "which another program set after waylab did"
 
 
 @dataclass(frozen=True)
@@ -58,28 +55,33 @@ class Started:
 
     process: KernelTask
     kind: Literal["started"] = "started"
+    monitor: str | None = None  # the group that still holds a daemon which has left that session
 
     def undo(self, kernel: Kernel) -> str:
         table = ProcessTable(kernel)
+        holder = status_of(kernel, self.process.id)
+        session = self.process.id if holder is None or holder.task == self.process else None
         family: set[int] = set()
 
         def living() -> set[int]:
             nonlocal family
             table.refresh()
-            family = table.family(family, session=self.process.id)
+            family = table.family(family | self.monitored(kernel), session)
             return {each for each in family if status_of(kernel, each)}
 
-        holder = status_of(kernel, self.process.id)
-        if holder is None or holder.task == self.process:
-            _send(kernel, living(), signal.SIGTERM, signal.SIGCONT)
-            kill_at_ns = kernel.now_ns() + _GRACE_NS
-            while left := living():
-                if kernel.now_ns() > kill_at_ns + _GRACE_NS:
-                    raise RunError(f"process {min(left)} outlives SIGKILL")
-                if kernel.now_ns() > kill_at_ns:
-                    _send(kernel, left, signal.SIGKILL)
-                kernel.sleep(_POLL_NS)
+        _send(kernel, living(), signal.SIGTERM, signal.SIGCONT)
+        kill_at_ns = kernel.now_ns() + _GRACE_NS
+        while left := living():
+            if kernel.now_ns() > kill_at_ns + _GRACE_NS:
+                raise RunError(f"process {min(left)} outlives SIGKILL")
+            if kernel.now_ns() > kill_at_ns:
+                _send(kernel, left, signal.SIGKILL)
+            kernel.sleep(_POLL_NS)
         return f"ended process {self.process.id} and its children"
+
+    def monitored(self, kernel: Kernel) -> set[int]:
+        threads = Resctrl(kernel).monitored(self.monitor) if self.monitor else ()
+        return {process for each in threads if (process := process_of(kernel, each))}
 
 
 @dataclass(frozen=True)
@@ -91,91 +93,6 @@ class Container:
     def undo(self, kernel: Kernel) -> str:
         remove_container(self.name, self.service)
         return f"removed container {self.name}"
-
-
-@dataclass(frozen=True)
-class Origin:
-    thread: KernelTask
-    group: str
-    cpus: tuple[int, ...]  # empty if they were left alone
-
-
-@dataclass(frozen=True)
-class Adopted:
-    """Somebody else's threads. Those born since go where their nearest ancestor came from."""
-
-    monitor: str  # the name of their monitor group, in whichever class that is by now
-    cgroups: tuple[str, ...]  # patterns
-    origins: tuple[Origin, ...]
-    kind: Literal["adopted"] = "adopted"
-    pinned_to: tuple[tuple[int, ...], ...] = ()  # by waylab, at any time; empty if not known
-
-    def joined(self, later: Self) -> Self:
-        origins, pinned_to = self.origins + later.origins, self.pinned_to + later.pinned_to
-        return replace(later, origins=origins, pinned_to=pinned_to)
-
-    def undo(self, kernel: Kernel) -> str:
-        resctrl, table = Resctrl(kernel), ProcessTable(kernel)
-        living = {each.thread.id: each for each in self.origins if is_alive(kernel, each.thread)}
-        returned: set[int] = set()
-        changed_since: set[int] = set()
-        with resctrl.locked():
-            for _ in range(_MOST_RESCANS):
-                table.refresh()
-                groups = resctrl.groups_by_thread()
-                threads = {*living, *self._relatives(kernel, resctrl, table, living)} - returned
-                if not threads:
-                    break
-                for thread in sorted(threads):
-                    lineage = (living[each] for each in _lineage(kernel, thread) if each in living)
-                    origin = next(lineage, self.origins[0])
-                    has_cpus = self._return_cpus(kernel, thread, origin)
-                    if not self._return_group(resctrl, thread, groups, origin) or not has_cpus:
-                        changed_since.add(thread)
-                returned |= threads
-        if changed_since:
-            threads_left = f"{len(changed_since)} threads, such as {min(changed_since)}"
-            return UndoWarning(f"left the group or CPUs of {threads_left}, {_THEIRS}")
-        return f"returned {len(returned)} threads to their groups and CPUs"
-
-    def _return_cpus(self, kernel: Kernel, thread: int, origin: Origin) -> bool:
-        """False if they are somebody else's choice. One of waylab's may have been narrowed."""
-        try:
-            if origin.cpus and (cpus := kernel.affinity(thread)) != set(origin.cpus):
-                if self.pinned_to and not any(cpus <= {*each} for each in self.pinned_to):
-                    return False
-                kernel.set_affinity(thread, origin.cpus)
-        except OSError as error:
-            if error.errno not in (errno.ESRCH, errno.EINVAL):  # it has ended, or has a new cpuset
-                raise
-        return True
-
-    def _return_group(
-        self, resctrl: Resctrl, thread: int, groups: dict[int, str], origin: Origin
-    ) -> bool:
-        """False if it is in a group of somebody else's choice. The root is one only while waylab's
-        class is still there, since removing that sends its threads to the root."""
-        if not resctrl.folder or (group := groups.get(thread, ROOT)) == origin.group:
-            return True
-        parent = origin.group.partition("/")[0] if "/mon_groups/" in origin.group else ROOT
-        classes = filter(is_waylabs, resctrl.control_groups())
-        is_held = any(resctrl.exists(monitor_in(each, self.monitor)) for each in classes)
-        if not is_waylabs(group) and (group not in (ROOT, parent) or (group == ROOT and is_held)):
-            return False
-        resctrl.move(thread, next(filter(resctrl.exists, (origin.group, parent)), ROOT))
-        return True
-
-    def _relatives(
-        self, kernel: Kernel, resctrl: Resctrl, table: ProcessTable, living: dict[int, Origin]
-    ) -> set[int]:
-        """Those that took over waylab's settings, not those that were never moved."""
-        ours = [group for group in resctrl.groups() if is_waylabs(group)]
-        members = cgroup_processes(kernel, matching(kernel, self.cgroups))
-        threads = threads_of(kernel, members if self.cgroups else table.family(living))
-        if ours:
-            threads &= {thread for group in ours for thread in resctrl.threads(group)}
-        monitors = (group for group in ours if group.endswith(f"/{self.monitor}"))
-        return threads.union(*map(resctrl.threads, monitors))
 
 
 @dataclass(frozen=True)
@@ -217,7 +134,7 @@ class RootMasks:
             if any(ours.values()):
                 resctrl.set_schemata(ROOT, ours)
         if left := format_schemata(theirs).split():
-            return UndoWarning(f"left the root group's {' '.join(left)}, {_THEIRS}")
+            return UndoWarning(f"left the root group's {' '.join(left)}, {THEIRS}")
         return "gave the root group its schemata back"
 
     def joined(self, later: Self) -> Self:
@@ -239,7 +156,7 @@ class Register:
         name = f"MSR {self.register:#x} of CPU {self.cpu}"
         if (found := kernel.read_msr(self.cpu, self.register)) != self.before:
             if self.wrote and found not in self.wrote:
-                return UndoWarning(f"left {found:#x} in {name}, {_THEIRS}")
+                return UndoWarning(f"left {found:#x} in {name}, {THEIRS}")
             kernel.write_msr(self.cpu, self.register, self.before)
         if (found := kernel.read_msr(self.cpu, self.register)) != self.before:
             raise RunError(f"{name} reads {found:#x} after {self.before:#x} was put back")
@@ -264,7 +181,7 @@ class IoMasks:
         with resctrl.locked():
             if (found := resctrl.io_masks()) != self.before:
                 if self.wrote and found not in self.wrote:
-                    return UndoWarning(f"left io_alloc's masks, {_THEIRS}")
+                    return UndoWarning(f"left io_alloc's masks, {THEIRS}")
                 resctrl.set_io_masks(self.before)
         return "gave io_alloc its masks back" if self.before else "turned io_alloc off"
 
@@ -317,10 +234,6 @@ class Scratch:
         return f"removed {self.path}"
 
 
-class UndoWarning(str):
-    """The outcome of an entry that is done with, but that the user must hear of."""
-
-
 Entry = (
     Stopped
     | Written
@@ -339,16 +252,8 @@ Entry = (
 
 def _send(kernel: Kernel, processes: set[int], *numbers: int) -> None:
     """Parents first, or a script would end with its child and never run its own handler."""
-    in_order = sorted(processes, key=lambda process: len([*_lineage(kernel, process)]))
+    in_order = sorted(processes, key=lambda process: len([*lineage_of(kernel, process)]))
     for number in numbers:
         for process in in_order:
             with suppress(ProcessLookupError):
                 kernel.signal(process, number)
-
-
-def _lineage(kernel: Kernel, thread: int) -> Iterator[int]:
-    yield thread
-    process = process_of(kernel, thread)
-    while process and (status := status_of(kernel, process)):
-        yield process
-        process = status.parent

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from contextlib import suppress
+from functools import reduce
 
 from ....models import InputError, RunError
 from ...plan.launch import is_pattern
@@ -11,7 +12,8 @@ from ..linux.cgroups import cgroup_processes, in_full, matching
 from ..linux.containers import cgroups_of, docker_client, service_variables
 from ..linux.processes import KernelTask, is_alive, process_of, status_of
 from ..linux.resctrl import PREFIX, ROOT, is_waylabs
-from ..restore.undo import Adopted, Origin
+from ..restore.adoption import Adopted, Origin
+from .context import Members
 from .lifecycle import HostProgram
 
 
@@ -23,6 +25,7 @@ class Adoptee(HostProgram):
     _members: frozenset[int] = frozenset()
     _firsts: tuple[KernelTask, ...] = ()
     _recorded: frozenset[KernelTask] = frozenset()  # threads whose origin is in the journal
+    _scanned: frozenset[int] = frozenset()  # threads
     _pinned_to: frozenset[tuple[int, ...]] = frozenset()  # as the journal knows
 
     def prepare(self) -> None:
@@ -35,7 +38,8 @@ class Adoptee(HostProgram):
             found = set(cgroup_processes(self.context.kernel, self.cgroups)) - {os.getpid()}
         else:
             found = self.context.table.family(self._members)
-        self._members = self.context.adopted[self.tenant] = frozenset(found)
+        self._members = frozenset(found)
+        self.context.adopted[self.tenant] = Members(self._members, self._scan)
         return found
 
     def leave(self) -> None:
@@ -95,10 +99,48 @@ class Adoptee(HostProgram):
         self._warn("its processes ended during the run")
         return 0
 
+    def _scan(self) -> set[int]:
+        """A process that has moved to another cgroup goes back, for any other tenant to take."""
+        if not self._patterns:
+            return super()._scan()
+        # One that was born and moved between two scans shows only there. It is read first, or a
+        # new thread would seem to have left.
+        held = self._scanned.union(self._monitored_threads())
+        self._scanned = frozenset(threads := super()._scan())
+        if left := {each for each in held - threads if status_of(self.context.kernel, each)}:
+            self._let_go(left)
+        return threads
+
+    def _let_go(self, threads: set[int]) -> None:
+        if not (adoptions := self._adoptions):
+            return
+        kernel, resctrl = self.context.kernel, self.context.resctrl
+        joined = reduce(Adopted.joined, adoptions)
+        with resctrl.locked():
+            joined.send_back(kernel, resctrl, threads)
+        if [rest := joined.without(threads, kernel)] != adoptions:
+            self._entries = [each for each in self._entries if each not in adoptions]
+            self._record(rest)
+            self.context.journal.forget(*(each for each in adoptions if each != rest))
+        self._recorded = frozenset(origin.thread for origin in rest.origins)
+        self.threads -= threads
+
+    @property
+    def _adoptions(self) -> list[Adopted]:
+        return [each for each in self._entries if isinstance(each, Adopted)]
+
+    def _check_apart(self) -> None:
+        adopted = self.context.adopted
+        for other in [each for each in adopted if each != self.tenant]:
+            if adopted[other].processes & self._members:
+                adopted[other].scan_again()  # a process may just have moved
+                if both := adopted[other].processes & self.processes():
+                    raise RunError(
+                        f"process {min(both)} is in both tenant {other} and {self.tenant}"
+                    )
+
     def _before_placing(self, threads: set[int]) -> None:
-        for other, theirs in self.context.adopted.items():
-            if other != self.tenant and (both := theirs & self._members):
-                raise RunError(f"process {min(both)} is in both tenant {other} and {self.tenant}")
+        self._check_apart()
         groups, origins = self.context.resctrl.groups_by_thread(), []
         found: Threads = Counter()
         for status in filter(
@@ -121,7 +163,7 @@ class Adoptee(HostProgram):
 
     def _forget_the_dead(self) -> None:
         """Pods come and go for months. The first entry stays, as the origin of unknown threads."""
-        adoptions = [each for each in self._entries if isinstance(each, Adopted)]
+        adoptions = self._adoptions
         for entry in adoptions[1:]:
             threads = {origin.thread for origin in entry.origins}
             is_alone = sum(each.pinned_to == entry.pinned_to for each in adoptions) == 1

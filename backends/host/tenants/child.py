@@ -35,6 +35,7 @@ class Child:
         log: Path,
         directory: Path | None = None,
         environment: Mapping[str, str] | None = None,
+        monitor: str | None = None,
     ) -> None:
         self._context = context
         with open_log(log) as output:
@@ -51,7 +52,7 @@ class Child:
         self.id = self._process.pid
         if (status := status_of(context.kernel, self.id)) is None:
             raise RunError(f"{command[0]} could not be started{log_tail(log)}")
-        self._entry = Started(status.task)
+        self._entry = Started(status.task, monitor=monitor)
         context.journal.record(self._entry)
 
     @property
@@ -61,6 +62,16 @@ class Child:
 
     def family(self) -> set[int]:
         return self._context.table.family([], session=self.id)
+
+    def has_survivors(self) -> bool:
+        """Whether it has ended, and left other processes running."""
+        if self.exit_status is None:
+            return False
+        kernel = self._context.kernel
+        self._context.table.refresh()
+        return any(
+            status_of(kernel, each) for each in self.family() | self._entry.monitored(kernel)
+        )
 
     def release(self, keep_input: bool = False) -> None:
         self.send(b"\n")

@@ -30,7 +30,7 @@ class Command(HostProgram):
 
     def _spawn(self, command: Sequence[str]) -> Child:
         self._child = Child(
-            self.context, command, self.log, self.launch.directory, self._variables()
+            self.context, command, self.log, self.launch.directory, self._variables(), self.monitor
         )
         self.take_in(self._child.id)
         return self._child
@@ -40,5 +40,10 @@ class Command(HostProgram):
 
     def _stop(self) -> None:
         if self._child:
+            if self._child.has_survivors():
+                self._warn(
+                    "its command ended and left processes running, which were ended too; "
+                    "keep a service in the foreground"
+                )
             self._child.end()
             self._child = None

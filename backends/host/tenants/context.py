@@ -1,9 +1,11 @@
 """What everything that runs on the machine shares."""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from ....models.output import hand_to_user
 from ..found_limits import FoundLimits
@@ -16,6 +18,13 @@ from ..restore.undo import Scratch
 _MOST_WARNINGS = 200  # a run may last for months
 
 
+class Members(NamedTuple):
+    """A running tenant's, as of its last scan."""
+
+    processes: frozenset[int]
+    scan_again: Callable[[], object]
+
+
 @dataclass
 class HostContext:
     kernel: Kernel
@@ -26,7 +35,7 @@ class HostContext:
     results: Path | None = None  # the run folder, which exists by the time that anything starts
     started: bool = False  # the run's clock
     warnings: dict[str, None] = field(default_factory=dict)
-    adopted: dict[str, frozenset[int]] = field(default_factory=dict)  # processes, by tenant
+    adopted: dict[str, Members] = field(default_factory=dict)  # by tenant
 
     def warn(self, warning: str) -> None:
         if len(self.warnings) < _MOST_WARNINGS:

@@ -46,8 +46,7 @@ class HostTenant:
     def join(self, group: str) -> None:
         if group != self.group:
             # A daemon that slipped out of its family is still in its monitor group.
-            monitored = self.group and self.monitor and self.group.endswith(self.monitor)
-            unplaced = self.context.resctrl.threads(self.group) if self.group and monitored else []
+            unplaced = [] if self.cgroups else self._monitored_threads()
             self.group = group
             self._place_all(unplaced)
 
@@ -65,7 +64,7 @@ class HostTenant:
     def follow(self) -> None:
         """Places new threads, and looks again until none has been born meanwhile."""
         for _ in range(_MOST_RESCANS):
-            threads = threads_of(self.context.kernel, self.processes())
+            threads = self._scan()
             self.threads &= threads
             if not (new := threads - self.threads):
                 return
@@ -87,6 +86,14 @@ class HostTenant:
     def _record(self, *entries: Entry) -> None:
         self.context.journal.record(*entries)
         self._entries += entries
+
+    def _monitored_threads(self) -> list[int]:
+        is_monitored = self.group and self.monitor and self.group.endswith(self.monitor)
+        return self.context.resctrl.threads(self.group) if self.group and is_monitored else []
+
+    def _scan(self) -> set[int]:
+        """The threads that it has now."""
+        return threads_of(self.context.kernel, self.processes())
 
     def _before_placing(self, threads: set[int]) -> None:
         """A last look at where they are."""

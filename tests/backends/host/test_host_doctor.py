@@ -22,7 +22,10 @@ def problems(kernel):
 
 
 def test_a_ready_machine_lacks_nothing():
-    assert problems(FakeKernel()).keys() <= {"stressors", "containers", "huge pages"}
+    kernel = FakeKernel()
+    # Another test may be running pqos.
+    kernel.files |= {f"/proc/{name}/comm": "sh" for name in kernel.names("/proc")}
+    assert problems(kernel).keys() <= {"stressors", "containers", "huge pages"}
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,10 @@ import json
 from contextlib import contextmanager
 
 import pytest
-from host_rig import Script
+from host_rig import Script, until
 
 from waylab.models import InputError, RunError, WayMask
+from waylab.policies.baselines.trial import Trial
 
 CRITICAL = {"priority": "critical", "mask": "0x00f"}
 
@@ -157,3 +158,63 @@ def test_logs_are_private_and_a_failed_hook_shows_no_arguments(fake):
     assert "failed with status 3" in said and "hunter2" not in said
     modes = {log.stat().st_mode & 0o777 for log in (fake.folder / "run/logs").iterdir()}
     assert modes == {0o600}
+
+
+def test_a_root_that_is_widened_later_is_kept_off_a_critical_tenants_ways(rig):
+    found = []
+    with root_given_back(rig):
+        set_mask(rig, "", 0x0F0)
+        said = warnings_after(
+            rig,
+            rig.scenario({"a": {**CRITICAL}}),
+            lambda _: set_mask(rig, "", 0x0FF),
+            lambda _: found.append(mask_of(rig, "").bits),
+        )
+        assert [*found, mask_of(rig, "").bits] == [0x0F0, 0x0FF]
+    assert "in the root group; waylab set" in said
+
+
+def test_a_root_that_is_narrowed_before_a_critical_tenant_comes_stays_so(rig):
+    found = []
+    with root_given_back(rig):
+        rig.play(
+            rig.scenario({"early": {}, "a": {**CRITICAL, "start": "500ms"}}),
+            lambda _: set_mask(rig, "", 0x030),
+            until(lambda seen: "a" in seen.tenants),
+            lambda _: found.append(mask_of(rig, "").bits),
+        )
+        assert [*found, mask_of(rig, "").bits] == [0x030, 0x030]
+
+
+@pytest.mark.parametrize("narrow", ["L3CODE", "L3DATA"])
+def test_the_roots_code_and_data_both_keep_off_and_neither_is_widened(rig_on, narrow):
+    rig, found = rig_on(caches=("L3CODE", "L3DATA")), []
+    with rig.resctrl.locked():
+        rig.resctrl.set_schemata("", {narrow: {0: 0x0F0}})
+    scenario = rig.scenario({"a": {**CRITICAL}})
+    before = rig.state()
+    rig.play(scenario, lambda _: found.append(rig.resctrl.schemata("")))
+    held = {name: found[0][name][0] for name in ("L3CODE", "L3DATA")}
+    assert held == {"L3CODE": 0x7F0, "L3DATA": 0x7F0, narrow: 0x0F0} and rig.state() == before
+
+
+def test_cpus_that_waylab_never_changed_stay_as_another_program_narrowed_them(rig):
+    process, cpus = rig.process(), [core[0] for core in rig.domains[0].cores[:2]]
+    rig.kernel.set_affinity(process.pid, cpus)
+    scenario = rig.scenario({"a": {"pids": process.pid, "cpus": cpus, "ways": 4}})
+    said = warnings_after(rig, scenario, lambda _: rig.kernel.set_affinity(process.pid, cpus[1:]))
+    assert rig.kernel.affinity(process.pid) == {cpus[1]} and "left the group or CPUs" in said
+
+
+def test_a_trial_is_refused_where_it_could_not_see_harm(rig_on, monkeypatch):
+    monkeypatch.setattr("fake_kernel.SKYLAKE_EVENTS", {})
+    rig = rig_on()
+    with pytest.raises(InputError, match="core counters"):
+        rig.run(rig.scenario({"a": {"priority": "critical"}}), Trial(masks="a:0x001"))
+
+
+def test_a_trial_tries_nothing_on_a_critical_tenant_that_it_never_saw_run(fake):
+    scenario = fake.scenario({"a": {"priority": "critical"}}, duration="200ms")
+    summary = fake.run(scenario, Trial(masks="a:0x001", watch="40ms", interval="20ms"))
+    assert summary["tenants"]["a"]["ways"] == 11 and not summary["reallocations"]
+    assert "no IPC to watch" in summary["policy_results"]["stopped"]

@@ -35,6 +35,16 @@ class Node:
         (folder / "cgroup.procs").write_text(str(process.pid))
         return process
 
+    def move(self, pid, name):
+        if not self._is_fake:
+            Path(self.top, name, "cgroup.procs").write_text(str(pid))
+            return
+        files = self.rig.kernel.files
+        for file in [each for each in files if each.endswith("/cgroup.procs")]:
+            files[file] = "\n".join({*files[file].split()} - {str(pid)})
+        files[f"{self.top}/{name}/cgroup.procs"] += f"\n{pid}"
+        files[f"/proc/{pid}/cgroup"] = f"0::/{name}\n"
+
     def delete(self, name, process):
         process.kill()
         process.wait()
@@ -213,3 +223,65 @@ def test_each_socket_has_its_own_masks_beside_a_tenant_that_is_not_pinned(fake, 
     fake.play(scenario, look)
     assert found[:2] == [0x003, 0x00F] and not found[2] & 0x00F
     assert fake.state()["schemata"] == before["schemata"]
+
+
+@pytest.mark.parametrize("first", ["web", "batch"])
+def test_a_process_follows_its_cgroup_and_ends_where_it_came_from(node, first):
+    rig, web, _ = node.rig, node.pod("web"), node.pod("batch")
+    mover = rig.process(threads=2)
+    node.move(mover.pid, "batch")
+    rig.foreign_group("gold", web.pid)
+    masks = {"web": 0x00F, "batch": 0x030}
+    tenants = {
+        name: {"cgroup": f"{node.top}/{name}", "mask": hex(masks[name])}
+        for name in sorted(masks, key=lambda name: name != first)
+    }
+    before, steps = rig.state(), []
+
+    def has_joined(name):
+        return lambda _: all(rig.mask_of(t).bits == masks[name] for t in rig.threads(mover))
+
+    for name in "web", "batch", "web":
+        steps += lambda _, name=name: node.move(mover.pid, name), until(has_joined(name))
+    rig.play(rig.scenario(tenants), *steps)
+    assert rig.state() == before
+
+
+@pytest.mark.parametrize("is_seen_first", [True, False])
+def test_a_process_that_leaves_for_no_tenants_cgroup_is_let_go(node, is_seen_first):
+    rig, born = node.rig, []
+    stayer, leaver = node.pod("web"), node.pod("elsewhere")
+    node.move(leaver.pid, "web" if is_seen_first else "elsewhere")
+    everywhere, before = rig.kernel.affinity(leaver.pid), rig.state()
+
+    def leave(_):
+        if not is_seen_first:  # as if the tenant had forked it just now
+            with rig.resctrl.locked():
+                rig.resctrl.move(leaver.pid, rig.resctrl.groups_by_thread()[stayer.pid])
+            rig.kernel.set_affinity(leaver.pid, rig.kernel.affinity(stayer.pid))
+        born.append(rig.class_of(leaver.pid))
+        node.move(leaver.pid, "elsewhere")
+
+    def check(_):
+        assert rig.kernel.affinity(leaver.pid) == everywhere != rig.kernel.affinity(stayer.pid)
+        assert born == [rig.class_of(stayer.pid)] != [""]
+
+    scenario = rig.scenario({"web": {"cgroup": f"{node.top}/web", "ways": 4}})
+    rig.play(scenario, leave, until(lambda _: not rig.class_of(leaver.pid)), check)
+    assert rig.state() == before
+
+
+def test_an_orphan_goes_where_the_rest_of_its_cgroup_came_from(node):
+    rig, a, b, orphans = node.rig, node.pod("all/a"), node.pod("all/b"), []
+    for process, name in (a, "a"), (b, "b"):
+        node.move(process.pid, f"all/{name}")
+        rig.foreign_group(f"for-{name}", process.pid)
+
+    def fork(_):
+        orphans.append(rig.process().pid)
+        with rig.resctrl.locked():
+            rig.resctrl.move(orphans[0], rig.resctrl.groups_by_thread()[b.pid])
+        node.move(orphans[0], "all/b")
+
+    rig.play(rig.scenario({"t": {"cgroup": f"{node.top}/all", "ways": 4, "cores": None}}), fork)
+    assert rig.class_of(orphans[0]) == "for-b"

@@ -200,3 +200,37 @@ def test_the_restore_command_ends_what_a_killed_run_started(bare, waylab, tmp_pa
     assert "ran touch" in waylab("restore", "--json").json
     assert not status_of(bare.kernel, orphan) and (tmp_path / "after").exists()
     assert not json.loads((tmp_path / "out/summary.json").read_text())["complete"]
+
+
+def test_a_dry_run_does_not_take_what_a_killed_run_left_for_the_allocation(fake):
+    scenario = fake.scenario({"a": {}}, duration="40ms")
+    with closing(Journal(fake.kernel)) as journal:
+        journal.record(Made("waylab-1"))
+    with pytest.raises(RunError, match="run `waylab restore` first"):
+        fake.run(scenario, dry_run=True)
+    MachineLock(fake.kernel).close()
+    assert fake.run(scenario, dry_run=True)["complete"]
+
+
+def test_a_command_that_becomes_a_daemon_does_not_outlive_the_run(real):
+    file = real.folder / "pid"
+    script = f"setsid -f sh -c 'echo $$ > pid; exec sleep 999'; until [ -s {file} ]; do :; done"
+    tenant = {"cores": 1, "command": ["sh", "-c", script], "directory": str(real.folder)}
+
+    def is_gone(_):
+        return (
+            file.exists() and file.read_text() and not status_of(real.kernel, int(file.read_text()))
+        )
+
+    summary = real.run_until(real.scenario({"cache": tenant}), is_gone)
+    assert "left processes running" in " ".join(summary["warnings"])
+
+
+def test_restoring_ends_whatever_is_in_a_commands_monitor_group(fake):
+    command, daemon, bystander = (fake.process() for _ in range(3))
+    fake.foreign_group("mon_groups/waylab-tenant-1", daemon.pid)
+    task = status_of(fake.kernel, command.pid).task
+    command.kill()
+    command.wait()
+    left_in_journal(fake, Started(task, monitor="waylab-tenant-1"))
+    assert (daemon.wait(), bystander.poll()) == (-signal.SIGTERM, None)

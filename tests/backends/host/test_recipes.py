@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -303,3 +304,21 @@ def test_advice_ends_in_the_winners_recipes_and_a_pod_gets_no_cpus(write):
         schemata,
         advice["recipes"]["schemata"]["undo"],
     ]
+
+
+@pytest.mark.parametrize("tool", ["schemata", "pqos"])
+@pytest.mark.parametrize("held", ["tasks", "cpus_list"])
+def test_a_recipe_for_everything_else_leaves_other_groups_alone(tmp_path, tool, held):
+    tenants = {"db": {"cpus": "1"}, "rest": {"everything_else": True}}
+    recipe = changing(tenants, "db:0x7ff,rest:0x003")[tool]
+    assert "${f%/mode}" not in recipe.apply + recipe.undo
+    files = {"schemata": OPEN, "gold/tasks": "", "gold/cpus_list": "\n"}
+    assert objection(recipe, files, tmp_path) is None
+    assert f"./gold/{held}" in objection(recipe, {f"gold/{held}": "3\n"}, tmp_path)
+
+
+@pytest.mark.parametrize("tool", ["schemata", "pqos"])
+@pytest.mark.parametrize(("held", "stops"), [("030", False), ("0f0", False), ("00f", True)])
+def test_an_undoing_stops_at_a_limit_of_neither_allocation(tmp_path, tool, held, stops):
+    recipe = changing({"scan": {"mask": "0x030"}}, "scan:0x0f0")[tool]
+    assert is_stopped(replace(recipe, apply=recipe.undo), f"L3:0={held}", tmp_path) == stops
