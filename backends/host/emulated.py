@@ -9,6 +9,7 @@ from urllib.parse import quote
 from ..plan.launch import Launch
 from ..plan.timeline import SetDdio, TenantPlan, Timeline
 from .linux.kernel import Kernel, Whose
+from .linux.topology import online_cpus
 
 TENANTS_VARIABLE = "WAYLAB_TENANTS"
 
@@ -27,6 +28,11 @@ class EmulatedKernel(Kernel):
         """The real CPU's counters know nothing of the tenants."""
         raise OSError(errno.ENOENT, os.strerror(errno.ENOENT))
 
+    def affinity(self, thread: int) -> set[int]:
+        """A placeholder's real CPUs say nothing of where its tenant runs."""
+        real = super().affinity(thread)
+        return {*online_cpus(self)} if thread else real
+
 
 def with_placeholders(timeline: Timeline) -> Timeline:
     def adopting(plan: TenantPlan) -> TenantPlan:
@@ -34,7 +40,7 @@ def with_placeholders(timeline: Timeline) -> Timeline:
         if not file.exists():
             return plan
         launch = Launch.model_validate({"pids": file.read_text("ascii"), "pin": False})
-        return replace(plan, workload=None, launch=launch)
+        return replace(plan, workload=None, launch=launch, names_l3=True)
 
     events = (
         event if isinstance(event, SetDdio) else replace(event, plan=adopting(event.plan))

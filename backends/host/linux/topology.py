@@ -79,10 +79,14 @@ class Topology:
         return [[c for each in self.domains[n : n + l3s] for c in each.cores] for n in firsts]
 
 
+def online_cpus(kernel: Kernel) -> list[int]:
+    return parse_cpus(kernel.read(f"{_CPUS}/online"))
+
+
 def discover_topology(kernel: Kernel) -> Topology:
     lines = kernel.read("/proc/cpuinfo").split("\n\n")[0].splitlines()
     about = {key.strip(): value.strip() for key, _, value in (e.partition(":") for e in lines)}
-    online = parse_cpus(kernel.read(f"{_CPUS}/online"))
+    online = online_cpus(kernel)
     cores: dict[int, set[tuple[int, ...]]] = {}
     for cpu in online:
         folders = _cache_folders(kernel, cpu)

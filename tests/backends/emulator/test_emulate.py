@@ -194,3 +194,17 @@ def test_random_commands_get_the_real_kernels_answers(emulate):
         zip(done.stdout.splitlines(), real.stdout.splitlines(), strict=True)
     ):
         assert pair[0] == pair[1], number
+
+
+def test_a_dry_run_finds_each_tenants_limits_on_its_own_socket(emulate, tmp_path):
+    tenants = {"near": TENANTS["web"], "far": TENANTS["web"] | {"socket": 1}}
+    script = (
+        "echo 'L3:0=00f;1=0f0' > /sys/fs/resctrl/schemata\n"
+        f"WAYLAB_STATE=$PWD/state {' '.join(WAYLAB)} run s.yaml --backend host --dry-run "
+        "--set duration=200ms --out seen"
+    )
+    done = emulate(script, tenants, platform={"preset": "xeon-gold-6140", "sockets": 2})
+    assert done.returncode == 0, done.stderr
+    found = json.loads((tmp_path / "seen/summary.json").read_text())["host"]["tenants"]
+    masks = {name: [e["mask"] for e in each["found_limits"]] for name, each in found.items()}
+    assert masks == {"near": ["0x00f"], "far": ["0x0f0"]}
