@@ -87,3 +87,11 @@ class WayMask:
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: Any) -> CoreSchema:
         return text_schema(cls.parse)
+
+
+def widest_run(ways: WayMask) -> WayMask:
+    """The longest contiguous part, and of those the highest."""
+    bits, length = ways.bits, 1
+    while bits & bits >> 1:
+        bits, length = bits & bits >> 1, length + 1
+    return WayMask.span(bits.bit_length() - 1, length) if bits else ways

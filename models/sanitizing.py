@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
 from typing import Annotated, get_args
 
 from pydantic import Field
 
 from .allocation import Allocation
 from .decision import Sanitize
-from .mask import WayMask
+from .mask import WayMask, widest_run
 from .parsing.settings import Settings, any_case, within
 from .parsing.units import GIB, KIB, MIB, Bytes, Count
 from .tenant import PageSize
@@ -45,15 +44,9 @@ def withheld(allocation: Allocation, sanitize: Sequence[Sanitize]) -> Allocation
             allocation = allocation.with_paused(name)
     for each in sanitize:
         for group in allocation.sockets[each.socket].groups if each.ways else ():
-            left = _longest_run(group.mask - (each.ways or WayMask(0)))
+            left = widest_run(group.mask - (each.ways or WayMask(0)))
             if left and group.tenants:
                 allocation = allocation.with_group(replace(group, mask=left), socket=each.socket)
             for name in () if left else group.tenants:
                 allocation = allocation.with_paused(name)
     return allocation
-
-
-def _longest_run(mask: WayMask) -> WayMask:
-    runs = [[*run] for _, run in groupby(enumerate(mask), key=lambda pair: pair[1] - pair[0])]
-    longest = max(runs, key=len, default=[])
-    return WayMask.span(longest[0][1], len(longest)) if longest else WayMask(0)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Generic, TypeVar
 
 from ...models import WayMask
+from ...models.mask import widest_run
 
 Name = TypeVar("Name")
 
@@ -20,14 +21,6 @@ def ordered_writes(
         shuffle.now[write[0]] = write[1]
         yield write
     yield from ((name, mask) for name, mask in new.items() if shuffle.now[name] != mask)
-
-
-def widest_run(ways: WayMask) -> WayMask:
-    """The longest contiguous part, and of those the highest."""
-    bits, length = ways.bits, 1
-    while bits & bits >> 1:
-        bits, length = bits & bits >> 1, length + 1
-    return WayMask.span(bits.bit_length() - 1, length) if bits else ways
 
 
 class _Shuffle(Generic[Name]):

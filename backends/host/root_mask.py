@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from ...models import SocketAllocation, Tenant, WayMask
+from ...models.mask import widest_run
 from .linux.resctrl import Features
-from .mask_order import widest_run
 from .other_groups import protected_in
 
 

@@ -3,13 +3,13 @@
 It may get more. It gives none up, since a static allocation does not sanitize them.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
-from itertools import groupby
 from operator import or_
 from typing import NamedTuple
 
 from ...models import Tenant, WayMask
+from ...models.mask import widest_run
 
 
 class OwnWays(NamedTuple):
@@ -45,7 +45,7 @@ def keeping(
     def beside_them(unit: int) -> WayMask:
         apart = (u for u in secure if sockets[u] == sockets[unit] and unit not in own[u].sharers)
         taken = reduce(or_, (secure[u] for u in apart), WayMask(0))
-        return _widest_run(masks[unit] - taken) or _widest_run(all_ways - taken) or masks[unit]
+        return widest_run(masks[unit] - taken) or widest_run(all_ways - taken) or masks[unit]
 
     return [secure.get(unit) or beside_them(unit) for unit in range(len(masks))]
 
@@ -53,9 +53,3 @@ def keeping(
 def _sharers(unit: int, masks: Sequence[WayMask], sockets: Sequence[int]) -> frozenset[int]:
     neighbours = (u for u, socket in enumerate(sockets) if socket == sockets[unit])
     return frozenset(u for u in neighbours if masks[unit].overlaps(masks[u]))
-
-
-def _widest_run(ways: Iterable[int]) -> WayMask:
-    runs = ([*run] for _, run in groupby(enumerate(ways), lambda each: each[1] - each[0]))
-    widest = max(runs, key=len, default=None)
-    return WayMask.span(widest[0][1], len(widest)) if widest else WayMask(0)

@@ -3,8 +3,9 @@ from itertools import combinations, pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from waylab.backends.host.mask_order import ordered_writes, widest_run
+from waylab.backends.host.mask_order import ordered_writes
 from waylab.models import WayMask
+from waylab.models.mask import widest_run
 
 
 def states(old, new, ways, least=1):
