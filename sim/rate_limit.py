@@ -3,13 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ..models import Allocation, Group
 from ..models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from .counts import COLUMN, CountedPort, Vector
 
-_TRAFFIC = [COLUMN["memory_reads"], COLUMN["memory_writes"]]
+_READS = COLUMN["memory_reads"]
+_TRAFFIC = [_READS, COLUMN["memory_writes"]]
 _LARGEST_STEP = 2
 _LONGEST_BURST_NS = 500_000
+_FAR_OVER, _FORGIVEN_NS = 2, 50_000
+_REPAYMENT_NS, _LEAST_ALLOWED_SHARE = 2_000_000, 0.5
 _IDLE_SHARE = 1 / 256  # of the spacing at the limit, which a group that is below it keeps
 
 
@@ -23,25 +28,36 @@ class RateLimit:
 
     def __post_init__(self) -> None:
         self.delay_ns = len(self.ports) * self._line_ns  # right if all read at once
-        self._lines, self._elapsed_ns, self._least_window_ns = 0.0, 0, 0
+        self._least_window_ns = 0
+        self._owed_ns = 0.0  # of the limit's traffic, which it took before the spacing caught up
+        self._begin_window()
 
     @property
     def _line_ns(self) -> float:
         return LINE_BYTES * NS_PER_SECOND / self.bytes_per_second
 
-    def follow(self, memory_lines: float, elapsed_ns: int) -> None:
+    def follow(self, by_port: Vector, elapsed_ns: int) -> None:
         """A stretch that is shorter than the last may be one burst, so it waits for more."""
-        self._lines += memory_lines
+        self._reads += by_port[:, _READS]
+        self._used_ns += by_port[:, _TRAFFIC].sum() * self._line_ns
         self._elapsed_ns += elapsed_ns
-        if self._elapsed_ns < self._least_window_ns:
+        is_far_over = self._used_ns > _FAR_OVER * self._elapsed_ns + _FORGIVEN_NS
+        if self._elapsed_ns < self._least_window_ns and not is_far_over:
             return
-        share_used = self._lines * self._line_ns / self._elapsed_ns
-        self._least_window_ns = min(self._elapsed_ns, _LONGEST_BURST_NS)
-        self._lines, self._elapsed_ns = 0.0, 0
+        if is_far_over or self._owed_ns:
+            self._owed_ns = max(self._owed_ns + self._used_ns - self._elapsed_ns, 0)
+        allowed_share = max(1 - self._owed_ns / _REPAYMENT_NS, _LEAST_ALLOWED_SHARE)
+        share_used = self._used_ns / self._elapsed_ns / allowed_share
         step = min(max(share_used, 1 / _LARGEST_STEP), _LARGEST_STEP)
-        # From next to no spacing, steps alone would take long to catch a group that is far over.
         least_ns = self._line_ns * min(max(share_used - 1, _IDLE_SHARE), 1)
+        if is_far_over:  # from next to no spacing, steps alone would take long to catch it
+            least_ns = max(least_ns, share_used * self._elapsed_ns / max(self._reads.max(), 1))
         self.delay_ns = max(self.delay_ns * step, least_ns)
+        self._least_window_ns = min(self._elapsed_ns, _LONGEST_BURST_NS)
+        self._begin_window()
+
+    def _begin_window(self) -> None:
+        self._reads, self._used_ns, self._elapsed_ns = np.zeros(len(self.ports)), 0.0, 0
 
 
 class RateLimits:
@@ -82,7 +98,7 @@ class RateLimits:
 
     def follow(self, by_port: Vector, elapsed_ns: int) -> None:
         for limit in self._limits:
-            limit.follow(by_port[list(limit.ports)][:, _TRAFFIC].sum(), elapsed_ns)
+            limit.follow(by_port[list(limit.ports)], elapsed_ns)
         self._space_requests()
 
     def _space_requests(self) -> None:

@@ -103,9 +103,7 @@ class SocketGroup:
             sim_tenant.take_over(earlier)
         self._sim_tenants[tenant.name] = sim_tenant
         waits = switch is not None and not self._sim_tenants[switch].cores
-        sim_tenant.threads_on_core = self._threads_on_core(
-            program, {*self._busy_cpus(), *tenant.cpus}
-        )
+        sim_tenant.shared_cpus = self._shared_cpus(program, {*self._busy_cpus(), *tenant.cpus})
         sim_tenant.occupy(program, [] if waits else cores)
         self._begin_laps(program)
         self._recount()
@@ -229,15 +227,14 @@ class SocketGroup:
     def _busy_cpus(self) -> set[int]:
         return {cpu for each in self._sim_tenants.values() for cpu in each.cpus}
 
-    def _threads_on_core(self, program: Program, busy_cpus: set[int]) -> int:
+    def _shared_cpus(self, program: Program, busy_cpus: set[int]) -> frozenset[int]:
         cpus = program.tenant.cpus
-        siblings = {each for cpu in cpus for each in self._cpus_of_core[cpu] if each != cpu}
-        return 2 if siblings & busy_cpus else 1
+        return frozenset(cpu for cpu in cpus if busy_cpus & {*self._cpus_of_core[cpu]} - {cpu})
 
     def _share_cores(self, busy_cpus: set[int]) -> None:
         for each in self._sim_tenants.values():
             if each.cores:
-                each.share_cores(self._threads_on_core(each.program, busy_cpus))
+                each.share_cores(self._shared_cpus(each.program, busy_cpus))
 
     def _throttle(self) -> dict[int, float]:
         """Sets and returns each CPU's delay. A hyperthread that runs throttles its sibling too."""

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ...models import InputError
+from ...models import InputError, WayMask
 from ...models.errors import suggest
 from ...models.platform import Platform
 from ...models.slice_hash import slice_hash_for
@@ -39,7 +39,8 @@ def _expanded(document: Document, written: Any, under: KeyPath, links_left: int)
         changes = {key: value for key, value in written.items() if key != "preset"}
         if written.get("preset") is None:
             return changes
-        return merged(_expanded(document, written["preset"], under, links_left), changes)
+        base = _expanded(document, written["preset"], under, links_left)
+        return merged(_with_ddio_on_top(base, changes), changes)
     name = str(written).strip()
     if name.lower() in preset_names():
         return deepcopy(_preset_tree(name.lower()))
@@ -49,6 +50,16 @@ def _expanded(document: Document, written: Any, under: KeyPath, links_left: int)
     if not links_left:
         raise document.error(under, "platform files build on each other in a circle", name)
     return _file_tree(file, name, links_left - 1)
+
+
+def _with_ddio_on_top(base: Tree, changes: Tree) -> Tree:
+    """A mask of the top two ways would be elsewhere among another number of ways."""
+    ddio, ways = base.get("ddio", {}), base.get("llc", {}).get("ways")
+    new_ways = llc.get("ways", ways) if isinstance(llc := changes.get("llc"), dict) else ways
+    if str(new_ways) == str(ways) or ddio.get("kind", "ddio") != "ddio" or not ddio.get("mask"):
+        return base
+    is_default = WayMask.parse(ddio["mask"]) == WayMask.span(max(ways - 2, 0), 2)
+    return merged(base, {"ddio": {"mask": None}}) if is_default else base
 
 
 @cache

@@ -7,6 +7,7 @@ recent simulated lookups. The other makes those lookups, as an even flow at the 
 
 from dataclasses import replace
 from math import inf
+from statistics import mean
 from typing import Any
 
 from ...models import _native
@@ -146,8 +147,9 @@ class ServiceTenant(SimTenant[Service]):
         """Anew only if it has to be, since that forgets the stalls seen so far."""
         service = self.workload
         mappings = service.mappings(self.program.cores)
-        tlb = self.translation(service.size_bytes)
-        walks = service.page_walks(tlb) if tlb else (0, 0)
+        tlbs = {n: self.translation(service.size_bytes, n) for n in {*self.threads_on_cores}}
+        by_threads = {n: service.page_walks(tlb) if tlb else (0, 0) for n, tlb in tlbs.items()}
+        walks = map(mean, zip(*map(by_threads.__getitem__, self.threads_on_cores), strict=True))
         store = service.value_lines, service.exponent, service.write_share, *walks, self.program.key
         packets = service.data_lines, service.touched_lines
         if self._data_settings == (mappings, store, packets):

@@ -1,6 +1,7 @@
 """A tenant whose cores each run a stream of accesses, as fast as they can."""
 
 from math import inf
+from statistics import mode
 
 from ...models import _native
 from ...models.keys import key_for
@@ -27,11 +28,10 @@ class StreamTenant(SimTenant[StreamWorkload]):
         workload, engine = self.workload, self.context.engine
         mappings = workload.mappings(self.program.cores)
         self._copies, sharers = len(mappings), len(self.cores) // len(mappings)
-        setup = self._setup(mappings[0].size_bytes)
         streams = [
             (region, stream)
             for copy, region in enumerate(self.map_memory())
-            for stream in workload.streams(region, sharers, key_for(self.program.key, copy), setup)
+            for stream in self._streams(copy, region, sharers, mappings[0].size_bytes)
         ]
         most_per_ns = (workload.demand_per_second or inf) / NS_PER_SECOND
         pace = workload.loads_in_flight, workload.own_stalls_per_instruction
@@ -92,8 +92,24 @@ class StreamTenant(SimTenant[StreamWorkload]):
         playing = (stream.passes for stream, core in self._running if not core.finished)
         return [passes for passes in playing if passes >= 0 and self.cores]
 
-    def _setup(self, size_bytes: int) -> StreamSetup:
-        platform, threads = self.context.platform, self.threads_on_core
+    def _streams(
+        self, copy: int, region: _native.Region, sharers: int, size_bytes: int
+    ) -> list[_native.Stream]:
+        def made_for(threads: int) -> list[_native.Stream]:
+            key = key_for(self.program.key, copy)
+            return self.workload.streams(region, sharers, key, self._setup(size_bytes, threads))
+
+        by_core = self.threads_on_cores[copy * sharers :][:sharers]
+        streams = made_for(usual := mode(by_core))
+        # A recording's threads wait for each other, so they are made together.
+        if len({*by_core}) == 1 or streams[0].passes >= 0:
+            return streams
+        (other,) = {*by_core} - {usual}
+        choices = {usual: streams, other: made_for(other)}
+        return [choices[threads][core] for core, threads in enumerate(by_core)]
+
+    def _setup(self, size_bytes: int, threads: int) -> StreamSetup:
+        platform = self.context.platform
         window = max(platform.core.window_instructions // threads, 1)
         overlap = window, platform.l2.sets * platform.l2.ways
-        return StreamSetup(self.context.sampled, self.translation(size_bytes), overlap)
+        return StreamSetup(self.context.sampled, self.translation(size_bytes, threads), overlap)

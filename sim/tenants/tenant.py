@@ -55,7 +55,7 @@ class SimTenant(ABC, Generic[WorkloadKind]):
 
     def __post_init__(self) -> None:
         self.cores: list[_native.Port] = []  # none while it is paused
-        self.threads_on_core = 1  # its own and others', on its busiest core
+        self.shared_cpus: frozenset[int] = frozenset()  # those of its own whose sibling is busy
         self._age_ns = 0
         self._regions: dict[tuple[int, bool], _native.Region] = {}
 
@@ -161,16 +161,21 @@ class SimTenant(ABC, Generic[WorkloadKind]):
         """How far apart its cores start, if they follow each other round one buffer."""
         return inf
 
-    def share_cores(self, threads_on_core: int) -> None:
+    def share_cores(self, shared_cpus: frozenset[int]) -> None:
         """Hyperthreads split their core's TLBs."""
-        if threads_on_core != self.threads_on_core:
-            self.threads_on_core = threads_on_core
+        if shared_cpus != self.shared_cpus:
+            self.shared_cpus = shared_cpus
             self.change(self.program)
 
-    def translation(self, size_bytes: int) -> Translation | None:
+    @property
+    def threads_on_cores(self) -> list[int]:
+        """For each of its CPUs, its own and any other's."""
+        return [1 + (cpu in self.shared_cpus) for cpu in self.program.tenant.cpus]
+
+    def translation(self, size_bytes: int, threads_on_core: int) -> Translation | None:
         if not (tlb := self.context.platform.tlb).enabled:
             return None
-        empty = Translation.of(tlb, self.program.pages, size_bytes, self.threads_on_core)
+        empty = Translation.of(tlb, self.program.pages, size_bytes, threads_on_core)
         return empty.under(self.workload.page_visits(empty.page_bytes))
 
     def slices_of(self, thread: int) -> tuple[int, ...]:

@@ -174,3 +174,38 @@ def test_a_xeon_without_ddio_sends_every_write_to_memory(preset):
     platform = {"preset": preset, "ddio": {"kind": "none"}}
     summary = run({"platform": platform, "duration": "10ms", "tenants": {"router": router}})
     assert summary["ddio"]["write_miss_ratio"] == 1
+
+
+@pytest.mark.parametrize("length", ["2ms", "5ms", "20ms"])
+def test_an_absolute_limit_holds_for_a_tenant_that_scans_half_of_the_time(length):
+    phases = [{"length": length}, {"length": length, "workload": SCAN}]
+    scan = {"cores": 4, "bandwidth": "2GB/s", "workload": {"kind": "phases", "phases": phases}}
+    found = tenants_on("epyc-7763", {"t": scan}, "120ms", "40ms")["t"]
+    assert found["memory_bytes_per_second"] == pytest.approx(1e9, rel=0.15)
+
+
+@pytest.mark.parametrize(("ways", "mask"), [(8, 0xC0), (12, 0xC00), (16, 0xC000)])
+def test_ddio_keeps_the_top_ways_of_a_preset_with_another_number_of_them(ways, mask):
+    platform = {"preset": "xeon-silver-4314", "llc": {"ways": ways}}
+    tree = {"platform": platform, "duration": "1ms", "tenants": {"t": {"workload": SCAN}}}
+    assert load(tree).timeline.limits.default_ddio.bits == mask
+    assert load(tree, {"platform.ddio.mask": "0x30"}).timeline.limits.default_ddio.bits == 0x30
+
+
+@pytest.mark.parametrize(
+    "workload",
+    [
+        {"kind": "random", "size": "5MiB"},
+        {"kind": "service", "rate": "200k", "lookups": 32, "size": "5MiB", "exponent": 0},
+    ],
+    ids=["stream", "service"],
+)
+def test_a_busy_sibling_halves_the_tlbs_of_its_own_core_alone(workload):
+    def walks(siblings):
+        spin = {"cpus": siblings, "workload": {"kind": "random", "size": "4KiB"}}
+        tenants = {"t": {"cpus": "0-3", "workload": workload}, "spin": spin}
+        found = tenants_on("xeon-gold-6140", tenants, "20ms", "10ms")["t"]
+        return found["tlb_misses"] / found["instructions"]
+
+    none, one, every = map(walks, ("26", "18", "18-21"))
+    assert 0.15 < (one - none) / (every - none) < 0.3
