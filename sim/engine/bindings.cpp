@@ -107,7 +107,8 @@ void bind_queues(py::module_& module) {
       .def(py::init<const World&, std::shared_ptr<Port>, std::shared_ptr<Port>, Ports, bool,
                     uint32_t>(),
            "world"_a, "headers"_a, "payload"_a, "reporters"_a, "waits"_a, "held_buffers"_a)
-      .def("set_traffic", &DeviceQueue::set_traffic);
+      .def("set_traffic", &DeviceQueue::set_traffic)
+      .def("await_first_packet", &DeviceQueue::await_first_packet);
   py::class_<FlowTable>(module, "FlowTable")
       .def(py::init<std::shared_ptr<Region>, uint32_t, uint32_t, uint32_t, uint32_t, bool, double,
                     uint32_t>(),

@@ -35,6 +35,10 @@ class DeviceQueue {
     next_arrival_cycles_ = std::min(next_arrival_cycles_, counted_cycles + period_cycles);
   }
 
+  void await_first_packet(const World& world, double time_ns) {
+    next_arrival_cycles_ = world.now_cycles + time_ns * world.timing.cycles_per_ns;
+  }
+
   // When the device can next write a packet.
   double next_arrival_cycles() const { return std::max(next_arrival_cycles_, free_cycles_); }
   double period_packets() const { return period_packets_; }

@@ -114,6 +114,7 @@ class DeviceTenant(SimTenant[DeviceWorkload]):
             self._pipelines[-1].cores = [poller]
             self.context.engine.add(self._pipelines[-1])
         self._load_lanes()
+        self._align_queues()
 
     def stop(self) -> None:
         for pipeline in self._pipelines:
@@ -201,6 +202,12 @@ class DeviceTenant(SimTenant[DeviceWorkload]):
         )
         switch.pollers[core].stages = [*switch.pollers[core].stages, inward, outward]
         return _Lane(device, own, (inward, outward), core)
+
+    def _align_queues(self) -> None:
+        """So that a burst of a capture reaches all of them at once."""
+        next_at_ns = [self._traffic[queue].next_at_ns for queue in range(len(self._lanes))]
+        for lane, at_ns in zip(self._lanes, next_at_ns, strict=True):
+            lane.device.await_first_packet(self.context.engine.world, at_ns - min(next_at_ns))
 
     def _load_lanes(self) -> None:
         workload, world, queues = self.workload, self.context.engine.world, len(self._lanes)

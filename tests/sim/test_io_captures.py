@@ -5,6 +5,8 @@ from io_rig import app, packets_per_second, scenario
 from pytest import approx
 
 from waylab.models import InputError
+from waylab.policies import Duration, Policy
+from waylab.scenarios import run
 from waylab.traces.workloads.pcap import read_capture
 
 PACKETS = [(0, 60), (2000, 1514), (3000, 400), (6000, 1514)]  # nanoseconds, bytes on the wire
@@ -88,3 +90,27 @@ def test_a_capture_loops_at_its_own_pace_or_at_a_given_rate(write):
 def test_a_bad_capture_is_refused(write, content, message):
     with pytest.raises(InputError, match=rf"a\.pcap.*{message}"):
         scenario(file=str(write("a.pcap", content)))
+
+
+class Moving(Policy):
+    interval = Duration("1100us")
+
+    def step(self, seen):
+        return seen.allocation.with_cpus("r", (4, 5))
+
+
+@pytest.mark.parametrize("moves", [False, True])
+def test_a_burst_reaches_every_queue_at_once_wherever_the_capture_begins(write, moves):
+    def drops(times_us):
+        file = write("a.pcap", pcap([(round(us * 1000), 60) for us in times_us], ns_per_tick=1))
+        router = {"kind": "forwarder", "via": "switch", "ring": 256, "file": str(file)}
+        tenants = {
+            "switch": {"workload": {"kind": "switch"}},
+            "r": {"cores": 2, "workload": router},
+        }
+        tree = {"platform": "xeon-silver-4314", "duration": "12ms", "warmup": "2ms"}
+        return run(tree | {"tenants": tenants}, Moving if moves else None)["tenants"]["r"]["drops"]
+
+    burst = [n * 0.04 for n in range(1000)]
+    burst_first = drops([*burst, 1000, 2000])
+    assert 1000 < burst_first == approx(drops([0, *(1000 + us for us in burst), 2000]), rel=0.1)

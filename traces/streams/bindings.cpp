@@ -34,12 +34,13 @@ void bind_generators(py::module_& module) {
 
 void bind_traffic(py::module_& module) {
   py::class_<Traffic::Shape>(module, "TrafficShape")
-      .def(py::init<bool, bool, uint32_t, double>(), "recorded"_a = false, "poisson"_a = false,
-           "burst"_a = 1, "burst_spread"_a = 1.0);
+      .def(py::init<bool, bool, uint32_t, double, double>(), "recorded"_a = false,
+           "poisson"_a = false, "burst"_a = 1, "burst_spread"_a = 1.0, "first_ns"_a = 0.0);
   py::class_<Traffic, std::shared_ptr<Traffic>>(module, "Traffic")
       .def(py::init<std::vector<double>, std::vector<uint32_t>, Traffic::Shape, uint64_t>(),
            "gaps_ns"_a, "lines"_a, "shape"_a, "key"_a)
       .def("resume", &Traffic::resume, "earlier"_a)
+      .def_property_readonly("next_at_ns", &Traffic::next_at_ns)
       .def_property_readonly("period_ns", &Traffic::period_ns)
       .def_property_readonly("period_packets", &Traffic::period_packets)
       .def_property_readonly("period_lines", &Traffic::period_lines);

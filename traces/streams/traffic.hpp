@@ -16,6 +16,7 @@ class Traffic {
     bool poisson;         // gaps are exponential, with the given means
     uint32_t burst;       // this many come together, and then there is a pause
     double burst_spread;  // the gap within a burst, as a share of the mean gap
+    double first_ns;      // when a recording's first packet comes, since its queues take turns
   };
 
   // Packet i has `lines[i]` lines, and the next follows it after `gaps_ns[i]` on average.
@@ -56,6 +57,14 @@ class Traffic {
     if (earlier.in_burst_ >= shape_.burst) return;
     in_burst_ = earlier.in_burst_;
     pause_ns_ = in_burst_ * mean_of(gaps_ns_) * (1 - shape_.burst_spread);
+  }
+
+  // When a recording's next packet comes, from the recording's start.
+  double next_at_ns() const {
+    if (!shape_.recorded) return 0;
+    const double passes_ns = sent_ / lines_.size() * period_ns();
+    const auto end = gaps_ns_.begin() + sent_ % lines_.size();
+    return std::accumulate(gaps_ns_.begin(), end, shape_.first_ns + passes_ns);
   }
 
   // A period is one burst, one pass of a recording, or else one packet.

@@ -248,7 +248,8 @@ class Forwarder(DeviceWorkload):
         looped_ns = np.add.outer(np.arange(repeats) * loop_ns, times_ns).ravel()[queue::queues]
         gaps_ns = np.diff(looped_ns, append=looped_ns[0] + repeats * loop_ns) * scale
         lines = _lines(np.tile(sizes_bytes, repeats)[queue::queues])
-        return _native.Traffic(gaps_ns.tolist(), lines, _native.TrafficShape(recorded=True), 0)
+        shape = _native.TrafficShape(recorded=True, first_ns=looped_ns[0] * scale)
+        return _native.Traffic(gaps_ns.tolist(), lines, shape, 0)
 
     @property
     def _send_descriptors(self) -> int:
