@@ -83,7 +83,11 @@ class Backend(ABC):
 
     @abstractmethod
     def allocation(self) -> Allocation:
-        """The allocation in force, as read back."""
+        """As read back. Policies go on from it."""
+
+    def allocation_in_force(self) -> Allocation:
+        """Less any ways and CPUs that are still being sanitized."""
+        return self.allocation()
 
     @abstractmethod
     def apply(self, allocation: Allocation, sanitize: tuple[Sanitize, ...]) -> None:

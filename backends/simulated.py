@@ -91,6 +91,9 @@ class Simulated(Backend):
     def allocation(self) -> Allocation:
         return self._allocation
 
+    def allocation_in_force(self) -> Allocation:
+        return self._handovers.in_force(self._allocation) if self._handovers else self._allocation
+
     def apply(self, allocation: Allocation, sanitize: tuple[Sanitize, ...]) -> None:
         if sanitize:
             self._handovers = self._handovers or self._new_handovers()

@@ -97,7 +97,8 @@ class ControlLoop:
             sample = self._backend.sample()
             self._window.add(self._timeline.faults.as_counted(sample))
             warming_up = time_ns <= self._timeline.warmup_ns
-            self._recorder.add_sample(time_ns, sample, self._backend.allocation(), warming_up)
+            in_force = self._backend.allocation_in_force()
+            self._recorder.add_sample(time_ns, sample, in_force, warming_up)
 
     def _keep_sampling(self) -> Process:
         """A sample is taken whenever any process wakes; this one makes sure that some do."""

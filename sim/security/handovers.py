@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...models import Allocation, Sanitize
 from ...models.parsing.units import NS_PER_SECOND
@@ -14,6 +14,11 @@ from .leak_audit import LeakAudit
 from .sanitizer import Sanitizer
 
 
+class _Clearing(NamedTuple):
+    request: Sanitize
+    end_ns: int
+
+
 class Handovers:
     """It takes the machine's place for `allocate`, `advance` and `sample`."""
 
@@ -23,39 +28,47 @@ class Handovers:
         self._machine, self._options, self._seed = machine, options, seed
         self._audit = LeakAudit(programs, machine.group_of)
         self._sanitizers: dict[int, Sanitizer] = {}
-        self._clearing: list[Sanitize] = []
-        self._cleared_at_ns = self._sanitizing_ns = 0
+        self._clearing: list[_Clearing] = []  # in the order in which they end
+        self._now_ns = self._sanitizing_ns = 0
         self._wanted: Allocation
         self._early: Sample | None = None  # what was counted before a handover
 
     def sanitize(self, requests: Sequence[Sanitize]) -> None:
-        """One after another. Until the last is done, `allocate` gives these to nobody."""
+        """One after another. Until one is done, `allocate` gives its ways and CPUs to nobody."""
         for request in requests:
             socket, group = request.socket, self._machine.group_of(request.socket)
+            self._now_ns = group.now_ns
             if socket not in self._sanitizers:
                 self._machine.refiner_of(socket).keep_sample()
                 self._sanitizers[socket] = Sanitizer(group, socket, self._options, self._seed)
             if time_ns := self._sanitizers[socket].clear(request):
-                self._clearing.append(request)
-                self._cleared_at_ns = max(self._cleared_at_ns, group.now_ns) + time_ns
+                self._clearing.append(_Clearing(request, self._busy_until_ns + time_ns))
                 self._sanitizing_ns += time_ns
 
     def allocate(self, allocation: Allocation) -> None:
         self._wanted = allocation
-        if self._clearing:
-            allocation = withheld(allocation, self._clearing)
+        allocation = self.in_force(allocation)
         if self._audit.applies:
             self._audit.inspect(allocation)
         self._machine.allocate(allocation)
 
+    def in_force(self, wanted: Allocation) -> Allocation:
+        return withheld(wanted, [e.request for e in self._clearing]) if self._clearing else wanted
+
     def advance(self, until_ns: int, tick: Callable[[int], None], until_traces_end: bool) -> int:
-        if self._clearing and self._cleared_at_ns < until_ns:
-            reached_ns = self._machine.advance(self._cleared_at_ns, tick, until_traces_end)
-            if reached_ns < self._cleared_at_ns:
-                return reached_ns
-            self._early, self._clearing = self.sample(), []
+        while self._clearing and (end_ns := self._clearing[0].end_ns) < until_ns:
+            self._now_ns = self._machine.advance(end_ns, tick, until_traces_end)
+            if self._now_ns < end_ns:
+                return self._now_ns
+            self._early = self.sample()
+            del self._clearing[0]
             self.allocate(self._wanted)
-        return self._machine.advance(until_ns, tick, until_traces_end)
+        self._now_ns = self._machine.advance(until_ns, tick, until_traces_end)
+        return self._now_ns
+
+    @property
+    def _busy_until_ns(self) -> int:
+        return max(self._clearing[-1].end_ns if self._clearing else 0, self._now_ns)
 
     def sample(self) -> Sample:
         early, self._early = self._early, None
@@ -63,10 +76,16 @@ class Handovers:
         return early + latest if early and early.elapsed_ns else latest
 
     def warnings(self) -> list[str]:
-        return [
-            f"{name} is secure, yet shared ways with others; leaked_lines counts only handovers"
-            for name in sorted(self._audit.exposed)
+        found = [
+            f"{name} is secure, yet shared {what} with others; leaked_lines counts only handovers"
+            for name, what in sorted(self._audit.exposed)
         ]
+        if self._clearing and self._audit.applies:
+            found.append(
+                "the run ended while ways or cores were being sanitized, so leaked_lines lacks "
+                "their handover"
+            )
+        return found
 
     def findings(self) -> dict[str, Any]:
         """Keys for the summary. They cover the warm-up too, since a leak then is still a leak."""
@@ -76,10 +95,11 @@ class Handovers:
             found |= {"leaked_lines": sum(places.values()), "leaks": places}
         if self._audit.applies or self._sanitizers:
             qualities = [each for one in self._sanitizers.values() for each in one.qualities]
+            left_ns = self._busy_until_ns - self._now_ns
             found["sanitizing"] = {
                 "ways": len(qualities),
                 "cores": sum(each.cores for each in self._sanitizers.values()),
-                "seconds": self._sanitizing_ns / NS_PER_SECOND,
+                "seconds": (self._sanitizing_ns - left_ns) / NS_PER_SECOND,
                 "quality": fmean(qualities) if qualities else None,
                 "least_quality": min(qualities, default=None),
             }

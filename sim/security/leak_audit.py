@@ -1,7 +1,8 @@
 """Counting what secure tenants have left in a way or a core at the moment another gets it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from ...models import Allocation, WayMask, _native
 from ..socket_group import SocketGroup
@@ -27,7 +28,7 @@ class LeakAudit:
                     self._secure[str(owner)] = program.tenant.name
         self._held: dict[tuple[int, str], _Holding] = {}
         self.lines_in_ways = self.lines_in_cores = 0
-        self.exposed: set[str] = set()  # secure tenants that have shared a way
+        self.exposed: set[tuple[str, str]] = set()  # secure tenants, and what they have shared
 
     @property
     def applies(self) -> bool:
@@ -49,9 +50,27 @@ class LeakAudit:
                     if key[0] == socket and key[1] != tenant:
                         ways |= now.ways - before.get(key, _NOTHING).ways
                         gained_cores |= now.cores - before.get(key, _NOTHING).cores
-                        if now.ways & self._held.get((socket, tenant), _NOTHING).ways:
-                            self.exposed.add(tenant)
                 self._count(socket, owner, ways, gained_cores)
+        self._note_sharing(allocation)
+
+    def _note_sharing(self, allocation: Allocation) -> None:
+        holdings = [*self._held.items(), *self._devices(allocation)]
+        secure = (each for each in holdings if each[0][1] in self._secure)
+        for ((socket, tenant), own), ((other_socket, other), theirs) in product(secure, holdings):
+            if socket == other_socket and tenant != other:
+                if own.ways & theirs.ways:
+                    self.exposed.add((tenant, "ways"))
+                if own.cores & theirs.cores:
+                    self.exposed.add((tenant, "a core"))
+
+    def _devices(self, allocation: Allocation) -> Iterator[tuple[tuple[int, str], _Holding]]:
+        """The ways that each tenant's device fills."""
+        for socket, name in self._held:
+            program = self._group_of(socket).context.sim_tenants[name].program
+            wiring = program.workload.device
+            if program.device and wiring and wiring.ddio_mode != "off":
+                ways = wiring.ddio_mask or allocation.sockets[program.device[1]].ddio
+                yield (program.device[1], name), _Holding(ways, frozenset())
 
     def _count(self, socket: int, owner: str, ways: WayMask, cores: Iterable[int]) -> None:
         group = self._group_of(socket)

@@ -83,3 +83,45 @@ def test_lines_stay_behind_with(untested):
 def test_requests_that_arrive_by_ddio_are_left_in_its_ways():
     found = audit(**{"tenants.service.workload.packet": "512B"})
     assert found["sanitizing"]["least_quality"] == 1 and found["leaks"]["in_ways"] > 0
+
+
+TABLE = {"kind": "random", "size": "64KiB"}
+ROUTER = {"kind": "forwarder", "rate": "1Gbps"}
+
+
+@pytest.mark.parametrize(
+    ("secure", "other", "shared"),
+    [
+        ({}, {}, None),
+        ({}, {"cpus": 6}, "a core"),
+        ({"workload": ROUTER}, {}, None),
+        ({"workload": ROUTER}, {"mask": "0xf00"}, "ways"),
+        ({"workload": ROUTER | {"ddio": "off"}}, {"mask": "0xf00"}, None),
+        ({"workload": ROUTER}, {"workload": ROUTER}, "ways"),
+        ({"mask": "0xf00"}, {"workload": ROUTER}, "ways"),
+    ],
+)
+def test_sharing_through_a_device_or_a_core_is_named(secure, other, shared):
+    tenants = {
+        "s": {"secure": True, "cpus": 0, "mask": "0x00f", "workload": TABLE} | secure,
+        "o": {"cpus": 1, "mask": "0x0f0", "workload": TABLE} | other,
+    }
+    warnings = run(
+        {"platform": SMALL, "duration": "1ms", "what_if": ["ddio-off"], "tenants": tenants}
+    )["warnings"]
+    said = [each.partition(" with")[0] for each in warnings if "is secure" in each]
+    assert said == [f"s is secure, yet shared {shared}"] * bool(shared)
+
+
+def test_a_run_that_ends_before_a_handover_shows_what_was_held():
+    store = {"kind": "service", "rate": "100k", "size": "256KiB", "load": 0.1}
+    service = {"secure": True, "target_latency": "50us", "workload": store}
+    tree = {"platform": SMALL, "tenants": {"service": service, "batch": {"workload": TABLE}}}
+    policy = "sdcp,interval=50ms,long_interval=10ms"
+    early, late = (run(tree | {"duration": each}, policy) for each in ("12ms", "19ms"))
+    assert not early["tenants"]["batch"]["mean_cores"] and late["tenants"]["batch"]["mean_cores"]
+    assert early["sanitizing"]["seconds"] == pytest.approx(0.002)
+    pending = [
+        any("being sanitized" in said for said in each["warnings"]) for each in (early, late)
+    ]
+    assert pending == [True, False]
