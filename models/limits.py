@@ -8,6 +8,7 @@ from .mask import WayMask
 
 BANDWIDTH_STEP_PERCENT = 10
 BANDWIDTH_STEP_BYTES_PER_SECOND = 1e9 / 8  # on AMD
+_NO_WAYS = WayMask(0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +35,7 @@ class Limits:
     # L3s that a tenant spans are allocated as one socket. The first has all their cores.
     joined: tuple[tuple[int, ...], ...] = ()
     ddio_takes_class: bool = False  # while its mask is not empty, as AMD's io_alloc does
+    consumed_mask: WayMask = _NO_WAYS  # where a device's lines go once a core has read them
 
     @property
     def all_ways(self) -> WayMask:
@@ -51,6 +53,14 @@ class Limits:
             if cpus[0] in core
         )
         return next(places, 0)
+
+    def cores_sharing_llc(self, socket: int, cpus: Sequence[int]) -> list[tuple[int, ...]]:
+        """Those of the first CPU's node, on any of the joined L3s that the CPUs are on."""
+        cores, l3s = self.cores[socket], len(self.l3s_of(socket))
+        l3_of = {core: index * l3s // len(cores) for index, core in enumerate(cores)}
+        own = {l3 for core, l3 in l3_of.items() if {*core} & {*cpus}} or {0}
+        node = self.node_of(cpus)
+        return [core for core in cores if l3_of[core] in own and self.node_of(core) == node]
 
     def l3s_of(self, socket: int) -> tuple[int, ...]:
         """Those that hold its masks: none if it has been joined to an earlier one."""

@@ -314,6 +314,7 @@ class Platform(Settings):
             classes=classes,
             classes_with_mba=min(self.classes_with_mba, classes),
             default_ddio=ddio,
+            consumed_mask=self.ddio.consumed_mask if ddio else WayMask(0),
             least_ddio_ways=min(2, ddio.ways),
             adjustable_ddio=self.ddio.kind != "none",
             ddio_takes_class=self.ddio.kind == "io_alloc",

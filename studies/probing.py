@@ -66,9 +66,11 @@ def _check_room(scenario: Scenario, tenant: Tenant, cores: int) -> None:
     timeline = scenario.timeline
     leavers = {event.plan.tenant.name for event in timeline.events if isinstance(event, Leave)}
     taken = {cpu for p in timeline.plans if p.tenant.name not in leavers for cpu in p.tenant.cpus}
-    limits, node = timeline.limits, timeline.limits.node_of(tenant.cpus)
-    own_cores = (core for core in limits.cores[tenant.socket] if limits.node_of(core) == node)
+    limits = timeline.limits
+    own_cores = limits.cores_sharing_llc(tenant.socket, tenant.cpus)
     if (free := sum(map(taken.isdisjoint, own_cores))) < cores:
-        where = "its node" if limits.nodes > 1 else f"socket {tenant.socket}"
+        is_whole = len(own_cores) == len(limits.cores[tenant.socket])
+        part = "its node" if limits.nodes > 1 else "its L3"
+        where = f"socket {tenant.socket}" if is_whole else part
         problem = f"{where} has {free} free cores, and the stressor needs {cores}"
         raise InputError(f"{tenant.name} cannot be probed: {problem}")

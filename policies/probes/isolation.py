@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...models import Allocation, Group, Limits, Observation, WayMask
+from ...models.mask import widest_run
 from .accountant import Portion
 
 # A change to any of these puts a tenant back into the group that it declares.
@@ -14,7 +15,8 @@ _DECLARED = (
 
 
 class Isolation:
-    """The tenant gets the lowest ways, which the other groups on its socket give up.
+    """The tenant gets the lowest ways, which the other groups on its socket give up. It keeps off
+    those that other tenants' packets fill, as far as there is room.
 
     For several at once on one socket, subclass it and ask an `Accountant` instead.
     """
@@ -46,14 +48,15 @@ class Isolation:
         return bool(changed)
 
     def tried(self, allocation: Allocation, portion: Portion) -> Allocation:
-        limits, own = self.limits, WayMask.span(0, portion.ways)
+        limits, own = self.limits, self._mask(allocation, portion.ways)
         group = Group(f"{self.tenant}.probe", own, (self.tenant,), portion.bandwidth_percent or 100)
         *others, _ = (
             self.undone(allocation).with_group(group, socket=self._socket).sockets[self._socket]
         ).groups
 
         def moved_over(other: Group) -> Group:
-            masks = other.mask - own, limits.all_ways - own, other.mask
+            left = other.mask - own, limits.all_ways - own
+            masks = *(left if limits.sparse_masks else map(widest_run, left)), other.mask
             return replace(other, mask=next(m for m in masks if m.ways >= limits.least_ways))
 
         # As classes run short, those who are alike share one; then masks go, and throttles last.
@@ -70,9 +73,16 @@ class Isolation:
         """The groups as they were, but for the tenants that have come and gone since."""
         return self._with_groups(allocation, self._groups_as_before(allocation))
 
-    def _declarations(self, seen: Observation) -> dict[str, tuple[object, ...]]:
+    def _mask(self, allocation: Allocation, ways: int) -> WayMask:
+        limits, ddio = self.limits, allocation.sockets[self._socket].ddio
+        others = (each for name, each in self._declared.items() if name != self.tenant)
+        consumed = limits.consumed_mask if ddio and any(e["does_io"] for e in others) else None
+        spans = (WayMask.span(first, ways) for first in range(limits.ways - ways + 1))
+        return min(spans, key=lambda span: (span & (consumed | ddio)).ways if consumed else 0)
+
+    def _declarations(self, seen: Observation) -> dict[str, dict[str, object]]:
         return {
-            name: tuple(getattr(tenant, key) for key in _DECLARED)
+            name: {key: getattr(tenant, key) for key in _DECLARED}
             for name, tenant in seen.tenants.items()
             if seen.allocation.socket_of(name) == self._socket
         }

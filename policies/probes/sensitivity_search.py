@@ -71,7 +71,9 @@ class SensitivityProbe(Probe[Sensitivities]):
     def _run(self, seen: Observation) -> Procedure[Sensitivities]:
         options, name = self._options, self.tenant
         if warmup := Duration(options.warmup):
-            seen = yield hold(None, warmup, f"{name} warms up")
+            # In an inclusive LLC it would go on hitting what it had loaded into other ways.
+            confined = self._isolated(seen) if seen.limits.inclusive and options.ways else None
+            seen = yield hold(confined, warmup, f"{name} warms up")
         each = Duration.from_ns(max(Duration(options.time) // len(STRESSES), 1))
         for kind in STRESSES:
             while len(cpus := self._stressor_cpus(seen)) < options.stressor_cores:
@@ -88,8 +90,9 @@ class SensitivityProbe(Probe[Sensitivities]):
 
     def _stressor_cpus(self, seen: Observation) -> tuple[int, ...]:
         calm = self._with_stressors(seen.allocation)
-        socket, node = calm.socket_of(self.tenant), seen.limits.node_of(calm.cpus[self.tenant])
-        free = [cpu for cpu in free_cpus(seen, calm, socket) if seen.limits.node_of([cpu]) == node]
+        socket, own = calm.socket_of(self.tenant), calm.cpus[self.tenant]
+        near = {core[0] for core in seen.limits.cores_sharing_llc(socket, own)}
+        free = [cpu for cpu in free_cpus(seen, calm, socket) if cpu in near]
         return tuple(free[: self._options.stressor_cores])
 
     def _isolated(self, seen: Observation) -> Allocation:

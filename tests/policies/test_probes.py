@@ -7,6 +7,7 @@ from waylab.policies.probes.probe_allocation import ProbeAllocation
 from waylab.policies.probes.probe_sensitivity import ProbeSensitivity
 from waylab.policies.testing import Bench, check_conformance
 from waylab.scenarios import run
+from waylab.scenarios.schema.presets import preset
 from waylab.studies.probing import probing_scenario
 
 GRID = {"ways": "2-4", "bandwidth": "10,50"}
@@ -207,3 +208,31 @@ def test_the_stressor_runs_on_the_tenants_node_of_sub_numa_clustering():
 def test_a_bandwidth_that_would_be_ignored_is_refused(platform, sensitivity, words):
     with pytest.raises(InputError, match=words):
         probed(platform, {"table": TABLE}, {"bandwidth": "10"}, sensitivity)
+
+
+def test_a_tenant_in_an_inclusive_llc_is_stressed_in_no_more_ways_than_were_asked():
+    found = probed(SMALL_INCLUSIVE, {"app": TABLE}, {"ways": 3, "time": "120ms"}, sensitivity=True)
+    assert found["trials"][0]["llc_miss_ratio"] == pytest.approx(1 - 768 / 1408, abs=0.15)
+
+
+def test_the_stressor_stays_in_the_tenants_l3_where_another_tenant_joins_two():
+    app = {"cpus": 12, "priority": "critical", "workload": {"kind": "random", "size": "1MiB"}}
+    wide = {"cpus": "7-8", "workload": {"kind": "random", "size": "4KiB"}}
+    platform = {"preset": "epyc-7763", "llc": {"slices": 1}, "l2": {"size": "128KiB"}}
+    found = probed(platform, {"app": app, "wide": wide}, {"ways": 5, "time": "120ms"}, True)
+    assert found["sensitivities"]["llc"]["ipc"] > 0.2
+
+
+@pytest.mark.parametrize(("does_io", "masks"), [(False, [0x7, 0x1FF]), (True, [0x1C, 0x1FF])])
+def test_a_trial_keeps_off_the_ways_that_a_neighbours_packets_fill(does_io, masks):
+    tenants = {
+        "job": {"priority": "critical"},
+        "router": {"priority": "best-effort", "does_io": does_io},
+    }
+    policy = ProbeAllocation(ways="3,9", bandwidth="100", order="full")
+    bench, tried = Bench(policy, tenants, limits=preset("xeon-gold-6140").limits()), []
+    for _ in masks:
+        bench.step({"job": {"ipce": 0.5}})
+        tried.append(bench.allocation.mask("job").bits)
+        assert not bench.allocation.mask("job").overlaps(bench.allocation.mask("router"))
+    assert tried == masks
