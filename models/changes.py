@@ -23,7 +23,9 @@ def _settings(allocation: Allocation) -> dict[tuple[str, str], str]:
         for group in socket.groups:
             for name in group.tenants:
                 found[name, "mask"] = str(group.mask)
-                found[name, "bandwidth"] = group.written_bandwidth
+                sharers = sorted({*group.tenants} - {name}) if group.most_bytes_per_second else ()
+                shared = f" with {', '.join(sharers)}" if sharers else ""
+                found[name, "bandwidth"] = group.written_bandwidth + shared
                 found[name, "CPUs"] = ",".join(map(str, allocation.cpus.get(name, ())))
                 found[name, "paused"] = "yes" if name in allocation.paused else "no"
     for stressor in allocation.stressors:

@@ -37,8 +37,9 @@ class MixPool:
                 raise self._document.error(("tenants", name), problem)
 
     def mix(self, names: Sequence[str]) -> Scenario:
+        """In the pool's order, in which `ways` are laid out."""
         tree, places = self._document.tree, dict(self._document.places)
-        tenants = {name: tree["tenants"][name] for name in names}
+        tenants = {name: keys for name, keys in tree["tenants"].items() if name in names}
         document = replace(self._document, tree=tree | {"tenants": tenants}, places=places)
         return from_document(document, self.name)
 

@@ -29,7 +29,7 @@ def test_draws_are_seeded_distinct_and_can_be_extended():
 
 def test_a_pool_may_be_larger_than_the_machine(small):
     pool = MixPool(small, MORE | {"platform.cores": 2})
-    assert pool.mix(["fourth", "fits"]).timeline.tenants == ("fourth", "fits")
+    assert pool.mix(["fourth", "fits"]).timeline.tenants == ("fits", "fourth")
 
 
 def test_steady_workloads_get_the_slowdowns_that_compare_finds(small):

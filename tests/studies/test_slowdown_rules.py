@@ -60,7 +60,7 @@ def test_a_mix_sizes_rings_checks_names_and_warns_as_a_run_does(node, tmp_path):
     static, resq, _ = rows["ddio_write_miss_ratio"]
     assert resq < static / 2
     assert "never stepped" in (tmp_path / "out/mixes.json").read_text()
-    with pytest.raises(SweepFailed, match="masks has none for app"):
+    with pytest.raises(SweepFailed, match="masks has none for router"):
         mixed(file, "fixed,masks=ruter:0x001")
 
 

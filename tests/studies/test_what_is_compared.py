@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from waylab.models import InputError
+from waylab.models import Allocation, InputError
+from waylab.models.changes import changes
 from waylab.scenarios import load, run
 from waylab.studies import SweepFailed, compare, optimize, sweep
+from waylab.studies.mix_pools import MixPool
 from waylab.studies.reports.advice_findings import advice_findings
 from waylab.studies.reports.sweep_findings import sweep_findings
 from waylab.studies.results.statistics import averaged
@@ -198,3 +200,20 @@ def test_advice_shows_the_masks_that_it_starts_from(small):
     events = [{"at": "1500us", "set": {"tenants.fits.mask": "0x1f"}}]
     advice = optimize(load(small, {"tenants.fits.mask": "0x3", "events": events}), runs=4, trials=0)
     assert advice_findings(advice).tables[0].rows[0][:2] == ["mask of fits", "0x003"]
+
+
+def test_a_mix_lays_out_ways_in_the_pools_order_whatever_the_draw(small):
+    pool = MixPool(small, {"tenants.fits.ways": 2, "tenants.stream.ways": 3})
+    for names in ["fits", "stream"], ["stream", "fits"]:
+        assert pool.mix(names).timeline.measured_tenants["fits"].initial_mask.bits == 0x3
+
+
+def test_a_shared_limit_in_gigabytes_is_not_the_same_as_one_for_each():
+    def allocation(*groups):
+        tenants = {name: {"group": group, "bandwidth": "2GB/s"} | SCAN for name, group in groups}
+        timeline = load({"platform": "epyc-7763", "duration": "1ms", "tenants": tenants}).timeline
+        return Allocation.declared(timeline.limits, timeline.measured_tenants.values())
+
+    together = allocation(("a", "one"), ("b", "one"))
+    assert not changes(together, allocation(("a", "other"), ("b", "other")))
+    assert "with b" in changes(together, allocation(("a", "one"), ("b", "other")))[0]
