@@ -9,8 +9,7 @@ from ..models import Allocation, Group
 from ..models.parsing.units import LINE_BYTES, NS_PER_SECOND
 from .counts import COLUMN, CountedPort, Vector
 
-_READS = COLUMN["memory_reads"]
-_TRAFFIC = [_READS, COLUMN["memory_writes"]]
+_TRAFFIC = [COLUMN["memory_reads"], COLUMN["memory_writes"]]
 _LARGEST_STEP = 2
 _LONGEST_BURST_NS = 500_000
 _FAR_OVER, _FORGIVEN_NS = 2, 50_000
@@ -28,36 +27,33 @@ class RateLimit:
 
     def __post_init__(self) -> None:
         self.delay_ns = len(self.ports) * self._line_ns  # right if all read at once
-        self._least_window_ns = 0
+        self._lines, self._elapsed_ns, self._least_window_ns = np.zeros(len(self.ports)), 0, 0
         self._owed_ns = 0.0  # of the limit's traffic, which it took before the spacing caught up
-        self._begin_window()
 
     @property
     def _line_ns(self) -> float:
         return LINE_BYTES * NS_PER_SECOND / self.bytes_per_second
 
-    def follow(self, by_port: Vector, elapsed_ns: int) -> None:
+    def follow(self, lines_by_port: Vector, elapsed_ns: int) -> None:
         """A stretch that is shorter than the last may be one burst, so it waits for more."""
-        self._reads += by_port[:, _READS]
-        self._used_ns += by_port[:, _TRAFFIC].sum() * self._line_ns
+        self._lines += lines_by_port
         self._elapsed_ns += elapsed_ns
-        is_far_over = self._used_ns > _FAR_OVER * self._elapsed_ns + _FORGIVEN_NS
+        used_ns = self._lines.sum() * self._line_ns
+        is_far_over = used_ns > _FAR_OVER * self._elapsed_ns + _FORGIVEN_NS
         if self._elapsed_ns < self._least_window_ns and not is_far_over:
             return
         if is_far_over or self._owed_ns:
-            self._owed_ns = max(self._owed_ns + self._used_ns - self._elapsed_ns, 0)
+            self._owed_ns = max(self._owed_ns + used_ns - self._elapsed_ns, 0)
         allowed_share = max(1 - self._owed_ns / _REPAYMENT_NS, _LEAST_ALLOWED_SHARE)
-        share_used = self._used_ns / self._elapsed_ns / allowed_share
+        share_used = used_ns / self._elapsed_ns / allowed_share
         step = min(max(share_used, 1 / _LARGEST_STEP), _LARGEST_STEP)
+        # From next to no spacing, steps alone would take long to catch a group that is over.
         least_ns = self._line_ns * min(max(share_used - 1, _IDLE_SHARE), 1)
-        if is_far_over:  # from next to no spacing, steps alone would take long to catch it
-            least_ns = max(least_ns, share_used * self._elapsed_ns / max(self._reads.max(), 1))
+        if is_far_over:
+            least_ns = share_used * self._elapsed_ns / self._lines.max()
         self.delay_ns = max(self.delay_ns * step, least_ns)
         self._least_window_ns = min(self._elapsed_ns, _LONGEST_BURST_NS)
-        self._begin_window()
-
-    def _begin_window(self) -> None:
-        self._reads, self._used_ns, self._elapsed_ns = np.zeros(len(self.ports)), 0.0, 0
+        self._lines, self._elapsed_ns = self._lines * 0, 0
 
 
 class RateLimits:
@@ -98,7 +94,7 @@ class RateLimits:
 
     def follow(self, by_port: Vector, elapsed_ns: int) -> None:
         for limit in self._limits:
-            limit.follow(by_port[list(limit.ports)], elapsed_ns)
+            limit.follow(by_port[list(limit.ports)][:, _TRAFFIC].sum(axis=1), elapsed_ns)
         self._space_requests()
 
     def _space_requests(self) -> None:
