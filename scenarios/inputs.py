@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from importlib.metadata import version
@@ -14,6 +16,8 @@ from ..models.parsing.settings import find_file, lasting_name
 from ..policies.policy import Policy, parameters_of
 from ..runs.summary import FORMAT
 from .scenario import Scenario
+
+_PROVENANCE = "provenance.json"
 
 
 def inputs_of(scenario: Scenario, policy: Policy, exact: bool) -> dict[str, bytes]:
@@ -29,9 +33,19 @@ def inputs_of(scenario: Scenario, policy: Policy, exact: bool) -> dict[str, byte
     resolved = yaml.safe_dump(_resolved(scenario, policy), sort_keys=False, allow_unicode=True)
     return {
         "scenario.yaml": resolved.encode(),
-        "provenance.json": f"{json.dumps(provenance, indent=2)}\n".encode(),
+        _PROVENANCE: f"{json.dumps(provenance, indent=2)}\n".encode(),
         **({"policy.py": choice.source} if choice.source else {}),
     }
+
+
+def changed_inputs(scenario: Scenario) -> Iterator[str]:
+    """Warnings, if it is the scenario of a run folder and would not repeat that run."""
+    recorded: dict[str, str] = {}
+    with suppress(OSError, ValueError, LookupError, TypeError):  # it is in no run folder
+        recorded = dict(json.loads((scenario.folder / _PROVENANCE).read_bytes())["trace_sha256"])
+    for file in scenario.timeline.files if recorded else ():
+        if (before := recorded.get(lasting_name(file))) and before != sha256_of(file):
+            yield f"{lasting_name(file)} has changed since the run in {scenario.folder} read it"
 
 
 def _resolved(scenario: Scenario, policy: Policy) -> dict[str, Any]:

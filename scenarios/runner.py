@@ -20,7 +20,7 @@ from ..runs.recorder import Recorder
 from ..runs.summary import Summarizer
 from ..runs.summary_types import Summary
 from ..runs.usage import Usage
-from .inputs import inputs_of
+from .inputs import changed_inputs, inputs_of
 from .scenario import Location, Scenario, Source, load
 from .schema.policy_choice import PolicyLike
 from .solo_peaks import with_peaks
@@ -82,7 +82,7 @@ def run_on(
         timeline.tenants, machine.limits.sockets, usage, timeline.recordings, timeline.periods
     )
     recorder = Recorder(header, totals, folder)
-    recorder.warn(*timeline.warnings)
+    recorder.warn(*timeline.warnings, *changed_inputs(scenario))
     try:
         with closing(machine):
             # The loop's reference cycles must not keep a simulated machine in memory.

@@ -217,3 +217,12 @@ def test_a_shared_limit_in_gigabytes_is_not_the_same_as_one_for_each():
     together = allocation(("a", "one"), ("b", "one"))
     assert not changes(together, allocation(("a", "other"), ("b", "other")))
     assert "with b" in changes(together, allocation(("a", "one"), ("b", "other")))[0]
+
+
+def test_repeating_a_run_names_a_trace_that_has_changed_since(small, tmp_path):
+    np.save(tmp_path / "app.npy", np.arange(1000, dtype=np.uint64) * np.uint64(64))
+    traced = {"tenants.fits.workload": {"kind": "trace", "file": "app.npy"}}
+    first = run(load(small, traced), out=tmp_path / "first")
+    assert run(tmp_path / "first/scenario.yaml")["warnings"] == first["warnings"]
+    np.save(tmp_path / "app.npy", np.arange(1000, dtype=np.uint64) * np.uint64(128))
+    assert "app.npy has changed" in " ".join(run(tmp_path / "first/scenario.yaml")["warnings"])
