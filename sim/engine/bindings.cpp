@@ -108,7 +108,7 @@ void bind_queues(py::module_& module) {
                     uint32_t>(),
            "world"_a, "headers"_a, "payload"_a, "reporters"_a, "waits"_a, "held_buffers"_a)
       .def("set_traffic", &DeviceQueue::set_traffic)
-      .def("await_first_packet", &DeviceQueue::await_first_packet);
+      .def("await_next_packet", &DeviceQueue::await_next_packet);
   py::class_<FlowTable>(module, "FlowTable")
       .def(py::init<std::shared_ptr<Region>, uint32_t, uint32_t, uint32_t, uint32_t, bool, double,
                     uint32_t>(),

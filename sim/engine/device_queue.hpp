@@ -30,13 +30,11 @@ class DeviceQueue {
     traffic_ = std::move(traffic);
     period_packets_ = traffic_->period_packets();
     const double period_cycles = traffic_->period_ns() * world.timing.cycles_per_ns;
-    // A core that is ahead of the others has already counted arrivals beyond the present.
-    const double counted_cycles = std::max(world.now_cycles, received_until_cycles_);
-    next_arrival_cycles_ = std::min(next_arrival_cycles_, counted_cycles + period_cycles);
+    next_arrival_cycles_ = std::min(next_arrival_cycles_, counted_cycles(world) + period_cycles);
   }
 
-  void await_first_packet(const World& world, double time_ns) {
-    next_arrival_cycles_ = world.now_cycles + time_ns * world.timing.cycles_per_ns;
+  void await_next_packet(const World& world, double time_ns) {
+    next_arrival_cycles_ = counted_cycles(world) + time_ns * world.timing.cycles_per_ns;
   }
 
   // When the device can next write a packet.
@@ -118,6 +116,11 @@ class DeviceQueue {
   }
 
  private:
+  // A core that is ahead of the others has already counted arrivals beyond the present.
+  double counted_cycles(const World& world) const {
+    return std::max(world.now_cycles, received_until_cycles_);
+  }
+
   struct Kinds {
     Kinds(Operation operation, const World& world)
         : descriptor(operation, world), header(operation, world), payload(operation, world) {}

@@ -82,7 +82,8 @@ class DeviceTenant(SimTenant[DeviceWorkload]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._traffic: dict[int, _native.Traffic] = {}  # by queue; it outlives changes and moves
+        self._flows: list[_native.Traffic] = []  # by queue; they outlive changes and moves
+        self._latest_flows: dict[int, _native.Traffic] = {}  # of queues that it has lost, too
         self._waiting_packets = 0.0  # that its rings have taken since it was paused
         self._packets_per_ns = cache(_packets_per_ns)  # a capture takes long to go through
 
@@ -113,8 +114,8 @@ class DeviceTenant(SimTenant[DeviceWorkload]):
             self._pipelines.append(_native.Pipeline())
             self._pipelines[-1].cores = [poller]
             self.context.engine.add(self._pipelines[-1])
+        self._load_traffic(is_new=True)
         self._load_lanes()
-        self._align_queues()
 
     def stop(self) -> None:
         for pipeline in self._pipelines:
@@ -130,6 +131,7 @@ class DeviceTenant(SimTenant[DeviceWorkload]):
         workload = cast("DeviceWorkload", program.workload)
         if self._wiring == (workload.queue_memories(program.cores), workload.switch):
             self.program = program
+            self._load_traffic(is_new=False)
             self._load_lanes()
         else:
             super().change(program)
@@ -153,7 +155,7 @@ class DeviceTenant(SimTenant[DeviceWorkload]):
 
     @property
     def period_ns(self) -> float:
-        lumpy = (each for each in self._traffic.values() if each.period_lines > _LUMP_LINES)
+        lumpy = (each for each in self._flows if each.period_lines > _LUMP_LINES)
         return max((each.period_ns for each in lumpy if self.cores), default=0)
 
     def _rings(
@@ -203,11 +205,30 @@ class DeviceTenant(SimTenant[DeviceWorkload]):
         switch.pollers[core].stages = [*switch.pollers[core].stages, inward, outward]
         return _Lane(device, own, (inward, outward), core)
 
-    def _align_queues(self) -> None:
-        """So that a burst of a capture reaches all of them at once."""
-        next_at_ns = [self._traffic[queue].next_at_ns for queue in range(len(self._lanes))]
-        for lane, at_ns in zip(self._lanes, next_at_ns, strict=True):
-            lane.device.await_first_packet(self.context.engine.world, at_ns - min(next_at_ns))
+    def _load_traffic(self, is_new: bool) -> None:
+        """`is_new` is whether the lanes are."""
+        world, queues = self.context.engine.world, len(self._lanes)
+        before, self._flows = self._flows, []
+        for queue, lane in enumerate(self._lanes):
+            key = key_for(self.program.key, "traffic", queue)
+            self._flows.append(traffic := self.workload.traffic(queues, queue, key))
+            if queue in self._latest_flows:
+                traffic.resume(self._latest_flows[queue])
+            self._latest_flows[queue] = traffic
+            lane.device.set_traffic(world, traffic)
+        is_retimed = [e.period_ns for e in before] != [e.period_ns for e in self._flows]
+        if self._flows[0].is_recorded and (is_new or is_retimed):
+            self._deal_capture(sent=sum(each.sent for each in before))
+
+    def _deal_capture(self, sent: int) -> None:
+        """The queues take its next packets in turn, so that a burst reaches them all at once."""
+        flows = self._flows
+        passes, rest = divmod(sent, round(sum(each.period_packets for each in flows)))
+        for queue, each in enumerate(flows):
+            each.sent = passes * round(each.period_packets) + len(range(queue, rest, len(flows)))
+        first_ns = min(each.next_at_ns for each in flows)
+        for lane, each in zip(self._lanes, flows, strict=True):
+            lane.device.await_next_packet(self.context.engine.world, each.next_at_ns - first_ns)
 
     def _load_lanes(self) -> None:
         workload, world, queues = self.workload, self.context.engine.world, len(self._lanes)
@@ -215,12 +236,6 @@ class DeviceTenant(SimTenant[DeviceWorkload]):
         for poller in self._pollers:
             poller.loads_in_flight = workload.overlapped_loads
         for queue, lane in enumerate(self._lanes):
-            key = key_for(self.program.key, "traffic", queue)
-            traffic = workload.traffic(queues, queue, key)
-            if queue in self._traffic:
-                traffic.resume(self._traffic[queue])
-            self._traffic[queue] = traffic
-            lane.device.set_traffic(world, traffic)
             regions, lookups = iter(table_regions), []
             for tables in workload.tables():
                 lookups.append([each.for_queue(next(regions), queue, queues) for each in tables])

@@ -114,3 +114,13 @@ def test_a_burst_reaches_every_queue_at_once_wherever_the_capture_begins(write, 
     burst = [n * 0.04 for n in range(1000)]
     burst_first = drops([*burst, 1000, 2000])
     assert 1000 < burst_first == approx(drops([0, *(1000 + us for us in burst), 2000]), rel=0.1)
+
+
+@pytest.mark.parametrize(("before", "after"), [(2, 3), (3, 2), (1, 4)])
+@pytest.mark.parametrize("packets", [1201, 2**16 + 1])
+def test_a_capture_keeps_its_rate_when_its_queues_change(write, before, after, packets):
+    file = write("a.pcap", pcap([(1000 * n, 60) for n in range(packets)], ns_per_tick=1))
+    router = {"cores": 4, "workload": {"kind": "forwarder", "file": str(file), "queues": before}}
+    events = [{"at": "5ms", "set": {"tenants.r.workload.queues": after}}]
+    tree = {"platform": "xeon-silver-4314", "duration": "10ms", "warmup": "5ms", "events": events}
+    assert run(tree | {"tenants": {"r": router}})["tenants"]["r"]["offered"] == approx(5000, abs=10)

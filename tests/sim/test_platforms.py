@@ -176,9 +176,12 @@ def test_a_xeon_without_ddio_sends_every_write_to_memory(preset):
     assert summary["ddio"]["write_miss_ratio"] == 1
 
 
+@pytest.mark.parametrize(
+    "busy", [SCAN, {"kind": "profile", "loops": [["64KiB", 1]], "uncached": 99}]
+)
 @pytest.mark.parametrize("length", ["2ms", "5ms", "20ms"])
-def test_an_absolute_limit_holds_for_a_tenant_that_scans_half_of_the_time(length):
-    phases = [{"length": length}, {"length": length, "workload": SCAN}]
+def test_an_absolute_limit_holds_for_a_tenant_that_is_busy_half_of_the_time(length, busy):
+    phases = [{"length": length}, {"length": length, "workload": busy}]
     scan = {"cores": 4, "bandwidth": "2GB/s", "workload": {"kind": "phases", "phases": phases}}
     found = tenants_on("epyc-7763", {"t": scan}, "120ms", "40ms")["t"]
     assert found["memory_bytes_per_second"] == pytest.approx(1e9, rel=0.15)

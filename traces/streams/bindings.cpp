@@ -40,6 +40,8 @@ void bind_traffic(py::module_& module) {
       .def(py::init<std::vector<double>, std::vector<uint32_t>, Traffic::Shape, uint64_t>(),
            "gaps_ns"_a, "lines"_a, "shape"_a, "key"_a)
       .def("resume", &Traffic::resume, "earlier"_a)
+      .def_property("sent", &Traffic::sent, &Traffic::set_sent)
+      .def_property_readonly("is_recorded", &Traffic::is_recorded)
       .def_property_readonly("next_at_ns", &Traffic::next_at_ns)
       .def_property_readonly("period_ns", &Traffic::period_ns)
       .def_property_readonly("period_packets", &Traffic::period_packets)

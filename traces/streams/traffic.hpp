@@ -59,9 +59,12 @@ class Traffic {
     pause_ns_ = in_burst_ * mean_of(gaps_ns_) * (1 - shape_.burst_spread);
   }
 
+  bool is_recorded() const { return shape_.recorded; }
+  uint64_t sent() const { return sent_; }
+  void set_sent(uint64_t packets) { sent_ = packets; }
+
   // When a recording's next packet comes, from the recording's start.
   double next_at_ns() const {
-    if (!shape_.recorded) return 0;
     const double passes_ns = sent_ / lines_.size() * period_ns();
     const auto end = gaps_ns_.begin() + sent_ % lines_.size();
     return std::accumulate(gaps_ns_.begin(), end, shape_.first_ns + passes_ns);
