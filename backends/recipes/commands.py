@@ -122,7 +122,7 @@ def pqos(before: Classes, after: Classes, limits: Limits) -> Recipe:
     )
     if not before:
         cpus = ",".join(each.cpus for each in after if each.cpus)
-        undo = [f"pqos -I -a 'core:0={cpus}'"] * bool(cpus) + [_definitions(after, lifted=limits)]
+        undo = [_definitions(after, lifted=limits)] + [f"pqos -I -a 'core:0={cpus}'"] * bool(cpus)
         apply = [*_nobody_in_groups(after), *_making_classes(after)]
         return Recipe(f"{_UNPARTITIONED} {leaves}", lines(apply), lines(undo))
     # `pqos -R` would move everyone to class 0 before it opens that, and knows only its own groups.

@@ -1,7 +1,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from pydantic import BeforeValidator
 
@@ -61,7 +61,7 @@ class Fixed(Policy):
     `cpus=web:8-9+72-73` moves a tenant. DDIO's ways are set once, at the start.
     """
 
-    needs: ClassVar[tuple[Need, ...]] = (Need.MASKS,)
+    needs = frozenset({Need.MASKS})
 
     masks: Annotated[Mapping[str, str], BeforeValidator(shares_of)] = {}
     """Each tenant's or group's mask, and perhaps its MBA setting."""

@@ -17,7 +17,7 @@ class Trial(Fixed):
     of its IPC.
     """
 
-    needs = (Need.MASKS, Need.CORE_COUNTERS)
+    needs = Fixed.needs | {Need.CORE_COUNTERS}
     interval = Duration("500ms")
 
     then: Annotated[Mapping[str, str], BeforeValidator(shares_of)] = {}

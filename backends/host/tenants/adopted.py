@@ -129,18 +129,21 @@ class Adoptee(HostProgram):
     def _adoptions(self) -> list[Adopted]:
         return [each for each in self._entries if isinstance(each, Adopted)]
 
-    def _check_apart(self) -> None:
-        adopted = self.context.adopted
+    def _check_apart(self, threads: set[int]) -> None:
+        """Another tenant first lets go of what has just moved here from its cgroups."""
+        adopted, groups = self.context.adopted, self.context.resctrl.groups_by_thread()
+        held_in = filter(is_waylabs, {groups.get(each, ROOT) for each in threads})
+        is_anothers = any(not group.endswith(f"/{self.monitor}") for group in held_in)
         for other in [each for each in adopted if each != self.tenant]:
-            if adopted[other].processes & self._members:
-                adopted[other].scan_again()  # a process may just have moved
+            if is_anothers or adopted[other].processes & self._members:
+                adopted[other].scan_again()
                 if both := adopted[other].processes & self.processes():
                     raise RunError(
                         f"process {min(both)} is in both tenant {other} and {self.tenant}"
                     )
 
     def _before_placing(self, threads: set[int]) -> None:
-        self._check_apart()
+        self._check_apart(threads)
         groups, origins = self.context.resctrl.groups_by_thread(), []
         found: Threads = Counter()
         for status in filter(

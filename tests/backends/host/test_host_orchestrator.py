@@ -285,3 +285,21 @@ def test_an_orphan_goes_where_the_rest_of_its_cgroup_came_from(node):
 
     rig.play(rig.scenario({"t": {"cgroup": f"{node.top}/all", "ways": 4, "cores": None}}), fork)
     assert rig.class_of(orphans[0]) == "for-b"
+
+
+@pytest.mark.parametrize("first", ["web", "batch"])
+def test_a_child_that_moves_to_another_tenant_at_birth_does_not_stay_pinned(node, first):
+    rig, _, parent, child = node.rig, node.pod("web"), node.pod("batch"), node.pod("elsewhere")
+    keys = {"web": {"mask": "0x00f", "pin": False}, "batch": {"mask": "0x030"}}
+    in_order = sorted(keys, key=lambda name: name != first)
+    tenants = {name: {"cgroup": f"{node.top}/{name}", **keys[name]} for name in in_order}
+    before = rig.state()
+
+    def fork(_):
+        with rig.resctrl.locked():
+            rig.resctrl.move(child.pid, rig.resctrl.groups_by_thread()[parent.pid])
+        rig.kernel.set_affinity(child.pid, rig.kernel.affinity(parent.pid))
+        node.move(child.pid, "web")
+
+    rig.play(rig.scenario(tenants), fork, until(lambda _: rig.mask_of(child.pid).bits == 0x00F))
+    assert rig.state() == before

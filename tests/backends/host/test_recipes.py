@@ -312,6 +312,7 @@ def test_a_recipe_for_everything_else_leaves_other_groups_alone(tmp_path, tool, 
     tenants = {"db": {"cpus": "1"}, "rest": {"everything_else": True}}
     recipe = changing(tenants, "db:0x7ff,rest:0x003")[tool]
     assert "${f%/mode}" not in recipe.apply + recipe.undo
+    assert recipe.undo.splitlines()[-1].startswith(("rmdir", "pqos -I -a"))  # once all is lifted
     files = {"schemata": OPEN, "gold/tasks": "", "gold/cpus_list": "\n"}
     assert objection(recipe, files, tmp_path) is None
     assert f"./gold/{held}" in objection(recipe, {f"gold/{held}": "3\n"}, tmp_path)
