@@ -63,10 +63,17 @@ def plan_sweep(
 
 
 def _check_apart(patterns: Iterable[str], tenants: Sequence[str]) -> None:
+    """A key may make an exception to a pattern, as long as that still decides something."""
     for pair in combinations(patterns, 2):
-        for one, other in product(*(keys_matching(pattern, tenants) for pattern in pair)):
-            if set_the_same(one, other):
-                raise InputError(f"{' and '.join(pair)} both set {one}; vary only one of them")
+        fewer, more = sorted((keys_matching(pattern, tenants) for pattern in pair), key=len)
+        shared = [one for one, other in product(fewer, more) if set_the_same(one, other)]
+        if shared and not len(shared) == len(fewer) < len(more):
+            raise InputError(f"{' and '.join(pair)} both set {shared[0]}; vary only one of them")
+
+
+def _general_first(keys: Mapping[str, Any], tenants: Sequence[str]) -> dict[str, Any]:
+    in_order = sorted(keys, key=lambda pattern: -len(keys_matching(pattern, tenants)))
+    return parents_first({key: keys[key] for key in in_order})
 
 
 def _seeds(base: Scenario, listed: list[Any] | None, count: int, first: int | None) -> list[int]:
@@ -92,7 +99,7 @@ def _points(
         changed: Scenario | None = None
         for label, contender in contenders.items():
             try:
-                changed = changed or variant(base, parents_first(keys))
+                changed = changed or variant(base, _general_first(keys, base.timeline.tenants))
                 scenario = replace(changed, policy=contender.policy)
                 given = {k: v for k, v in parameters.items() if k in own[label] or k not in anyones}
                 yield SweepPoint(

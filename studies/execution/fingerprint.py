@@ -1,5 +1,6 @@
 """Recognising a run by all that decides its result, so that a study can resume."""
 
+import dis
 import hashlib
 import inspect
 import json
@@ -54,13 +55,11 @@ def _surroundings(policy_class: type) -> Iterator[object]:
     seen: set[object] = set()
     while waiting:
         name, used = waiting.pop()
-        if _is_plain(used):
-            yield name, repr(sorted(map(repr, used)) if isinstance(used, set | frozenset) else used)
-        elif (
-            isinstance(used, type | FunctionType)
-            and used.__module__ == policy_class.__module__
-            and used not in seen
-        ):
+        if not isinstance(used, type | FunctionType):
+            text = repr(sorted(map(repr, used)) if isinstance(used, set | frozenset) else used)
+            if " at 0x" not in text:  # an address would differ in another process
+                yield name, text
+        elif used.__module__ == policy_class.__module__ and used not in seen:
             seen.add(used)
             waiting += _used_by(used)
             if isinstance(used, FunctionType):
@@ -76,20 +75,14 @@ def _used_by(user: type | FunctionType) -> Iterator[tuple[str, object]]:
             if callable(function) or not name.startswith("__"):
                 yield name, function
         return
-    yield from inspect.getclosurevars(user).nonlocals.items()
-    yield from ((n, user.__globals__[n]) for n in _names(user.__code__) if n in user.__globals__)
+    yield "", (user.__defaults__, user.__kwdefaults__)
+    for cell in user.__closure__ or ():
+        with suppress(ValueError):  # it has no value yet
+            yield "", cell.cell_contents
+    yield from ((n, user.__globals__[n]) for n in _globals(user.__code__) if n in user.__globals__)
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _globals(code: CodeType) -> Iterator[str]:
+    yield from (each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL")
     for inner in code.co_consts:
-        yield from _names(inner) if isinstance(inner, CodeType) else ()
-
-
-def _is_plain(value: object) -> bool:
-    """Its text is the same in another process."""
-    if isinstance(value, dict):
-        return all(map(_is_plain, value.items()))
-    if isinstance(value, tuple | list | set | frozenset):
-        return all(map(_is_plain, value))
-    return isinstance(value, int | float | str | None)
+        yield from _globals(inner) if isinstance(inner, CodeType) else ()

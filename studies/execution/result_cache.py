@@ -9,7 +9,7 @@ from ...models import InputError, RunError
 from ...runs.folder import claim_folder
 from ...runs.summary_types import Summary
 
-FORMAT = 2  # the simulated runs of format 1 came from an older model
+FORMAT = 3  # the simulated runs of a lower one came from an older model
 FILE_NAME = "journal.sqlite"
 _IS_SIMULATED = "json_extract(result, '$.backend') IS NOT 'host'"
 SUPPORTING = "for-"  # starts the key of a run that others are only judged by
@@ -37,7 +37,7 @@ class ResultCache:
             if found > FORMAT:
                 self.close()
                 raise InputError(f"{file} has format {found}, which needs a newer waylab")
-            self._is_older = 0 < found < FORMAT
+            self._older_format = found if found < FORMAT else 0
             # No wait for the disk after each run: a kill loses nothing, a power cut the last few.
             self._database.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
@@ -74,22 +74,25 @@ class ResultCache:
         known_labels = set(labels.values())
         query = f"SELECT key, label, {_IS_SIMULATED} FROM runs"
         for key, label, is_simulated in self._database.execute(query).fetchall():
-            is_known = label in known_labels if self._is_older and is_simulated else key in labels
+            is_known = (
+                label in known_labels if self._older_format and is_simulated else key in labels
+            )
             if not is_known and not key.startswith(SUPPORTING):
                 raise InputError(
                     f"{self._folder} holds another {kind}: this one lacks its run ({label}), or "
                     "the scenario, a policy, a trace or waylab has changed. Choose another folder"
                 )
-        if self._is_older:
+        if self._older_format:
             self._set_older_runs_aside()
 
     def _set_older_runs_aside(self) -> None:
         """They are simulated again, since a table that mixed two models would compare those."""
         self._database.executescript(
-            f"BEGIN; CREATE TABLE runs_of_format_1 AS SELECT * FROM runs WHERE {_IS_SIMULATED};"
+            f"BEGIN; CREATE TABLE runs_of_format_{self._older_format} AS "
+            f"SELECT * FROM runs WHERE {_IS_SIMULATED};"
             f"DELETE FROM runs WHERE {_IS_SIMULATED}; PRAGMA user_version = {FORMAT}; END"
         )
-        self._is_older = False
+        self._older_format = 0
 
     def close(self) -> None:
         self._database.close()

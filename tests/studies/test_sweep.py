@@ -167,7 +167,7 @@ def test_a_folder_in_use_or_of_a_newer_format_is_refused(small, tmp_path):
     with closing(ResultCache(out)), pytest.raises(InputError, match="another study is using it"):
         sweep(small, WAYS, out=out)
     with closing(sqlite3.connect(out / "journal.sqlite")) as database:
-        database.execute("PRAGMA user_version = 3")
+        database.execute("PRAGMA user_version = 4")
     with pytest.raises(InputError, match="needs a newer waylab"):
         sweep(small, WAYS, out=out)
 

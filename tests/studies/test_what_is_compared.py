@@ -53,7 +53,7 @@ def test_overrides_mean_the_same_in_either_order(small):
 @pytest.mark.parametrize(
     "keys",
     [
-        ("tenants.fits.ways", "tenants.*.ways"),
+        ("tenants.fits.ways", "tenants.f*.ways"),
         ("tenants.fits.ways", "tenants.fits.mask"),
         ("ddio.mask", "ddio.ways"),
         ("platform", "platform.preset"),
@@ -62,6 +62,11 @@ def test_overrides_mean_the_same_in_either_order(small):
 def test_two_varied_keys_that_set_the_same_thing_are_refused(small, keys):
     with pytest.raises(InputError, match="vary only one of them"):
         sweep(small, {key: [1, 3] for key in keys})
+
+
+def test_one_tenants_key_makes_an_exception_to_a_pattern_in_either_order(small):
+    table = sweep(small, {"tenants.fits.ways": [4], "tenants.*.ways": [1, 2]})
+    assert table["ways"].to_list() == [4, 1, 4, 2]
 
 
 def test_a_sweep_of_jobs_says_what_moved(jobs, tmp_path):
@@ -110,12 +115,12 @@ def test_one_kind_of_study_does_not_replace_the_results_of_another(small, tmp_pa
 
 
 NOTEBOOK = """
-from waylab.policies import Policy
+from waylab.policies import Policy, WayMask
 
-WAYS, TABLE = 1, {"fits": 0}
+WAYS, TABLE, MASK = 1, {"fits": 0}, WayMask(0)
 
-def more():
-    return 0 + 0
+def more(extra=0):
+    return 0 + 0 + extra + MASK.ways
 
 class Base(Policy):
     SPARE = 0
@@ -138,6 +143,8 @@ class Mine(Base):
         ("= 1, {", "= 2, {"),
         ('"fits": 0', '"fits": 1'),
         ("0 + 0", "0 + 1"),
+        ("extra=0", "extra=1"),
+        ("WayMask(0)", "WayMask(1)"),
         ("SPARE = 0", "SPARE = 1"),
         ("SPARE + 0", "SPARE + 1"),
         ("OWN = 0", "OWN = 1"),
@@ -150,7 +157,7 @@ def test_a_study_does_not_resume_with_a_notebooks_changed_policy(small, tmp_path
         exec(compile(source, name, "exec"), names)
         return compare(small, [names["Mine"]], seeds=1, workers=1, out=tmp_path / "out")
 
-    assert in_a_cell(NOTEBOOK) == in_a_cell(NOTEBOOK + "\n")
+    assert in_a_cell(NOTEBOOK) == in_a_cell(NOTEBOOK + "allocation = 5")
     with pytest.raises(InputError, match="holds another comparison"):
         in_a_cell(NOTEBOOK.replace(*edit))
 
