@@ -30,8 +30,10 @@ class EmulatedKernel(Kernel):
 
     def affinity(self, thread: int) -> set[int]:
         """A placeholder's real CPUs say nothing of where its tenant runs."""
-        real = super().affinity(thread)
-        return {*online_cpus(self)} if thread else real
+        real = super().affinity(thread)  # which raises once it has ended
+        files = Path(os.environ[TENANTS_VARIABLE]).glob("*/pid")
+        is_placeholder = any(int(file.read_bytes()) == thread for file in files)
+        return {*online_cpus(self)} if is_placeholder else real
 
 
 def with_placeholders(timeline: Timeline) -> Timeline:

@@ -208,3 +208,11 @@ def test_a_dry_run_finds_each_tenants_limits_on_its_own_socket(emulate, tmp_path
     found = json.loads((tmp_path / "seen/summary.json").read_text())["host"]["tenants"]
     masks = {name: [e["mask"] for e in each["found_limits"]] for name, each in found.items()}
     assert masks == {"near": ["0x00f"], "far": ["0x0f0"]}
+
+
+def test_a_command_beside_the_placeholders_can_be_pinned(emulate, write):
+    own = {"cpus": min(os.sched_getaffinity(0)), "command": ["sleep", "9"]}
+    tree = {"platform": "xeon-gold-6140", "duration": "200ms", "tenants": {"own": own}}
+    write("own.yaml", yaml.safe_dump(tree))
+    done = emulate(f"WAYLAB_STATE=$PWD/state {' '.join(WAYLAB)} run own.yaml --backend host")
+    assert done.returncode == 0, done.stderr
