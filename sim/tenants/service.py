@@ -149,7 +149,8 @@ class ServiceTenant(SimTenant[Service]):
         mappings = service.mappings(self.program.cores)
         tlbs = {n: self.translation(service.size_bytes, n) for n in {*self.threads_on_cores}}
         by_threads = {n: service.page_walks(tlb) if tlb else (0, 0) for n, tlb in tlbs.items()}
-        walks = map(mean, zip(*map(by_threads.__getitem__, self.threads_on_cores), strict=True))
+        by_core = [by_threads[n] for n in self.threads_on_cores]
+        walks = [mean(each) for each in zip(*by_core, strict=True)]
         store = service.value_lines, service.exponent, service.write_share, *walks, self.program.key
         packets = service.data_lines, service.touched_lines
         if self._data_settings == (mappings, store, packets):

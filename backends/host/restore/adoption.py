@@ -3,6 +3,7 @@
 import errno
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal, Self
 
 from ..linux.cgroups import cgroup_of, cgroup_processes, matching
@@ -74,10 +75,15 @@ class Adopted:
 
     def _origins_of(self, kernel: Kernel, threads: list[int]) -> Iterator[tuple[int, Origin]]:
         living = self._living(kernel)
-        by_cgroup = {(*cgroup_of(kernel, t, None),): living[t] for t in reversed(living)}
+
+        @cache
+        def by_cgroup() -> dict[tuple[str, ...], Origin]:
+            """It reads files for every thread, and orphans are rare."""
+            return {(*cgroup_of(kernel, t, None),): living[t] for t in reversed(living)}
+
         for thread in threads:
             origin = next((living[t] for t in lineage_of(kernel, thread) if t in living), None)
-            origin = origin or by_cgroup.get((*cgroup_of(kernel, thread, None),))
+            origin = origin or by_cgroup().get((*cgroup_of(kernel, thread, None),))
             yield thread, origin or self.origins[0]
 
     def _return_cpus(self, kernel: Kernel, thread: int, origin: Origin) -> bool:

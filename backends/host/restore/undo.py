@@ -15,7 +15,8 @@ from ....models.parsing.units import NS_PER_SECOND
 from ..linux.containers import remove_container
 from ..linux.kernel import Kernel
 from ..linux.processes import KernelTask, ProcessTable, is_alive, lineage_of, process_of, status_of
-from ..linux.resctrl import ROOT, Resctrl, Schemata, format_schemata
+from ..linux.resctrl import ROOT, Resctrl, Schemata
+from ..schemata_changes import in_one_line
 from .adoption import Adopted
 from .undo_warning import THEIRS, UndoWarning
 
@@ -133,8 +134,8 @@ class RootMasks:
                         theirs[name][cache_id] = now
             if any(ours.values()):
                 resctrl.set_schemata(ROOT, ours)
-        if left := format_schemata(theirs).split():
-            return UndoWarning(f"left the root group's {' '.join(left)}, {THEIRS}")
+        if left := in_one_line(theirs):
+            return UndoWarning(f"left the root group's {left}, {THEIRS}")
         return "gave the root group its schemata back"
 
     def joined(self, later: Self) -> Self:

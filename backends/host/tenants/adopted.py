@@ -129,22 +129,25 @@ class Adoptee(HostProgram):
     def _adoptions(self) -> list[Adopted]:
         return [each for each in self._entries if isinstance(each, Adopted)]
 
-    def _check_apart(self, threads: set[int]) -> None:
-        """Another tenant first lets go of what has just moved here from its cgroups."""
-        adopted, groups = self.context.adopted, self.context.resctrl.groups_by_thread()
+    def _groups_once_apart(self, threads: set[int]) -> dict[int, str]:
+        """By thread, once other tenants have let go of what has just moved here from them."""
+        adopted, resctrl = self.context.adopted, self.context.resctrl
+        groups = resctrl.groups_by_thread()
         held_in = filter(is_waylabs, {groups.get(each, ROOT) for each in threads})
         is_anothers = any(not group.endswith(f"/{self.monitor}") for group in held_in)
-        for other in [each for each in adopted if each != self.tenant]:
-            if is_anothers or adopted[other].processes & self._members:
-                adopted[other].scan_again()
-                if both := adopted[other].processes & self.processes():
-                    raise RunError(
-                        f"process {min(both)} is in both tenant {other} and {self.tenant}"
-                    )
+        holders = [
+            name
+            for name, theirs in adopted.items()
+            if name != self.tenant and (is_anothers or theirs.processes & self._members)
+        ]
+        for other in holders:
+            adopted[other].scan_again()
+            if both := adopted[other].processes & self.processes():
+                raise RunError(f"process {min(both)} is in both tenant {other} and {self.tenant}")
+        return resctrl.groups_by_thread() if holders else groups
 
     def _before_placing(self, threads: set[int]) -> None:
-        self._check_apart(threads)
-        groups, origins = self.context.resctrl.groups_by_thread(), []
+        groups, origins = self._groups_once_apart(threads), []
         found: Threads = Counter()
         for status in filter(
             None, (status_of(self.context.kernel, each) for each in sorted(threads))
