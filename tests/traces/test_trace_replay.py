@@ -1,5 +1,6 @@
 """Traces as tenants, and recording them."""
 
+import platform
 import shutil
 import subprocess
 
@@ -126,3 +127,42 @@ def test_a_skip_past_the_end_says_how_long_the_program_ran(program, command, tmp
     assert result.exit_code == 2
     assert "after only" in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def recorded(program, waylab, tmp_path):
+    def record(body):
+        source = f"""#include <unistd.h>
+        static char from[1 << 22], to[1 << 22];
+        int main(void) {{ getpgid(0x7761796c); {body}; _exit(0); }}"""
+        build = ["cc", "-O2", "-xc", "-", "-o", tmp_path / "a"]
+        subprocess.run(build, input=source.encode(), check=True)
+        return waylab("trace", "record", "--skip", "mark", "--json", "--", tmp_path / "a")
+
+    return record
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the instruction is x86's")
+def test_a_string_instruction_counts_once_for_each_line(recorded):
+    facts = recorded(
+        """char *in = from, *out = to; long left = sizeof to;
+        asm volatile("rep movsb" : "+S"(in), "+D"(out), "+c"(left) : : "memory")"""
+    ).json
+    assert facts["lines"] == pytest.approx(2 * 65536, rel=0.01)
+    assert facts["instructions"] == pytest.approx(2 * 65536, rel=0.02)
+    assert facts["stores"] == pytest.approx(65536, rel=0.01)
+
+
+def test_a_load_is_recorded_though_nothing_uses_its_value(recorded):
+    loop = "for (volatile char* p = from; p < from + sizeof from; p += 128) p[0], p[64]"
+    assert recorded(loop).json["lines"] == pytest.approx(65536, rel=0.01)
+
+
+def test_work_that_a_child_does_gets_a_warning(recorded):
+    assert "started other processes, which are not recorded" in recorded("fork()").stderr
+
+
+def test_sigterm_keeps_what_was_recorded(recorded):
+    body = "extern int kill(int, int); to[0] = *(volatile char*)from; kill(getppid(), 15); pause()"
+    result = recorded(body)
+    assert result.json["loads"] > 0 and "ended with signal 15" in result.stderr

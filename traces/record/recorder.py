@@ -19,9 +19,12 @@ from ..files.reading import Hints, TraceReading, decode
 from .valgrind_tool import built_tool
 
 _QUIETLY = "--tool=waylab", "--command-line-only=yes", "--quiet", "--vgdb=no"
+_KEEPING_LOADS = "--px-default=allregs-at-each-insn"  # or Valgrind drops those that nothing uses
+# Valgrind runs one thread at a time, so one that spins would do so for its whole turn.
+_NO_SPINNING = {"OMP_WAIT_POLICY": "passive"}
 _BLOCK_RECORDS = 2**14
 _LAST_RECORD = struct.Struct("=Q16x")  # instructions run, above the six bits of its kind
-_ENDED, _REPLACED = 4, 5
+_ENDED, _REPLACED, _ENDED_AFTER_FORK = 4, 5, 6
 UNTIL_MARK = 10**18  # instructions to skip: all before the program calls getpgid(0x7761796c)
 
 
@@ -52,7 +55,7 @@ class Recording:
 def record(
     command: Sequence[str], window: InstructionWindow, output: IO[str] | None = None
 ) -> Iterator[Recording]:
-    """Runs the program while its reading is read. Ctrl-C asks it to end; a second one kills it."""
+    """Runs the program while its reading is read. A signal asks it to end; another kills it."""
     if not shutil.which(command[0]):
         raise InputError(f"{command[0]}: there is no such program")
     if not (valgrind := shutil.which("valgrind")):
@@ -61,9 +64,10 @@ def record(
     reading_end, writing_end = os.pipe()
     with os.fdopen(reading_end, "rb") as pipe:
         with os.fdopen(writing_end, "wb"):
+            options = *_QUIETLY, _KEEPING_LOADS, f"--pipe={writing_end}", *window.options
             process = subprocess.Popen(
-                [str(tool), *_QUIETLY, f"--pipe={writing_end}", *window.options, *command],
-                env=os.environ | {"VALGRIND_LAUNCHER": valgrind},
+                [str(tool), *options, *command],
+                env=_NO_SPINNING | dict(os.environ) | {"VALGRIND_LAUNCHER": valgrind},
                 pass_fds=[writing_end],
                 stdout=output,
             )
@@ -96,6 +100,8 @@ def _records(
     executed, kind = divmod(_LAST_RECORD.unpack(last)[0] if last else 0, 64)
     if kind == _REPLACED:
         notes.append(f"{name} ran another program in its place, which is not recorded; name that")
+    if kind == _ENDED_AFTER_FORK:
+        notes.append(f"{name} started other processes, which are not recorded")
     if status := process.wait():
         notes.append(
             f"{name} ended with {f'status {status}' if status > 0 else f'signal {-status}'}"
@@ -106,7 +112,7 @@ def _records(
         if not recorded_any:
             raise InputError(f"--skip mark: {name} never called getpgid(0x7761796c)")
     elif kind >= _ENDED and executed <= window.skip:
-        ended = notes[0] if notes else f"{name} ended"
+        ended = notes[-1] if notes else f"{name} ended"
         raise InputError(f"--skip {window.skip}: after only {executed} instructions, {ended}")
 
 
@@ -123,7 +129,10 @@ def _count(option: str, text: str, least: int) -> int:
 @contextmanager
 def _interruptible(process: subprocess.Popen[bytes]) -> Iterator[None]:
     ways = iter([process.terminate])
-    before = signal.signal(signal.SIGINT, lambda *_: next(ways, process.kill)())
+    before = {
+        number: signal.signal(number, lambda *_: next(ways, process.kill)())
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
     try:
         yield
     except BaseException:
@@ -131,4 +140,5 @@ def _interruptible(process: subprocess.Popen[bytes]) -> Iterator[None]:
         raise
     finally:
         process.wait()
-        signal.signal(signal.SIGINT, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -24,7 +24,7 @@ enum { kLineBytes = 64, kL1Sets = 64, kLongestGap = 4096, kBuffered = 4096, kSpi
 enum { kMostThreads = 4096 };  // of a trace
 static const Int kMark = 0x7761796c;
 static const Long kUntilMark = 1000000000000000000;
-enum { kLoad, kStore, kNothing, kThread, kEnded, kReplaced };
+enum { kLoad, kStore, kNothing, kThread, kEnded, kReplaced, kEndedAfterFork };
 
 typedef struct {
   ULong line_and_kind;
@@ -41,6 +41,7 @@ typedef struct {
 
 static Long pipe_fd = -1, skip = 0, limit = 0x3fffffffffffffff;
 static Long executed, reported;  // instructions
+static Bool has_forked;
 static UShort accesses[2];
 static Known newest[kL1Sets];  // by line and kind, as in a record
 static Known spills[kSpills];  // by word: recent stores, so that an origin survives the stack
@@ -84,7 +85,7 @@ static void report_end(ULong how) {
 
 static void finish(Int status) {
   if (executed - skip > limit) executed = skip + limit;
-  report_end(kEnded);
+  report_end(has_forked ? kEndedAfterFork : kEnded);
 }
 
 static void stop_at_limit(void) {
@@ -118,6 +119,19 @@ static UWord on_access(Addr address, UWord size_and_kind, UWord instructions, UW
                spill->key == address / 8 ? spill->origin : newest[last % kL1Sets].origin);
 }
 
+// Valgrind repeats a string instruction for each element, where a CPU moves a line at a time.
+static UWord on_string_access(Addr address, UWord size_and_kind, UWord instructions,
+                              UWord address_origin, UWord value_origin) {
+  static UWord latest_lines[2];
+  const UWord kind = size_and_kind & 1, line = (address + (size_and_kind >> 1) - 1) / kLineBytes;
+  if (latest_lines[kind] == line) {
+    executed += instructions;
+    return address_origin;
+  }
+  latest_lines[kind] = line;
+  return on_access(address, size_and_kind, instructions + 1, address_origin, value_origin);
+}
+
 static void on_branch(Addr address, UWord outcome, UWord origin) {
   if (executed < skip) return;
   if (predicts(&predictor, address, outcome > 1 ? outcome * 0x9E3779B1 >> 16 | 2 : outcome)) return;
@@ -136,13 +150,15 @@ static void on_time_slice(ThreadId thread, ULong blocks) {
   running = thread_numbers[thread];
 }
 
+static void on_fork_in_parent(ThreadId thread) { has_forked = True; }
+
 static void on_fork_in_child(ThreadId thread) {
   VG_(close)(pipe_fd);
   pipe_fd = -1;
 }
 
 static void before_call(ThreadId thread, UInt call, UWord* arguments, UInt count) {
-  if (call == __NR_execve) report_end(kReplaced);
+  if (call == __NR_execve || call == __NR_execveat) report_end(kReplaced);
   // No real process has this number, so asking after it is harmless.
   if (call == __NR_getpgid && (Int)arguments[0] == kMark && skip == kUntilMark)
     reported = skip = executed;
@@ -157,7 +173,23 @@ typedef struct {
   IRExpr** origins;    // by temporary; null if it has none
   Int shadow_offset;   // from a register to its origin
   Addr address, next;  // of the instruction, and of the one after it
+  Bool is_string;      // that instruction is x86's rep movs or rep stos
 } Builder;
+
+static Bool is_repeated_string(const UChar* code, UInt length) {
+#ifdef VGA_amd64
+  Bool repeats = False;
+  for (; length > 1; --length, ++code) {
+    if (*code == 0xf3)
+      repeats = True;
+    else if (*code != 0x66 && *code != 0x67 && *code >> 4 != 4)  // the prefixes for sizes
+      return False;
+  }
+  return repeats && (*code >> 1 == 0xa4 >> 1 || *code >> 1 == 0xaa >> 1);
+#else
+  return False;
+#endif
+}
 
 static IRExpr* assigned(Builder* out, IRType type, IRExpr* value) {
   const IRTemp temporary = newIRTemp(out->block->tyenv, type);
@@ -201,8 +233,8 @@ static IRExpr* add_access(Builder* out, IRExpr* address, UWord size, UWord kind,
       mkIRExprVec_5(address, mkIRExpr_HWord(size << 1 | kind), mkIRExpr_HWord(out->uncounted),
                     origin_word(out, address), origin_word(out, stored));
   const IRTemp result = newIRTemp(out->block->tyenv, Ity_I64);
-  IRDirty* call =
-      unsafeIRDirty_1_N(result, 0, "on_access", VG_(fnptr_to_fnentry)(on_access), arguments);
+  void* helper = VG_(fnptr_to_fnentry)(out->is_string ? on_string_access : on_access);
+  IRDirty* call = unsafeIRDirty_1_N(result, 0, "on_access", helper, arguments);
   if (guard) call->guard = guard;
   addStmtToIRSB(out->block, IRStmt_Dirty(call));
   out->uncounted = 0;
@@ -251,12 +283,13 @@ static IRExpr* origin_of_result(Builder* out, IRExpr* value) {
 
 static void observe(Builder* out, const IRStmt* statement) {
   if (statement->tag == Ist_IMark) {
-    ++out->uncounted;
     out->address = statement->Ist.IMark.addr;
     out->next = out->address + statement->Ist.IMark.len;
+    out->is_string = is_repeated_string((const UChar*)out->address, statement->Ist.IMark.len);
+    out->uncounted += !out->is_string;
   } else if (statement->tag == Ist_Exit) {
     add_count(out);
-    if (statement->Ist.Exit.jk == Ijk_Boring)
+    if (statement->Ist.Exit.jk == Ijk_Boring && !out->is_string)
       add_exit(out, statement->Ist.Exit.guard, statement->Ist.Exit.dst);
   } else if (statement->tag == Ist_WrTmp) {
     out->origins[statement->Ist.WrTmp.tmp] = origin_of_result(out, statement->Ist.WrTmp.data);
@@ -291,7 +324,7 @@ static IRSB* instrument(VgCallbackClosure* closure, IRSB* given, const VexGuestL
                         const VexGuestExtents* extents, const VexArchInfo* host, IRType guest_word,
                         IRType host_word) {
   IRExpr** origins = VG_(calloc)("origins", given->tyenv->types_used + 1, sizeof *origins);
-  Builder out = {deepCopyIRSBExceptStmts(given), 0, origins, layout->total_sizeB, 0, 0};
+  Builder out = {deepCopyIRSBExceptStmts(given), 0, origins, layout->total_sizeB, 0, 0, False};
   Bool in_preamble = True;
   for (Int index = 0; index < given->stmts_used; ++index) {
     in_preamble &= given->stmts[index]->tag != Ist_IMark;
@@ -327,7 +360,7 @@ static void declare(void) {
   VG_(needs_syscall_wrapper)(before_call, after_call);
   VG_(track_pre_thread_ll_create)(on_new_thread);
   VG_(track_start_client_code)(on_time_slice);
-  VG_(atfork)(NULL, NULL, on_fork_in_child);
+  VG_(atfork)(NULL, on_fork_in_parent, on_fork_in_child);
 }
 
 VG_DETERMINE_INTERFACE_VERSION(declare)
