@@ -22,6 +22,16 @@ MINUTE = 60 * 10**9
         "time,requests\n03/11/2025 9:00 AM,3000\n03/11/2025 9:01 AM,4800\n",
         "time,rpm\n23:59:30,3000\n00:00:30,4800\n",
         "0 0.05\n60 0.08\n",
+        "time;rate\n11.03.25 23:59;50\n12.03.25 00:00;80\n",
+        "time,rate\n25/03/11 23:59,50\n25/03/12 00:00,80\n",
+        "time,rate\n25/03/11 23:59,50\n26/03/11 00:00,80\n",
+        "time,rate\n20250311095930,50\n20250311100030,80\n",
+        "time,rate\n01:59:00 GMT+0100,50\n03:00:00 GMT+0200,80\n",
+        "time,rate\n01:59:00 CET,50\n02:00:00 CET,80\n",
+        "time,rate\n00:30.0,50\n01:30.0,80\n",
+        "time,rate\nFeb 28 23:59:00,50\nMar 1 00:00:00,80\n",
+        "time,rate\nFeb 28 23:59:00,50\nFeb 29 00:00:00,80\n",
+        "time,rate\n45727,50\n45787,80\n",
     ],
 )
 def test_each_gives_the_same_curve(write, text):
@@ -38,6 +48,9 @@ def test_one_number_decides_the_decimal_mark_for_the_file(write):
     ("content", "message"),
     [
         ("time,rate\n01/02/2025,5\n02/02/2025,6\n", "day and month could be swapped"),
+        ("time,rate\n45727.375,5\n45727.3756944,6\n", "a spreadsheet's number for a date"),
+        ("date,rate\n45727,5\n45728,6\n", "a spreadsheet's number for a date"),
+        ("time,rate\n01:59:00 CET,5\n03:00:00 CEST,6\n", "a.csv:3: .* its time zone changes"),
         ("time,value\n0,5\n", "`load` for a share of the service's rate, or `rate`"),
         ("time;load\n0;0,5\n1;0.25\n", "a.csv:3: load = '0.25': other numbers have ','"),
         ("time,rate\nsoon,5\n", "a.csv:2: time = 'soon': expected seconds"),
