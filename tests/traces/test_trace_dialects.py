@@ -71,3 +71,16 @@ def test_records_of_another_size_are_refused(write, form):
     file = write("a.champsim", champsim([Access(CODE)] * 96, size=72))
     with pytest.raises(InputError, match="a fork's tracer may write another size"):
         facts_of(file, form)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("addr,op\n0x40,W\n0x80,R\naddr,op\n0xc0,R\n", "line 4: 'addr' is not"),
+        ("addr,mode\n0x40,W\n0x80,R\n0xc0,RW\n", "line 4: 'RW' is not an operation"),
+        ("addr,cmd\n0x40,WriteReq\n", "line 2: 'WriteReq' is not an operation"),
+        ("addr;instructions\n0x40;1.000\n", "line 2: '1.000' is not a whole number"),
+    ],
+)
+def test_a_csv_loses_no_rows_stores_or_thousands_in_silence(command, write, content, message):
+    assert message in command("trace", "info", write("a.csv", content)).stderr

@@ -26,8 +26,8 @@ _NAMES = {
 }
 # These count only where no column of `_NAMES` means the same.
 _SECOND_NAMES = {
-    **dict.fromkeys(("iswrite", "write", "isstore", "store"), Column.is_write),
-    **dict.fromkeys(("isread", "read", "isload", "load"), Column.is_read),
+    **dict.fromkeys(("iswrite", "write", "isstore", "store", "wr", "we"), Column.is_write),
+    **dict.fromkeys(("isread", "read", "isload", "load", "rd"), Column.is_read),
     **dict.fromkeys(("accesssize", "len", "nbytes"), Column.size),
     **dict.fromkeys(("coreid", "cpuid"), Column.thread),
 }
@@ -104,8 +104,10 @@ def _columns(names: list[str], rows: Collection[list[str]]) -> list[Column]:
 
 
 def _holds_operations(index: int, rows: Collection[list[str]]) -> bool:
-    values = {row[index].strip() for row in rows if row[index:]}
-    return bool(values - _COHERENCE_STATES) and all(re.fullmatch(_OPERATION, v) for v in values)
+    """Most rows decide, so that the decoder can name one that is odd."""
+    values = [row[index].strip() for row in rows if row[index:]]
+    known = [each for each in values if re.fullmatch(f"{_OPERATION}|(read|write)(ex)?req", each)]
+    return bool({*known} - _COHERENCE_STATES) and 2 * len(known) >= len(values)
 
 
 def _lines(head: bytes) -> list[str]:
@@ -122,9 +124,11 @@ def _names(line: str) -> list[str]:
 
 
 def _find_header(lines: list[str]) -> int | None:
-    """The last line that names an address, since a banner above it may use the word too."""
+    """The last line that above the rows that names an address, since a banner may use the word too."""
     found = None
     for index, line in enumerate(lines[:_MOST_BANNER_LINES]):
+        if found is not None and _is_row(line, lines[found]):
+            break
         names = _names(line) if "addr" in line.lower() else []
         is_prose = separator_of(line) == " " and (
             line.startswith("#") or not heads_rows(lines[index + 1 :], len(names))
@@ -132,6 +136,14 @@ def _find_header(lines: list[str]) -> int | None:
         if any(map(_ADDRESS.fullmatch, names)) and not is_prose:
             found = index
     return found
+
+
+def _is_row(line: str, header: str) -> bool:
+    names, cells = _names(header), cells_of(line.lower(), separator_of(header))
+    return len(cells) == len(names) and any(
+        _ADDRESS.fullmatch(name) and re.fullmatch(r"(0x)?[\da-f]+", cell)
+        for name, cell in zip(names, cells, strict=True)
+    )
 
 
 def _is_hex(cells: dict[int, str]) -> bool:

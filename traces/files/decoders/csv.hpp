@@ -85,7 +85,7 @@ class AddressCsv : public Format {
     if (!understood || !at_cell_end(line)) reject_cell(start, column);
   }
 
-  static bool read_value(Cursor& line, Column column, Row& row) {
+  bool read_value(Cursor& line, Column column, Row& row) const {
     if (column == Column::hex_address) return line.hex(row.address);
     if (column == Column::decimal_address)
       return line.decimal_unless_0x(row.address) && skip_zero_fraction(line);
@@ -97,17 +97,18 @@ class AddressCsv : public Format {
                                                        : row.instructions);
   }
 
-  static bool skip_zero_fraction(Cursor& line) {
-    if (line.take(".0"))
-      while (*line.at == '0') ++line.at;
-    return true;
+  // Where a comma may be the decimal mark, 1.000 may be a thousand.
+  bool skip_zero_fraction(Cursor& line) const {
+    if (!line.take(".0")) return true;
+    size_t zeros = 1;
+    for (; *line.at == '0'; ++line.at) ++zeros;
+    return zeros != 3 || separator_ == ',' || separator_ == ' ';
   }
 
   // A whole number, which may be written 8.0 or 1e6.
-  static bool read_count(Cursor& line, uint64_t& count) {
+  bool read_count(Cursor& line, uint64_t& count) const {
     uint64_t power = 0;
-    if (!line.decimal_unless_0x(count)) return false;
-    skip_zero_fraction(line);
+    if (!line.decimal_unless_0x(count) || !skip_zero_fraction(line)) return false;
     if ((line.take("e+") || line.take("e")) && (!line.decimal(power) || power > 19)) return false;
     while (power--)
       if (__builtin_mul_overflow(count, 10, &count)) return false;
@@ -123,7 +124,7 @@ class AddressCsv : public Format {
     return operation;
   }
 
-  static bool read_flag(Cursor& line, char& operation, char if_set, char if_clear) {
+  bool read_flag(Cursor& line, char& operation, char if_set, char if_clear) const {
     operation = line.take("1") || line.take("true")    ? if_set
                 : line.take("0") || line.take("false") ? if_clear
                                                        : 0;
@@ -142,7 +143,7 @@ class AddressCsv : public Format {
             : is_address ? "a decimal address; for hex, write 0x or name the column address_hex"
             : column == Column::is_write || column == Column::is_read ? "0, 1, true or false"
             : column == Column::operation ? "an operation: R, W, read, write, load, store or fetch"
-                                          : "a whole number"));
+                                          : "a whole number without separators"));
   }
 
   std::vector<Column> columns_;
