@@ -39,13 +39,13 @@ def read_pqos(
     if not table:
         return None
     log = CounterLog(file, "pqos")
-    rows = _rows_by_subject(table, log)
+    rows = {each: _oldest_first(own) for each, own in _rows_by_subject(table, log).items()}
     longest = max(rows.values(), key=len, default=[])
     interval_ns = (
         interval if interval and _may_be(interval, longest, log) else _interval_ns(longest, log)
     )
     values = {
-        subject: [_counters(row, interval_ns, platform) for row in own]
+        subject: [_counters(r, interval_ns, platform) if r else {} for r in _placed(own, longest)]
         for subject, own in rows.items()
     }
     skipped = int(_starts_at_once(values.values()))
@@ -62,6 +62,22 @@ def read_pqos(
     if from_text and (full := [each for each in groups if len(each) == GROUP_CHARACTERS]):
         log.warnings.append(f"pqos may have cut the group {full[0]} short; -u csv gives it whole")
     return log
+
+
+def _oldest_first(rows: list[Row]) -> list[Row]:
+    """A spreadsheet may have sorted them the other way."""
+    try:
+        gaps = [each for each in _gaps_seconds(rows) if each]
+    except InputError:
+        return rows
+    return rows[::-1] if gaps and min(gaps) > _SECONDS_PER_DAY / 2 else rows
+
+
+def _placed(own: list[Row], longest: list[Row]) -> list[Row | None]:
+    """None where a group lacks a row, so that its later ones keep their times."""
+    pairs = enumerate(zip(own, longest, strict=False))
+    gap = next((at for at, (a, b) in pairs if a.cells["time"] != b.cells["time"]), len(own))
+    return [*own[:gap], *[None] * (len(longest) - len(own)), *own[gap:]]
 
 
 def _starts_at_once(groups: Collection[list[dict[str, float]]]) -> bool:

@@ -1,5 +1,6 @@
 """Other tools' default output, odd machines and impossible counts. Every log is made up."""
 
+import polars as pl
 import pytest
 import yaml
 
@@ -231,3 +232,18 @@ def test_too_few_declared_cores_get_a_warning_and_turbo_does_not(by_cgroup):
     tenants, (warning,) = by_cgroup({"a": {"cores": 2}, "b": {"cpus": "6-7"}}, a=4, b=2.9)
     assert warning.startswith("a counts the cycles of 4.0 cores") and "declares only 2" in warning
     assert tenants["a"]["cores"] == 2
+
+
+def test_pqos_rows_may_be_sorted_newest_first(imported, tmp_path):
+    header, *rows = pqos("0", 1000, 2000, 3000).splitlines(keepends=True)
+    summary = imported(header + "".join(reversed(rows)), options=("--out", "run"))
+    assert summary["measured_seconds"] == 3
+    misses = pl.read_parquet(tmp_path / "run" / "intervals.parquet")["llc_misses"]
+    assert misses.to_list() == [1000, 2000, 3000]
+
+
+def test_a_group_that_lacks_a_row_keeps_the_times_of_its_later_ones(imported, tmp_path):
+    _, first, _, *rest = pqos("1", 1000, 2000, 3000, 4000).splitlines(keepends=True)
+    imported(pqos("0", 500, 500, 500, 500) + "".join([first, *rest]), options=("--out", "run"))
+    rows = pl.read_parquet(tmp_path / "run" / "intervals.parquet").filter(tenant="cpu1")
+    assert rows["llc_misses"].fill_nan(None).to_list() == [1000, None, 3000, 4000]
