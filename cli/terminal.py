@@ -30,11 +30,12 @@ def print_json(value: object) -> None:
 
 
 def parse_overrides(pairs: Iterable[str] | None) -> dict[str, str]:
-    overrides = {}
+    overrides: dict[str, str] = {}
     for pair in pairs or ():
         key, equals, value = pair.partition("=")
         if not equals:
             raise InputError(f"--set {pair}: expected KEY=VALUE, such as ddio.ways=4")
+        overrides.pop(key.strip(), None)  # a repeat must come after the keys that it overrides
         overrides[key.strip()] = value
     return overrides
 

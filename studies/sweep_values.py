@@ -1,7 +1,7 @@
 """The values that a sweep tries, as people write them."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from itertools import islice
@@ -34,7 +34,8 @@ def parse_vary(pairs: Iterable[str]) -> dict[str, str]:
 def values_of(key: str, written: str | Iterable[Any]) -> list[Any]:
     """Text is split at commas, and its ranges are spelt out: `1..4`, `2..10:2`, `1..64MiB:x2`."""
     if isinstance(written, str):
-        written = (value for item in _split(key, written) for value in _expand(key, item))
+        _check_units(key, items := _split(key, written))
+        written = (value for item in items for value in _expand(key, item))
     values = list(islice(written, MOST_CELLS + 1))
     if not 1 <= len(values) <= MOST_CELLS:
         count = "too many" if values else "no"
@@ -56,6 +57,16 @@ def _split(key: str, text: str) -> list[str]:
     return given
 
 
+def _check_units(key: str, items: Sequence[str]) -> None:
+    """In `256,512KiB` the first may be meant in KiB too, as in a range. In `500,1k` it is not."""
+    first = re.fullmatch(_NUMBER, items[0])
+    last = re.fullmatch(rf"{_NUMBER}\s*([kmgt][a-z/]*)", items[-1], re.IGNORECASE)
+    if first and last and 0 < Decimal(first[1]) < Decimal(last[1]):
+        raise InputError(
+            f"{key} = {','.join(items)}: give each value its unit, as {first[1]}{last[2]}"
+        )
+
+
 def _expand(key: str, item: str) -> Iterator[str]:
     match = _RANGE.fullmatch(item)
     if not match:
@@ -67,6 +78,8 @@ def _expand(key: str, item: str) -> Iterator[str]:
         raise InputError(f"{key} = {item}: both ends of a range need the same unit")
     if value > end or (value * by <= value if multiplies else not by):
         raise InputError(f"{key} = {item}: a range must rise, as 1..11, 2..10:2 and 1..64:x2 do")
+    if not step and (end - value) % 1:
+        raise InputError(f"{key} = {item}: give this range a step, as in 0.1..0.5:0.1")
     while value <= end:
         yield f"{value.normalize():f}{unit}"
         value = value * by if multiplies else value + by

@@ -61,6 +61,13 @@ def parse_bit_rate(value: object) -> float:
     return float(bits * 8 if text.endswith(("B/s", "Bps")) else bits)
 
 
+def parse_bytes_per_second(value: object) -> float:
+    """Those who write no capitals mean bits for a link, but may mean either here."""
+    if re.search(r"[mgt]b(/s|ps)$", str(value).strip()):
+        raise ValueError("could be bits or bytes; write Gbps for bits or GB/s for bytes")
+    return parse_bit_rate(value) / 8
+
+
 def parse_per_second(value: object) -> float:
     units = {p + per: scale for p, scale in _DECIMAL_PREFIXES.items() for per in ("", "/s")}
     return float(_scaled(value, units, "a number a second, such as 150, 450k or 1.2M/s"))
@@ -144,7 +151,7 @@ BitsPerSecond = Annotated[
 ]
 BytesPerSecond = Annotated[
     float,
-    BeforeValidator(lambda value: parse_bit_rate(value) / 8),
+    BeforeValidator(parse_bytes_per_second),
     _written(lambda rate: f"{rate / 1e9:.15g}GB/s"),
 ]
 Hertz = Annotated[
@@ -158,7 +165,7 @@ Percent = Annotated[int, BeforeValidator(_parse_percent), _written("{}%".format)
 
 def _parse_bandwidth(written: object) -> int | float:
     is_rate = isinstance(written, str) and written.strip().lower().endswith(("/s", "bps"))
-    return parse_bit_rate(written) / 8 if is_rate else _parse_percent(written)
+    return parse_bytes_per_second(written) if is_rate else _parse_percent(written)
 
 
 def _write_bandwidth(limit: int | float) -> str:

@@ -13,7 +13,7 @@ from ...models.validator import IllegalAllocation, validate
 from ...traces.workload import Workload
 from ..schema.document import Document
 from ..schema.keys import DdioSettings, ScenarioSettings, TenantSettings
-from ..schema.overrides import set_key
+from ..schema.overrides import parents_first, set_key
 from .declarations import ddio_mask, declaration_of, declare_tenants
 from .jobs import with_jobs
 from .placement import place_tenants
@@ -101,7 +101,7 @@ class _Compiler:
             changes = [
                 (index, key, value)
                 for index in indices
-                for key, value in settings.events[index].set.items()
+                for key, value in parents_first(settings.events[index].set).items()
             ]
             yield from self._make(at_ns, changes)
             yield from self._comings_and_goings(at_ns)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...models import Duration, InputError
 from ...models.counters import PERCENTILES
-from ...models.parsing.units import parse_bit_rate
+from ...models.parsing.units import parse_bytes_per_second
 from ...runs import figures
 from ...runs.summary_types import Summary, TenantSummary
 
@@ -96,7 +96,7 @@ DDIO_MISSES = _share("ddio-misses", "ddio.write_miss_ratio", "DDIO write misses"
 MEMORY = Metric(
     *("memory", "memory_bytes_per_second", "memory traffic"),
     *(lambda rate: f"{figures.gigabytes(rate)} GB/s", "~s", "B/s"),
-    parse=lambda text: parse_bit_rate(text) / 8,
+    parse=parse_bytes_per_second,
 )
 JOBS_IPCE = _efficiency("jobs-ipce", "jobs.ipce", "IPCE of all jobs")
 PRIORITY_IPCE = _efficiency("priority-ipce", "jobs.priority_ipce", "IPCE of priority jobs")

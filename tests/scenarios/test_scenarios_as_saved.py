@@ -78,3 +78,27 @@ def test_what_is_ambiguous_is_refused_with_its_line(write, clean, saved, message
 def test_input_past_a_limit_is_refused(write, content, message):
     with pytest.raises(InputError, match=message):
         load(write("a.yaml", content))
+
+
+def test_the_order_of_an_events_keys_does_not_matter():
+    changes = {
+        "tenants.a.workload.size": "64KiB",
+        "tenants.a.workload": {"kind": "zipf", "size": 1},
+    }
+    tenants = {"a": {"workload": {"kind": "random", "size": "1MiB"}}}
+    tree = {"platform": "xeon-gold-6140", "duration": "2ms", "tenants": tenants}
+    one, other = (
+        load(tree | {"events": [{"at": "1ms", "set": dict(order)}]}).timeline
+        for order in (changes.items(), reversed(changes.items()))
+    )
+    assert one == other
+
+
+def test_the_last_set_wins_though_its_key_came_before(command, small):
+    keys = (f"--set=tenants.fits.{each}" for each in ("ways=2", "mask=0x7", "ways=5"))
+    assert command("run", small, *keys, "--json").json["tenants"]["fits"]["mask"] == "0x01f"
+
+
+def test_memory_traffic_without_capitals_is_not_taken_for_bits(write):
+    with pytest.raises(InputError, match="could be bits or bytes"):
+        load(write("s.yaml", CLEAN.replace("50%", "8gb/s")))

@@ -19,6 +19,8 @@ from waylab.studies.sweep_values import parse_vary, values_of
         ("{kind: zipf, size: 1MiB},[1, 2]", ["{kind: zipf, size: 1MiB}", "[1, 2]"]),
         ("'a,b',bob's,ann's", ["'a,b'", "bob's", "ann's"]),
         ("../one.npy,../two.npy", ["../one.npy", "../two.npy"]),
+        ("500,1k", ["500", "1k"]),
+        ("64,1500B", ["64", "1500B"]),
         ("2,1..2", ["2", "1"]),
     ],
 )
@@ -27,7 +29,8 @@ def test_values_are_spelt_out(written, values):
 
 
 @pytest.mark.parametrize(
-    "written", ["", "5..1", "1..5:0", "0..8:x2", "1KiB..1MiB", "1..999999999999999"]
+    "written",
+    ["", "5..1", "1..5:0", "0..8:x2", "1KiB..1MiB", "1..999999999999999", "0.1..0.5", "1,2MiB"],
 )
 def test_values_that_make_no_list_are_refused(written):
     with pytest.raises(InputError, match="key"):
