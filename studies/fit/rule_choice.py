@@ -86,8 +86,10 @@ def _with_open_duel(attempts: Sequence[Attempt], seed: int, simulator: Simulator
     for side in sides:
         side.borrow_from(attempts)
         side.correct(_FIRST_CORRECTIONS)
-    if (winner := _closest_of(sides)).is_off:
-        winner.resize()
+    for side in sorted(sides, key=lambda each: each.best.badness):
+        if all(each.is_off for each in sides):
+            side.resize()
+    winner = _closest_of(sides)
     winner.correct(_CORRECTIONS)
     return [winner] * _is_clearly_closer(winner, _closest_of(attempts))
 
