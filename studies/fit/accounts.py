@@ -221,6 +221,7 @@ class Accounts:
             "kind": "profile",
             "cpi": round(pace.cycles_per_instruction, 3),
             "parallel": round(pace.loads_in_flight, 2),
+            "scattered": round(pace.scattered_share(self._source.platform.core), 2),
             "writes": round(account.writes[name], 2),
             **shapes.profile_keys(1 / pace.busy_share),
             **({"demand": round(demand)} if demand else {}),

@@ -1,10 +1,13 @@
 """Advice leaves a critical tenant the lines that its counters do not show."""
 
+from statistics import median
+
 import polars as pl
 import pytest
 from test_fit import TRUTH, hidden, tried_apart
 
-from waylab.scenarios import run
+from waylab.scenarios import load, run
+from waylab.scenarios.variants import alternative
 from waylab.studies import optimize
 from waylab.studies.fit.fitting import fit_run
 
@@ -51,6 +54,18 @@ def test_the_cache_for_a_critical_tenants_page_tables_is_not_taken_unasked(tmp_p
     relaxed = advised(fit, goal="table.ipc", at_most={"db.slowdown": 5})
     assert db_speed(PAGE_TABLES, relaxed["advice"]["policy"]) < 0.97
     assert any("leaves db less of the LLC" in each for each in relaxed["cautions"])
+
+
+@pytest.mark.parametrize("kind", ["sequential", "chase"])
+def test_one_way_costs_page_walks_only_where_misses_are_not_prefetched(tmp_path, kind):
+    tenants = {"db": {"workload": {"kind": kind, "size": "32MiB", "instructions": 30}}}
+    platform = {"preset": "xeon-d-1540", "llc": {"slices": 2}, "l2": {"size": "64KiB"}}
+    truth = TRUTH | {"platform": platform, "tenants": tenants | {"table": TABLE}}
+    fitted = load(fit_run(hidden(tmp_path / "run", truth), alternatives=4)["scenario"])
+    accounts = fitted, *(alternative(fitted, each) for each in range(4))
+    real, *guessed = (db_speed(e, "fixed,masks=db:0x1,table:0xffe") for e in (truth, *accounts))
+    assert (real > 0.97) == (median(guessed) > 0.97) == (kind == "sequential")
+    assert min(guessed) == pytest.approx(real, abs=0.05)
 
 
 def test_a_tenant_that_lives_in_l2_loses_its_lines_to_neighbours_in_an_inclusive_cache(tmp_path):

@@ -116,6 +116,16 @@ def test_a_table_misses_and_walks_pages_as_a_random_workload_does(size):
         assert table[figure] == pytest.approx(random[figure], rel=0.03)
 
 
+def test_scattered_says_whether_loops_and_tables_walk_pages():
+    def walks(part, **keys):
+        counted = alone_in_two_ways({"kind": "profile", part: [["64MiB", 20]], **keys})
+        return counted["tlb_misses"] / counted["instructions"]
+
+    assert walks("loops", scattered=1) == pytest.approx(walks("tables"), rel=0.01)
+    assert walks("tables", scattered=0.5) == pytest.approx(walks("tables") / 2, rel=0.01)
+    assert walks("tables", scattered=0) == walks("loops") == 0 < walks("tables")
+
+
 def test_loops_and_tables_share_the_accesses_by_their_rates():
     both = {"kind": "profile", "loops": [["64MiB", 5]], "tables": [["64KiB", 15]]}
     counted = alone_in_two_ways(both)
@@ -142,3 +152,12 @@ def test_uncached_stores_add_traffic_and_no_misses():
 def test_bad_tables_are_refused(keys, message):
     with pytest.raises(InputError, match=message):
         load("overlap", {"tenants": {"app": {"workload": {"kind": "profile", **keys}}}})
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["1,9,6.5\n2,9,6.5\n4,2,1.4\n", "1,9,100\n2,9,100\n4,2,100\n1,7,50\n8,1,50\n"],
+    ids=["measured", "a setting"],
+)
+def test_only_a_setting_of_mba_selects_rows(write, rows):
+    assert read_curve(write("a.csv", f"ways,mpki,bandwidth\n{rows}"), None).mpki == (9, 9, 2)

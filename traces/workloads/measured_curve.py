@@ -13,6 +13,7 @@ from ...models.parsing.text_table import Row, find_table, read_lines
 
 _MOST_BYTES = 2**24
 _MOST_WAYS = 64
+_MBA_PERCENTS = range(10, 101, 10)
 _PBBCACHE_WAY_BYTES = 20 * 2048 * 64  # of the Xeon Gold 6138 that its table was measured on
 _SPELLINGS = {
     "program": ("program", "bench", "benchmark", "tenant", "name"),
@@ -48,7 +49,7 @@ def programs_in(file: Path) -> list[str]:
 
 
 def read_curve(file: Path, program: str | None) -> MeasuredCurve:
-    """Repeated rows are averaged. Of a table over bandwidths too, the highest one counts."""
+    """Repeated rows are averaged. Of a table over MBA settings too, the highest one counts."""
     by_program, is_pbbcache = _read_rows(file)
     if not by_program:
         raise InputError(f"{file}: there are no rows below the header")
@@ -58,8 +59,7 @@ def read_curve(file: Path, program: str | None) -> MeasuredCurve:
     chosen = next(alike, str(program))
     if chosen not in by_program:
         raise InputError(f"{file}: there is no program {program}; {suggest(chosen, by_program)}")
-    most_bandwidth = max(row.get("bandwidth", 0) for row in by_program[chosen])
-    rows = [row for row in by_program[chosen] if row.get("bandwidth", 0) == most_bandwidth]
+    rows = _least_throttled(by_program[chosen])
     by_ways = defaultdict(list)
     for row in sorted(rows, key=lambda row: row["ways"]):
         by_ways[int(row["ways"])].append(row)
@@ -77,6 +77,15 @@ def read_curve(file: Path, program: str | None) -> MeasuredCurve:
         rpki=fmean(means("rpki")) if "rpki" in rows[0] else None,
         way_bytes=int(rows[0].get("way_bytes", usual_way_bytes)) or None,
     )
+
+
+def _least_throttled(rows: list[Point]) -> list[Point]:
+    """All of them if `bandwidth` is no setting of MBA, but the traffic that was measured."""
+    bandwidths = [row.get("bandwidth", 0) for row in rows]
+    most = max(bandwidths)
+    top = [row for row in rows if row.get("bandwidth", 0) == most]
+    has_all_ways = {row["ways"] for row in top} == {row["ways"] for row in rows}
+    return top if has_all_ways or all(each in _MBA_PERCENTS for each in bandwidths) else rows
 
 
 def _read_rows(file: Path) -> tuple[dict[str, list[Point]], bool]:

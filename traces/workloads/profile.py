@@ -1,6 +1,7 @@
 """A stand-in for a program that cannot be traced, from its measured misses and IPC."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Annotated, Self
 
 import numpy as np
@@ -55,6 +56,9 @@ class Profile(StreamWorkload):
     """The share of accesses that write, which a curve does not show."""
     uncached_stores: Annotated[float, within(0, MOST_UNCACHED)] = added_key(0, alias="uncached")
     """Lines that it writes past the caches, for each thousand instructions."""
+    scattered_share: Share | None = added_key(None, alias="scattered")
+    """The share of accesses that go to a random page of their loop or table, and so may miss the
+    TLBs. By default, all of the tables' and none of the loops'."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -109,9 +113,12 @@ class Profile(StreamWorkload):
         return [Lap(1000 * lines / rate, lines) for lines, rate in loops]
 
     def page_visits(self, page_bytes: int) -> list[PageVisits]:
-        """Loops stand for a measured curve, whose IPC includes the program's TLB misses."""
-        tables = self.tables or ()
-        return [e for size, rate in tables for e in random_visits(size, page_bytes, rate / 1000)]
+        """Loops often stand for a measured curve, whose IPC includes the program's TLB misses."""
+        share, parts = self.scattered_share, self._parts
+        if share is None:
+            share, parts = 1, self.tables or ()
+        visits = (random_visits(size, page_bytes, share * rate / 1000) for size, rate in parts)
+        return list(chain(*visits)) if share else []
 
     def mappings(self, cores: int) -> list[Mapping]:
         return [Mapping(self._size_bytes, shared=False)] * cores
