@@ -20,6 +20,7 @@ from .forwarders import FittedForwarder, Quantile, reads_all_of
 from .headroom import used_headroom_cycles
 from .hidden_needs import table_in_l2
 from .observed import Counted, Point
+from .page_walks import with_page_walks
 from .reuse import Reuse
 from .run_input import Source
 from .scenario_tree import Workloads, scenario_of
@@ -221,7 +222,6 @@ class Accounts:
             "kind": "profile",
             "cpi": round(pace.cycles_per_instruction, 3),
             "parallel": round(pace.loads_in_flight, 2),
-            "scattered": round(pace.scattered_share(self._source.platform.core), 2),
             "writes": round(account.writes[name], 2),
             **shapes.profile_keys(1 / pace.busy_share),
             **({"demand": round(demand)} if demand else {}),
@@ -230,7 +230,8 @@ class Accounts:
             profile["uncached"] = round(min(uncached, MOST_UNCACHED), 3)
         if table := table_in_l2(name, self._source):
             profile |= {"tables": [table, *profile.get("tables", ())], "parallel": 1}
-        return profile
+        pages = self._source.declared.resources(name).pages
+        return with_page_walks(profile, self._source.platform, pages)
 
 
 def _counts(name: str, points: Sequence[Point]) -> list[Counted]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.optimize import lsq_linear
 
 from ...models.parsing.units import LINE_BYTES, NS_PER_SECOND
-from ...models.platform import Core, Platform
+from ...models.platform import Platform
 from ...sim.native_config import mba_delay_ns
 from ...traces.workloads.profile_fit import Vector
 from ..search.cache_curves import memory_cycles
@@ -35,7 +35,6 @@ _TELLING_SPEEDUP, _MOST_LATENCY_SCALE = 1.3, 1.5
 _TELLING_MISSES = 0.1  # the share of them that must go, or the speedup has another cause
 _CHANGE_COSTS, _MOST_CHANGE, _MOST_IN_FLIGHT = (0.08, 0.15), 0.5, 64  # in one correction
 _MOST_WORK_SHARE = 0.98
-_LEAST_PREFETCH_GAIN = 1.3  # in overlap, as on a Skylake
 _IDLE_BELOW = 0.9  # of its cores' cycles
 
 
@@ -52,14 +51,6 @@ class Pace:
         instructions = counted.instructions * self.busy_share
         is_idle = instructions / counted.ipc < _IDLE_BELOW * counted.available_cycles
         return max(instructions / counted.cores, 1e3) if is_idle else None
-
-    def scattered_share(self, core: Core) -> float:
-        """Of its accesses. Only a prefetcher overlaps more misses than a core has buffers for, and
-        it follows runs of lines, which need few page walks."""
-        prefetched = max(
-            core.prefetches_in_flight or 0, _LEAST_PREFETCH_GAIN * core.reads_in_flight
-        )
-        return float(np.interp(self.loads_in_flight, (core.reads_in_flight, prefetched), (1, 0)))
 
     def corrected(self, name: str, points: Sequence[Point], simulated: Sequence[Point]) -> Self:
         """It leaves out what is due to other misses than were counted, which the shapes mend."""

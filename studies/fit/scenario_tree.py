@@ -13,8 +13,8 @@ from .warmup import MOST_MS
 
 Workloads = Mapping[str, Tree]
 
-_CARRIED_KEYS = "priority", "socket", "io", *Launch.model_fields
-_QUEUES_KEYS = "target_latency", "target_percentile", "pages"
+_CARRIED_KEYS = "priority", "socket", "io", "pages", *Launch.model_fields
+_QUEUES_KEYS = "target_latency", "target_percentile"
 _TAIL_REQUESTS = 3000
 
 

@@ -103,3 +103,9 @@ def test_huge_pages_beside_a_victim_cache_leave_nothing_hidden(tmp_path):
     fit = fit_run(hidden(tmp_path / "run", with_critical_scan(pages="1G")), alternatives=0)
     assert "least_occupancy" not in fit["scenario"]["tenants"]["scan"]
     assert fit["measure_next"]["masks"]["scan"] in ("0x001", "0x400")
+
+
+def test_a_program_keeps_its_page_size(tmp_path):
+    truth = TRUTH | {"tenants": {"db": {"pages": "2M", "workload": WALKER}, "table": TABLE}}
+    fit = fit_run(hidden(tmp_path / "run", truth), alternatives=0)
+    assert run(fit["scenario"])["tenants"]["db"]["tlb_misses"] == 0

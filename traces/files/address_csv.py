@@ -124,7 +124,7 @@ def _names(line: str) -> list[str]:
 
 
 def _find_header(lines: list[str]) -> int | None:
-    """The last line that above the rows that names an address, since a banner may use the word too."""
+    """The last line above the rows that names an address, since a banner may use the word too."""
     found = None
     for index, line in enumerate(lines[:_MOST_BANNER_LINES]):
         if found is not None and _is_row(line, lines[found]):
