@@ -94,10 +94,11 @@ def decisions_at(folder: Path, time_ns: int) -> list[DecisionRecord]:
 
 
 def turning_points(records: Iterable[DecisionRecord]) -> Iterator[DecisionRecord]:
-    """The first record, and each that changes the allocation or the state."""
+    """The first record, and each that changes the allocation or the state, or sanitizes."""
     state = None
     for index, record in enumerate(records):
-        if not index or record.changed or record.state not in (None, state):
+        acts = record.changed or record.decision.sanitize
+        if not index or acts or record.state not in (None, state):
             yield record
         state = record.state or state
 

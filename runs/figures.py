@@ -31,10 +31,10 @@ def count(value: float) -> str:
     return f"{value:.1f}".removesuffix(".0")
 
 
-def seconds(value: float) -> str:
+def seconds(value: float, digits: int = 4) -> str:
     for scale, unit in (1, "s"), (1e-3, "ms"), (1e-6, "us"):
         if value >= scale:
-            return f"{value / scale:.4g} {unit}"
+            return f"{value / scale:.{digits}g} {unit}"
     return f"{value * 1e9:.3g} ns"
 
 
@@ -81,3 +81,15 @@ def method(summary: Summary) -> str:
     how = "; ".join(by_socket) if len(set(by_socket)) > 1 else by_socket[0]
     simulated = "Simulated exactly" if summary["exact"] else f"Simulated {how}"
     return f"{simulated}. Slice hash: {summary['platform']['slice_hash']}."
+
+
+# By heading, the key in a row of a summary's `jobs`, and its form.
+JOB_COLUMNS: dict[str, tuple[str, Format]] = {
+    "cores": ("cores", count),
+    "queued": ("queue_seconds", lambda seconds: f"{seconds:.1f} s"),
+    "ways": ("ways", count),
+    "IPC": ("ipc", two_places),
+    "IPCE": ("ipce", percent),
+    "LLC miss": ("llc_miss_ratio", percent),
+    "on target": ("time_on_target", percent),
+}

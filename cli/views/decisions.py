@@ -6,6 +6,7 @@ from typing import Any
 from ...backends.control.replay import Difference
 from ...models import Duration, Observation
 from ...models.changes import changes
+from ...models.decision import Sanitize
 from ...runs.decisions import DecisionRecord, as_json
 from ...runs.summary import measured
 from ..terminal import console
@@ -78,11 +79,19 @@ def show_turning_points(records: Sequence[DecisionRecord]) -> None:
 
 
 def _time(record: DecisionRecord) -> str:
-    return figures.seconds(record.time_seconds) if record.time_seconds else "0 s"
+    """In full, since `--at` is given it back."""
+    return figures.seconds(record.time_seconds, digits=15) if record.time_seconds else "0 s"
 
 
 def _changes(record: DecisionRecord) -> list[str]:
-    return changes(record.inputs.allocation, record.allocation) or ["no change"]
+    found = changes(record.inputs.allocation, record.allocation)
+    return [*found, *map(_sanitized, record.decision.sanitize)] or ["no change"]
+
+
+def _sanitized(order: Sanitize) -> str:
+    parts = [f"ways {order.ways}"] * bool(order.ways)
+    parts += [f"CPUs {','.join(map(str, order.cpus))}"] * bool(order.cpus)
+    return f"sanitizes {' and '.join(parts)} of socket {order.socket}"
 
 
 def _show_answer(record: DecisionRecord) -> None:
@@ -106,10 +115,12 @@ def _shown(value: float, form: Format) -> str:
 def _show_inputs(seen: Observation) -> None:
     reported = any(tenant.latencies.buckets for tenant in seen.tenants.values())
     headings = "priority", "mask", "IPC", "LLC refs/s", "LLC misses/s", "LLC miss"
-    table = figures.table("tenant", *headings, *(["p99", "drops/s"] if reported else []))
+    percentiles = sorted({99, *(tenant.target_percentile for tenant in seen.tenants.values())})
+    of_queues = *(f"p{each:g}" for each in percentiles), "drops/s"
+    table = figures.table("tenant", *headings, *(of_queues if reported else ()))
     for name, tenant in seen.tenants.items():
         reports = (
-            _shown(tenant.latencies.percentile(99), figures.seconds),
+            *(_shown(tenant.latencies.percentile(each), figures.seconds) for each in percentiles),
             _shown(tenant.per_second(tenant.drops), count),
         )
         table.add_row(

@@ -7,6 +7,7 @@ from typing import Any
 from rich.table import Table
 
 from ...policies.probes.accountant import Portion
+from ...runs.figures import JOB_COLUMNS
 from ..terminal import console
 from . import figures
 from .figures import Format, percent, shown
@@ -14,15 +15,6 @@ from .figures import Format, percent, shown
 Results = Mapping[str, Any]
 
 _MOST_JOB_ROWS = 24
-_JOB_COLUMNS: dict[str, tuple[str, Format]] = {
-    "cores": ("cores", figures.count),
-    "queued": ("queue_seconds", lambda seconds: f"{seconds:.1f} s"),
-    "ways": ("ways", figures.count),
-    "IPC": ("ipc", figures.two_places),
-    "IPCE": ("ipce", percent),
-    "LLC miss": ("llc_miss_ratio", percent),
-    "on target": ("time_on_target", percent),
-}
 _PROBED: dict[str, tuple[str, Format]] = {
     "IPC": ("ipc", figures.two_places),
     "IPCE": ("ipce", percent),
@@ -36,10 +28,10 @@ def show_jobs(jobs: Results) -> None:
     groups: dict[str, list[Results]] = {}
     for row in jobs["rows"]:
         groups.setdefault(row["kind" if by_kind else "name"], []).append(row)
-    table = figures.table("means of jobs" if by_kind else "job", *_JOB_COLUMNS)
+    table = figures.table("means of jobs" if by_kind else "job", *JOB_COLUMNS)
     for name, rows in sorted(groups.items()) if by_kind else groups.items():
         cells = []
-        for key, form in _JOB_COLUMNS.values():
+        for key, form in JOB_COLUMNS.values():
             values = [row[key] for row in rows if row[key] is not None]
             cells.append(shown(fmean(values) if values else None, form))
         table.add_row(f"{name} ({len(rows)})" if by_kind else name, *cells)
@@ -51,7 +43,7 @@ def show_jobs(jobs: Results) -> None:
     out.print(table)
     out.print(
         f"\n{jobs['arrived']} jobs arrived, {jobs['started']} started and {jobs['ended']} ended; "
-        f"the mean wait was {shown(jobs['mean_queue_seconds'], _JOB_COLUMNS['queued'][1])}.\n"
+        f"the mean wait was {shown(jobs['mean_queue_seconds'], JOB_COLUMNS['queued'][1])}.\n"
         f"IPCE {ipce}: priority jobs {priority}, batch jobs {batch}. Time on target {on_target}."
     )
 

@@ -132,3 +132,34 @@ def test_lifting_a_limit_in_gigabytes_is_another_decision(tmp_path):
     run({"platform": "epyc-7763", "duration": "100us", "tenants": {"scan": scan}}, out=tmp_path)
     _, difference = replay(read_decisions(tmp_path), Shared())
     assert any("2 GB/s -> 100%" in each for each in difference.details)
+
+
+NARROW = """
+from waylab.models import WayMask
+from waylab.policies import Policy
+
+WAYS = 3
+
+class Narrow(Policy):
+    ways: int = WAYS
+    first: int = 0
+
+    def step(self, seen):
+        return seen.allocation.with_mask("fits", WayMask.span(self.first, self.ways))
+"""
+
+
+def test_an_edited_default_is_replayed_and_a_given_parameter_is_kept(command, small, write):
+    write("p.py", NARROW)
+    command("run", small, "--policy", "p.py:Narrow,first=1,interval=500us", "--out", "r")
+    assert command("replay", "r", "--policy", "p.py:Narrow").exit_code == 0
+    write("p.py", NARROW.replace("WAYS = 3", "WAYS = 2"))
+    result = command("replay", "r", "--policy", "p.py:Narrow")
+    assert result.exit_code == 1 and "0x00e -> 0x006" in result.stdout
+    assert "ways has a new default" in result.stderr
+
+
+def test_explain_gives_times_in_full(command, small, write):
+    write("p.py", NARROW)
+    command("run", small, "--policy", "p.py:Narrow,interval=1000250ns", "--out", "r")
+    assert "1.00025 ms" in command("explain", "r").stdout
