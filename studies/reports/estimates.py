@@ -15,13 +15,20 @@ _SHOWN = (
 )
 
 
-def measured_in(table: pl.DataFrame) -> list[Metric]:
+def measured_in(table: pl.DataFrame, among: Sequence[Metric] = ()) -> list[Metric]:
     """Those that the table has, and that are not 0 throughout."""
     return [
         metric
-        for metric in _SHOWN
+        for metric in among or (*_SHOWN, *_targets_percentiles(table))
         if metric.column in table and (table[metric.column].cast(pl.Float64) != 0).any()
     ]
+
+
+def _targets_percentiles(table: pl.DataFrame) -> list[Metric]:
+    """Unusual ones share a column, which has no one name if there are several."""
+    given = table["target_percentile"].drop_nulls() if "target_percentile" in table else ()
+    tails = [metrics.latency_at(each) for each in sorted({*given} - {99})]
+    return [each for each in tails if sum(each.key == other.key for other in tails) == 1]
 
 
 def estimates(table: pl.DataFrame, by: Sequence[str], metric: Metric) -> pl.DataFrame:

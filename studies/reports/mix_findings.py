@@ -86,19 +86,23 @@ def _conclusion(by_policy: dict[str, pl.DataFrame], baseline: str) -> Iterator[s
     others = {k: own["ratio"].to_list() for k, own in by_policy.items() if k != baseline}
     if not others:
         return
-    best = max(others, key=lambda name: geometric_mean(others[name]))
-    mean, low, _ = _interval(others[best])
-    if low > 0:
+    clear = [name for name, own in others.items() if _interval(own)[1] > 0]
+    gains = {name: geometric_mean(own) - 1 for name, own in others.items()}
+    best = max(clear or gains, key=gains.__getitem__)
+    mean = gains[best]
+    if not clear:
+        yield f"No policy has clearly more throughput than {baseline}; {best} gives {mean:+.1%}."
+    else:
         _, better, _ = _against_baseline(others[best])
+        title = "Most throughput" if mean == max(gains.values()) else "Largest clear gain"
         yield (
-            f"Most throughput: {best}, {mean:.1%} above {baseline} and better in {better} of "
+            f"{title}: {best}, {mean:.1%} above {baseline} and better in {better} of "
             f"{len(others[best])} mixes."
         )
-    else:
-        yield f"No policy has clearly more throughput than {baseline}; {best} gives {mean:+.1%}."
     unfairness = {k: geometric_mean(own[UNFAIRNESS.column]) for k, own in by_policy.items()}
     first, second, *_ = sorted(unfairness, key=unfairness.__getitem__)
-    yield (
-        f"Least unfairness: {first}, with {unfairness[first]:.2f} against "
-        f"{unfairness[second]:.2f} under {second}."
-    )
+    least, next_least = (figures.two_places(unfairness[each]) for each in (first, second))
+    if least == next_least:
+        yield f"Least unfairness: {first} and {second} alike, with {least}."
+    else:
+        yield f"Least unfairness: {first}, with {least} against {next_least} under {second}."

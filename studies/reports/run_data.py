@@ -93,3 +93,10 @@ def stretches(changes: pl.DataFrame, end_seconds: float) -> pl.DataFrame:
         changes = changes.with_columns((start / step_seconds).ceil() * step_seconds)
         changes = changes.unique("start_seconds", keep="last", maintain_order=True)
     return changes.with_columns(end_seconds=start.shift(-1, fill_value=end_seconds))
+
+
+def is_before_a_gap(end_seconds: pl.Expr) -> pl.Expr:
+    """Of rows in order of time, whether the next starts later than this one ends, beyond jitter."""
+    start = pl.col("start_seconds")
+    shorter = pl.min_horizontal(end_seconds - start, (end_seconds - start).shift(-1))
+    return (start.shift(-1) - end_seconds > shorter / 10).fill_null(False)

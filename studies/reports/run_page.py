@@ -7,7 +7,7 @@ import polars as pl
 
 from ...models.parsing.units import MIB
 from ...runs import figures
-from ...runs.summary_types import Summary
+from ...runs.summary_types import Record, Summary
 from ..results import metrics
 from ..results.records import read_summary
 from .charts.evictions import BY_ANOTHER, eviction_chart, evictions_in
@@ -33,6 +33,7 @@ def run_page(folder: Path) -> Page:
     policy = summary["policy"].rpartition(":")[2]
     parts = [
         _tenants(summary),
+        _jobs(summary),
         timeline(folder, "timeline", "Who held each way, and what came of it"),
         eviction_chart({policy: summary}),
         slice_chart(summary),
@@ -52,7 +53,8 @@ def run_page(folder: Path) -> Page:
 
 def _conclusion(summary: Summary, policy: str, changes: pl.DataFrame) -> Iterator[str]:
     def worst(metric: metrics.Metric) -> tuple[float, str]:
-        values = ((metric.of(summary, name), name) for name in summary["tenants"])
+        values = [(metric.of(summary, name), name) for name in summary["tenants"]]
+        values += ((job.get(metric.key), job["name"]) for job in _job_rows(summary))
         known = [(value, name) for value, name in values if value is not None]
         return max(known, key=lambda each: metric.cost(each[0]), default=(0, ""))
 
@@ -79,11 +81,13 @@ def _conclusion(summary: Summary, policy: str, changes: pl.DataFrame) -> Iterato
     if (later := changes.filter(pl.col("time_seconds") > 0)).height:
         time_seconds, reason = later.select("time_seconds", "reason").row(-1)
         times = "once" if later.height == 1 else f"{later.height:,} times, last"
-        yield f"The policy changed the allocation {times} at {time_seconds:g} s: {reason}."
+        yield f"The policy changed the allocation {times} at {time_seconds:.12g} s: {reason}."
     else:
         yield "The policy changed nothing once the run had begun."
     evictions = evictions_in({policy: summary})
-    if evictions.height and evictions.filter(BY_ANOTHER).is_empty():
+    if evictions.height and _job_rows(summary):
+        yield "The lines that jobs lose are not counted among the evictions."
+    elif evictions.height and evictions.filter(BY_ANOTHER).is_empty():
         yield "Nobody evicted another's lines."
     for row in evictions.filter(BY_ANOTHER).head(1).to_dicts():
         yield (
@@ -111,12 +115,29 @@ def _tenants(summary: Summary) -> Table | None:
     return Table("Tenants", headings, rows, note) if rows else None
 
 
+def _job_rows(summary: Summary) -> list[Record]:
+    return list(summary.get("jobs", {}).get("rows", ()))
+
+
+def _jobs(summary: Summary) -> Table | None:
+    jobs = _job_rows(summary)
+    rows = [
+        [
+            job["name"],
+            *(figures.shown(job[key], form) for key, form in figures.JOB_COLUMNS.values()),
+        ]
+        for job in jobs[:_MOST_ROWS]
+    ]
+    note = f"The first {_MOST_ROWS} are shown; summary.json has all." * (len(rows) < len(jobs))
+    return Table("Jobs", ["job", *figures.JOB_COLUMNS], rows, note) if rows else None
+
+
 def _changes(changes: pl.DataFrame) -> Table | None:
     if changes.is_empty():
         return None
     texts = ["state", "reason"] if changes["state"].count() else ["reason"]
     rows = [
-        [f"{row['time_seconds']:g} s", *(row[column] or "" for column in texts)]
+        [f"{row['time_seconds']:.12g} s", *(row[column] or "" for column in texts)]
         for row in changes.head(_MOST_ROWS).to_dicts()
     ]
     some = f"The first {_MOST_ROWS} of {changes.height:,}. " if changes.height > _MOST_ROWS else ""

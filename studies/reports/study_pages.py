@@ -39,7 +39,7 @@ def comparison_page(folder: Path) -> Page:
         _slowdowns(table) if SLOWDOWN in measured else None,
         _trade_off(table) if UNFAIRNESS in measured and len(names) > 1 else None,
         latency_chart({names[label]: each for label, each in comparison.items()}),
-        masks_chart(first_runs, "Who held which ways at the end of the first seed"),
+        masks_chart(first_runs, "Each tenant's last ways, with the first seed"),
         eviction_chart(first_runs),
         *_timelines(folder, first_runs),
     ]

@@ -16,6 +16,8 @@ from .findings import Findings, Table, over_seeds, seeds_note, sentence_case
 
 MOST_TENANTS = 6
 _MOST_SENTENCES = 4
+# These mostly repeat other figures, and so are told only if none of those moves.
+_RESERVE = metrics.RATE, metrics.IPC, metrics.MISSES, *metrics.LATENCIES.values(), metrics.OCCUPANCY
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,23 @@ def by_effect(table: pl.DataFrame, keys: Sequence[str]) -> tuple[list[Metric], l
     return list(dict.fromkeys(column.metric for column in columns)), ordered
 
 
-def leading_tenants(table: pl.DataFrame) -> pl.DataFrame:
-    kept = table["tenant"].unique(maintain_order=True).head(MOST_TENANTS).to_list()
-    return table.filter(pl.col("tenant").is_in(kept, nulls_equal=True))  # a run of jobs has none
+def leading_tenants(table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """Those whose figures move most, beyond their range over the seeds."""
+    if table["tenant"].n_unique() <= MOST_TENANTS:
+        return table
+    own = [m.column for m in (*measured_in(table), *measured_in(table, _RESERVE)) if m.per_tenant]
+    values, points = pl.col(*{*own}).cast(pl.Float64), ["tenant", *keys]
+    by_point = table.group_by(points, maintain_order=True).agg(
+        values.mean(), (values.max() - values.min()).name.suffix("_noise")
+    )
+    spreads = [
+        (pl.col(each).max() - pl.col(each).min() - pl.col(f"{each}_noise").max()) / pl.max(each)
+        for each in own
+    ]
+    most = pl.max_horizontal(*(each.fill_nan(0) for each in spreads), 0)
+    ranked = by_point.group_by("tenant", maintain_order=True).agg(spread=most)
+    kept = ranked.sort("spread", descending=True, maintain_order=True)["tenant"].head(MOST_TENANTS)
+    return table.filter(pl.col("tenant").is_in(kept.to_list()))
 
 
 def sweep_findings(record: Record, table: pl.DataFrame, brief: bool = False) -> Findings:
@@ -74,9 +90,11 @@ def sweep_findings(record: Record, table: pl.DataFrame, brief: bool = False) -> 
     if table.is_empty():
         return Findings(title, ["No cell finished."], [], warnings)
     keys, seeds = dimensions(record), len(record["seeds"])
-    measured = measured_in(leading := leading_tenants(table))
+    measured = measured_in(leading := leading_tenants(table, keys))
     left_out = metrics.MISSES, metrics.IPC if metrics.SLOWDOWN in measured else None
     columns = list(_columns(leading, keys, [each for each in measured if each not in left_out]))
+    if not any(column.spread for column in columns):
+        columns += (c for c in _columns(leading, keys, measured_in(leading, _RESERVE)) if c.spread)
     moving = sorted((c for c in columns if c.spread), key=_importance)[:_MOST_SENTENCES]
     tabled = (moving or columns[:_MOST_SENTENCES]) if brief else columns
     return Findings(
@@ -142,7 +160,8 @@ def _table(
     if is_uneven:
         note += " Where some seeds failed, the mean of the others may flatter a point."
     if len(points) > most or table["tenant"].n_unique() > MOST_TENANTS:
-        note += f" Up to {most} points and {MOST_TENANTS} tenants are shown; results.csv has all."
+        note += f" Up to {most} points are shown, and the {MOST_TENANTS} tenants that move most."
+        note += " results.csv has all."
     return Table(
         "Points",
         [*short_keys(keys).values(), *["seeds"] * is_uneven, *(column.label for column in columns)],

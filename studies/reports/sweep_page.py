@@ -25,7 +25,7 @@ def sweep_page(folder: Path) -> Page:
     findings = sweep_findings(record, table)
     if table.is_empty():
         return Page.of(findings, [])
-    shown = leading_tenants(table)
+    shown = leading_tenants(table, dimensions(record))
     figures, keys = by_effect(shown, dimensions(record))
     keys.sort(key=lambda key: (key == "policy", -table[key].n_unique()))
     charts = [_chart(shown, keys, metric) for metric in figures]

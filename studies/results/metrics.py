@@ -103,7 +103,7 @@ PRIORITY_IPCE = _efficiency("priority-ipce", "jobs.priority_ipce", "IPCE of prio
 BATCH_IPCE = _efficiency("batch-ipce", "jobs.batch_ipce", "IPCE of batch jobs")
 JOBS_ON_TARGET = _efficiency("jobs-on-target", "jobs.time_on_target", "jobs' time on target")
 EMU = _efficiency("emu", "emu", "EMU", most=inf)
-CPU_USE = _share("cpu-use", "cpu_utilization", "CPU use")
+CPU_USE = _efficiency("cpu-use", "cpu_utilization", "CPU use")
 LEAKS = _count("leaks", "leaked_lines", "leaked lines")
 REALLOCATIONS = _count("reallocations", "reallocations", "changes after warm-up")
 

@@ -6,6 +6,7 @@ import altair as alt
 import polars as pl
 
 from ....models import WayMask
+from ....models.mask import widest_run
 from ....runs.summary_types import Summary
 from ..comparison_findings import MOST_TENANTS
 from .chart import DDIO_BOX, WIDTH, Chart, colours, drawn_from
@@ -16,11 +17,13 @@ _SCHEMA = {"allocation": str, "tenant": str, "mask": str, "first_way": int, "way
 
 def masks_chart(runs: Mapping[str, Summary], title: str) -> Chart | None:
     """Of each run's last masks."""
+    sockets = {own["socket"] for run in runs.values() for own in run["tenants"].values()} - {None}
     rows = [
-        (name, tenant, written, WayMask.parse(written).first, WayMask.parse(written).ways)
+        (f"{name}, socket {socket}" if len(sockets) > 1 else name, tenant, written, *part)
         for name, run in runs.items()
-        for tenant, written in _masks(run)
+        for socket, tenant, written in _masks(run)
         if written
+        for part in _contiguous_parts(WayMask.parse(written))
     ]
     table = pl.DataFrame(rows, _SCHEMA, orient="row")
     if not (tenants := table["tenant"].drop_nulls().unique(maintain_order=True).to_list()):
@@ -49,12 +52,23 @@ def masks_chart(runs: Mapping[str, Summary], title: str) -> Chart | None:
         width=(WIDTH - 80) // _COLUMNS,
         height=18 * len(tenants),
     ).transform_calculate(end="datum.first_way + datum.ways")
-    drawing = layers.facet(alt.Facet("allocation:N", title=None, sort=list(runs)), columns=_COLUMNS)
-    return Chart("masks", title, drawing, {"masks": table}, "The dashed box is DDIO's ways.")
+    order = table["allocation"].unique(maintain_order=True).to_list()
+    drawing = layers.facet(alt.Facet("allocation:N", title=None, sort=order), columns=_COLUMNS)
+    note = "The dashed box is DDIO's ways. A tenant that left or was paused has its last mask."
+    return Chart("masks", title, drawing, {"masks": table}, note)
 
 
-def _masks(run: Summary) -> Iterator[tuple[str | None, str | None]]:
-    """DDIO's has no tenant."""
-    for name, tenant in list(run["tenants"].items())[:MOST_TENANTS]:
-        yield name, tenant["mask"]
-    yield None, run["ddio"]["mask"]
+def _masks(run: Summary) -> Iterator[tuple[int, str | None, str | None]]:
+    """Each with its socket and its tenant. DDIO's has no tenant."""
+    tenants = list(run["tenants"].items())[:MOST_TENANTS]
+    for socket, counted in enumerate(run["sockets"]):
+        if own := [(socket, name, e["mask"]) for name, e in tenants if e["socket"] == socket]:
+            yield from own
+            yield socket, None, counted["ddio"]["mask"]
+
+
+def _contiguous_parts(mask: WayMask) -> Iterator[tuple[int, int]]:
+    while mask:
+        part = widest_run(mask)
+        yield part.first, part.ways
+        mask -= part

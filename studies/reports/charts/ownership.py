@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from ....models import WayMask
-from ..run_data import stretches
+from ..run_data import is_before_a_gap, stretches
 
 OTHERS = "(another, alone)"
 CROWD = "(shared)"
@@ -20,7 +20,7 @@ _Stripe = tuple[str, str, float, float]  # whose, its mask, and from which way t
 
 
 def ownership(
-    intervals: pl.DataFrame, reasons: pl.DataFrame, named: Collection[str]
+    intervals: pl.DataFrame, reasons: pl.DataFrame, events: pl.DataFrame, named: Collection[str]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Tenants' rectangles and DDIO's. Those who share a way get a stripe of it each.
 
@@ -31,8 +31,9 @@ def ownership(
     known = intervals.drop_nulls("mask").filter(pl.col("cpus").ne_missing(0))
     most = _MOST_STRIPES if known["tenant"].is_in(list(named)).all() else 1
     for (socket,), own in known.group_by("socket", maintain_order=True):
-        layouts = _layouts(own, reasons)
+        layouts = _layouts(own, _causes(reasons, events, r"tenants\.\S+\.(ways|mask|group) = "))
         tenants += _merged(socket, layouts, [_stripes(each, most) for each in layouts])
+        layouts = _layouts(own, _causes(reasons, events, r"(^|; )ddio\b"))
         ddio += _merged(socket, layouts, [_whole("DDIO", each["ddio_mask"]) for each in layouts])
     legend = (
         pl.when(pl.col("tenant").is_in([*named, CROWD])).then("tenant").otherwise(pl.lit(OTHERS))
@@ -42,23 +43,37 @@ def ownership(
     )
 
 
+def _causes(reasons: pl.DataFrame, events: pl.DataFrame, keys: str) -> pl.DataFrame:
+    """The policy's changes, and the events that set keys of this pattern."""
+    reason = pl.col("reason")
+    scripted = events.filter(reason.str.contains(keys)).with_columns(
+        reason="an event sets " + reason
+    )
+    causes = pl.concat([scripted, reasons.filter("changed").select(events.columns)])
+    return causes.sort("time_seconds", maintain_order=True)
+
+
 def _layouts(intervals: pl.DataFrame, reasons: pl.DataFrame) -> list[dict[str, Any]]:
-    """One for each change on a socket, with the reason that the policy gave at that time."""
+    """One for each change on a socket, with the reasons that were given at that time."""
     by_time = intervals.group_by("start_seconds", maintain_order=True).agg(
         "tenant", "mask", pl.col("ddio_mask", "elapsed_seconds", "time_seconds").first()
     )
-    same = [pl.col(key).eq_missing(pl.col(key).shift()) for key in ("tenant", "mask", "ddio_mask")]
-    given = (
-        reasons.filter("changed")
-        .group_by(decided="time_seconds", maintain_order=True)
-        .agg(pl.col("reason").str.join("; "))
+    end = pl.col("time_seconds")
+    empty = by_time.filter(is_before_a_gap(end)).select(
+        start_seconds=end,
+        tenant=pl.lit([], pl.List(pl.String)),
+        mask=pl.lit([], pl.List(pl.String)),
     )
+    end_seconds = by_time["time_seconds"][-1]
+    by_time = pl.concat([by_time, empty], how="diagonal").sort("start_seconds")
+    same = [pl.col(key).eq_missing(pl.col(key).shift()) for key in ("tenant", "mask", "ddio_mask")]
+    given = reasons.group_by(decided=end, maintain_order=True).agg(pl.col("reason").str.join("; "))
     changes = by_time.filter(~pl.all_horizontal(same)).join_asof(
         given, left_on="start_seconds", right_on="decided", strategy="nearest"
     )
     then = (pl.col("decided") - pl.col("start_seconds")).abs() < pl.col("elapsed_seconds") / 2
     reason = pl.when(then).then("reason").otherwise(pl.lit("as the scenario declares"))
-    return stretches(changes.with_columns(reason=reason), by_time["time_seconds"][-1]).to_dicts()
+    return stretches(changes.with_columns(reason=reason), end_seconds).to_dicts()
 
 
 def _whole(name: str, written: str | None) -> list[_Stripe]:

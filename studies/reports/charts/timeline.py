@@ -9,6 +9,7 @@ from ....models.parsing.units import MIB
 from ..run_data import (
     MOST_POINTS,
     bucket_of,
+    is_before_a_gap,
     read_all_intervals,
     read_events,
     read_reasons,
@@ -56,7 +57,7 @@ def timeline(folder: Path, name: str, title: str) -> Chart | None:
     reasons, end_seconds = read_reasons(folder), rows["time_seconds"][-1]
     events = read_events(folder).filter(pl.col("time_seconds") <= end_seconds)
     named = _leading(intervals)
-    ways, ddio = ownership(intervals, reasons, named)
+    ways, ddio = ownership(intervals, reasons, events, named)
     sockets = rows.unique(["socket", "time_seconds"], keep="first", maintain_order=True)
     tables = {
         "ways": ways,
@@ -91,7 +92,8 @@ def _pooled(intervals: pl.DataFrame, by: str, panels: Sequence[Panel]) -> pl.Dat
     pooled = intervals.group_by(
         by, bucket=bucket_of(time, intervals["time_seconds"]), maintain_order=True
     ).agg(
-        ((pl.col("start_seconds").min() + time.max()) / 2).alias("time_seconds"),
+        pl.col("start_seconds").min(),
+        time.max().alias("end_seconds"),
         *(panel.pooling.round_sig_figs(5).alias(panel.column) for panel in panels),
     )
     dull = [panel.column for panel in panels if not (pooled[panel.column] != 0).any()]
@@ -99,6 +101,9 @@ def _pooled(intervals: pl.DataFrame, by: str, panels: Sequence[Panel]) -> pl.Dat
         dull.append("cpus")
     if "bandwidth_percent" in pooled and (pooled["bandwidth_percent"] == 100).all():
         dull.append("bandwidth_percent")
+    start, end = pl.col("start_seconds"), pl.col("end_seconds")
+    gaps_before = is_before_a_gap(end).shift(fill_value=False).cum_sum().over(by)
+    pooled = pooled.with_columns(time_seconds=(start + end) / 2, stretch=gaps_before)
     return pooled.drop("bucket", *set(dull))
 
 

@@ -132,11 +132,13 @@ class TimelineDrawing:
             color=self._colour() if table == "tenants" else alt.value("#444"),
         )
         # A figure holds for a whole interval; a slope would show a change before its cause.
-        lines = base.mark_line(strokeWidth=1.6, interpolate="step")
+        edges = base.transform_fold(["start_seconds", "end_seconds"], as_=["edge", "edge_seconds"])
+        lines = edges.mark_line(strokeWidth=1.6, interpolate="step-after").encode(
+            x=self._time("edge_seconds"), detail="stretch:N"
+        )
         if table == "sockets" and self._tables[table]["socket"].n_unique() > 1:
             lines = lines.encode(strokeDash=alt.StrokeDash("socket:N").legend(titleOrient="left"))
-        is_lone = self._tables[table]["time_seconds"].n_unique() == 1
-        points = base.mark_circle(opacity=int(is_lone), size=150, aria=False).encode(
+        points = base.mark_circle(opacity=0, size=150, aria=False).encode(
             tooltip=[
                 "tenant:N" if table == "tenants" else "socket:N",
                 _TIME,
