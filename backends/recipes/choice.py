@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ...models import Allocation, Limits
+from ...models import Allocation, Limits, Need
 from ...models.parsing.cpu_list import format_cpus
 from ...policies import Policy
 from ...policies.baselines.fixed import Fixed
@@ -13,6 +13,8 @@ from .commands import pqos, schemata
 from .guards import guarded
 from .io_ways import ddio, io_alloc
 from .recipe import Recipe, lines, plain
+
+_NEEDS = {"taskset": Need.CPUS, "ddio": Need.DDIO_MASK, "io_alloc": Need.DDIO_MASK}
 
 
 def recipes(
@@ -49,6 +51,10 @@ def fixed_recipes(policy: Fixed, timeline: Timeline, present: Policy) -> dict[st
     chosen = {t.name: t.cpus for t in unlisted if t.name not in (*policy.cpus, *members.unpinned)}
     for tool in found.keys() & {"schemata", "pqos"} if chosen else ():
         found[tool] = _naming_cpus(found[tool], chosen)
+    lacks = timeline.platform.lacks or {}
+    for tool, recipe in found.items():
+        if why := lacks.get(_NEEDS.get(tool, Need.MASKS)):
+            found[tool] = replace(recipe, note=f"As the machine was saved, {why}. {recipe.note}")
     return found
 
 

@@ -21,6 +21,11 @@ NO_CPUS_IN_GROUPS = _stop_if(
     f"grep -ls . {MOUNT}/*/cpus_list",
     "These groups hold CPUs, which would ignore the default class.",
 )
+_NO_CDP = _stop_if(f"[ -d {MOUNT}/info/L3CODE ]", "resctrl is mounted with cdp; mount it without.")
+
+
+def was_saved(file: str, test: str) -> str:
+    return _stop_if(f"[ ! {test} {file} ]", f"{file} is missing; undo once, where you applied.")
 
 
 def guarded(
@@ -28,9 +33,10 @@ def guarded(
 ) -> Recipe:
     """The undoing may be run where the recipe stopped, so it has checks too."""
     apply, undo = (
-        lines([*same_cache_ids(limits), _no_other_limits(known, limits)])
+        lines([_NO_CDP, *same_cache_ids(limits), _no_other_limits(known, limits)])
         for known in (before, [*before, *after])
     )
+    apply += lines(_takes_no_cpus(after, replaces_classes=bool(before)))
     return replace(recipe, apply=apply + recipe.apply, undo=undo + recipe.undo)
 
 
@@ -40,6 +46,15 @@ def same_cache_ids(limits: Limits) -> list[str]:
     differ = f"! grep -Eq '^ *L3:{ids}' {MOUNT}/schemata"
     why = f"The cache ids are not 0 to {limits.sockets - 1}; change those in this recipe."
     return [_stop_if(differ, why)] if limits.sockets > 1 else []
+
+
+def _takes_no_cpus(classes: Sequence[ServiceClass], replaces_classes: bool) -> list[str]:
+    """A CPU is in one group at a time, and an undoing would not know whose it was."""
+    ranges = [part.split("-") for each in classes if each.cpus for part in each.cpus.split(",")]
+    overlaps = " || ".join(f"$1 <= {each[-1]} && $NF >= {each[0]}" for each in ranges)
+    groups = f"{MOUNT}/mon_groups/*/cpus_list" + f" {MOUNT}/*/cpus_list" * (not replaces_classes)
+    found = f"grep -hs . {groups} | tr , '\\n' | awk -F- '{overlaps}' | grep ."
+    return [_stop_if(found, "Other groups hold these CPUs, and would lose them.")] * bool(ranges)
 
 
 def _no_other_limits(declared: Sequence[ServiceClass], limits: Limits) -> str:

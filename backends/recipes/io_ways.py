@@ -5,7 +5,7 @@ value, and an earlier change's file is not taken for this one's.
 """
 
 from ...models import Limits, WayMask
-from .guards import same_cache_ids
+from .guards import same_cache_ids, was_saved
 from .recipe import MOUNT, Recipe, lines
 
 Changes = dict[int, tuple[WayMask, WayMask]]  # by socket: the mask before and after
@@ -13,7 +13,7 @@ Changes = dict[int, tuple[WayMask, WayMask]]  # by socket: the mask before and a
 
 def ddio(changes: Changes, limits: Limits) -> Recipe:
     """Firmware numbers CPUs in several ways, so the machine is asked for one of each socket."""
-    saving, setting, undo = ["modprobe msr"], [], []
+    saving, setting, checks, undo = ["modprobe msr"], [], [], []
     for socket, (old, mask) in changes.items():
         packages = "/sys/devices/system/cpu/cpu*/topology/physical_package_id"
         find = f"cpu{socket}=$(grep -lx {socket} {packages} | head -n 1 | tr -dc 0-9)"
@@ -21,13 +21,14 @@ def ddio(changes: Changes, limits: Limits) -> Recipe:
         saved = f"ddio-{socket}-{old}-to-{mask}.before"
         saving += [find, f"[ -s {saved} ] || rdmsr -c {register} > {saved}"]
         setting += [f"[ -s {saved} ] && wrmsr {register} {mask}", f"rdmsr -c {register}"]
-        undo += [find, f'wrmsr {register} "$(cat {saved})" && rm {saved}']
+        checks.append(was_saved(saved, "-s"))
+        undo += [find, f'[ -s {saved} ] && wrmsr {register} "$(cat {saved})" && rm {saved}']
     apply = saving + setting
     return Recipe(
         "As root, with msr-tools. Intel does not document this register. It is known to work on "
         "Skylake and Cascade Lake, for masks of two ways or more that hold the top way.",
         lines(apply),
-        lines(undo),
+        lines(checks + undo),
     )
 
 
@@ -41,7 +42,11 @@ def io_alloc(changes: Changes, limits: Limits) -> Recipe:
         f"echo 1 > {switch}",
         f"echo '{written}' > {switch}_cbm",
     ]
-    undo = [f"if [ -s {saved} ]; then cat {saved} > {switch}_cbm; else echo 0 > {switch}; fi"]
+    turning_off = f"elif [ -e {saved} ]; then echo 0 > {switch}"
+    undo = [
+        was_saved(saved, "-e"),
+        f"if [ -s {saved} ]; then cat {saved} > {switch}_cbm; {turning_off}; fi",
+    ]
     return Recipe(
         "As root, on Zen 5 or later. While it is on, io_alloc holds resctrl's highest class.",
         lines(apply),

@@ -111,7 +111,7 @@ def test_a_cpu_that_two_tenants_use_in_turn_is_put_into_no_class(small):
     scenario = node(small, tenants)
     advice = Fixed(masks="web:0x3e,db:0x3e,night:0x01")
     text = fixed_recipes(advice, scenario.timeline, scenario.policy.build())["schemata"].apply
-    assert [line.split()[1] for line in text.splitlines() if "cpus_list" in line] == ["1"]
+    assert [line.split()[1] for line in text.splitlines() if line.endswith("cpus_list")] == ["1"]
     assert "each thread of web" in text and "each thread of night" in text
 
 

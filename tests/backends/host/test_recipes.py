@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from waylab.backends.recipes.choice import fixed_recipes, recipes
-from waylab.models import Allocation, WayMask
+from waylab.models import Allocation, Need, WayMask
 from waylab.models.parsing.cpu_list import parse_cpus
 from waylab.policies.baselines.fixed import Fixed
 from waylab.scenarios import load
@@ -222,6 +222,10 @@ WITH_L2 = {"info/L2/cbm_mask": "fffff\n", "schemata": f"    L2:0=fffff;1=fffff\n
         ({"schemata": OPEN, "tasks": "1\n", "empty/tasks": "", "mon_groups/m/tasks": "7\n"}, None),
         ({"schemata": OPEN, "pods/tasks": "4242\n"}, "./pods/tasks"),
         ({"schemata": "L3:0=7ff;2=7ff\n"}, "cache ids"),
+        ({"schemata": "L3CODE:0=7ff;1=7ff\n", "info/L3CODE/cbm_mask": "7ff\n"}, "with cdp"),
+        ({"schemata": OPEN, "theirs/cpus_list": "2,16-19\n"}, "16-19"),
+        ({"schemata": OPEN, "mon_groups/m/cpus_list": "18\n"}, "would lose them"),
+        ({"schemata": OPEN, "theirs/cpus_list": "1-17,19\n", "idle/cpus_list": "\n"}, None),
         (WITH_L2, None),
         (WITH_L2 | {"theirs/schemata": "L2:0=000ff;1=fffff\n"}, "L2:0=000ff"),
     ],
@@ -280,6 +284,14 @@ def test_the_ddio_register_gets_back_the_value_that_it_had(fake, write):
         subprocess.run(["/bin/sh", "-ec", tools + script], check=True, cwd=fake.folder)
         assert register.read_text() == f"{value}\n"
     assert [each.name for each in fake.folder.glob("*0xc8b")] == [register.name]
+    for flags in "-ec", "-c":  # a second undoing has no saved value
+        again = subprocess.run(["/bin/sh", flags, tools + recipe.undo], cwd=fake.folder)
+        assert again.returncode and register.read_text() == "0x700\n"
+
+
+def test_a_recipe_says_what_the_saved_machine_lacks_for_it():
+    platform = {"preset": "xeon-gold-6140", "lacks": {Need.MASKS: "the kernel turns CAT off"}}
+    assert "turns CAT off" in changing({"scan": {}}, "scan:0x0f0", platform)["schemata"].note
 
 
 def test_advice_ends_in_the_winners_recipes_and_a_pod_gets_no_cpus(write):
