@@ -26,9 +26,9 @@ class Limits:
     sparse_masks: bool = False  # they may have holes
     absolute_bandwidth: bool = False  # limits are in bytes a second, as on AMD
     inclusive: bool = False  # a line that hits stays in its way, whatever the mask
-    nodes: int = (
-        1  # of sub-NUMA clustering; they take a socket's cores in order, and share no cache
-    )
+    # Of sub-NUMA clustering. They take a socket's cores in order, and share no cache.
+    nodes: int = 1
+    node_starts: tuple[int, ...] = ()  # each one's first CPU, where they differ in size
     sockets: int = 1
     domains_per_socket: int = 1  # so many of `sockets` are one package, and share its memory
     cores: tuple[tuple[tuple[int, ...], ...], ...]  # by socket and core: its hyperthreads' CPUs
@@ -46,13 +46,11 @@ class Limits:
 
     def node_of(self, cpus: Sequence[int]) -> int:
         """Within its socket, that of the first of them. With no CPUs it is 0."""
-        places = (
-            index * self.nodes // len(cores)
-            for cores in (self.cores if cpus and self.nodes > 1 else ())
-            for index, core in enumerate(cores)
-            if cpus[0] in core
-        )
-        return next(places, 0)
+        for cores in self.cores if cpus and self.nodes > 1 else ():
+            for index in (index for index, core in enumerate(cores) if cpus[0] in core):
+                starts = sum(core[0] in self.node_starts for core in cores[: index + 1])
+                return min(starts, self.nodes) - 1 if starts else index * self.nodes // len(cores)
+        return 0
 
     def cores_sharing_llc(self, socket: int, cpus: Sequence[int]) -> list[tuple[int, ...]]:
         """Those of the first CPU's node, on any of the joined L3s that the CPUs are on."""

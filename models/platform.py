@@ -68,6 +68,10 @@ class Llc(Settings):
     """A `BaseSequence_X.tbl` file with the measured slice hash."""
     nodes: Annotated[Count, within(1, 6)] = added_key(1)
     """The nodes of sub-NUMA clustering."""
+    node_starts: tuple[Count, ...] = added_key(())
+    """Each node's first CPU, if they differ in size. A node has the cores up to the next one's."""
+    least_ways: Ways = added_key(1)
+    """The fewest ways that a mask may have."""
     sparse_masks: bool = added_key(False)
     """Whether a mask may have holes."""
     clock_hz: Clock | None = added_key(None, alias="clock")
@@ -83,6 +87,8 @@ class Llc(Settings):
     def _has_whole_sets(self) -> Self:
         if self.sets.bit_count() != 1:
             raise BadKey("sets", "must be a power of two")
+        if self.least_ways > self.ways:
+            raise BadKey("least_ways", f"allowed: 1 to {self.ways}")
         if self.slices % self.nodes:
             raise BadKey("nodes", f"must divide the {self.slices} slices evenly")
         return self
@@ -322,6 +328,8 @@ class Platform(Settings):
             absolute_bandwidth=self.vendor == "amd",
             inclusive=self.llc.inclusive,
             nodes=self.llc.nodes,
+            node_starts=self.llc.node_starts,
+            least_ways=self.llc.least_ways,
             sockets=self.domains,
             domains_per_socket=self.l3_domains,
             cores=self.cpus

@@ -98,7 +98,9 @@ class Host(Backend):
         stack.callback(self._manager.close)
         self._meters = Meters(survey, limits)
         stack.callback(self._meters.close)
-        self._exporter = Exporter(options.metrics) if options.metrics else None
+        self._exporter = (
+            Exporter(options.metrics, kernel.dry, self._ddio.readable) if options.metrics else None
+        )
         if self._exporter:
             stack.callback(self._exporter.close)
 

@@ -100,7 +100,7 @@ class Survey:
         return perf.obstacle(self.kernel, perf.on_cores(self.events.core, first, None))
 
     def _lacks(self, present: object, feature: str, boot_word: str) -> str | None:
-        if self.resctrl_obstacle or present:
+        if present or not self.resctrl.folder:
             return self.resctrl_obstacle
         option = _BOOT_OPTIONS.get(self.topology.generation or "", "")
         if boot_word in option:

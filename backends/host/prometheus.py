@@ -28,7 +28,9 @@ _DDIO_COUNTS = "write_hits", "write_misses", "read_hits", "read_misses"
 class Exporter:
     """What was not measured has no series."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, is_dry_run: bool, reads_ddio_mask: bool) -> None:
+        """A dry run's allocation is not in force, so it is left out."""
+        self._is_dry_run, self._shows_ddio_ways = is_dry_run, reads_ddio_mask and not is_dry_run
         try:
             from prometheus_client import CollectorRegistry, Counter, Gauge, start_http_server
         except ImportError:
@@ -67,20 +69,36 @@ class Exporter:
                 if isfinite(count := getattr(counted, name)):
                     counter.labels(tenant).inc(count)
             mask = allocation.mask(tenant)
-            levels = counted.llc_occupancy_bytes, counted.tail_seconds(99), mask.ways, mask.first
-            for gauge, level in zip(
-                self._levels.values(), (*levels, allocation.bandwidth(tenant)), strict=True
-            ):
+            held = mask.ways, mask.first, allocation.bandwidth(tenant)
+            levels = counted.llc_occupancy_bytes, counted.tail_seconds(99)
+            shown = levels if self._is_dry_run else (*levels, *held)
+            for gauge, level in zip(self._levels.values(), shown, strict=False):
                 gauge.labels(tenant).set(level) if isfinite(level) else gauge.remove(tenant)
         for socket, counted_there in enumerate(sample.sockets):
-            self._ddio_ways.labels(socket).set(allocation.sockets[socket].ddio.ways)
+            if self._shows_ddio_ways:
+                self._ddio_ways.labels(socket).set(allocation.sockets[socket].ddio.ways)
             for kind in _DDIO_COUNTS:
                 if isfinite(lines := getattr(counted_there.ddio, kind)):
                     self._ddio.labels(socket, kind).inc(lines)
-        self._changes.inc(self._allocation not in (None, allocation))
+        self._changes.inc(_differ(self._allocation or allocation, allocation))
         self._allocation = allocation
         self._sampled.set_to_current_time()
 
     def close(self) -> None:
         self._server.shutdown()
         self._server.server_close()
+
+
+def _differ(before: Allocation, after: Allocation) -> bool:
+    """Tenants that come or go are no change."""
+    staying = sorted(before.cpus.keys() & after.cpus.keys())
+
+    def held(allocation: Allocation) -> list[object]:
+        groups = map(allocation.group_of, staying)
+        return [
+            *((group.mask, group.written_bandwidth) for group in groups),
+            *((allocation.cpus[name], name in allocation.paused) for name in staying),
+            *(socket.ddio for socket in allocation.sockets),
+        ]
+
+    return held(before) != held(after)

@@ -25,10 +25,11 @@ def doctor(
     from ..terminal import CommandRun, print_json
     from ..views.host import show_findings
 
-    with CommandRun():
+    with CommandRun() as job:
         from ...backends.host.calibrate.platform_file import (
             check_new,
             describe_machine,
+            io_masks,
             save_platform,
         )
         from ...backends.host.capabilities import Survey
@@ -46,6 +47,8 @@ def doctor(
             show_findings(findings)
         if save:
             save_platform(describe_machine(survey), save)
+            if len({*(masks := io_masks(survey))}) > 1:
+                job.warn([f"the sockets' I/O masks differ; the file has the first, {masks[0]}"])
     raise Exit(1 if survey.obstacles[Need.MASKS] else 0)
 
 

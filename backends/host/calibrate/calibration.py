@@ -15,6 +15,7 @@ from ....models.limits import BANDWIDTH_STEP_PERCENT
 from ....models.parsing.units import KIB, LINE_BYTES, MIB, NS_PER_SECOND
 from ....models.platform import Platform
 from ..capabilities import Survey
+from ..found_limits import FoundGroups
 from ..linux.kernel import Kernel
 from ..linux.resctrl import PREFIX, ROOT
 from ..linux.topology import Topology
@@ -31,6 +32,7 @@ _LLCS_PER_BUFFER = 8
 _GAPS_INSTRUCTIONS = 3200, 800, 400, 200, 100, 64, 1  # between a sweeper's loads
 _LEAST_LOADED_SHARE = 0.75  # of the cores; the most that fewer can draw is not the memory's peak
 _LEAST_RISE = 1.05  # in traffic between two points of the curve, or under a throttle
+_THROTTLED = "resctrl throttles this process, so memory's timing is not saved; lift that limit"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +48,7 @@ class Calibration:
     other_socket_ns: float | None
     mba_bytes_per_second: dict[int, float]  # one core's, by percentage
     warnings: list[str]
+    was_throttled: bool = False  # by the group in which it ran
 
 
 def calibrate(
@@ -59,6 +62,7 @@ def calibrate(
             each for each in survey.topology.cores_by_package if any(cpu in c for c in each)
         )
         stated = {f"L{n}": each.size_bytes for n, each in sorted(survey.topology.caches.items())}
+        was_throttled = _is_throttled(survey, [cpu, *others])
         with pinned(cpu):
             rig = Instruments(_buffer_bytes(stated), seconds_per_point)
             clock_hz, sizes, curve = rig.clock_hz(), _sizes(rig.size_bytes), []
@@ -91,7 +95,12 @@ def calibrate(
         loaded_share=(1 + len(others)) / len(cores),
         other_socket_ns=other_socket_ns,
         mba_bytes_per_second=throttled,
-        warnings=[*_warnings(survey, rig, levels, stated), *_of_reach(1 + len(others), len(cores))],
+        warnings=[
+            *_warnings(survey, rig, levels, stated),
+            *_of_reach(1 + len(others), len(cores)),
+            *[_THROTTLED] * was_throttled,
+        ],
+        was_throttled=was_throttled,
     )
 
 
@@ -106,6 +115,8 @@ def calibrated(platform: Platform, found: Calibration) -> Platform:
         "l2.latency": round(found.levels["L2"].latency_ns * cycles_per_ns, 1),
         "llc.latency": round(found.levels["L3"].latency_ns * cycles_per_ns, 1),
     }
+    if found.was_throttled:
+        return revised(platform, measured, {})
     if (
         found.loaded_share >= _LEAST_LOADED_SHARE
         and len(curve := _rising(found.loaded_latency)) > 1
@@ -136,6 +147,12 @@ def _usable_cpus(topology: Topology) -> list[list[int]]:
         [min(allowed & {*core}) for core in cores if allowed & {*core}]
         for cores in topology.cores_by_package
     ]
+
+
+def _is_throttled(survey: Survey, cpus: list[int]) -> bool:
+    own = survey.resctrl.groups_by_thread().get(threading.get_native_id(), ROOT)
+    groups = FoundGroups(survey)
+    return any(groups.held(own, cpu).is_throttled for cpu in cpus)
 
 
 def _buffer_bytes(stated: dict[str, int]) -> int:

@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Mapping
-from math import gcd
+from math import ceil, gcd
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
-from ....models import InputError, Need, RunError, WayMask
+from ....models import InputError, RunError, WayMask
 from ....models.parsing.settings import first_problem
 from ....models.parsing.units import LINE_BYTES, MIB
 from ....models.platform import Platform
 from ..capabilities import Survey
-from ..ddio import IIO_LLC_WAYS
+from ..ddio import DdioRegister
+from ..linux.topology import Domain
 
 _SLICE_SETS = 2048
 _MOST_WAYS_OF_SMALL_SLICES = 15  # since Skylake; slices with more ways have twice the sets
@@ -50,6 +51,14 @@ def describe_machine(survey: Survey) -> Platform:
         del inferred["ddio.kind"]
     if topology.nodes > 1 and not inferred["llc.slices"] % topology.nodes:
         measured["llc.nodes"] = topology.nodes
+        if not all(map(_has_equal_nodes, topology.domains)):
+            measured["llc.node_starts"] = [n for each in topology.domains for n in each.node_starts]
+    stated = {
+        "llc.least_ways": features.least_ways > 1 and features.least_ways,
+        "llc.sparse_masks": features.sparse_masks and topology.vendor == "intel",
+        "memory.mba_per_thread": features.mba_per_thread,
+    }
+    measured |= {key: value for key, value in stated.items() if value}
     if topology.generation:
         inferred["llc.inclusive"] = topology.generation in _INCLUSIVE
     if features.classes:
@@ -58,7 +67,7 @@ def describe_machine(survey: Survey) -> Platform:
         inferred.pop("classes_with_mba", None)
         measured["classes_with_mba"] = measured["classes"] if features.takes_percent else 0
     clock = {"clock": f"{(topology.clock_hz or _FALLBACK_HZ) / 1e9}GHz"}
-    ddio = _ddio(survey)
+    ddio = {"ddio.mask": masks[0]} if (masks := io_masks(survey)) else {}
     # What only this user may not do says nothing about the machine.
     lacks = {need: why for need, why in survey.obstacles.items() if why and " root" not in why}
     platform = revised(
@@ -115,8 +124,18 @@ def _name(model: str) -> str:
     return "-".join(words.lower().split()) or "custom"
 
 
-def _ddio(survey: Survey) -> dict[str, WayMask]:
-    if survey.obstacles[Need.DDIO_MASK] or survey.features.has_io_alloc:
-        return {}
-    cpu = survey.topology.domains[0].cpus[0]
-    return {"ddio.mask": WayMask(survey.kernel.read_msr(cpu, IIO_LLC_WAYS))}
+def _has_equal_nodes(domain: Domain) -> bool:
+    starts = [index for index, core in enumerate(domain.cores) if core[0] in domain.node_starts]
+    return starts == [ceil(n * len(domain.cores) / len(starts)) for n in range(len(starts))]
+
+
+def io_masks(survey: Survey) -> list[WayMask]:
+    """By socket, if they can be read. That does not need leave to write them."""
+    domains = survey.topology.domains
+    if survey.features.has_io_alloc:
+        masks = survey.resctrl.io_masks() or {}
+        return [WayMask(masks[each.cache_id]) for each in domains if masks.get(each.cache_id)]
+    register = DdioRegister(
+        survey.kernel, survey.topology, survey.ways, WayMask(0), survey.untried_ddio
+    )
+    return [register.read(socket) for socket in range(len(domains))] if register.readable else []

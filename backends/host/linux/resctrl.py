@@ -48,6 +48,8 @@ class Features:
     mask_resources: tuple[str, ...] = ()  # L3, or under CDP both L3CODE and L3DATA
     all_ways: WayMask | None = None
     least_ways: int = 1
+    sparse_masks: bool = False  # older kernels do not say
+    mba_per_thread: bool = False
     io_ways: WayMask | None = None  # as at boot; it does not follow the DDIO register
     bandwidth_unit: str | None = None  # "%", or one in which a percentage would be misread
     classes: int = 0  # the fewest that any resource has, with the root's
@@ -94,6 +96,8 @@ class Resctrl:
             mask_resources=masked,
             all_ways=WayMask(int(info(f"{l3}/cbm_mask"), 16)) if masked else None,
             least_ways=max(int(info(f"{l3}/min_cbm_bits") or 1), 1),
+            sparse_masks=info(f"{l3}/sparse_masks") == "1",
+            mba_per_thread=info("MB/thread_throttle_mode") == "per-thread",
             io_ways=WayMask(io_bits) or None,
             bandwidth_unit=unit if "MB" in present else None,
             classes=min(

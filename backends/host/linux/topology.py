@@ -45,7 +45,8 @@ class Domain:
     """The cores that share one L3, which waylab calls a socket."""
 
     cache_id: int  # as resctrl names it; ids can have gaps
-    cores: tuple[tuple[int, ...], ...]
+    cores: tuple[tuple[int, ...], ...]  # node by node
+    node_starts: tuple[int, ...] = ()  # the first CPU of each NUMA node that lies within it
 
     @property
     def cpus(self) -> list[int]:
@@ -62,7 +63,11 @@ class Topology:
     caches: dict[int, CacheLevel]  # those that hold data, by level
     domains: tuple[Domain, ...]
     packages: int
-    nodes: int  # NUMA nodes that one L3 is split into: more than 1 under sub-NUMA clustering
+
+    @property
+    def nodes(self) -> int:
+        """NUMA nodes that one L3 is split into: more than 1 under sub-NUMA clustering."""
+        return max(len(self.domains[0].node_starts), 1)
 
     @property
     def is_model_0x55(self) -> bool:
@@ -86,7 +91,7 @@ def online_cpus(kernel: Kernel) -> list[int]:
 def discover_topology(kernel: Kernel) -> Topology:
     lines = kernel.read("/proc/cpuinfo").split("\n\n")[0].splitlines()
     about = {key.strip(): value.strip() for key, _, value in (e.partition(":") for e in lines)}
-    online = online_cpus(kernel)
+    online, nodes = online_cpus(kernel), _cpus_by_node(kernel)
     cores: dict[int, set[tuple[int, ...]]] = {}
     for cpu in online:
         folders = _cache_folders(kernel, cpu)
@@ -106,11 +111,10 @@ def discover_topology(kernel: Kernel) -> Topology:
             )
             for level, folder in _cache_folders(kernel, online[0]).items()
         },
-        domains=tuple(Domain(each, tuple(sorted(cores[each]))) for each in sorted(cores)),
+        domains=tuple(_domain(each, cores[each], nodes) for each in sorted(cores)),
         packages=len(
             {kernel.read_if_there(f"{_CPUS}/cpu{n}/topology/physical_package_id") for n in online}
         ),
-        nodes=_nodes_in(kernel, {cpu for core in cores[min(cores)] for cpu in core}),
     )
 
 
@@ -145,10 +149,17 @@ def _generation(about: dict[str, str]) -> str | None:
     return "Cascade Lake" if name == "Skylake" and later else name
 
 
-def _nodes_in(kernel: Kernel, cpus: set[int]) -> int:
+def _cpus_by_node(kernel: Kernel) -> list[set[int]]:
     names = (name for name in kernel.names(_NODES) if re.fullmatch(r"node\d+", name))
-    nodes = (parse_cpus(kernel.read_if_there(f"{_NODES}/{name}/cpulist") or "") for name in names)
-    return max(sum(bool(node) and {*node} <= cpus for node in nodes), 1)
+    return [{*parse_cpus(kernel.read_if_there(f"{_NODES}/{n}/cpulist") or "")} for n in names]
+
+
+def _domain(cache_id: int, cores: set[tuple[int, ...]], nodes: list[set[int]]) -> Domain:
+    """Firmware may number the CPUs of an L3's nodes in turn."""
+    cpus = {cpu for core in cores for cpu in core}
+    start_of = {cpu: min(node) for node in nodes if node <= cpus for cpu in node}
+    in_order = sorted(cores, key=lambda core: (start_of.get(core[0], 0), core))
+    return Domain(cache_id, tuple(in_order), tuple(sorted({*start_of.values()})))
 
 
 def _clock_hz(kernel: Kernel, about: dict[str, str]) -> float | None:

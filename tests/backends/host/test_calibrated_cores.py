@@ -62,3 +62,16 @@ def test_what_a_few_cores_draw_is_not_saved_as_the_peak(calibrate):
     _, found, platform = calibrate(FakeKernel(cache_ids=(0,), cores=18, threads=1), {0, 1})
     assert "memory.loaded_latency" not in platform.basis.measured
     assert any("only 2 of the socket's 18 cores" in each for each in found.warnings)
+
+
+def test_what_a_throttle_allows_is_not_saved_as_memorys_timing(calibrate):
+    kernel = FakeKernel()
+    with (resctrl := Survey(kernel).resctrl).locked():
+        resctrl.set_schemata("", {"MB": {0: 10}})
+    _, found, platform = calibrate(kernel, {*kernel.cpus})
+    assert "llc.latency" in platform.basis.measured
+    assert not {"memory.loaded_latency", "core.reads_in_flight"} & {
+        *platform.basis.measured,
+        *platform.basis.inferred,
+    }
+    assert any("throttles this process" in each for each in found.warnings)

@@ -58,18 +58,21 @@ def test_a_policy_that_hangs_ends_the_run_and_the_machine_is_restored(rig):
     assert rig.state() == before
 
 
-def test_metrics_are_served_on_loopback_when_asked_for(fake):
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_metrics_are_served_on_loopback_and_are_true_of_the_machine(fake, dry_run):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port, pages = taken.getsockname()[1], []
-    scenario = fake.scenario({"a": {"ways": 2}}, host={"metrics": port})
+    tenants = {"a": {"ways": 2}, "b": {"ways": 1, "stop": "1ms"}}
+    scenario = fake.scenario(tenants, host={"metrics": port})
     assert scenario.timeline.host.metrics == f"127.0.0.1:{port}"
 
     def scrape(_):
         with urlopen(f"http://127.0.0.1:{port}/metrics") as page:
             pages.append(page.read().decode())
 
-    fake.play(scenario, scrape)
-    assert 'waylab_tenant_ways{tenant="a"} 2.0' in pages[0] and "drops_total{" not in pages[0]
+    fake.play(scenario, scrape, scrape, dry_run=dry_run)
+    assert ('waylab_tenant_ways{tenant="a"} 2.0' in pages[-1]) != dry_run
+    assert "drops_total{" not in pages[-1] and "waylab_reallocations_total 0.0" in pages[-1]
 
 
 def test_the_journal_is_compacted_and_keeps_what_is_open(fake, monkeypatch):
