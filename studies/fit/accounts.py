@@ -139,6 +139,15 @@ class Accounts:
             devices={name: each.corrected(name, *both) for name, each in account.devices.items()},
         )
 
+    def with_measured_speeds(self, account: Account, simulated: Sequence[Point]) -> Account:
+        """For one whose shapes are as close as they will come."""
+        source = self._source
+        paces = {
+            name: account.paces[name].corrected(name, source.points, simulated, is_last=True)
+            for name in source.programs
+        }
+        return replace(account, paces={**account.paces, **paces})
+
     def scenario(self, account: Account) -> Scenario:
         return scenario_of(self._source, self.workloads(account)).with_seed(account.seed)
 

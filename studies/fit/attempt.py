@@ -76,17 +76,19 @@ class Attempt:
         """Those that fit every allocation about as well, after corrections if they need them.
 
         A tenant that does not then takes its central workload, so that the others' are not lost. A
-        program whose misses are at fault keeps its pace, which is open under any working sets.
+        program whose misses are at fault keeps its pace, which one allocation leaves open.
         """
-        kept = []
+        kept, is_pace_open = [], len(self.source.points) == 1
+        central = self.accounts.with_measured_speeds(self.best.account, self.best.simulated)
         for each in self._closest(others):
             strays = set(found := self._strays(each))
             if strays - set(self.source.main.tenants):  # DDIO's counters
                 strays |= set(self.source.devices)
             paced = {n for n in self.source.programs if found.get(n, set()) - {"ipc"}}
             if {*each.account.shapes, *each.account.devices} - (strays - paced):
-                account = each.account.with_tenants_of(self.best.account, strays)
-                paces = {name: each.account.paces[name] for name in paced}
+                own = self.accounts.with_measured_speeds(each.account, each.simulated)
+                account = own.with_tenants_of(central, strays)
+                paces = {name: each.account.paces[name] for name in paced if is_pace_open}
                 kept.append(replace(account, paces={**account.paces, **paces}))
         return kept
 

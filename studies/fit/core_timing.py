@@ -34,6 +34,7 @@ _CHANCE_NEVER_IDLE = {None: 0.7, True: 0.02, False: 1.0}  # by whether it keeps 
 _TELLING_SPEEDUP, _MOST_LATENCY_SCALE = 1.3, 1.5
 _TELLING_MISSES = 0.1  # the share of them that must go, or the speedup has another cause
 _CHANGE_COSTS, _MOST_CHANGE, _MOST_IN_FLIGHT = (0.08, 0.15), 0.5, 64  # in one correction
+_LAST_CHANGE_COSTS = 0.03, 0.05
 _MOST_WORK_SHARE = 0.98
 _IDLE_BELOW = 0.9  # of its cores' cycles
 
@@ -52,13 +53,16 @@ class Pace:
         is_idle = instructions / counted.ipc < _IDLE_BELOW * counted.available_cycles
         return max(instructions / counted.cores, 1e3) if is_idle else None
 
-    def corrected(self, name: str, points: Sequence[Point], simulated: Sequence[Point]) -> Self:
-        """It leaves out what is due to other misses than were counted, which the shapes mend."""
+    def corrected(
+        self, name: str, points: Sequence[Point], simulated: Sequence[Point], is_last: bool = False
+    ) -> Self:
+        """It leaves out what is due to other misses than were counted, which the shapes mend. The
+        last correction makes up for those too, since advice goes by the speeds."""
         rows = []
         for real, ours in zip(points, simulated, strict=True):
             own, got = real.tenants[name], ours.tenants[name]
             extra_misses = (got.per_thousand(got.misses) - own.per_thousand(own.misses)) / 1000
-            expected = 1 / got.ipc - extra_misses * self.miss_cycles
+            expected = 1 / got.ipc - (0 if is_last else extra_misses * self.miss_cycles)
             if own.is_settled and expected > 0:
                 stalls = max(expected - self.cycles_per_instruction, 0)
                 rows.append(own.ipc * np.array([self.cycles_per_instruction, stalls, expected]))
@@ -66,7 +70,7 @@ class Pace:
             return self
         # Shares by which its work and its stalls should grow. One allocation leaves a choice.
         parts, totals = np.array(rows)[:, :2], np.array(rows)[:, 2]
-        equations = np.vstack([parts, np.diag(_CHANGE_COSTS)])
+        equations = np.vstack([parts, np.diag(_LAST_CHANGE_COSTS if is_last else _CHANGE_COSTS)])
         least = -_MOST_CHANGE, max(self.loads_in_flight / _MOST_IN_FLIGHT - 1, -_MOST_CHANGE)
         most = np.inf, min(self.loads_in_flight - 1, 1) + 1e-9
         work, stalls = 1 + lsq_linear(equations, [*(1 - totals), 0, 0], (least, most)).x
