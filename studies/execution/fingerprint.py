@@ -20,7 +20,8 @@ def fingerprint(scenario: Scenario, *method: object) -> str:
     """It leaves out the seed."""
     choice, timeline = scenario.policy, scenario.timeline
     policy_class: type = choice.policy_class
-    code = choice.source or [*_code(policy_class), *_surroundings(policy_class)]
+    is_bundled = policy_class.__module__.partition(".")[0] == "waylab"
+    code = choice.source or (_own_code(policy_class) if is_bundled else [*_all_code(policy_class)])
     parts = [
         VERSION,
         scenario.settings.model_dump_json(
@@ -36,8 +37,8 @@ def fingerprint(scenario: Scenario, *method: object) -> str:
 
 
 @lru_cache(maxsize=64)
-def _code(policy_class: type) -> list[object]:
-    """A class from a notebook has no file, but its methods have source."""
+def _own_code(policy_class: type) -> list[object]:
+    """Its defaults and methods. The version stands for the rest."""
     code: list[object] = [
         getattr(policy_class, name, None) for name in policy_class.__annotations__
     ]
@@ -47,15 +48,16 @@ def _code(policy_class: type) -> list[object]:
     return code
 
 
-def _surroundings(policy_class: type) -> Iterator[object]:
-    """The constants, functions and other classes that a class from a notebook or a script uses."""
-    if policy_class.__module__.partition(".")[0] == "waylab":
-        return
+def _all_code(policy_class: type) -> Iterator[object]:
+    """Of a class from a notebook or a script, with the constants, functions and classes that it
+    uses. It has no file, but its functions have source."""
     waiting: list[tuple[str, object]] = [("", policy_class)]
     seen: set[object] = set()
     while waiting:
         name, used = waiting.pop()
         if not isinstance(used, type | FunctionType):
+            if callable(used) and hasattr(used, "__wrapped__"):  # as by `functools.cache`
+                waiting.append((name, used.__wrapped__))
             text = repr(sorted(map(repr, used)) if isinstance(used, set | frozenset) else used)
             if " at 0x" not in text:  # an address would differ in another process
                 yield name, text

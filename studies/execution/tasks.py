@@ -51,13 +51,14 @@ class Task:
             return RunError(users_traceback(error))
 
     def packed(self) -> "PackedTask":
-        import cloudpickle  # type: ignore[import-untyped]
+        from .pickling import pickled
 
         choice = self.scenario.policy
         module = sys.modules.get(choice.policy_class.__module__)
         from_file = choice.source and module and module.__name__.startswith("waylab_user_policy")
         file = Path(module.__file__ or "") if module and from_file else None
-        return PackedTask(VERSION, file, choice.source or b"", cloudpickle.dumps(self))
+        payload = pickled(self, choice.policy_class.__module__)
+        return PackedTask(VERSION, file, choice.source or b"", payload)
 
 
 @dataclass(frozen=True)

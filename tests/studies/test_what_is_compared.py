@@ -115,10 +115,12 @@ def test_one_kind_of_study_does_not_replace_the_results_of_another(small, tmp_pa
 
 
 NOTEBOOK = """
+from functools import cache
 from waylab.policies import Policy, WayMask
 
 WAYS, TABLE, MASK = 1, {"fits": 0}, WayMask(0)
 
+@cache
 def more(extra=0):
     return 0 + 0 + extra + MASK.ways
 
