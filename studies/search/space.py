@@ -191,10 +191,11 @@ class Space:
 
     def written_shares(self, candidate: Candidate) -> dict[str, str]:
         """By tenant, as `fixed` takes them."""
-        pairs = zip(self.units, candidate.shares, strict=True)
-        return {
-            t.name: written_share(s.mask, s.bandwidth_percent) for unit, s in pairs for t in unit
-        }
+        return self._by_tenant([(each.mask, each.bandwidth_percent) for each in candidate.shares])
+
+    def _by_tenant(self, shares: Sequence[tuple[WayMask, int]]) -> dict[str, str]:
+        pairs = zip(self.units, shares, strict=True)
+        return {tenant.name: written_share(*share) for unit, share in pairs for tenant in unit}
 
     def spelt_out(self, present: PolicyChoice) -> PolicyChoice:
         """`static` would be another allocation on the scenario that a fit was made from, if that
@@ -209,11 +210,7 @@ class Space:
     def _fixed(
         self, shares: Sequence[tuple[WayMask, int]], ddio_ways: int, keys: dict[str, str]
     ) -> PolicyChoice:
-        masks = [
-            f"{tenant.name}:{written_share(*share)}"
-            for unit, share in zip(self.units, shares, strict=True)
-            for tenant in unit
-        ]
+        masks = [f"{name}:{share}" for name, share in self._by_tenant(shares).items()]
         masks += [f"*:{self.limits.all_ways}"] * self.has_others
         ddio = {"ddio_ways": ddio_ways} if self._names_ddio(ddio_ways) else {}
         return PolicyChoice("fixed", Fixed, {"masks": ",".join(masks), **keys, **ddio})

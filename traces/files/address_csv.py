@@ -27,7 +27,7 @@ _NAMES = {
 # These count only where no column of `_NAMES` means the same.
 _SECOND_NAMES = {
     **dict.fromkeys(("iswrite", "write", "isstore", "store", "wr", "we"), Column.is_write),
-    **dict.fromkeys(("isread", "read", "isload", "load", "rd"), Column.is_read),
+    **dict.fromkeys(("isread", "read", "isload", "load"), Column.is_read),
     **dict.fromkeys(("accesssize", "len", "nbytes"), Column.size),
     **dict.fromkeys(("coreid", "cpuid"), Column.thread),
 }
