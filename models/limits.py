@@ -49,7 +49,7 @@ class Limits:
         for cores in self.cores if cpus and self.nodes > 1 else ():
             for index in (index for index, core in enumerate(cores) if cpus[0] in core):
                 starts = sum(core[0] in self.node_starts for core in cores[: index + 1])
-                return min(starts, self.nodes) - 1 if starts else index * self.nodes // len(cores)
+                return starts - 1 if starts else index * self.nodes // len(cores)
         return 0
 
     def cores_sharing_llc(self, socket: int, cpus: Sequence[int]) -> list[tuple[int, ...]]:

@@ -261,6 +261,11 @@ class Platform(Settings):
             raise BadKey(
                 "cpus", f"needs, for each L3, up to {self.domain_cores} lists of a core's CPUs"
             )
+        for cores in self.limits().cores if self.llc.node_starts else ():
+            starts = [core[0] in self.llc.node_starts for core in cores]
+            if not starts[0] or sum(starts) > self.llc.nodes:
+                needs = f"each L3's first CPU, and up to {self.llc.nodes} for each"
+                raise BadKey("llc", f"node_starts needs {needs}")
         if self.l2.sets > self.llc.sets:
             raise BadKey("l2", f"has {self.l2.sets} sets; at most a slice's {self.llc.sets}")
         for key in "mask", "consumed_mask", "borrowed_mask":

@@ -33,8 +33,8 @@ class ThreadTimings:
         self._extra_cycles = np.zeros((len(ports), platform.llc.slices))
         self._hits = np.full_like(self._extra_cycles, 1e-9)
         for index, each in enumerate(ports):
-            if each.core is not None:
-                self._extra_cycles[index] = layout.extra_cycles(each.core)
+            if each.cpu is not None:
+                self._extra_cycles[index] = layout.extra_cycles(each.cpu)
                 self._hits[index, each.slices] = _PRIOR_HITS / len(each.slices)
         self._siblings = {
             one: other

@@ -47,8 +47,8 @@ def doctor(
             show_findings(findings)
         if save:
             save_platform(describe_machine(survey), save)
-            if len({*(masks := io_masks(survey))}) > 1:
-                job.warn([f"the sockets' I/O masks differ; the file has the first, {masks[0]}"])
+            if len({*io_masks(survey)}) > 1:
+                job.warn(["the sockets' I/O masks differ, which a platform file cannot say"])
     raise Exit(1 if survey.obstacles[Need.MASKS] else 0)
 
 

@@ -22,7 +22,8 @@ class Sanitizer:
         size_bytes = options.buffer_bytes_for(way_bytes)
         pages = "2M" if options.pages == "thp" else options.pages  # the buffer is aligned
         frames = frames_of(key_for(seed, NAME), socket, pages, Mapping(size_bytes, True))
-        spread = context.layout.spread(context.layout.slices_for(core=0, nearest=None))
+        cpu = platform.limits().cores[socket][0][0]
+        spread = context.layout.spread(context.layout.slices_for(cpu, nearest=None))
         buffer = _native.Region(context.addresses, frames, True, spread)
         buffer.grow(frames, size_bytes)
         self._writer = _native.WaySanitizer(context.engine.world, buffer, size_bytes // LINE_BYTES)

@@ -198,5 +198,5 @@ class SimTenant(ABC, Generic[WorkloadKind]):
         return regions
 
     def _slices_near(self, thread: int) -> tuple[int, ...]:
-        core = self.context.core_by_cpu[self.program.tenant.cpus[thread]]
-        return self.context.layout.slices_for(core, self.program.placement.nearest_slices)
+        cpu = self.program.tenant.cpus[thread]
+        return self.context.layout.slices_for(cpu, self.program.placement.nearest_slices)

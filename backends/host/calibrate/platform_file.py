@@ -67,7 +67,10 @@ def describe_machine(survey: Survey) -> Platform:
         inferred.pop("classes_with_mba", None)
         measured["classes_with_mba"] = measured["classes"] if features.takes_percent else 0
     clock = {"clock": f"{(topology.clock_hz or _FALLBACK_HZ) / 1e9}GHz"}
-    ddio = {"ddio.mask": masks[0]} if (masks := io_masks(survey)) else {}
+    masks = io_masks(survey)
+    # A run sets the platform's mask on every socket, where no io_alloc mask leaves each as it is.
+    is_saved = any(masks) and not (features.has_io_alloc and len({*masks}) > 1)
+    ddio = {"ddio.mask": masks[0]} if is_saved else {}
     # What only this user may not do says nothing about the machine.
     lacks = {need: why for need, why in survey.obstacles.items() if why and " root" not in why}
     platform = revised(
@@ -134,7 +137,7 @@ def io_masks(survey: Survey) -> list[WayMask]:
     domains = survey.topology.domains
     if survey.features.has_io_alloc:
         masks = survey.resctrl.io_masks() or {}
-        return [WayMask(masks[each.cache_id]) for each in domains if masks.get(each.cache_id)]
+        return [WayMask(masks.get(each.cache_id, 0)) for each in domains]
     register = DdioRegister(
         survey.kernel, survey.topology, survey.ways, WayMask(0), survey.untried_ddio
     )

@@ -8,7 +8,7 @@ from waylab.backends.host.calibrate.platform_file import describe_machine
 from waylab.backends.host.capabilities import Survey
 from waylab.models import InputError, Need, WayMask
 from waylab.models.parsing.cpu_list import parse_cpus
-from waylab.scenarios import load
+from waylab.scenarios import load, run
 
 
 def saved(kernel):
@@ -33,6 +33,23 @@ def test_an_io_mask_is_saved_though_it_cannot_be_written():
     kernel.files["/sys/kernel/security/lockdown"] = "none [integrity] confidentiality\n"
     assert saved(kernel).limits().default_ddio == WayMask(0x7F0)
     assert saved(FakeEpyc(io_masks={0: 0xFF00, 1: 0xFF00})).limits().default_ddio.ways == 8
+    assert not saved(FakeEpyc(io_masks={0: 0, 1: 0xFF})).limits().default_ddio
+
+
+def test_the_simulator_shares_a_cache_by_the_saved_nodes():
+    llc = {"slices": 2, "nodes": 2, "node_starts": [0, 3]}
+    platform = {"preset": "xeon-gold-6140", "cores": 8, "llc": llc, "l2": {"size": "64KiB"}}
+    table = {"kind": "random", "size": "1280KiB"}
+
+    def miss_ratio(*cpus):
+        tenants = {f"t{cpu}": {"cpus": cpu, "workload": table} for cpu in cpus}
+        tree = {"platform": platform, "warmup": "10ms", "duration": "20ms", "tenants": tenants}
+        return run(tree)["tenants"]["t3"]["llc_miss_ratio"]
+
+    assert miss_ratio(0, 3) < 0.15 < 0.35 < miss_ratio(3, 4)
+    llc["node_starts"] = [5]
+    with pytest.raises(InputError, match="node_starts needs each L3's first CPU"):
+        miss_ratio(0, 3)
 
 
 def test_what_resctrl_says_of_masks_and_throttles_is_saved(monkeypatch):
