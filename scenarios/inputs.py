@@ -28,6 +28,7 @@ def inputs_of(scenario: Scenario, policy: Policy, exact: bool) -> dict[str, byte
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "scenario": scenario.name,
         "exact": exact,
+        "given_parameters": sorted(choice.parameters),
         "trace_sha256": {lasting_name(file): sha256_of(file) for file in timeline.files},
     }
     resolved = yaml.safe_dump(_resolved(scenario, policy), sort_keys=False, allow_unicode=True)
@@ -46,6 +47,13 @@ def changed_inputs(scenario: Scenario) -> Iterator[str]:
     for file in scenario.timeline.files if recorded else ():
         if (before := recorded.get(lasting_name(file))) and before != sha256_of(file):
             yield f"{lasting_name(file)} has changed since the run in {scenario.folder} read it"
+
+
+def given_parameters(folder: Path) -> list[str] | None:
+    """Those of a run's policy that were not left at their defaults. None if it does not say."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return list(json.loads((folder / _PROVENANCE).read_bytes())["given_parameters"])
+    return None
 
 
 def _resolved(scenario: Scenario, policy: Policy) -> dict[str, Any]:
