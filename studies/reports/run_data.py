@@ -14,6 +14,7 @@ from ...runs.intervals import COLUMNS
 from ..results.tables import read_table
 
 MOST_POINTS = 300
+_LEAST_COVERED_SHARE = 0.2  # of the time since the last interval; with less, rows are missing
 _CHUNK_BYTES = 2**24
 _DECISION_COLUMNS = {"time_seconds": float, "state": str, "reason": str, "changed": bool}
 
@@ -95,8 +96,17 @@ def stretches(changes: pl.DataFrame, end_seconds: float) -> pl.DataFrame:
     return changes.with_columns(end_seconds=start.shift(-1, fill_value=end_seconds))
 
 
+def as_scheduled(intervals: pl.DataFrame) -> pl.DataFrame:
+    """Each starts where the one before ended, since a real machine is read with jitter."""
+    end, start = pl.col("time_seconds"), pl.col("start_seconds")
+    ends = intervals.select(end.unique().sort()).with_columns(earlier=end.shift(fill_value=0))
+    follows = end - start > _LEAST_COVERED_SHARE * (end - pl.col("earlier"))
+    joined = intervals.join(ends, on="time_seconds", maintain_order="left")
+    return joined.with_columns(
+        start_seconds=pl.when(follows).then("earlier").otherwise(start)
+    ).drop("earlier")
+
+
 def is_before_a_gap(end_seconds: pl.Expr) -> pl.Expr:
-    """Of rows in order of time, whether the next starts later than this one ends, beyond jitter."""
-    start = pl.col("start_seconds")
-    shorter = pl.min_horizontal(end_seconds - start, (end_seconds - start).shift(-1))
-    return (start.shift(-1) - end_seconds > shorter / 10).fill_null(False)
+    """Of scheduled rows in order of time, whether the next starts later than this one ends."""
+    return (pl.col("start_seconds").shift(-1) > end_seconds).fill_null(False)

@@ -67,19 +67,30 @@ def leading_tenants(table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """Those whose figures move most, beyond their range over the seeds."""
     if table["tenant"].n_unique() <= MOST_TENANTS:
         return table
-    own = [m.column for m in (*measured_in(table), *measured_in(table, _RESERVE)) if m.per_tenant]
-    values, points = pl.col(*{*own}).cast(pl.Float64), ["tenant", *keys]
-    by_point = table.group_by(points, maintain_order=True).agg(
+    told, reserve = (
+        {metric.column for metric in each if metric.per_tenant}
+        for each in (_told(table), measured_in(table, _RESERVE))
+    )
+    values = pl.col(*told | reserve).cast(pl.Float64)
+    by_point = table.group_by("tenant", *keys, maintain_order=True).agg(
         values.mean(), (values.max() - values.min()).name.suffix("_noise")
     )
-    spreads = [
-        (pl.col(each).max() - pl.col(each).min() - pl.col(f"{each}_noise").max()) / pl.max(each)
-        for each in own
-    ]
-    most = pl.max_horizontal(*(each.fill_nan(0) for each in spreads), 0)
-    ranked = by_point.group_by("tenant", maintain_order=True).agg(spread=most)
-    kept = ranked.sort("spread", descending=True, maintain_order=True)["tenant"].head(MOST_TENANTS)
-    return table.filter(pl.col("tenant").is_in(kept.to_list()))
+
+    def spread(columns: set[str]) -> pl.Expr:
+        shares = ((pl.max(c) - pl.min(c) - pl.max(f"{c}_noise")) / pl.max(c) for c in columns)
+        return pl.max_horizontal(*(each.fill_nan(0) for each in shares), 0.0).round(2)
+
+    ranked = by_point.group_by("tenant", maintain_order=True).agg(
+        told=spread(told), reserve=spread(reserve)
+    )
+    kept = ranked.sort("told", "reserve", descending=True, maintain_order=True).head(MOST_TENANTS)
+    return table.filter(pl.col("tenant").is_in(kept["tenant"].to_list()))
+
+
+def _told(table: pl.DataFrame) -> list[Metric]:
+    measured = measured_in(table)
+    left_out = metrics.MISSES, metrics.IPC if metrics.SLOWDOWN in measured else None
+    return [each for each in measured if each not in left_out]
 
 
 def sweep_findings(record: Record, table: pl.DataFrame, brief: bool = False) -> Findings:
@@ -90,9 +101,8 @@ def sweep_findings(record: Record, table: pl.DataFrame, brief: bool = False) -> 
     if table.is_empty():
         return Findings(title, ["No cell finished."], [], warnings)
     keys, seeds = dimensions(record), len(record["seeds"])
-    measured = measured_in(leading := leading_tenants(table, keys))
-    left_out = metrics.MISSES, metrics.IPC if metrics.SLOWDOWN in measured else None
-    columns = list(_columns(leading, keys, [each for each in measured if each not in left_out]))
+    leading = leading_tenants(table, keys)
+    columns = list(_columns(leading, keys, _told(leading)))
     if not any(column.spread for column in columns):
         columns += (c for c in _columns(leading, keys, measured_in(leading, _RESERVE)) if c.spread)
     moving = sorted((c for c in columns if c.spread), key=_importance)[:_MOST_SENTENCES]

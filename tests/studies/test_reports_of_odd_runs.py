@@ -6,6 +6,7 @@ from waylab.scenarios import load, run
 from waylab.studies.reports.charts.masks import masks_chart
 from waylab.studies.reports.mix_findings import mix_findings
 from waylab.studies.reports.run_page import run_page
+from waylab.studies.reports.sweep_findings import leading_tenants
 
 TABLE = {"workload": {"kind": "random", "size": "256KiB"}}
 
@@ -41,6 +42,25 @@ def test_a_sweep_finds_the_one_of_many_tenants_that_moves(command, scenario):
     file = scenario({f"t{n}": quiet for n in range(8)}, duration="1ms", warmup=None)
     said = command("sweep", file, "--vary", "tenants.t7.cores=1,2", "--workers", 1).stdout
     assert "Operations a second of t7: from" in said
+
+
+def test_a_sweep_keeps_the_tenant_that_slows_down_over_those_that_only_miss_more():
+    rows = [
+        {"tenant": f"t{n}", "x": x, "seed": 1, "llc_miss_ratio": 0.01 + 0.3 * x * (n < 7)}
+        | {"ipc": 2 - x * (1 if n == 7 else 0.1)}
+        for n in range(8)
+        for x in (0, 1)
+    ]
+    assert "t7" in leading_tenants(pl.DataFrame(rows), ["x"])["tenant"]
+
+
+def test_late_readings_of_a_real_machine_are_no_gaps(tmp_path):
+    run(load(tree({"a": TABLE}, sample="200us")), out=tmp_path)
+    rows = pl.read_parquet(file := tmp_path / "intervals.parquet")
+    jitter = pl.Series([1.6, 0.4] * 10)
+    rows.with_columns(pl.col("elapsed_seconds") * jitter).write_parquet(file)
+    tables = run_page(tmp_path).charts[0].tables
+    assert tables["ways"].height == tables["tenants"]["stretch"].n_unique() == 1
 
 
 def test_a_clear_gain_is_named_beside_a_larger_one_that_is_not_clear():

@@ -8,6 +8,7 @@ import polars as pl
 from ....models.parsing.units import MIB
 from ..run_data import (
     MOST_POINTS,
+    as_scheduled,
     bucket_of,
     is_before_a_gap,
     read_all_intervals,
@@ -51,7 +52,7 @@ _OF_SOCKETS = (
 
 def timeline(folder: Path, name: str, title: str) -> Chart | None:
     """None if the run has no interval yet."""
-    rows = read_all_intervals(folder)
+    rows = as_scheduled(read_all_intervals(folder))
     if (intervals := rows.drop_nulls("tenant")).is_empty():
         return None
     reasons, end_seconds = read_reasons(folder), rows["time_seconds"][-1]
