@@ -59,11 +59,13 @@ def _split(key: str, text: str) -> list[str]:
 
 def _check_units(key: str, items: Sequence[str]) -> None:
     """In `256,512KiB` the first may be meant in KiB too, as in a range. In `500,1k` it is not."""
-    first = re.fullmatch(_NUMBER, items[0])
-    last = re.fullmatch(rf"{_NUMBER}\s*([kmgt][a-z/]*)", items[-1], re.IGNORECASE)
-    if first and last and 0 < Decimal(first[1]) < Decimal(last[1]):
+    *firsts, last = items
+    found = re.fullmatch(rf"{_NUMBER}\s*([kmgt][a-z/]*)", last, re.IGNORECASE)
+    are_bare = all(re.fullmatch(_NUMBER, each) for each in firsts)
+    if found and are_bare and 0 < max(map(Decimal, firsts), default=0) < Decimal(found[1]):
         raise InputError(
-            f"{key} = {','.join(items)}: give each value its unit, as {first[1]}{last[2]}"
+            f"{key} = {','.join(items)}: the unit {found[2]} could be meant for every value; "
+            "write it after each one that has it, or put the values in another order"
         )
 
 

@@ -67,10 +67,14 @@ def read_pqos(
 def _oldest_first(rows: list[Row]) -> list[Row]:
     """A spreadsheet may have sorted them the other way."""
     try:
-        gaps = [each for each in _gaps_seconds(rows) if each]
+        gaps = _gaps_seconds(rows)
     except InputError:
         return rows
-    return rows[::-1] if gaps and min(gaps) > _SECONDS_PER_DAY / 2 else rows
+    if min(filter(None, gaps), default=0) <= _SECONDS_PER_DAY / 2:
+        return rows
+    if not all(gaps):
+        raise rows[0].error("time", "the newest row is first, and rows share times; undo the sort")
+    return rows[::-1]
 
 
 def _placed(own: list[Row], longest: list[Row]) -> list[Row | None]:

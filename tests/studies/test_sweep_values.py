@@ -20,6 +20,7 @@ from waylab.studies.sweep_values import parse_vary, values_of
         ("'a,b',bob's,ann's", ["'a,b'", "bob's", "ann's"]),
         ("../one.npy,../two.npy", ["../one.npy", "../two.npy"]),
         ("500,1k", ["500", "1k"]),
+        ("10,1k,100k", ["10", "1k", "100k"]),
         ("64,1500B", ["64", "1500B"]),
         ("2,1..2", ["2", "1"]),
     ],

@@ -31,6 +31,9 @@ MINUTE = 60 * 10**9
         "time,rate\n00:30.0,50\n01:30.0,80\n",
         "time,rate\nFeb 28 23:59:00,50\nMar 1 00:00:00,80\n",
         "time,rate\nFeb 28 23:59:00,50\nFeb 29 00:00:00,80\n",
+        "Date;Time;RPS\n11.03.25;23:59;50\n12.03.25;00:00;80\n",
+        "time,rate\n28th Feb 23:59,50\n29th Feb 00:00,80\n",
+        "time,rate\nSun 23:59,50\nMon 00:00,80\n",
         "time,rate\n45727,50\n45787,80\n",
     ],
 )
@@ -51,6 +54,8 @@ def test_one_number_decides_the_decimal_mark_for_the_file(write):
         ("time,rate\n45727.375,5\n45727.3756944,6\n", "a spreadsheet's number for a date"),
         ("date,rate\n45727,5\n45728,6\n", "a spreadsheet's number for a date"),
         ("time,rate\n01:59:00 CET,5\n03:00:00 CEST,6\n", "a.csv:3: .* its time zone changes"),
+        ("time,rate\n00:59:00 GMT,5\n02:00:00 BST,6\n", "its time zone changes"),
+        ("time,rate\n10.10.10,5\n10.10.20,6\n", "a.csv:2: time = '10.10.10'"),
         ("time,value\n0,5\n", "`load` for a share of the service's rate, or `rate`"),
         ("time;load\n0;0,5\n1;0.25\n", "a.csv:3: load = '0.25': other numbers have ','"),
         ("time,rate\nsoon,5\n", "a.csv:2: time = 'soon': expected seconds"),

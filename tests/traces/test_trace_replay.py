@@ -153,6 +153,16 @@ def test_a_string_instruction_counts_once_for_each_line(recorded):
     assert facts["stores"] == pytest.approx(65536, rel=0.01)
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the instruction is x86's")
+def test_a_string_instruction_counts_again_in_the_same_line(recorded):
+    facts = recorded(
+        """for (int at = 0; at < 10000; ++at) {
+          char* out = to; long left = 8; ((volatile char*)from)[at];
+          asm volatile("rep stosb" : "+D"(out), "+c"(left) : "a"(0) : "memory"); }"""
+    ).json
+    assert facts["stores"] == pytest.approx(10_000, rel=0.05)
+
+
 def test_a_load_is_recorded_though_nothing_uses_its_value(recorded):
     loop = "for (volatile char* p = from; p < from + sizeof from; p += 128) p[0], p[64]"
     assert recorded(loop).json["lines"] == pytest.approx(65536, rel=0.01)

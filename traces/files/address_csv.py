@@ -105,9 +105,10 @@ def _columns(names: list[str], rows: Collection[list[str]]) -> list[Column]:
 
 def _holds_operations(index: int, rows: Collection[list[str]]) -> bool:
     """Most rows decide, so that the decoder can name one that is odd."""
-    values = [row[index].strip() for row in rows if row[index:]]
+    cells = (row[index].strip() for row in rows if row[index:])
+    values = [each for each in cells if each not in _COHERENCE_STATES]
     known = [each for each in values if re.fullmatch(f"{_OPERATION}|(read|write)(ex)?req", each)]
-    return bool({*known} - _COHERENCE_STATES) and 2 * len(known) >= len(values)
+    return 2 * len(known) > len(values)
 
 
 def _lines(head: bytes) -> list[str]:

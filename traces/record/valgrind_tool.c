@@ -42,6 +42,7 @@ typedef struct {
 static Long pipe_fd = -1, skip = 0, limit = 0x3fffffffffffffff;
 static Long executed, reported;  // instructions
 static Bool has_forked;
+static UWord string_lines[2];  // by kind: that a string instruction is in, or 0 after any other access
 static UShort accesses[2];
 static Known newest[kL1Sets];  // by line and kind, as in a record
 static Known spills[kSpills];  // by word: recent stores, so that an origin survives the stack
@@ -97,6 +98,7 @@ static void stop_at_limit(void) {
 // Returns the origin of what a load gives.
 static UWord on_access(Addr address, UWord size_and_kind, UWord instructions, UWord address_origin,
                        UWord value_origin) {
+  string_lines[kLoad] = string_lines[kStore] = 0;
   if ((executed += instructions) <= skip) return 0;
   stop_at_limit();
   if (announced != running) {
@@ -122,14 +124,17 @@ static UWord on_access(Addr address, UWord size_and_kind, UWord instructions, UW
 // Valgrind repeats a string instruction for each element, where a CPU moves a line at a time.
 static UWord on_string_access(Addr address, UWord size_and_kind, UWord instructions,
                               UWord address_origin, UWord value_origin) {
-  static UWord latest_lines[2];
   const UWord kind = size_and_kind & 1, line = (address + (size_and_kind >> 1) - 1) / kLineBytes;
-  if (latest_lines[kind] == line) {
+  if (string_lines[kind] == line) {
     executed += instructions;
     return address_origin;
   }
-  latest_lines[kind] = line;
-  return on_access(address, size_and_kind, instructions + 1, address_origin, value_origin);
+  const UWord other_line = string_lines[!kind];
+  const UWord origin =
+      on_access(address, size_and_kind, instructions + 1, address_origin, value_origin);
+  string_lines[kind] = line;
+  string_lines[!kind] = other_line;
+  return origin;
 }
 
 static void on_branch(Addr address, UWord outcome, UWord origin) {

@@ -36,7 +36,7 @@ def _read_loads(file: Path, peak_per_second: float, modified_ns: int) -> LoadCur
     rows = table.rows([column], counts)
     if not rows:
         raise InputError(f"{file}: it has no rows of time and load")
-    if holds_numbers(rows, times[0]):
+    if holds_numbers(rows, times):
         rows = table.rows([column, times[0]], counts)
         starts_ns = numbered_ns(rows, times[0])
     else:

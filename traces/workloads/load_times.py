@@ -20,9 +20,11 @@ _TIME = re.compile(
     r"|(?P<min>mins?|minutes?)|(?P<h>h|hours?)|utc|)"
 )
 _NUMBER = re.compile(r"[\d.,\s']+(e[-+]?\d\d?)?\s*([a-z\N{MICRO SIGN}]*)", re.IGNORECASE)
-_DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.(\d\d){1,2}\b")
+_DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.(\d{4}|\d\d,? +\d\d?:)")
 _COMPACT_DATE = re.compile(r"20\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
-_LEAP_DAY = re.compile(r"(feb\w*|\b0?2)[ ./-]+29\b|\b29[ ./-]+(feb|0?2\b)", re.IGNORECASE)
+_LEAP_DAY = re.compile(
+    r"feb[a-z ./-]*29|\b29[th ./-]*feb|\b0?2[./-]29\b|\b29[./-]0?2\b", re.IGNORECASE
+)
 _UNIX_SECONDS = range(10**9, 4 * 10**9)  # 2001 to 2096
 _SPREADSHEET_DAYS = range(36_526, 73_051)  # 2000 to 2099
 
@@ -33,13 +35,12 @@ def time_columns(names: Sequence[str]) -> list[str]:
     return [name for name in names if name and _TIME.fullmatch(name)][:1]
 
 
-def holds_numbers(rows: Sequence[Row], column: str) -> bool:
-    """Or else it holds dates or times of day."""
-    first = rows[0].cells[column]
-    is_compact = not _unit_ns(column) and all(
-        _COMPACT_DATE.fullmatch(r.cells[column]) for r in rows
-    )
-    return bool(_NUMBER.fullmatch(first) and not (_DOTTED_DATE.match(first) or is_compact))
+def holds_numbers(rows: Sequence[Row], columns: Sequence[str]) -> bool:
+    """Or else they hold dates or times of day."""
+    cells = [row.cells[columns[0]] for row in rows]
+    is_compact = not _unit_ns(columns[0]) and all(map(_COMPACT_DATE.fullmatch, cells))
+    is_dotted = _DOTTED_DATE.match(" ".join(rows[0].cells[column] for column in columns))
+    return bool(_NUMBER.fullmatch(cells[0]) and not (is_dotted or is_compact))
 
 
 def numbered_ns(rows: Sequence[Row], column: str) -> list[int]:
@@ -109,12 +110,13 @@ def _since_first_ns(
     zones: set[str] = set()  # that have only a name, which may stand for several offsets
 
     def offset_seconds(zone: str | None, given_seconds: int | None) -> int:
-        if zone and given_seconds is None:
+        if zone and not given_seconds:
             zones.add(zone)
         return given_seconds or 0
 
-    # For dates with no year, and for times of day, which may pass midnight.
-    day = datetime(2000 if any(map(_LEAP_DAY.search, texts)) else 2001, 1, 1, tzinfo=UTC)
+    # For dates with no year, and for times of day, which may pass midnight. Both years start
+    # on a Saturday.
+    day = datetime(2000 if any(map(_LEAP_DAY.search, texts)) else 2005, 1, 1, tzinfo=UTC)
     order = parser.parserinfo(dayfirst=day_first, yearfirst=year_first)
     for row, text in zip(rows, texts, strict=True):
         try:

@@ -13,7 +13,6 @@ from ...models.parsing.text_table import Row, find_table, read_lines
 
 _MOST_BYTES = 2**24
 _MOST_WAYS = 64
-_MBA_PERCENTS = range(10, 101, 10)
 _PBBCACHE_WAY_BYTES = 20 * 2048 * 64  # of the Xeon Gold 6138 that its table was measured on
 _SPELLINGS = {
     "program": ("program", "bench", "benchmark", "tenant", "name"),
@@ -81,11 +80,11 @@ def read_curve(file: Path, program: str | None) -> MeasuredCurve:
 
 def _least_throttled(rows: list[Point]) -> list[Point]:
     """All of them if `bandwidth` is no setting of MBA, but the traffic that was measured."""
-    bandwidths = [row.get("bandwidth", 0) for row in rows]
-    most = max(bandwidths)
+    most = max(row.get("bandwidth", 0) for row in rows)
     top = [row for row in rows if row.get("bandwidth", 0) == most]
-    has_all_ways = {row["ways"] for row in top} == {row["ways"] for row in rows}
-    return top if has_all_ways or all(each in _MBA_PERCENTS for each in bandwidths) else rows
+    top_ways = {row["ways"] for row in top}
+    is_repeated = any(row["ways"] in top_ways and row["bandwidth"] < most for row in rows if most)
+    return top if is_repeated and len(top_ways) > 1 else rows
 
 
 def _read_rows(file: Path) -> tuple[dict[str, list[Point]], bool]:
