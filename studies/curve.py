@@ -17,6 +17,8 @@ from .execution.quick_runs import run_all
 
 Point = dict[str, Any]
 
+# A buffer's ends keep small pages under `thp`, and its curve is closer to theirs.
+_PAGE_BYTES = {"4K": 2**12, "thp": 2**12, "2M": 2**21, "1G": 2**30}
 _COUNTS = "instructions", "cycles", "llc_references", "llc_misses"
 _NAME = "curve"
 
@@ -42,7 +44,8 @@ class CurveSetup:
         timeline = self.scenario({"duration": "1s"}).timeline
         self.platform, self.limits = timeline.platform, timeline.limits
         self.files = timeline.files
-        self.workload = next(iter(timeline.plans)).workload
+        plan = next(iter(timeline.plans))
+        self.workload, self.page_bytes = plan.workload, _PAGE_BYTES[plan.pages]
 
     def scenario(self, keys: dict[str, Any]) -> Scenario:
         try:
@@ -81,7 +84,7 @@ def curve(
         ]
         tenants = [summary["tenants"][_NAME] for summary in run_all(scenarios, exact, progress)]
     return [
-        _point(count, bench.limits.way_bytes, *tenants[index * len(runs) :][: len(runs)][::-1])
+        _point(count, bench, *tenants[index * len(runs) :][: len(runs)][::-1])
         for index, count in enumerate(ways)
     ]
 
@@ -98,7 +101,7 @@ def _converted(trace: Trace, file: Path) -> dict[str, Any]:
 
 
 def _point(
-    ways: int, way_bytes: int, last: TenantSummary, earlier: TenantSummary | None = None
+    ways: int, bench: CurveSetup, last: TenantSummary, earlier: TenantSummary | None = None
 ) -> Point:
     counts = {
         name: max(named(last, name) - (named(earlier, name) if earlier else 0), 0)
@@ -106,10 +109,11 @@ def _point(
     }
     return {
         "ways": ways,
-        "way_bytes": way_bytes,
+        "way_bytes": bench.limits.way_bytes,
         "mpki": measured(ratio(1000 * counts["llc_misses"], counts["instructions"])),
         "rpki": measured(ratio(1000 * counts["llc_references"], counts["instructions"])),
         "llc_miss_ratio": measured(ratio(counts["llc_misses"], counts["llc_references"])),
         "ipc": measured(ratio(counts["instructions"], counts["cycles"])),
         "llc_occupancy_bytes": last["llc_occupancy_bytes"],
+        "page_bytes": bench.page_bytes,
     }

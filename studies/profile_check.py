@@ -24,7 +24,8 @@ def check_profile(
     """Gives the fitted workload, both curves, and the median errors over the numbers of ways."""
     wanted = read_curve(file, program)
     workload = {"kind": "profile", "file": str(file.resolve()), "program": program}
-    bench = CurveSetup(platform, {"workload": workload})
+    pages = "2M" if wanted.has_huge_pages else "4K"
+    bench = CurveSetup(platform, {"workload": workload, "pages": pages})
     limits, fitted = bench.limits, bench.workload
     assert isinstance(fitted, Profile)
     if wanted.way_bytes not in (None, limits.way_bytes) or max(wanted.ways) > limits.ways:

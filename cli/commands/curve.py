@@ -56,7 +56,9 @@ def curve(
         tenant = {"workload": workload_of(source, form), "pages": pages, "cores": cores}
         bench = CurveSetup(platform, tenant, seed)
         _check_chart(out, [Path(platform), *bench.files])
-        counts = _way_counts(ways, bench.limits.ways)
+        counts = _way_counts(
+            ways or f"{bench.limits.least_ways}..{bench.limits.ways}", bench.limits.ways
+        )
         with progress_bar("curve") as progress:
             length = parse_duration("--duration", duration)
             points = simulate(bench, counts, length, cold=cold, exact=exact, progress=progress)
@@ -123,11 +125,11 @@ def _check_chart(out: Path | None, inputs: list[Path]) -> None:
         check_format(out.suffix)
 
 
-def _way_counts(written: str | None, most: int) -> list[int]:
+def _way_counts(written: str, most: int) -> list[int]:
     from ...models import InputError
 
     counts: set[int] = set()
-    for part in (written or f"1..{most}").split(","):
+    for part in written.split(","):
         found = re.fullmatch(r"\s*(\d{1,3})\s*(?:(?:\.\.|-)\s*(\d{1,3})\s*)?", part)
         if not found or not 1 <= int(found[1]) <= int(found[2] or found[1]) <= most:
             raise InputError(f"--ways {written}: expected 1 to {most}, as in 1..{most} or 1,2,4")

@@ -38,6 +38,23 @@ def test_a_saved_curve_can_be_fitted(command, tmp_path):
     assert fit["ipc_error"] < 0.05
 
 
+def test_a_curve_of_huge_pages_is_fitted_and_checked_with_them(command, write):
+    platform = write("p.yaml", "{preset: xeon-gold-6140, llc: {slices: 4}, l2: {size: 256KiB}}")
+    options = "--platform", platform, "--duration", "60ms"
+    workload = "kind: random, size: 3MiB"
+    command("trace", "curve", workload, "--pages", "2M", *options, "--out", "huge.csv")
+    fit = command("trace", "fit", "huge.csv", *options, "--json").json
+    measured, simulated = ([each["mpki"] for each in fit[k]] for k in ("measured", "simulated"))
+    assert simulated == pytest.approx(measured, abs=0.15 * measured[0])
+
+
+def test_a_curve_starts_at_the_platforms_least_ways(command, write):
+    platform = write("p.yaml", "{preset: xeon-gold-6140, llc: {least_ways: 10}}")
+    options = "--platform", platform, "--duration", "1ms", "--json"
+    points = command("trace", "curve", "kind: random, size: 1MiB", *options).json["points"]
+    assert [each["ways"] for each in points] == [10, 11]
+
+
 def test_a_curve_is_drawn(command, tmp_path):
     arguments = "kind: random, size: 4MiB", "--ways", "1,2", "--duration", "5ms", "--out", "c.svg"
     assert command("trace", "curve", *arguments).exit_code == 0

@@ -10,6 +10,7 @@ from ...models import InputError
 from ...models.counters import ratio
 from ...models.errors import suggest
 from ...models.parsing.text_table import Row, find_table, read_lines
+from ...models.parsing.units import MIB, SMALL_PAGE_BYTES
 
 _MOST_BYTES = 2**24
 _MOST_WAYS = 64
@@ -24,9 +25,10 @@ _SPELLINGS = {
     "references": ("llcreferences",),
     "instructions": ("instructions",),
     "way_bytes": ("waybytes",),
+    "page_bytes": ("pagebytes",),
     "bandwidth": ("bandwidthpercent", "bandwidth"),
 }
-_COUNTS = "misses", "references", "instructions", "way_bytes"
+_COUNTS = "misses", "references", "instructions", "way_bytes", "page_bytes"
 _RANGES = {"mpki": (0, 1000), "rpki": (0, 1000), "ipc": (0.001, 16), "way_bytes": (4096, 2**30)}
 
 Point = dict[str, float]
@@ -41,6 +43,11 @@ class MeasuredCurve:
     ipc: tuple[float, ...] | None = None
     rpki: float | None = None
     way_bytes: int | None = None
+    page_bytes: int = SMALL_PAGE_BYTES
+
+    @property
+    def has_huge_pages(self) -> bool:
+        return self.page_bytes >= 2 * MIB
 
 
 def programs_in(file: Path) -> list[str]:
@@ -75,6 +82,7 @@ def read_curve(file: Path, program: str | None) -> MeasuredCurve:
         ipc=means("ipc") if "ipc" in rows[0] else None,
         rpki=fmean(means("rpki")) if "rpki" in rows[0] else None,
         way_bytes=int(rows[0].get("way_bytes", usual_way_bytes)) or None,
+        page_bytes=int(rows[0].get("page_bytes", SMALL_PAGE_BYTES)),
     )
 
 

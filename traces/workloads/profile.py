@@ -46,6 +46,10 @@ class Profile(StreamWorkload):
         None, alias="way_size"
     )
     """Of the machine that measured the curve. By default, the platform's."""
+    page_bytes: Annotated[Bytes, within(4 * KIB, GIB, "4KiB to 1GiB")] | None = added_key(
+        None, alias="page_size"
+    )
+    """Of the pages with which the curve was measured. By default, the table's, or 4 KiB."""
     loops: tuple[_Part, ...] | None = None
     """In place of a curve: pairs of a size and its accesses for each thousand instructions."""
     tables: tuple[_Part, ...] | None = added_key(None)
@@ -90,7 +94,11 @@ class Profile(StreamWorkload):
             curve = MeasuredCurve(ways, self.mpki, self.ipc, self.rpki)
         else:
             return None
-        return replace(curve, way_bytes=self.way_bytes or curve.way_bytes)
+        return replace(
+            curve,
+            way_bytes=self.way_bytes or curve.way_bytes,
+            page_bytes=self.page_bytes or curve.page_bytes,
+        )
 
     def fitted_to(self, platform: Platform) -> Self:
         """A `cpi` or a `parallel` that was given wins over the fitted one."""

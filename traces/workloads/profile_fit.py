@@ -41,8 +41,9 @@ def fit(curve: MeasuredCurve, platform: Platform) -> Fit:
         max(_STREAM_BYTES, 8 * cached_bytes),
     )
     rates = np.zeros_like(distances)
+    chances = _even_miss_chances if curve.has_huge_pages else _miss_chances
     for _ in range(_ROUNDS):  # the chances depend a little on the mix
-        past_l2, past_llc = _miss_chances(distances, rates, curve.ways, way_bytes, platform)
+        past_l2, past_llc = chances(distances, rates, curve.ways, way_bytes, platform)
         rates = _fit_rates(curve, past_l2, past_llc)
     loops = loops_with(distances, rates)
     if curve.ipc is None:
@@ -86,6 +87,20 @@ def _miss_chances(
     victim_bytes = (overflow + came_back) * l2.sets * LINE_BYTES
     in_llc_bytes = distances_bytes if platform.llc.inclusive else victim_bytes
     return past_l2, chance_of_at_least(np.array(ways)[:, None], in_llc_bytes / way_bytes)
+
+
+def _even_miss_chances(
+    distances_bytes: Vector,
+    rates: Vector,
+    ways: tuple[int, ...],
+    way_bytes: int,
+    platform: Platform,
+) -> tuple[Vector, Vector]:
+    """Huge pages fill all sets alike, so a line is gone as soon as its set has one too many."""
+    l2 = platform.l2
+    past_l2 = np.clip(l2.ways * (distances_bytes / l2.size_bytes - 1), 0, 1)
+    in_llc_bytes = distances_bytes - (0 if platform.llc.inclusive else l2.size_bytes)
+    return past_l2, np.clip(in_llc_bytes / way_bytes - np.array(ways)[:, None], 0, 1)
 
 
 def through_l2(distances_bytes: Vector, platform: Platform) -> tuple[Vector, Vector]:
