@@ -69,7 +69,7 @@ class TenantSettings(Launch):
     socket: Count | None = None
     """Its socket, or on an EPYC its L3. By default, the first package's first with room."""
     priority: Annotated[Priority, any_case(*get_args(Priority))] | None = None
-    """A hint for policies. A service, or a tenant with a target, is `critical` by default."""
+    """A hint for policies. A service, or one with a `target_latency`, is `critical` by default."""
     does_io: bool | None = Field(None, alias="io")
     """Tells policies whether it does I/O. By default that follows from its workload."""
     group: str | None = None

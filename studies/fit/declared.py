@@ -1,13 +1,19 @@
 """What a run's scenario says of its tenants, who need have no workload."""
 
+from dataclasses import replace
+from functools import cached_property
+
 from ...backends.plan.launch import ADOPTING_KEYS
 from ...models.parsing.settings import Settings
 from ...models.parsing.units import Bandwidth, Count
 from ...scenarios.compile.declarations import default_priority
+from ...scenarios.outline import load_outline
 from ...scenarios.schema.document import Document, Tree
 from ...scenarios.schema.fields import Pages
 from ...scenarios.schema.keys import CpuNumbers
 from ...traces.catalog import workload_kinds
+
+_PLACING_KEYS = "cpus", "cores", "socket", "start", "stop"
 
 
 class Resources(Settings):
@@ -70,6 +76,15 @@ class Declared(dict[str, Tree]):
         """It runs without waylab, and lists none."""
         is_running = any(self[name].get(key) for key in (*ADOPTING_KEYS, "everything_else"))
         return is_running and not self.resources(name).cpus
+
+    @cached_property
+    def laid_out_cpus(self) -> dict[str, list[int]]:
+        """Those that the run gave each tenant that has only a number of `cores`."""
+        tenants = {n: {k: own[k] for k in _PLACING_KEYS if k in own} for n, own in self.items()}
+        tree = {"platform": self._document.tree["platform"], "tenants": tenants}
+        outline, _ = load_outline(replace(self._document, tree=tree), self._document.name, {})
+        placed = (plan.tenant for plan in outline.timeline.plans)
+        return {each.name: [*each.cpus] for each in placed if not self.has_unknown_cpus(each.name)}
 
     def _kind(self, name: str) -> str:
         return str((self[name].get("workload") or {}).get("kind", ""))

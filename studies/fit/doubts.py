@@ -57,26 +57,33 @@ def undercounted_tenants(source: Source) -> list[str]:
 
 
 def unplaced_tenants(source: Source) -> list[str]:
-    """Running tenants that may be on any L3. Masks do nothing between those on different ones."""
-    if (limits := source.platform.limits()).sockets == 1 or source.is_simulated:
-        return []
+    """Tenants that may be on any L3, or on several nodes of one. Masks do nothing between those."""
+    limits = source.platform.limits()
     tenants = source.main.tenants
     least_misses = _TELLING_MISSES * sum(own.misses for own in tenants.values())
     spans_l3s = len({own.socket for own in tenants.values()}) > 1
 
-    def is_unplaced(name: str) -> bool:
+    def has_no_l3(name: str) -> bool:
         """The default class has limits on every L3, and only a log by CPU parts its counts."""
+        if limits.sockets == 1 or source.is_simulated:
+            return False
         is_rest = source.declared[name].get("everything_else") and spans_l3s
         if is_rest and (source.is_confined(name) or not source.is_counted_by_cpu(name)):
             return True
-        has_no_l3 = source.declared.resources(name).socket is None or limits.domains_per_socket > 1
-        return has_no_l3 and source.declared.has_unknown_cpus(name)
+        is_open = source.declared.resources(name).socket is None or limits.domains_per_socket > 1
+        return is_open and source.declared.has_unknown_cpus(name)
+
+    def has_no_node(name: str) -> bool:
+        if limits.nodes == 1:
+            return False
+        cpus = source.listed_cpus(name)[: tenants[name].cores]
+        return len({limits.node_of([cpu]) for cpu in cpus}) != 1
 
     def matters(name: str) -> bool:
         is_guarded = source.is_critical(name) or source.is_confined(name)
         return is_guarded or tenants[name].misses > least_misses
 
-    return [name for name in tenants if is_unplaced(name) and matters(name)]
+    return [name for name in tenants if (has_no_l3(name) or has_no_node(name)) and matters(name)]
 
 
 def _of_queues(source: Source) -> Iterator[str]:

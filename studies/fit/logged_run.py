@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,13 @@ class LoggedRun:
             raise lack_of_counts(folder)
         self.allocations, self.asleep = with_everyone(allocations, is_trial)
         self.cpu_counts = dict(self.allocations[0].group_by("tenant").agg(pl.max("cpus")).rows())
+        listed = {name: {*(self.declared.resources(name).cpus or ())} for name in self.cpu_counts}
+        for one, other in combinations(sorted(listed), 2):
+            if shared := listed[one] & listed[other]:
+                raise InputError(
+                    f"{folder}: {one} and {other} use CPU {min(shared)} in turn, and a fit needs "
+                    "tenants that stay; count the time of each apart"
+                )
 
     def is_critical(self, name: str) -> bool:
         serves = name in self.known and self.known[name].requests_per_second
@@ -82,9 +90,12 @@ class LoggedRun:
         return name in self._working_cpus
 
     def listed_cpus(self, name: str) -> list[int]:
-        """Empty if it only has a number of `cores`, or had another number of CPUs in the log.
+        """Empty if it had another number of CPUs in the log, or if any of its `cores` will do.
         Those that its threads are on come first."""
-        listed = self.declared.resources(name).cpus or ()
+        listed: Sequence[int] = self.declared.resources(name).cpus or ()
+        # Laid out anew, tenants could change nodes, or take the place of one that is left out.
+        if not listed and (self.platform.llc.nodes > 1 or self.declared.keys() - self.cpu_counts):
+            listed = self.declared.laid_out_cpus.get(name, ())
         working = (cpu for cpu in self._working_cpus.get(name, ()) if cpu in listed)
         has_idle = self.threads.get(name, len(listed)) < len(listed)
         cpus = list(dict.fromkeys((*working, *listed) if has_idle else listed))
@@ -114,6 +125,9 @@ class LoggedRun:
             raise InputError(f"{folder} is a run of jobs; a fit needs tenants that stay")
         if len(names) > MOST_TENANTS:
             raise InputError(f"{folder} has {len(names)} tenants; a fit takes up to {MOST_TENANTS}")
+        for name, key in product(names, ("colours", "slices")):
+            if self.declared[name].get(key) and name not in keep:
+                raise InputError(f"{folder}: {name} has `{key}`, which a fit cannot allow for")
         for name in keep:
             if name not in names:
                 raise InputError(f"--keep {name}: there is no such tenant; {suggest(name, names)}")

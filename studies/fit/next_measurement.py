@@ -87,7 +87,8 @@ def _trial_policy(masks: Sequence[dict[str, str]], source: Source) -> str:
         f"{key}={','.join(f'{name}:{share}' for name, share in (each | rest).items())}"
         for key, each in shares.items()
     ]
-    if main.ddio_mask.ways != limits.default_ddio.ways and main.ddio_mask:
+    is_on_top = main.ddio_mask and main.ddio_mask.last == limits.ways - 1
+    if is_on_top and main.ddio_mask.ways != limits.default_ddio.ways:
         parts.append(f"ddio_ways={main.ddio_mask.ways}")
     return ",".join(("trial", *parts))
 

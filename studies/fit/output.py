@@ -106,9 +106,9 @@ def _remedy(fit: Record) -> str:
         )
     if fit["unplaced"]:
         return (
-            "Give each its `cpus`. Where a socket has one L3, the `socket` that it stays on will "
-            "do. Declare one that runs on several, as `everything_else` does, as a tenant "
-            "for each, and count it by CPU."
+            "Give each its `cpus`. Where a socket has one L3 and one node, the `socket` that it "
+            "stays on will do. Declare one that runs on several, as `everything_else` does, as a "
+            "tenant for each, and count it by CPU."
         )
     if fit["stray_share"] > _MOST_STRAY_SHARE:
         return "Give them to tenants, or add one with `everything_else: true`, and import again."
@@ -156,7 +156,7 @@ def _conclusion(fit: Record, options: Sequence[str] = ()) -> Iterator[str]:
     if fit["unseen"]:
         yield f"The log has no counts of {' or '.join(fit['unseen'])} under the usual allocation."
     elif fit["unplaced"]:
-        yield f"Nothing says which of the machine's L3s {' or '.join(fit['unplaced'])} runs on."
+        yield f"Nothing ties {' or '.join(fit['unplaced'])} to one L3, or to one node of it."
     elif fit["stray_share"] > _MOST_STRAY_SHARE:
         yield f"{fit['stray_share']:.0%} of the log's LLC references or misses are no tenant's."
     elif fit["undercounted"]:

@@ -13,7 +13,7 @@ from .warmup import MOST_MS
 
 Workloads = Mapping[str, Tree]
 
-_CARRIED_KEYS = "priority", "socket", "io", "pages", *Launch.model_fields
+_CARRIED_KEYS = "priority", "socket", "io", "pages", "target_ipce", *Launch.model_fields
 _QUEUES_KEYS = "target_latency", "target_percentile"
 _TAIL_REQUESTS = 3000
 
@@ -27,7 +27,8 @@ def tree_of(source: Source, workloads: Workloads) -> Tree:
     """A scenario with the usual allocation."""
     written, warmup_ms = source.document.tree, source.warmup_ms
     measured_ms = max(warmup_ms // 2, _tail_ms(source))
-    host = {key: value for key, value in written.get("host", {}).items() if value != "false"}
+    host = {k: v for k, v in written.get("host", {}).items() if (k, v) != ("untried_ddio", "false")}
+    is_secure = any(source.declared.resources(name).secure for name in source.main.tenants)
     ddio = {key: value for key, value in written.get("ddio", {}).items() if key != "ways"}
     ddio_mask = source.main.ddio_mask
     tree = {
@@ -38,6 +39,7 @@ def tree_of(source: Source, workloads: Workloads) -> Tree:
         "warmup": f"{warmup_ms}ms",
         "what_if": written.get("what_if"),
         "host": host,
+        "sanitizer": is_secure and written.get("sanitizer"),
         "ddio": ddio | ({"mask": str(ddio_mask)} if ddio_mask else {}),
         "tenants": {name: _tenant(source, name, workloads) for name in source.main.tenants},
     }

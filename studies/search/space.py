@@ -62,6 +62,7 @@ class Space:
     has_others: bool = False  # jobs, or tenants that a fit left out, which keep every way
     roaming: frozenset[int] = frozenset()  # units that take a class on every L3
     is_ddio_in_policy: bool = False  # and not as the scenario declares it
+    is_ddio_on_top: bool = True  # or else a number of ways would move it there
     moved_by_policy: frozenset[str] = frozenset()  # tenants that are not on their declared CPUs
     # Only if a tenant roams or is `everything_else`, since counting classes from it is slow.
     timeline: Timeline | None = field(default=None, compare=False, repr=False)
@@ -111,6 +112,7 @@ class Space:
             bool(scenario.settings.left_out or timeline.job_kinds),
             frozenset(unit for name, unit in unit_of.items() if name in members.roaming),
             ddio != timeline.measured_ddio,
+            not ddio or ddio.last == limits.ways - 1,
             frozenset(each.name for each in tenants if each.cpus != declared[each.name].cpus),
             timeline if members.roaming or members.everything_else else None,
         )
@@ -218,7 +220,7 @@ class Space:
     def _names_ddio(self, ways: int) -> bool:
         is_default = ways in (self.limits.default_ddio.ways, 0)
         is_declared = ways == self.declared.ddio_ways and not self.is_ddio_in_policy
-        return not is_declared or (self.is_fitted and not is_default)
+        return not is_declared or (self.is_fitted and self.is_ddio_on_top and not is_default)
 
     def _classes(self, candidate: Candidate) -> list[list[WayRange]]:
         """By socket, without the default one. A unit with a limit in GB/s keeps its own."""

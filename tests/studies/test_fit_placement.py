@@ -262,7 +262,7 @@ def test_a_fit_with_an_unplaced_tenant_gives_no_advice(tmp_path):
     imported(tmp_path, pqos({100: BUSY}, "PID"), {"db": {"pids": [100]}}, platform=platform)
     fit = fit_run(tmp_path / "seen", alternatives=0)
     assert is_refused(fit)
-    assert "which of the machine's L3s db runs on" in yaml.safe_load(scenario_text(fit))["misfit"]
+    assert "Nothing ties db to one L3" in yaml.safe_load(scenario_text(fit))["misfit"]
 
 
 def test_a_log_is_of_the_allocation_that_its_scenarios_fixed_policy_holds(tmp_path):
@@ -336,3 +336,49 @@ def test_a_stream_on_another_node_of_sub_numa_clustering_is_no_rival(tmp_path):
     around = surroundings_of("table", source.main, 1, {}, source.platform)
     assert not around.pressure_bytes.any()
     assert not is_refused(fit_run(tmp_path / "seen", alternatives=0))
+
+
+@pytest.mark.parametrize(
+    ("batch", "group", "unplaced"),
+    [({"cpus": "9-10"}, "9-10", []), ({"cpus": "8-9"}, "8-9", ["batch"]), ({"cores": 1}, "1", [])],
+)
+def test_a_tenant_must_be_on_one_node(tmp_path, batch, group, unplaced):
+    platform = {"preset": "xeon-gold-6140", "llc": {"nodes": 2}}
+    tenants = {"web": {"cpus": 0}, "batch": batch}
+    source, _ = imported(tmp_path, pqos({0: SERVING, group: BUSY}), tenants, platform=platform)
+    assert unplaced_tenants(source) == unplaced
+
+
+def test_a_running_tenant_without_cpus_is_on_no_known_node(tmp_path):
+    platform = {"preset": "xeon-gold-6140", "llc": {"nodes": 2}}
+    log = pqos({101: SERVING}, subjects="PID")
+    source, _ = imported(tmp_path, log, {"web": {"pids": [101], "socket": 0}}, platform=platform)
+    assert unplaced_tenants(source) == ["web"]
+
+
+def test_tenants_keep_their_cpus_beside_one_that_is_left_out(tmp_path):
+    tenants = {"spare": {"cpus": 0}, "web": {"cores": 1}, "batch": {"cores": 1}}
+    keys = {"host": {"confine_system": False}}
+    source, _ = imported(tmp_path, pqos({1: SERVING, 2: BUSY}), tenants, **keys)
+    fitted = load(tree_of(source, dict.fromkeys(("web", "batch"), TABLE["workload"]))).timeline
+    assert [plan.tenant.cpus for plan in fitted.plans] == [(1,), (2,)]
+    assert fitted.host.confine_system is False
+
+
+@pytest.mark.parametrize(
+    ("table", "scan", "message"),
+    [
+        ({"colours": "0-7"}, {}, "table has `colours`"),
+        ({"cpus": 1, "stop": "45ms"}, {"cpus": 1, "start": "45ms"}, "use CPU 1 in turn"),
+    ],
+)
+def test_what_a_fit_cannot_allow_for_is_refused(tmp_path, table, scan, message):
+    truth = TRUTH | {"tenants": {"table": TABLE | table, "scan": SCAN | scan}}
+    with pytest.raises(InputError, match=message):
+        Source(hidden(tmp_path / "run", truth))
+
+
+def test_a_ddio_mask_that_is_not_on_top_is_not_moved_by_a_search_of_ways():
+    scenario = load(TRUTH | {"ddio": {"mask": "0x007"}, "alternatives": [{"seed": 2}]})
+    space = Space.of(scenario, ["ways"])
+    assert "ddio_ways" not in label_of(space.policy(space.declared))
