@@ -46,11 +46,12 @@ class Limits:
 
     def node_of(self, cpus: Sequence[int]) -> int:
         """Within its socket, that of the first of them. With no CPUs it is 0."""
-        for cores in self.cores if cpus and self.nodes > 1 else ():
-            for index in (index for index, core in enumerate(cores) if cpus[0] in core):
-                starts = sum(core[0] in self.node_starts for core in cores[: index + 1])
-                return starts - 1 if starts else index * self.nodes // len(cores)
-        return 0
+        if not cpus or self.nodes == 1:
+            return 0
+        places = ((own, n) for own in self.cores for n, core in enumerate(own) if cpus[0] in core)
+        cores, index = next(places, (self.cores[0], 0))
+        starts = sum(core[0] in self.node_starts for core in cores[: index + 1])
+        return starts - 1 if starts else index * self.nodes // len(cores)
 
     def cores_sharing_llc(self, socket: int, cpus: Sequence[int]) -> list[tuple[int, ...]]:
         """Those of the first CPU's node, on any of the joined L3s that the CPUs are on."""

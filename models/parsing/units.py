@@ -63,7 +63,7 @@ def parse_bit_rate(value: object) -> float:
 
 def parse_bytes_per_second(value: object) -> float:
     """Those who write no capitals mean bits for a link, but may mean either here."""
-    if re.search(r"[mgt]b(/s|ps)$", str(value).strip()):
+    if re.search(r"[mgt]b/s$", str(value).strip()):
         raise ValueError("could be bits or bytes; write Gbps for bits or GB/s for bytes")
     return parse_bit_rate(value) / 8
 

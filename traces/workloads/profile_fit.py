@@ -41,9 +41,12 @@ def fit(curve: MeasuredCurve, platform: Platform) -> Fit:
         max(_STREAM_BYTES, 8 * cached_bytes),
     )
     rates = np.zeros_like(distances)
-    chances = _even_miss_chances if curve.has_huge_pages else _miss_chances
     for _ in range(_ROUNDS):  # the chances depend a little on the mix
-        past_l2, past_llc = chances(distances, rates, curve.ways, way_bytes, platform)
+        past_l2, past_llc = (
+            _even_miss_chances(distances, curve.ways, way_bytes, platform)
+            if curve.has_huge_pages
+            else _miss_chances(distances, rates, curve.ways, way_bytes, platform)
+        )
         rates = _fit_rates(curve, past_l2, past_llc)
     loops = loops_with(distances, rates)
     if curve.ipc is None:
@@ -90,11 +93,7 @@ def _miss_chances(
 
 
 def _even_miss_chances(
-    distances_bytes: Vector,
-    rates: Vector,
-    ways: tuple[int, ...],
-    way_bytes: int,
-    platform: Platform,
+    distances_bytes: Vector, ways: tuple[int, ...], way_bytes: int, platform: Platform
 ) -> tuple[Vector, Vector]:
     """Huge pages fill all sets alike, so a line is gone as soon as its set has one too many."""
     l2 = platform.l2

@@ -31,7 +31,7 @@ def ownership(
     known = intervals.drop_nulls("mask").filter(pl.col("cpus").ne_missing(0))
     most = _MOST_STRIPES if known["tenant"].is_in(list(named)).all() else 1
     for (socket,), own in known.group_by("socket", maintain_order=True):
-        layouts = _layouts(own, _causes(reasons, events, r"tenants\.\S+\.(ways|mask|group) = "))
+        layouts = _layouts(own, _causes(reasons, events, r"tenants\.[^.]+\.(ways|mask|group) = "))
         tenants += _merged(socket, layouts, [_stripes(each, most) for each in layouts])
         layouts = _layouts(own, _causes(reasons, events, r"(^|; )ddio\b"))
         ddio += _merged(socket, layouts, [_whole("DDIO", each["ddio_mask"]) for each in layouts])
