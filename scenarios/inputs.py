@@ -43,7 +43,7 @@ def changed_inputs(scenario: Scenario) -> Iterator[str]:
     """Warnings, if it is the scenario of a run folder and would not repeat that run."""
     recorded: dict[str, str] = {}
     with suppress(OSError, ValueError, LookupError, TypeError):  # it is in no run folder
-        recorded = dict(json.loads((scenario.folder / _PROVENANCE).read_bytes())["trace_sha256"])
+        recorded = dict(_provenance(scenario.folder)["trace_sha256"])
     for file in scenario.timeline.files if recorded else ():
         if (before := recorded.get(lasting_name(file))) and before != sha256_of(file):
             yield f"{lasting_name(file)} has changed since the run in {scenario.folder} read it"
@@ -52,8 +52,12 @@ def changed_inputs(scenario: Scenario) -> Iterator[str]:
 def given_parameters(folder: Path) -> list[str] | None:
     """Those of a run's policy that were not left at their defaults. None if it does not say."""
     with suppress(OSError, ValueError, LookupError, TypeError):
-        return list(json.loads((folder / _PROVENANCE).read_bytes())["given_parameters"])
+        return list(_provenance(folder)["given_parameters"])
     return None
+
+
+def _provenance(folder: Path) -> Any:
+    return json.loads((folder / _PROVENANCE).read_bytes())
 
 
 def _resolved(scenario: Scenario, policy: Policy) -> dict[str, Any]:
